@@ -1,0 +1,27 @@
+package model
+
+// Node is all that a CustomNodeResource of ours says about a node.
+type Node struct {
+	Name     string   `json:"name"`
+	Machine  Machine  `json:"machine"`
+	Settings Settings `json:"settings"`
+	// Books is nil while nothing is known of the kubelet's accounts.
+	Books      *Books      `json:"books,omitempty"`
+	Conditions []Condition `json:"conditions,omitempty"`
+	Taints     []TaintKey  `json:"taints,omitempty"`
+	// Findings is ordered worst first. FindingsOmitted counts those left out to bound the object.
+	Findings        []Finding `json:"findings,omitempty"`
+	FindingsOmitted int       `json:"findingsOmitted,omitempty"`
+	// Refusals is ordered oldest first.
+	Refusals []Refusal `json:"refusals,omitempty"`
+}
+
+// Condition returns the condition of that type. One that is absent is Unknown, with no reason.
+func (n Node) Condition(kind ConditionType) Condition {
+	for _, condition := range n.Conditions {
+		if condition.Type == kind {
+			return condition
+		}
+	}
+	return Condition{Type: kind, Status: Unknown}
+}

@@ -1,0 +1,88 @@
+package zone
+
+import (
+	"encoding/json"
+	"strconv"
+	"strings"
+
+	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/topology/model"
+)
+
+// Format is the version of the numascout.dev/ attributes. It rises only when an older reader
+// would draw a wrong conclusion from them; a new field alone does not raise it.
+const Format = 1
+
+// TypeMachine is the type of the root zone that holds what belongs to no socket: the kubelet's
+// settings and books, and devices without topology.
+const TypeMachine cnr.ZoneType = "Machine"
+
+// MachineKey identifies the one zone of TypeMachine.
+func MachineKey() Key { return Key{TypeMachine, "machine"} }
+
+// RefusalsAnnotation holds the state before recent refusals. It is no part of the zones, which a
+// refused pod leaves as they were.
+const RefusalsAnnotation = model.KeyPrefix + "refusals"
+
+// Attributes named as Katalyst names them.
+const (
+	attrCPUs      = "cpu_lists"
+	attrSockets   = "sockets"
+	attrDistances = "numa_distance"
+	attrDistance  = "distance"
+)
+
+// Attributes of our own. docs/objects.md describes each.
+const (
+	attrFormat          = model.KeyPrefix + "format"
+	attrSettings        = model.KeyPrefix + "kubelet"
+	attrBooks           = model.KeyPrefix + "books"
+	attrFindings        = model.KeyPrefix + "findings"
+	attrFindingsOmitted = model.KeyPrefix + "findings-omitted"
+	attrResourceControl = model.KeyPrefix + "resctrl"
+	attrCores           = model.KeyPrefix + "cores"
+	attrLost            = model.KeyPrefix + "lost"
+	attrVendor          = model.KeyPrefix + "vendor"
+	attrDevice          = model.KeyPrefix + "device"
+	attrDriver          = model.KeyPrefix + "driver"
+	attrInterfaces      = model.KeyPrefix + "interfaces"
+	attrFunctions       = model.KeyPrefix + "virtual-functions"
+)
+
+type attributes []cnr.Attribute
+
+// set leaves out an empty value: what is not known is not published.
+func (a *attributes) set(name, value string) {
+	if value != "" {
+		*a = append(*a, cnr.Attribute{Name: name, Value: value})
+	}
+}
+
+func (a *attributes) setCount(name string, count int) {
+	if count > 0 {
+		a.set(name, strconv.Itoa(count))
+	}
+}
+
+func jsonText[T any](value T) string {
+	text, _ := json.Marshal(value) // the model's types always encode
+	return string(text)
+}
+
+func joinInts(values []int) string {
+	words := make([]string, len(values))
+	for i, value := range values {
+		words[i] = strconv.Itoa(value)
+	}
+	return strings.Join(words, ",")
+}
+
+// AreOurs reports whether any release of numascout wrote the zones.
+func AreOurs(zones []cnr.Zone) bool {
+	for i := range zones {
+		if _, found := zones[i].Attribute(attrFormat); found {
+			return true
+		}
+	}
+	return false
+}

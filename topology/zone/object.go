@@ -1,0 +1,85 @@
+package zone
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/topology/model"
+)
+
+// ManagedLabel marks the objects that numascout keeps. Its value is "true".
+const ManagedLabel = model.KeyPrefix + "managed"
+
+const propertyInstructionSets = "cis"
+
+// ToCNR returns the node's object, without times or an owner: those are set as it is written.
+func ToCNR(node model.Node) *cnr.CustomNodeResource {
+	object := &cnr.CustomNodeResource{
+		TypeMeta:   metav1.TypeMeta{APIVersion: cnr.APIVersion, Kind: cnr.Kind},
+		ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: map[string]string{ManagedLabel: "true"}},
+		Spec:       cnr.Spec{NodeResourceProperties: properties(node.Machine)},
+		Status:     cnr.Status{TopologyZone: Zones(node), TopologyPolicy: PolicyName(node.Settings)},
+	}
+	if len(node.Refusals) > 0 {
+		object.Annotations = map[string]string{RefusalsAnnotation: jsonText(node.Refusals)}
+	}
+	for _, key := range node.Taints {
+		object.Spec.Taints = append(object.Spec.Taints, cnr.Taint{
+			Key: string(key), Effect: corev1.TaintEffectNoSchedule, QoSLevel: cnr.DedicatedCores,
+		})
+	}
+	for _, c := range node.Conditions {
+		object.Status.Conditions = append(object.Status.Conditions, Condition(c))
+	}
+	return object
+}
+
+// Condition returns a condition in the object's form, without its time.
+func Condition(c model.Condition) cnr.Condition {
+	return cnr.Condition{Type: string(c.Type), Status: corev1.ConditionStatus(c.Status), Reason: c.Reason, Message: c.Message}
+}
+
+func properties(machine model.Machine) []cnr.Property {
+	quantity := func(name string, amount resource.Quantity) cnr.Property {
+		return cnr.Property{PropertyName: name, PropertyQuantity: &amount}
+	}
+	list := []cnr.Property{
+		quantity("numa", *resource.NewQuantity(int64(len(machine.NUMA)), resource.DecimalSI)),
+		quantity("cpu", model.CPU.Quantity(int64(machine.CPUs().Size()))),
+	}
+	var memory int64
+	for _, numa := range machine.NUMA {
+		memory += numa.Memory[model.Memory]
+	}
+	if memory > 0 {
+		list = append(list, quantity("memory", model.Memory.Quantity(memory)))
+	}
+	return append(list, cnr.Property{PropertyName: propertyInstructionSets, PropertyValues: machine.InstructionSets})
+}
+
+// PolicyName spells a policy and scope as Katalyst does.
+func PolicyName(settings model.Settings) cnr.TopologyPolicy {
+	var name cnr.TopologyPolicy
+	switch settings.Policy {
+	case model.PolicyNone:
+		return cnr.PolicyNone
+	case model.PolicyBestEffort:
+		name = "BestEffort"
+	case model.PolicyRestricted:
+		name = "Restricted"
+	case model.PolicySingleNUMANode:
+		name = "SingleNUMANode"
+	default:
+		return cnr.PolicyUnknown
+	}
+	switch settings.Scope {
+	case model.ScopeContainer:
+		return name + "ContainerLevel"
+	case model.ScopePod:
+		return name + "PodLevel"
+	default:
+		return cnr.PolicyUnknown
+	}
+}
