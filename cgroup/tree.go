@@ -1,0 +1,40 @@
+package cgroup
+
+import (
+	"io/fs"
+	"path"
+)
+
+// tree reads below one folder.
+type tree interface {
+	// read returns a file's content, which is valid until the next call.
+	read(name string) ([]byte, error)
+	// children names a folder's subfolders, sorted.
+	children(name string) ([]string, error)
+	// hasChildren reports whether a folder is known to have exactly that many subfolders.
+	hasChildren(name string, count int) bool
+	close()
+}
+
+// portableTree works on any file system.
+type portableTree struct {
+	host fs.FS
+	root string
+}
+
+func (t portableTree) read(name string) ([]byte, error) {
+	return fs.ReadFile(t.host, path.Join(t.root, name))
+}
+
+func (t portableTree) children(name string) (names []string, _ error) {
+	entries, err := fs.ReadDir(t.host, path.Join(t.root, name))
+	for _, entry := range entries {
+		if entry.IsDir() {
+			names = append(names, entry.Name())
+		}
+	}
+	return names, err
+}
+
+func (portableTree) hasChildren(string, int) bool { return false }
+func (portableTree) close()                       {}
