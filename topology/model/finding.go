@@ -5,6 +5,20 @@ import "time"
 // FindingKind names a kind of finding. The names are stable.
 type FindingKind string
 
+// The kinds of finding. docs/findings.md has each one's cause and remedy.
+const (
+	CPUDrift            FindingKind = "CPUDrift"
+	MemoryDrift         FindingKind = "MemoryDrift"
+	Intrusion           FindingKind = "Intrusion"
+	BrokenBooks         FindingKind = "BrokenBooks"
+	RemoteMemory        FindingKind = "RemoteMemory"
+	Misaligned          FindingKind = "Misaligned"
+	HugepagesOverbooked FindingKind = "HugepagesOverbooked"
+	RestartRisk         FindingKind = "RestartRisk"
+	SharedCore          FindingKind = "SharedCore"
+	Stranded            FindingKind = "Stranded"
+)
+
 // Severity says how much a finding matters.
 type Severity string
 
@@ -35,10 +49,18 @@ type Finding struct {
 	// Pod and Container are empty for a finding about the node.
 	Pod       PodRef `json:"pod,omitzero"`
 	Container string `json:"container,omitempty"`
-	Expected  string `json:"expected"`
-	Seen      string `json:"seen"`
-	// Hurts is the other pods that suffer from it.
-	Hurts  []PodName `json:"hurts,omitempty"`
-	Since  time.Time `json:"since"`
-	Remedy string    `json:"remedy"`
+	// Subject tells apart findings of one kind about the node, such as "NUMA 1 hugepages-2Mi".
+	Subject  string `json:"subject,omitempty"`
+	Expected string `json:"expected"`
+	Seen     string `json:"seen"`
+	// Hurts is the other pods that suffer from it, sorted. HurtsOmitted counts those left out.
+	Hurts        []PodName `json:"hurts,omitempty"`
+	HurtsOmitted int       `json:"hurtsOmitted,omitempty"`
+	Since        time.Time `json:"since"`
+	Remedy       string    `json:"remedy"`
+}
+
+// Key is what stays the same for as long as a finding lasts.
+func (f Finding) Key() string {
+	return string(f.Kind) + "|" + f.Pod.String() + "|" + f.Container + "|" + f.Subject
 }

@@ -1,0 +1,134 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/numascout/numascout/topology/model"
+)
+
+const (
+	barWidth = 12
+	// minLabelWidth fits "hugepages-2Mi", and a longer name than maxLabelWidth moves only its own bar.
+	minLabelWidth = 13
+	maxLabelWidth = 24
+	maxHolders    = 6
+	maxNames      = 4
+)
+
+// Resources returns the resources of which there is any, in the order that people expect: CPU,
+// memory, hugepages, devices.
+func Resources(amounts model.Amounts) []model.Resource {
+	rank := func(resource model.Resource) int {
+		return slices.Index([]bool{resource == model.CPU, resource == model.Memory, resource.IsHugepages(), true}, true)
+	}
+	resources := slices.SortedFunc(maps.Keys(amounts), func(a, b model.Resource) int {
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a, b))
+	})
+	return slices.DeleteFunc(resources, func(resource model.Resource) bool { return amounts[resource] <= 0 })
+}
+
+// accountRows draws all that is on one NUMA node, or on none.
+func (v nodeView) accountRows(account model.Account, cpus model.IDSet) (rows []row) {
+	present := maps.Clone(account.Capacity)
+	for resource, allocatable := range account.Allocatable {
+		present[resource] = max(present[resource], allocatable)
+	}
+	for _, resource := range Resources(present) {
+		rows = append(rows, v.resourceRow(account, resource))
+	}
+	rows = append(rows, v.holderRows(account, cpus)...)
+	return append(rows, pciRows(v.Machine.PCI, account.NUMA)...)
+}
+
+func (v nodeView) resourceRow(account model.Account, resource model.Resource) row {
+	r := row{label: fmt.Sprintf("%-*s", v.labelWidth, resource)}
+	amount := func(value int64) string { return Amount(resource, value) }
+	capacity, used, free := account.Capacity[resource], account.Allocated(resource), account.Free(resource)
+	switch {
+	case v.Books == nil:
+		r.text = amount(capacity)
+	case !v.Tracks(resource):
+		r.bar, r.barStyle, r.text = Bar(0, 0, barWidth), Faint, amount(capacity)+", not tracked"
+	default:
+		r.bar, r.barStyle = Bar(used, used+free, barWidth), Green
+		if free <= 0 {
+			r.barStyle = Yellow
+		}
+		r.text = amount(used) + " used, " + amount(free) + " free"
+		if reserved := capacity - used - free; resource == model.CPU && reserved > 0 {
+			r.text += ", " + amount(reserved) + " reserved"
+		}
+		if lost := account.Lost[resource]; lost > 0 {
+			r.text += ", " + amount(lost) + " lost by the kubelet"
+		}
+		if ids := v.unhealthy(account.NUMA, resource); ids != nil {
+			r.text += ", unhealthy: " + some(ids, maxNames)
+		}
+	}
+	r.text += v.measured(account.NUMA, resource)
+	return r
+}
+
+func (v nodeView) unhealthy(numa int, resource model.Resource) (ids []string) {
+	for _, device := range v.Books.Devices {
+		here := device.NUMA.Contains(numa) || numa == model.NoNUMA && device.NUMA.IsEmpty()
+		if device.Unhealthy && device.Resource == resource && here {
+			ids = append(ids, device.ID)
+		}
+	}
+	return ids
+}
+
+// holderRows names the largest holders, and sums up the rest.
+func (v nodeView) holderRows(account model.Account, cpus model.IDSet) (rows []row) {
+	charges := slices.Clone(account.Charges)
+	slices.SortStableFunc(charges, func(a, b model.Charge) int {
+		return cmp.Or(cmp.Compare(b.Amounts[model.CPU], a.Amounts[model.CPU]), cmp.Compare(len(b.Amounts), len(a.Amounts)),
+			cmp.Compare(b.Amounts[model.Memory], a.Amounts[model.Memory]))
+	})
+	named := len(charges)
+	if named > maxHolders {
+		named = maxHolders - 1
+	}
+	for _, charge := range charges[:named] {
+		holder := v.holders[charge.Pod]
+		held := cpuList(holder.CPUs().Intersection(cpus))
+		if left := holder.InitOnlyCPUs().Intersection(cpus); !left.IsEmpty() {
+			held += " (" + left.String() + " left by an init container)"
+		}
+		name := charge.Pod.PodName.String()
+		if charge.Pod == model.AllPods() {
+			name = "all pods"
+		}
+		rows = append(rows, row{label: "• " + name, text: holdings(held, charge.Amounts)})
+	}
+	if rest := charges[named:]; len(rest) > 0 {
+		sum := model.Amounts{}
+		for _, charge := range rest {
+			for resource, amount := range charge.Amounts {
+				sum[resource] += amount
+			}
+		}
+		rows = append(rows, row{label: "• " + Count(len(rest), "more pod"), text: holdings(Count(int(sum[model.CPU]), "CPU"), sum)})
+	}
+	return rows
+}
+
+func holdings(cpus string, amounts model.Amounts) string {
+	var parts []string
+	for _, resource := range Resources(amounts) {
+		switch resource {
+		case model.CPU:
+			parts = append(parts, cpus)
+		case model.Memory:
+			parts = append(parts, Bytes(amounts[resource]))
+		default:
+			parts = append(parts, Amount(resource, amounts[resource])+" "+string(resource))
+		}
+	}
+	return strings.Join(parts, ", ")
+}

@@ -1,0 +1,95 @@
+// Package render draws one node for people: a tree, with bars of what is used and free.
+package render
+
+import (
+	"math"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/numascout/numascout/topology/model"
+)
+
+// Text spells out whatever a terminal would act on or hide: control characters, escape sequences,
+// changes of direction and invalid UTF-8. All that others wrote goes through it.
+func Text(s string) string {
+	var safe strings.Builder
+	for len(s) > 0 {
+		r, size := utf8.DecodeRuneInString(s)
+		if strconv.IsPrint(r) && (r != utf8.RuneError || size > 1) {
+			safe.WriteString(s[:size])
+		} else {
+			safe.WriteString(strings.Trim(strconv.QuoteToASCII(s[:size]), `"`))
+		}
+		s = s[size:]
+	}
+	return safe.String()
+}
+
+// Bytes spells a size with a binary suffix and at most one decimal: 512Mi, 1.5Gi.
+func Bytes(size int64) string {
+	value := float64(size)
+	for _, suffix := range []string{"", "Ki", "Mi", "Gi", "Ti", "Pi"} {
+		rounded := math.Round(value*10) / 10
+		if math.Abs(value) >= 100 {
+			rounded = math.Round(value)
+		}
+		if math.Abs(rounded) < 1024 {
+			return strconv.FormatFloat(rounded, 'f', -1, 64) + suffix
+		}
+		value /= 1024
+	}
+	return strconv.FormatFloat(math.Round(value*10)/10, 'f', -1, 64) + "Ei"
+}
+
+// Amount spells an amount of a resource: a size for memory, else a count.
+func Amount(resource model.Resource, amount int64) string {
+	if resource.IsMemory() {
+		return Bytes(amount)
+	}
+	return strconv.FormatInt(amount, 10)
+}
+
+// Count spells a number of things: "1 socket", "2 sockets".
+func Count(count int, noun string) string {
+	if count != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(count) + " " + noun
+}
+
+// Wrap breaks plain text into lines of at most width characters, at spaces or else commas.
+func Wrap(text string, width int) (lines []string) {
+	width = max(width, 1)
+	rest := []rune(text)
+	for len(rest) > width {
+		cut := width
+		for cut > 0 && rest[cut] != ' ' {
+			cut--
+		}
+		if cut == 0 {
+			for cut = width; cut > 0 && rest[cut-1] != ','; {
+				cut--
+			}
+		}
+		if cut == 0 {
+			cut = width
+		}
+		lines = append(lines, strings.TrimRight(string(rest[:cut]), " "))
+		for rest = rest[cut:]; len(rest) > 0 && rest[0] == ' '; {
+			rest = rest[1:]
+		}
+	}
+	if len(rest) > 0 || lines == nil {
+		lines = append(lines, string(rest))
+	}
+	return lines
+}
+
+// some joins the first few items, and counts the rest.
+func some(items []string, limit int) string {
+	if len(items) <= limit {
+		return strings.Join(items, ", ")
+	}
+	return strings.Join(items[:limit], ", ") + " and " + strconv.Itoa(len(items)-limit) + " more"
+}
