@@ -11,8 +11,8 @@ const (
 	mount       = "sys/fs/cgroup"
 	mountRemedy = "mount the host's /sys/fs/cgroup under the host root"
 	// The search for kubepods gives up below this depth, or after this many cgroups.
-	maxDepth   = 6
-	maxVisited = 4096
+	maxRootDepth = 6
+	maxVisited   = 4096
 )
 
 // layout is where the pods' cgroups are.
@@ -30,6 +30,14 @@ func (l layout) folder(controller string) string {
 	return path.Join(mount, l.kubepods)
 }
 
+// cpuFolder allows for a v1 host that lacks the usual link from cpuacct to the joint hierarchy.
+func (l layout) cpuFolder(host fs.FS) string {
+	if _, err := fs.Stat(host, l.folder("cpuacct")); err != nil {
+		return l.folder("cpu,cpuacct")
+	}
+	return l.folder("cpuacct")
+}
+
 // locate finds kubepods under any cgroup root. The shallowest wins, since deeper ones belong to
 // nested kubelets; among equals the fullest does, since a change of driver leaves one behind.
 func locate(host fs.FS) (layout, error) {
@@ -41,7 +49,7 @@ func locate(host fs.FS) (layout, error) {
 		return layout{}, fmt.Errorf("reading cgroups: %w: %s", err, mountRemedy)
 	}
 	level, visited, mostPods := []string{"."}, 0, -1
-	for depth := 0; depth < maxDepth && mostPods < 0; depth++ {
+	for depth := 0; depth < maxRootDepth && mostPods < 0; depth++ {
 		var next []string
 		for _, parent := range level[:min(len(level), maxVisited-visited)] {
 			visited++

@@ -22,6 +22,8 @@ type Reader struct {
 	pods    map[string]*pod // by path
 	sets    setCache
 	last    *model.Cgroups
+	// fresh is set while no Sample has used what the latest Read found.
+	fresh bool
 }
 
 // NewReader returns a Reader, without reading anything yet.
@@ -37,7 +39,7 @@ func (r *Reader) Read() (*model.Cgroups, error) {
 
 func (r *Reader) read() (*model.Cgroups, error) {
 	kubepods, folders, err := r.open()
-	if err != nil {
+	if r.fresh = err == nil; err != nil {
 		return nil, err
 	}
 	defer kubepods.close()
@@ -111,7 +113,7 @@ func (r *Reader) open() (kubepods tree, pods []podFolder, err error) {
 		return nil, nil, err
 	}
 	if found != r.layout {
-		r.layout, r.pods, r.last = found, nil, nil
+		r.layout, r.pods, r.last, r.fresh = found, nil, nil, false
 	}
 	kubepods = openTree(r.host, r.layout.folder("cpuset"))
 	if pods, r.classes, err = listPods(kubepods); err != nil {
