@@ -1,0 +1,125 @@
+package capture
+
+import (
+	"bytes"
+	"io/fs"
+	"path"
+	"regexp"
+	"strings"
+
+	"github.com/numascout/numascout/cgroup"
+)
+
+// macName is an interface that udev has named after its MAC address.
+var macName = regexp.MustCompile(`^(enx|wlx|wwx)[0-9a-f]{12}$`)
+
+// collector gathers the allow-list from a host. Links on the way to a file become plain folders.
+type collector struct {
+	host  fs.FS
+	items map[string]item
+}
+
+func collect(host fs.FS) map[string]item {
+	c := collector{host, map[string]item{}}
+	c.hardware()
+	c.cgroups()
+	if len(c.items) > 0 {
+		// Of cpuinfo, which has a serial number on some boards, only the first CPU's flags.
+		c.lines("proc/cpuinfo", 1, "flags")
+		c.lines("proc/meminfo", -1, "MemTotal:", "MemFree:", "Buffers:", "Cached:")
+		c.lines("proc/stat", -1, "cpu")
+	}
+	return c.items
+}
+
+func (c collector) hardware() {
+	const cpus, nodes, pools = "sys/devices/system/cpu", "sys/devices/system/node", "hugepages/hugepages-*"
+	c.files(cpus, "online")
+	for _, cpu := range c.glob(cpus + "/cpu[0-9]*") {
+		c.files(cpu, "online")
+		c.files(cpu+"/topology", "core_id", "physical_package_id", "thread_siblings", "thread_siblings_list", "core_cpus", "core_cpus_list")
+		for _, cache := range c.glob(cpu + "/cache/index*") {
+			if level, _ := fs.ReadFile(c.host, cache+"/level"); bytes.HasPrefix(level, []byte("3")) {
+				c.files(cache, "level", "id", "shared_cpu_list", "shared_cpu_map")
+			}
+		}
+	}
+	for _, node := range c.glob(nodes + "/node[0-9]*") {
+		c.folders(node)
+		c.folders(c.glob(node + "/cpu[0-9]*")...)
+		c.files(node, "cpulist", "cpumap", "distance", "meminfo")
+	}
+	for _, pool := range append(c.glob(nodes+"/node[0-9]*/"+pools), c.glob("sys/kernel/mm/"+pools)...) {
+		c.files(pool, "nr_hugepages", "free_hugepages")
+	}
+	for _, device := range c.glob("sys/bus/pci/devices/*") {
+		c.files(device, "class", "vendor", "device", "numa_node", "sriov_numvfs")
+		c.links(device, "driver", "physfn")
+		for _, kind := range []string{"net", "virtio*/net", "nvme", "infiniband"} {
+			for _, name := range c.glob(device + "/" + kind + "/*") {
+				c.folders(path.Join(path.Dir(name), macName.ReplaceAllString(path.Base(name), "${1}-redacted")))
+			}
+		}
+	}
+}
+
+// cgroups takes kubepods alone: the names of other cgroups tell what else the host runs.
+func (c collector) cgroups() {
+	for _, kubepods := range cgroup.NewReader(c.host).Hierarchies() {
+		_ = fs.WalkDir(c.host, kubepods, func(name string, entry fs.DirEntry, err error) error { // what has gone is left out
+			switch depth := strings.Count(name[len(kubepods):], "/"); {
+			case err == nil && entry.IsDir() && depth > cgroup.MaxDepth:
+				return fs.SkipDir
+			case err == nil && entry.IsDir():
+				c.folders(name)
+			case err == nil && cgroup.Reads(entry.Name()):
+				c.files(path.Dir(name), entry.Name())
+			}
+			return nil
+		})
+	}
+}
+
+func (c collector) glob(pattern string) []string {
+	names, _ := fs.Glob(c.host, pattern) // only a malformed pattern is an error
+	return names
+}
+
+func (c collector) files(folder string, names ...string) {
+	for _, name := range names {
+		if data, err := fs.ReadFile(c.host, folder+"/"+name); err == nil {
+			c.items[folder+"/"+name] = item{data: data}
+		}
+	}
+}
+
+func (c collector) folders(names ...string) {
+	for _, name := range names {
+		c.items[name] = item{folder: true}
+	}
+}
+
+// links keeps only the last element of a target, which is all that is read, and leads nowhere.
+func (c collector) links(folder string, names ...string) {
+	for _, name := range names {
+		if target, err := fs.ReadLink(c.host, folder+"/"+name); err == nil {
+			c.items[folder+"/"+name] = item{link: path.Base(target)}
+		}
+	}
+}
+
+// lines keeps up to limit lines that have one of the prefixes, or all such if limit is negative.
+func (c collector) lines(name string, limit int, prefixes ...string) {
+	data, _ := fs.ReadFile(c.host, name)
+	var kept []byte
+	for line := range bytes.Lines(data) {
+		for _, prefix := range prefixes {
+			if limit != 0 && bytes.HasPrefix(line, []byte(prefix)) {
+				kept, limit = append(kept, line...), limit-1
+			}
+		}
+	}
+	if kept != nil {
+		c.items[name] = item{data: kept}
+	}
+}
