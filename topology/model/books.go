@@ -71,6 +71,17 @@ func (b Books) DeviceOwners() map[DeviceKey]int {
 	return owners
 }
 
+// DeviceIDs groups the devices' ids by resource, as a Holding has them. It is nil for none.
+func DeviceIDs(devices []Device) (ids map[Resource][]string) {
+	for _, device := range devices {
+		if ids == nil {
+			ids = map[Resource][]string{}
+		}
+		ids[device.Resource] = append(ids[device.Resource], device.ID)
+	}
+	return ids
+}
+
 // CompareDevices orders devices by resource, then id.
 func CompareDevices(a, b Device) int {
 	return cmp.Or(cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.ID, b.ID))

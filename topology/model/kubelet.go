@@ -42,6 +42,8 @@ type Checkpoints struct {
 	CPU     *CPUCheckpoint    `json:"cpu,omitempty"`
 	Memory  *MemoryCheckpoint `json:"memory,omitempty"`
 	Devices *DeviceCheckpoint `json:"devices,omitempty"`
+	// Absent is set when the CPU or memory file cannot be read at all, as opposed to being torn.
+	Absent bool `json:"absent,omitempty"`
 	// Problem says why one is nil, and what to do.
 	Problem string `json:"problem,omitempty"`
 }

@@ -6,7 +6,9 @@ type Node struct {
 	Machine  Machine  `json:"machine"`
 	Settings Settings `json:"settings"`
 	// Books is nil while nothing is known of the kubelet's accounts.
-	Books      *Books      `json:"books,omitempty"`
+	Books *Books `json:"books,omitempty"`
+	// TotalsOnly keeps Books out of the object, which then has only the amounts drawn from them.
+	TotalsOnly bool        `json:"totalsOnly,omitempty"`
 	Conditions []Condition `json:"conditions,omitempty"`
 	Taints     []TaintKey  `json:"taints,omitempty"`
 	// Findings is ordered worst first. FindingsOmitted counts those left out to bound the object.

@@ -62,6 +62,8 @@ type Pod struct {
 	KubeletUID string    `json:"kubeletUID"`
 	Created    time.Time `json:"created"`
 	Phase      PodPhase  `json:"phase"`
+	// Admitted is set once the kubelet has reported on the pod's containers.
+	Admitted bool `json:"admitted,omitempty"`
 	// Refusal is the kubelet's reason, if it refused the pod at admission.
 	Refusal    string `json:"refusal,omitempty"`
 	Guaranteed bool   `json:"guaranteed,omitempty"`

@@ -19,6 +19,7 @@ func PodFromAPI(api *corev1.Pod) Pod {
 		KubeletUID: string(api.UID),
 		Created:    api.CreationTimestamp.UTC(),
 		Phase:      PodPhase(api.Status.Phase),
+		Admitted:   len(api.Status.ContainerStatuses) > 0,
 		Guaranteed: api.Status.QOSClass == corev1.PodQOSGuaranteed,
 		QoSLevel:   api.Annotations[QoSAnnotation],
 	}

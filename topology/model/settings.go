@@ -55,3 +55,20 @@ type Settings struct {
 	// ReconcileSeconds is cpuManagerReconcilePeriod.
 	ReconcileSeconds int `json:"reconcileSeconds,omitempty"`
 }
+
+// ConfigSource is where the kubelet's configuration was read.
+type ConfigSource string
+
+// The sources of the kubelet's configuration, best first.
+const (
+	FromConfigz ConfigSource = "Configz"
+	FromFile    ConfigSource = "ConfigFile"
+)
+
+// KubeletConfig is one reading of the kubelet's configuration.
+type KubeletConfig struct {
+	Settings Settings     `json:"settings"`
+	Source   ConfigSource `json:"source,omitempty"`
+	// Problem says why a better source was not used, and what to do.
+	Problem string `json:"problem,omitempty"`
+}

@@ -36,14 +36,10 @@ func (b Books) Summarized() Books {
 		return cmp.Or(cmp.Compare(x.Resource, y.Resource), slices.Compare(x.NUMA.List(), y.NUMA.List()))
 	})
 	owners := b.DeviceOwners()
-	for _, device := range b.Devices {
-		if _, held := owners[device.Key()]; held {
-			if all.Devices == nil {
-				all.Devices = map[Resource][]string{}
-			}
-			all.Devices[device.Resource] = append(all.Devices[device.Resource], device.ID)
-		}
-	}
+	all.Devices = DeviceIDs(slices.DeleteFunc(slices.Clone(b.Devices), func(device Device) bool {
+		_, held := owners[device.Key()]
+		return !held
+	}))
 	b.Holders = []Holder{{Pod: AllPods(), Containers: []Holding{all}}}
 	return b
 }

@@ -64,7 +64,7 @@ func machineContent(node model.Node, unplaced model.Account) Content {
 	var attrs attributes
 	attrs.setCount(attrFormat, Format)
 	attrs.set(attrSettings, jsonText(node.Settings))
-	if node.Books != nil {
+	if node.Books != nil && !node.TotalsOnly {
 		attrs.set(attrBooks, jsonText(node.Books))
 	}
 	if len(node.Findings) > 0 {

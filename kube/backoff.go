@@ -1,0 +1,59 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
+)
+
+// The longest waits between attempts, before up to a half is added as jitter. Each is set by how
+// soon the objects must be right once that kind of fault has ended.
+const (
+	busyDelay    = time.Second
+	outageDelay  = 2 * time.Second
+	refusalDelay = 37 * time.Second
+
+	firstDelay = 100 * time.Millisecond
+	jitter     = 0.5
+)
+
+// Backoff spaces out attempts that keep failing. The zero value is ready.
+type Backoff struct{ delay time.Duration }
+
+// After returns how long to wait after the error. The wait doubles, up to a limit that depends on
+// whether the server is busy, is down, or has said no.
+func (b *Backoff) After(err error) time.Duration {
+	limit := outageDelay
+	if status := apierrors.APIStatus(nil); errors.As(err, &status) {
+		switch code := status.Status().Code; {
+		case code == http.StatusConflict, code == http.StatusTooManyRequests, code == http.StatusGone:
+			limit = busyDelay
+		case code < http.StatusInternalServerError:
+			limit = refusalDelay
+		}
+	}
+	b.delay = min(max(2*b.delay, firstDelay), limit)
+	return wait.Jitter(b.delay, jitter)
+}
+
+// Reset is called after a success.
+func (b *Backoff) Reset() { b.delay = 0 }
+
+// RetryAfter returns how much longer the server has asked us to leave this resource alone.
+func (r *Resource) RetryAfter() time.Duration {
+	return max(time.Until(time.Unix(0, r.notBefore.Load())), 0)
+}
+
+// Sleep waits for the duration, and reports false if the context ends first.
+func Sleep(ctx context.Context, duration time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(duration):
+		return true
+	}
+}

@@ -1,0 +1,149 @@
+package podresources
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	api "k8s.io/kubelet/pkg/apis/podresources/v1"
+
+	"github.com/numascout/numascout/topology/model"
+)
+
+// AnswersFromAPI puts the kubelet's two answers into a fixed order, without repeats.
+func AnswersFromAPI(list *api.ListPodResourcesResponse, offer *api.AllocatableResourcesResponse) *model.Answers {
+	answers := &model.Answers{CPUs: idSet(offer.GetCpuIds())}
+	for _, block := range memoryBlocks(offer.GetMemory()) {
+		for _, node := range block.NUMA.List() {
+			if answers.Memory == nil {
+				answers.Memory = map[int]model.Amounts{}
+			}
+			if answers.Memory[node] == nil {
+				answers.Memory[node] = model.Amounts{}
+			}
+			answers.Memory[node][block.Resource] = block.Bytes
+		}
+	}
+	offered, held := deviceSet{}, deviceSet{}
+	offered.addAll(offer.GetDevices())
+	for _, pod := range list.GetPodResources() {
+		answers.Pods = append(answers.Pods, listedPod(pod, held))
+	}
+	answers.Devices, answers.HeldDevices = offered.sorted(), held.sorted()
+	slices.SortFunc(answers.Pods, func(a, b model.ListedPod) int {
+		if a.Name != b.Name {
+			return model.ComparePodRefs(model.PodRef{PodName: a.Name}, model.PodRef{PodName: b.Name})
+		}
+		x, _ := json.Marshal(a) // any fixed order will do for namesakes
+		y, _ := json.Marshal(b)
+		return slices.Compare(x, y)
+	})
+	return answers
+}
+
+func listedPod(pod *api.PodResources, held deviceSet) model.ListedPod {
+	listed := model.ListedPod{Name: model.PodName{Namespace: pod.GetNamespace(), Name: pod.GetName()}}
+	if whole := (model.Holding{CPUs: idSet(pod.GetCpuIds()), Memory: memoryBlocks(pod.GetMemory())}); !whole.IsEmpty() {
+		listed.Containers = append(listed.Containers, whole)
+	}
+	for _, container := range pod.GetContainers() {
+		holding := model.Holding{Name: container.GetName(), CPUs: idSet(container.GetCpuIds()), Memory: memoryBlocks(container.GetMemory())}
+		if len(container.GetDevices()) > 0 {
+			own := deviceSet{}
+			own.addAll(container.GetDevices())
+			held.addAll(container.GetDevices())
+			holding.Devices = model.DeviceIDs(own.sorted())
+		}
+		listed.Containers = append(listed.Containers, holding)
+		if claimed := claimedDevices(container.GetDynamicResources()); len(claimed) > 0 {
+			if listed.Claims == nil {
+				listed.Claims = map[string][]model.ClaimedDevice{}
+			}
+			listed.Claims[holding.Name] = claimed
+		}
+	}
+	slices.SortFunc(listed.Containers, func(a, b model.Holding) int { return cmp.Compare(a.Name, b.Name) })
+	return listed
+}
+
+func claimedDevices(claims []*api.DynamicResource) []model.ClaimedDevice {
+	if len(claims) == 0 {
+		return nil
+	}
+	unique := map[model.ClaimedDevice]bool{}
+	for _, claim := range claims {
+		for _, device := range claim.GetClaimResources() {
+			unique[model.ClaimedDevice{Driver: device.GetDriverName(), Pool: device.GetPoolName(), Device: device.GetDeviceName()}] = true
+		}
+	}
+	return slices.SortedFunc(maps.Keys(unique), func(a, b model.ClaimedDevice) int {
+		return cmp.Or(cmp.Compare(a.Driver, b.Driver), cmp.Compare(a.Pool, b.Pool), cmp.Compare(a.Device, b.Device))
+	})
+}
+
+func memoryBlocks(entries []*api.ContainerMemory) (blocks []model.MemoryBlock) {
+	for _, entry := range entries {
+		blocks = append(blocks, model.MemoryBlock{
+			Resource: model.Resource(entry.GetMemoryType()), Bytes: byteCount(entry.GetSize()), NUMA: numaNodes(entry.GetTopology()),
+		})
+	}
+	return sortBlocks(blocks)
+}
+
+func sortBlocks(blocks []model.MemoryBlock) []model.MemoryBlock {
+	slices.SortFunc(blocks, func(a, b model.MemoryBlock) int {
+		return cmp.Or(cmp.Compare(a.Resource, b.Resource), slices.Compare(a.NUMA.List(), b.NUMA.List()), cmp.Compare(a.Bytes, b.Bytes))
+	})
+	return blocks
+}
+
+// byteCount reads an amount that has wrapped around below zero, as the kubelet's unsigned
+// counters can, as nothing.
+func byteCount(size uint64) int64 { return max(int64(size), 0) }
+
+func numaNodes(topology *api.TopologyInfo) model.IDSet {
+	ids := make([]int64, len(topology.GetNodes()))
+	for i, node := range topology.GetNodes() {
+		ids[i] = node.GetID()
+	}
+	return idSet(ids)
+}
+
+// idSet leaves out what cannot be an id, such as the -1 that some plugins give for "no node".
+func idSet(ids []int64) model.IDSet {
+	if len(ids) == 0 {
+		return model.IDSet{}
+	}
+	valid := make([]int, 0, len(ids))
+	for _, id := range ids {
+		if id >= 0 && id <= model.MaxID {
+			valid = append(valid, int(id))
+		}
+	}
+	return model.NewIDSet(valid...)
+}
+
+// deviceSet joins the entries of a device that is on several NUMA nodes.
+type deviceSet map[model.DeviceKey]model.IDSet
+
+func (s deviceSet) add(resource string, ids []string, nodes model.IDSet) {
+	for _, id := range ids {
+		key := model.DeviceKey{Resource: model.Resource(resource), ID: id}
+		s[key] = s[key].Union(nodes)
+	}
+}
+
+func (s deviceSet) addAll(entries []*api.ContainerDevices) {
+	for _, entry := range entries {
+		s.add(entry.GetResourceName(), entry.GetDeviceIds(), numaNodes(entry.GetTopology()))
+	}
+}
+
+func (s deviceSet) sorted() (devices []model.Device) {
+	for key, nodes := range s {
+		devices = append(devices, model.Device{Resource: key.Resource, ID: key.ID, NUMA: nodes})
+	}
+	slices.SortFunc(devices, model.CompareDevices)
+	return devices
+}

@@ -1,0 +1,103 @@
+package podresources
+
+import (
+	"encoding/json"
+	"net"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/numascout/numascout/kube"
+	"github.com/numascout/numascout/topology/model"
+)
+
+// Node is what the agent keeps of its Node.
+type Node struct {
+	Name           string
+	UID            types.UID
+	Labels         labels.Set
+	KubeletVersion string
+	// IPs has the internal addresses, then the external ones.
+	IPs, Hostnames []string
+	Port           int
+}
+
+// NodeFromAPI keeps what the agent needs of a Node.
+func NodeFromAPI(api *corev1.Node) Node {
+	node := Node{
+		Name: api.Name, UID: api.UID, Labels: api.Labels, KubeletVersion: api.Status.NodeInfo.KubeletVersion,
+		Port: int(api.Status.DaemonEndpoints.KubeletEndpoint.Port), Hostnames: []string{api.Name},
+	}
+	var external []string
+	for _, address := range api.Status.Addresses {
+		switch {
+		case net.ParseIP(address.Address) == nil:
+			node.Hostnames = append(node.Hostnames, address.Address)
+		case address.Type == corev1.NodeInternalIP:
+			node.IPs = append(node.IPs, address.Address)
+		case address.Type == corev1.NodeExternalIP:
+			external = append(external, address.Address)
+		}
+	}
+	node.IPs = append(node.IPs, external...)
+	return node
+}
+
+func selector(field, nodeName string) string {
+	return fields.OneTermEqualSelector(field, nodeName).String()
+}
+
+// WatchNode watches the one Node of that name.
+func WatchNode(client *kube.Client, name string, changed func()) (*kube.Watch[Node], error) {
+	nodes, err := client.Core("nodes")
+	return kube.NewWatch(nodes, selector("metadata.name", name), NodeFromAPI, changed), err
+}
+
+// WatchPods watches the pods of one node, and no others.
+func WatchPods(client *kube.Client, nodeName string, changed func()) (*kube.Watch[model.Pod], error) {
+	pods, err := client.Core("pods")
+	return kube.NewWatch(pods, selector("spec.nodeName", nodeName), model.PodFromAPI, changed), err
+}
+
+// WatchSlices watches one node's ResourceSlices for the locality of DRA devices.
+func WatchSlices(client *kube.Client, nodeName string, changed func()) (*kube.Watch[[]model.DeviceLocality], error) {
+	slices, err := client.Raw(schema.GroupVersionKind{Group: "resource.k8s.io", Version: "v1", Kind: "ResourceSlice"}, "resourceslices")
+	return kube.NewWatch(slices, selector("spec.nodeName", nodeName), localities, changed), err
+}
+
+// localities reads the standard attribute, and failing that the names that vendors' drivers use.
+func localities(object *kube.Object) (found []model.DeviceLocality) {
+	var slice struct {
+		Spec struct {
+			Driver  string
+			Pool    struct{ Name string }
+			Devices []struct {
+				Name       string
+				Attributes map[string]struct {
+					Int  *int64
+					Ints []int64
+				}
+			}
+		}
+	}
+	if json.Unmarshal(object.JSON, &slice) != nil {
+		return nil // unknown locality, which is no alarm
+	}
+	for _, device := range slice.Spec.Devices {
+		for _, name := range []string{"resource.kubernetes.io/numaNode", "dra.net/numaNode", "numaNode", slice.Spec.Driver + "/numaNode"} {
+			attribute := device.Attributes[name]
+			if attribute.Int != nil {
+				attribute.Ints = []int64{*attribute.Int}
+			}
+			if nodes := idSet(attribute.Ints); !nodes.IsEmpty() {
+				claimed := model.ClaimedDevice{Driver: slice.Spec.Driver, Pool: slice.Spec.Pool.Name, Device: device.Name}
+				found = append(found, model.DeviceLocality{Device: claimed, NUMA: nodes})
+				break
+			}
+		}
+	}
+	return found
+}

@@ -1,0 +1,85 @@
+package podresources
+
+import (
+	"context"
+	"crypto/x509"
+	"errors"
+	"io/fs"
+	"path/filepath"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/cert"
+
+	"github.com/numascout/numascout/topology/model"
+)
+
+// ConfigReading is the kubelet's configuration, and how it was come by.
+type ConfigReading struct {
+	model.KubeletConfig
+	// Transient is set if /configz failed in a way that is likely to end within seconds.
+	Transient bool
+	file      *configFile
+}
+
+// ReadConfig asks /configz, and falls back on the kubelet's file. Without a cluster or a Node,
+// it reads only the file.
+func ReadConfig(ctx context.Context, paths Paths, cluster *rest.Config, node *Node) ConfigReading {
+	file, fileErr := (&File[configFile]{Path: paths.Config, Open: OpenOnHost, Parse: parseConfigFile}).Read()
+	configzErr := errors.New("the Node's address is not known")
+	if cluster != nil && node != nil {
+		var live *configFile
+		if live, configzErr = fetchConfigz(ctx, cluster, *node, servingCertificates(paths, file)); configzErr == nil {
+			return ConfigReading{KubeletConfig: live.reading(model.FromConfigz), file: live}
+		}
+	}
+	reading := ConfigReading{Transient: errors.Is(configzErr, errUnreachable), file: file}
+	if fileErr == nil {
+		reading.KubeletConfig = file.reading(model.FromFile)
+	} else {
+		reading.Problem = fileErr.Error() + "; set --kubelet-config"
+	}
+	configz := "/configz: " + configzErr.Error()
+	if reading.Problem != "" {
+		configz += ". And " + reading.Problem
+	}
+	reading.Problem = configz
+	return reading
+}
+
+// servingCertificates returns the leaf of each file that the kubelet may be serving from.
+func servingCertificates(paths Paths, config *configFile) (leaves []*x509.Certificate) {
+	for _, path := range certificatePaths(paths, config) {
+		if chain, err := cert.CertsFromFile(path); err == nil {
+			leaves = append(leaves, chain[0])
+		}
+	}
+	return leaves
+}
+
+func certificatePaths(paths Paths, config *configFile) []string {
+	list := []string{filepath.Join(paths.Root, "pki", "kubelet.crt"), filepath.Join(paths.Root, "pki", "kubelet-server-current.pem")}
+	if config != nil && config.TLSCertFile != "" {
+		path := config.TLSCertFile
+		if !filepath.IsAbs(path) { // the kubelet resolves it against its configuration file
+			path = filepath.Join(filepath.Dir(paths.Config), path)
+		}
+		list = append(list, path)
+	}
+	return list
+}
+
+// readRecordedConfig reads a capture's configuration: the answer of /configz, else the file.
+func readRecordedConfig(open func(string) (fs.File, error)) ConfigReading {
+	source := model.FromConfigz
+	file, err := (&File[configFile]{Path: recorded(configzName), Open: open, Parse: parseConfigz}).Read()
+	if errors.Is(err, fs.ErrNotExist) {
+		source = model.FromFile
+		file, err = (&File[configFile]{Path: recorded(configName), Open: open, Parse: parseConfigFile}).Read()
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return ConfigReading{KubeletConfig: model.KubeletConfig{Problem: "the capture has no " + recorded(configzName)}}
+	} else if err != nil {
+		return ConfigReading{KubeletConfig: model.KubeletConfig{Problem: err.Error()}}
+	}
+	return ConfigReading{KubeletConfig: file.reading(source), file: file}
+}

@@ -1,0 +1,98 @@
+package podresources
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+	corev1 "k8s.io/api/core/v1"
+	api "k8s.io/kubelet/pkg/apis/podresources/v1"
+
+	"github.com/numascout/numascout/topology/model"
+)
+
+// The files of a capture's kubelet folder, beside the checkpoints.
+const (
+	recordingDir = "kubelet"
+	listName     = "list.json"
+	offerName    = "allocatable.json"
+	configzName  = "configz.json"
+	configName   = "config.yaml"
+	podsName     = "pods.json"
+	nodeName     = "node.json"
+)
+
+func recorded(name string) string { return path.Join(recordingDir, name) }
+
+// Recording is all that this package reads, at one moment. What is missing is nil.
+type Recording struct {
+	List        *api.ListPodResourcesResponse
+	Offer       *api.AllocatableResourcesResponse
+	Checkpoints model.Checkpoints
+	Config      ConfigReading
+	Node        *Node
+	// Pods is nil if they could not be listed, and empty if there were none.
+	Pods []model.Pod
+}
+
+// Answers returns the kubelet's answers, or nil if either is missing.
+func (r Recording) Answers() *model.Answers {
+	if r.List == nil || r.Offer == nil {
+		return nil
+	}
+	return AnswersFromAPI(r.List, r.Offer)
+}
+
+// ReadRecording reads the kubelet folder of a capture, which may lack any file or be absent.
+func ReadRecording(capture fs.FS) (Recording, error) {
+	r := Recording{
+		Checkpoints: NewCheckpointReader(Paths{Root: recordingDir, DevicePlugins: recordingDir}, capture.Open).Read(),
+		Config:      readRecordedConfig(capture.Open),
+	}
+	var listErr, offerErr error
+	r.List, listErr = readRecorded(capture, listName, parseProtoJSON[api.ListPodResourcesResponse])
+	r.Offer, offerErr = readRecorded(capture, offerName, parseProtoJSON[api.AllocatableResourcesResponse])
+	node, nodeErr := readRecorded(capture, nodeName, parseJSON[corev1.Node])
+	if node != nil {
+		r.Node = new(NodeFromAPI(node))
+	}
+	pods, podsErr := readRecorded(capture, podsName, parseJSON[corev1.PodList])
+	if pods != nil {
+		r.Pods = []model.Pod{}
+		for i := range pods.Items {
+			if on := pods.Items[i].Spec.NodeName; node == nil || on == node.Name {
+				r.Pods = append(r.Pods, model.PodFromAPI(&pods.Items[i]))
+			}
+		}
+	}
+	if err := cmp.Or(listErr, offerErr, nodeErr, podsErr); err != nil {
+		return r, fmt.Errorf("the capture is damaged: %w; take it again with numascout capture", err)
+	}
+	return r, nil
+}
+
+func readRecorded[T any](capture fs.FS, name string, parse func([]byte) (*T, error)) (*T, error) {
+	value, err := (&File[T]{Path: recorded(name), Open: capture.Open, Parse: parse}).Read()
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return value, err
+}
+
+func parseJSON[T any](data []byte) (*T, error) {
+	value := new(T)
+	return value, json.Unmarshal(data, value)
+}
+
+func parseProtoJSON[M any, P interface {
+	*M
+	proto.Message
+}](data []byte) (*M, error) {
+	message := new(M)
+	return message, protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(data, P(message))
+}
