@@ -47,13 +47,18 @@ type coreKey struct{ id, siblings string }
 
 func newSysFS(f files, online model.IDSet) *sysFS {
 	s := &sysFS{files: f, cpus: map[int][]int{}, hasMemory: map[int]bool{}, coreIDs: map[coreKey]int{}}
-	left := online
-	for _, id := range f.numbered(nodeFolder, "node") {
-		cpus := model.NewIDSet(f.numbered(nodePath(id), "cpu")...)
-		if cpus.IsEmpty() {
-			cpus = f.cpus(nodePath(id)+"/cpulist", nodePath(id)+"/cpumap")
+	left, nodes := online, f.numbered(nodeFolder, "node")
+	claim := func(node int, cpus model.IDSet) {
+		s.cpus[node], left = append(s.cpus[node], cpus.Intersection(left).List()...), left.Difference(cpus)
+	}
+	// The links come first, as some firmware has every node's list claim all CPUs.
+	for _, id := range nodes {
+		claim(id, model.NewIDSet(f.numbered(nodePath(id), "cpu")...))
+	}
+	for _, id := range nodes {
+		if !left.IsEmpty() {
+			claim(id, f.cpus(nodePath(id)+"/cpulist", nodePath(id)+"/cpumap"))
 		}
-		s.cpus[id], left = cpus.Intersection(left).List(), left.Difference(cpus)
 	}
 	if s.flat = len(s.cpus) == 0; s.flat {
 		s.cpus[0] = left.List()
