@@ -2,6 +2,7 @@ package cgroup
 
 import (
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/numascout/numascout/topology/model"
@@ -22,6 +23,21 @@ type leaf struct {
 	// inner is set for CRI-O, whose default runtime, crun, confines the processes one level down.
 	outer, inner setFiles
 	sets         setPair
+	// skipped marks a sandbox.
+	skipped bool
+}
+
+// focus skips all leaves but the running containers, provided that each of those is a leaf.
+func (p *pod) focus(running []string) {
+	found := 0
+	for _, leaf := range p.leaves {
+		if slices.Contains(running, leaf.id) {
+			found++
+		}
+	}
+	for i, leaf := range p.leaves {
+		p.leaves[i].skipped = found > 0 && found == len(running) && !slices.Contains(running, leaf.id)
+	}
 }
 
 // refresh reads the pod's containers and reports whether anything changed. The listing, which
@@ -72,6 +88,9 @@ func (p *pod) readLeaves(kubepods tree, cache setCache) (changed, complete bool)
 	complete = true
 	for i := range p.leaves {
 		leaf := &p.leaves[i]
+		if leaf.skipped {
+			continue
+		}
 		var sets setPair
 		if leaf.inner != (setFiles{}) {
 			sets, _ = cache.readPair(kubepods, leaf.inner)

@@ -19,7 +19,8 @@ type Reader struct {
 	mutex   sync.Mutex
 	layout  layout // zero until kubepods is found
 	classes []string
-	pods    map[string]*pod // by path
+	pods    map[string]*pod     // by path
+	running map[string][]string // container ids, by pod UID
 	sets    setCache
 	last    *model.Cgroups
 	// fresh is set while no Sample has used what the latest Read found.
@@ -28,6 +29,24 @@ type Reader struct {
 
 // NewReader returns a Reader, without reading anything yet.
 func NewReader(host fs.FS) *Reader { return &Reader{host: host, sets: setCache{}} }
+
+// SetPods tells the Reader which containers run, and so halves its work: in a pod where it finds
+// them all, it reads the other cgroups, which are sandboxes, only once and does not sample them.
+func (r *Reader) SetPods(pods []model.Pod) {
+	running := make(map[string][]string, len(pods))
+	for _, pod := range pods {
+		for _, containers := range [][]model.Container{pod.Containers, pod.Ephemeral} {
+			for _, container := range containers {
+				if container.Running {
+					running[pod.KubeletUID] = append(running[pod.KubeletUID], container.ID)
+				}
+			}
+		}
+	}
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.running = running
+}
 
 // Read returns the effective sets of kubepods and of every container. A pod is absent only if its
 // cgroup is. While nothing changes, Read returns the same pointer.
@@ -53,6 +72,7 @@ func (r *Reader) read() (*model.Cgroups, error) {
 		if known == nil {
 			known, changed = &pod{podFolder: folder}, true
 		}
+		known.focus(r.running[folder.uid])
 		changed = known.refresh(kubepods, r.layout, r.sets) || changed
 		pods[folder.path] = known
 	}

@@ -29,6 +29,9 @@ func (r *Reader) Sample(now time.Time) (*model.UsageSample, error) {
 	for _, pod := range r.pods {
 		containers := make(map[string]model.ContainerSample, len(pod.leaves))
 		for _, leaf := range pod.leaves {
+			if leaf.skipped {
+				continue
+			}
 			container := model.ContainerSample{Allowed: leaf.sets.cgroup().CPUs}
 			counters.readCPU(leaf.path, &container)
 			counters.readMemory(leaf.path, &container)
