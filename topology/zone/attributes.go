@@ -47,6 +47,8 @@ const (
 	attrDriver          = model.KeyPrefix + "driver"
 	attrInterfaces      = model.KeyPrefix + "interfaces"
 	attrFunctions       = model.KeyPrefix + "virtual-functions"
+	attrNUMA            = model.KeyPrefix + "numa"
+	attrSource          = model.KeyPrefix + "source"
 )
 
 type attributes []cnr.Attribute

@@ -74,12 +74,14 @@ func (d *decoder) readCPUs(zone *cnr.Zone) model.IDSet {
 
 func (d *decoder) readStatus(object *cnr.CustomNodeResource) {
 	for _, c := range object.Status.Conditions {
-		d.node.Conditions = append(d.node.Conditions, model.Condition{
-			Type: model.ConditionType(c.Type), Status: model.Status(c.Status), Reason: c.Reason, Message: c.Message,
-		})
+		if IsOurCondition(c.Type) {
+			d.node.Conditions = append(d.node.Conditions, model.Condition{
+				Type: model.ConditionType(c.Type), Status: model.Status(c.Status), Reason: c.Reason, Message: c.Message,
+			})
+		}
 	}
 	for _, taint := range object.Spec.Taints {
-		if strings.HasPrefix(taint.Key, model.KeyPrefix) {
+		if isOurKey(taint.Key) {
 			d.node.Taints = append(d.node.Taints, model.TaintKey(taint.Key))
 		}
 	}
@@ -154,11 +156,10 @@ func (d *decoder) readNUMA(zone *cnr.Zone, id int) {
 }
 
 func (d *decoder) readPCI(zone *cnr.Zone, numa int) {
-	kind := model.PCIKind(zone.Type)
-	if kind != model.GPU && kind != model.NIC && kind != model.Storage || !IsPCIAddress(zone.Name) {
+	if _, added := zone.Attribute(attrSource); added || !isPCI(keyOf(zone)) {
 		return
 	}
-	device := model.PCIDevice{Address: zone.Name, Kind: kind, NUMA: numa}
+	device := model.PCIDevice{Address: zone.Name, Kind: model.PCIKind(zone.Type), NUMA: numa}
 	device.Vendor, _ = zone.Attribute(attrVendor)
 	device.Device, _ = zone.Attribute(attrDevice)
 	device.Driver, _ = zone.Attribute(attrDriver)
@@ -167,6 +168,11 @@ func (d *decoder) readPCI(zone *cnr.Zone, numa int) {
 	}
 	readJSON(d, zone, attrFunctions, &device.VirtualFunctions)
 	d.node.Machine.PCI = append(d.node.Machine.PCI, device)
+}
+
+func isPCI(key Key) bool {
+	kind := model.PCIKind(key.Type)
+	return (kind == model.GPU || kind == model.NIC || kind == model.Storage) && IsPCIAddress(key.Name)
 }
 
 // IsPCIAddress reports whether name has the form 0000:3b:00.0.

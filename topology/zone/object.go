@@ -12,7 +12,17 @@ import (
 // ManagedLabel marks the objects that numascout keeps. Its value is "true".
 const ManagedLabel = model.KeyPrefix + "managed"
 
-const propertyInstructionSets = "cis"
+// The properties that the agent publishes, named as Katalyst names them.
+const (
+	propertyNUMA            = "numa"
+	propertyCPU             = "cpu"
+	propertyMemory          = "memory"
+	propertyInstructionSets = "cis"
+)
+
+func isOurProperty(name string) bool {
+	return name == propertyNUMA || name == propertyCPU || name == propertyMemory || name == propertyInstructionSets || isOurKey(name)
+}
 
 // ToCNR returns the node's object, without times or an owner: those are set as it is written.
 func ToCNR(node model.Node) *cnr.CustomNodeResource {
@@ -46,15 +56,15 @@ func properties(machine model.Machine) []cnr.Property {
 		return cnr.Property{PropertyName: name, PropertyQuantity: &amount}
 	}
 	list := []cnr.Property{
-		quantity("numa", *resource.NewQuantity(int64(len(machine.NUMA)), resource.DecimalSI)),
-		quantity("cpu", model.CPU.Quantity(int64(machine.CPUs().Size()))),
+		quantity(propertyNUMA, *resource.NewQuantity(int64(len(machine.NUMA)), resource.DecimalSI)),
+		quantity(propertyCPU, model.CPU.Quantity(int64(machine.CPUs().Size()))),
 	}
 	var memory int64
 	for _, numa := range machine.NUMA {
 		memory += numa.Memory[model.Memory]
 	}
 	if memory > 0 {
-		list = append(list, quantity("memory", model.Memory.Quantity(memory)))
+		list = append(list, quantity(propertyMemory, model.Memory.Quantity(memory)))
 	}
 	return append(list, cnr.Property{PropertyName: propertyInstructionSets, PropertyValues: machine.InstructionSets})
 }

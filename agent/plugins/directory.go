@@ -1,0 +1,140 @@
+package plugins
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/fsnotify/fsnotify"
+
+	"github.com/numascout/numascout/kube"
+)
+
+const maxDirectoryEntries = 4096
+
+// socket is one socket file. A file that is made anew under the same name is another socket.
+type socket struct {
+	path string
+	info fs.FileInfo
+	stop context.CancelFunc
+}
+
+// is compares times too, since a new file often gets the inode of the one it replaces.
+func (s *socket) is(info fs.FileInfo) bool {
+	return os.SameFile(s.info, info) && s.info.ModTime().Equal(info.ModTime()) && s.info.Name() == info.Name()
+}
+
+func (s *socket) newerThan(other *socket) bool {
+	return s.info.ModTime().After(other.info.ModTime())
+}
+
+// label stands for the name of a plugin that has not given one.
+func (s *socket) label() string {
+	return printable(strings.TrimSuffix(filepath.Base(s.path), ".sock"))
+}
+
+// watchDirectory runs one goroutine for each socket. File events only bring the next reading
+// forward, so all still works, more slowly, where there are none.
+func (h *Host) watchDirectory(ctx context.Context) {
+	var events <-chan fsnotify.Event
+	var lost <-chan error
+	watcher, err := fsnotify.NewWatcher()
+	if err != nil {
+		h.log.Warn("new plugins are found only by polling: raise fs.inotify.max_user_instances", "error", err)
+	} else {
+		defer watcher.Close()
+		events, lost = watcher.Events, watcher.Errors
+	}
+	var sessions sync.WaitGroup
+	defer sessions.Wait()
+	ticker := time.NewTicker(h.periods.poll)
+	defer ticker.Stop()
+
+	var sockets []*socket
+	for {
+		if watcher != nil {
+			_ = watcher.Add(h.dir) // it may not exist yet
+		}
+		sockets = h.scan(ctx, sockets, &sessions)
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+			h.registry.sweep(time.Now())
+		case <-events:
+			kube.Sleep(ctx, h.periods.settle)
+		case <-lost:
+		}
+	}
+}
+
+// scan starts a session for each new socket, and stops those whose socket has gone.
+func (h *Host) scan(ctx context.Context, known []*socket, sessions *sync.WaitGroup) []*socket {
+	found, err := listSockets(h.dir)
+	known = slices.DeleteFunc(known, func(s *socket) bool {
+		missing := !slices.ContainsFunc(found, s.is)
+		if missing {
+			s.stop()
+		}
+		return missing
+	})
+	for _, info := range found {
+		if slices.ContainsFunc(known, func(s *socket) bool { return s.is(info) }) {
+			continue
+		}
+		if len(known) == maxSockets {
+			err = fmt.Errorf("it has more than %d sockets", maxSockets)
+			break
+		}
+		sessionCtx, stop := context.WithCancel(ctx)
+		s := &socket{filepath.Join(h.dir, info.Name()), info, stop}
+		known = append(known, s)
+		sessions.Go(func() {
+			h.serve(sessionCtx, s)
+			// When it is the agent that stops, the plugin is not at fault.
+			if ctx.Err() == nil {
+				h.registry.release(s, time.Now())
+			}
+		})
+	}
+	problem := ""
+	if err != nil {
+		problem = fmt.Sprintf("reading the plugin directory %q: %s; name a readable directory that only plugins use", h.dir, printable(err.Error()))
+	}
+	h.registry.update(func() { h.registry.directoryProblem = problem })
+	return known
+}
+
+// listSockets passes over links, so that a plugin cannot point the agent at another socket.
+func listSockets(dir string) (sockets []fs.FileInfo, err error) {
+	folder, err := os.Open(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer folder.Close()
+	entries, err := folder.ReadDir(maxDirectoryEntries + 1)
+	if errors.Is(err, io.EOF) {
+		err = nil
+	} else if len(entries) > maxDirectoryEntries {
+		err = fmt.Errorf("it has more than %d files", maxDirectoryEntries)
+	}
+	for _, entry := range entries {
+		if entry.Type() != fs.ModeSocket || strings.HasPrefix(entry.Name(), ".") {
+			continue
+		}
+		if info, err := entry.Info(); err == nil {
+			sockets = append(sockets, info)
+		}
+	}
+	return sockets, err
+}

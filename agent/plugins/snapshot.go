@@ -1,0 +1,98 @@
+package plugins
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/numascout/numascout/topology/model"
+	"github.com/numascout/numascout/topology/zone"
+)
+
+// Healthy is the condition that is False while any plugin is set aside.
+const Healthy model.ConditionType = "PluginsHealthy"
+
+// Snapshot is what the plugins have said so far.
+type Snapshot struct {
+	// Contributions are valid and in merge order. They are shared, and must not be changed.
+	Contributions []zone.Contribution
+	// Statuses is ordered by name.
+	Statuses  []Status
+	Condition model.Condition
+	// Loaded is set once the saved answers have been read.
+	Loaded bool
+
+	// digests stand for the Contributions when two snapshots are compared.
+	digests [][sha256.Size]byte
+}
+
+// Status says how one plugin is doing.
+type Status struct {
+	Name    string
+	Working bool
+	// Problem has the cause and the remedy.
+	Problem string
+	// LastAnswer is when the last good answer came, or zero.
+	LastAnswer time.Time
+}
+
+func (s Snapshot) publishesAs(other Snapshot) bool {
+	return s.Loaded == other.Loaded && s.Condition == other.Condition && slices.Equal(s.digests, other.digests)
+}
+
+func (g *registry) snapshot(priorities map[string]int) Snapshot {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	s := Snapshot{Loaded: g.loaded}
+	faults := map[string]fault{}
+	for socket, why := range g.refused {
+		faults[socket.label()] = why
+	}
+	total, shared := 0, 0
+	for _, name := range slices.SortedFunc(maps.Keys(g.records), func(a, b string) int {
+		return cmp.Or(cmp.Compare(priorities[b], priorities[a]), cmp.Compare(a, b))
+	}) {
+		r := g.records[name]
+		faults[name] = cmp.Or(faults[name], r.fault())
+		switch a := r.answer; {
+		case a == nil:
+		case total+a.totalBytes > maxTotalBytes || shared+a.sharedBytes > maxSharedBytes:
+			faults[name] = newFault(doesNotFit, fmt.Sprintf("all plugins together may add %d KiB, and only %d KiB outside zones and node metrics",
+				maxTotalBytes>>10, maxSharedBytes>>10), "have it report less, or raise its priority")
+		default:
+			total, shared = total+a.totalBytes, shared+a.sharedBytes
+			s.Contributions, s.digests = append(s.Contributions, a.contribution), append(s.digests, a.digest)
+		}
+	}
+	var setAside []string
+	for _, name := range slices.Sorted(maps.Keys(faults)) {
+		status := Status{Name: name, Working: faults[name] == fault{}, Problem: faults[name].String()}
+		if r := g.records[name]; r != nil {
+			status.LastAnswer = r.lastAnswer
+		}
+		if s.Statuses = append(s.Statuses, status); !status.Working {
+			setAside = append(setAside, name+" "+string(faults[name].Kind))
+		}
+	}
+	s.Condition = condition(g.directoryProblem, setAside)
+	return s
+}
+
+func condition(directoryProblem string, setAside []string) model.Condition {
+	c := model.Condition{Type: Healthy, Status: model.False}
+	var parts []string
+	if len(setAside) > 0 {
+		c.Reason, parts = "PluginSetAside", append(parts, strings.Join(setAside, ", ")+": `numascout status` says why")
+	}
+	if directoryProblem != "" {
+		c.Reason, parts = "DirectoryUnusable", append(parts, directoryProblem)
+	}
+	if c.Message = strings.Join(parts, "; "); c.Message == "" {
+		c.Status, c.Reason = model.True, "AllWorking"
+	}
+	return c
+}
