@@ -119,6 +119,7 @@ func (g *registry) refuse(s *socket, why fault) {
 
 // release is called when a socket's file has gone.
 func (g *registry) release(s *socket, now time.Time) {
+	g.log.Info("plugin socket removed", "socket", s.path)
 	g.update(func() {
 		delete(g.refused, s)
 		for name, r := range g.records {

@@ -37,7 +37,9 @@ type session struct {
 	ended  chan error
 	pace   *rate.Limiter
 
-	streaming    bool
+	streaming bool
+	// streamServes is false from the end of a stream until another brings an answer.
+	streamServes bool
 	ignoredUntil time.Time
 	latest       *answer
 	rest         time.Duration
@@ -47,7 +49,7 @@ func (h *Host) newSession(name string, s *socket, conn *grpc.ClientConn) *sessio
 	return &session{
 		Host: h, name: name, socket: s, conn: conn, client: api.NewReporterPluginClient(conn),
 		pushed: make(chan *api.GetReportContentResponse, 1), ended: make(chan error, 1),
-		pace: rate.NewLimiter(pushesPerSecond, pushBurst),
+		pace: rate.NewLimiter(pushesPerSecond, pushBurst), streamServes: true,
 	}
 }
 
@@ -74,6 +76,7 @@ func (s *session) run(ctx context.Context) {
 		case <-ticker.C:
 			goOn = tick()
 		case response := <-s.pushed:
+			s.streamServes = true
 			goOn = s.accept(response, false)
 		case err := <-s.ended:
 			goOn = s.streamEnded(ctx, err)
@@ -106,7 +109,7 @@ func (s *session) readStream(ctx context.Context) error {
 
 // streamEnded leaves it to the next tick to open another. That one shows whether a flood goes on.
 func (s *session) streamEnded(ctx context.Context, err error) bool {
-	s.streaming = false
+	s.streaming, s.streamServes = false, false
 	switch why := callFault("ListAndWatchReportContent", err); {
 	case errors.Is(err, errFlood):
 		s.ignoredUntil = time.Now().Add(s.periods.probation)
@@ -130,6 +133,8 @@ func (s *session) poll(ctx context.Context) bool {
 		return false
 	case err == nil:
 		return s.accept(response, true)
+	case status.Code(err) == codes.Unimplemented && s.streamServes:
+		return s.note(func(r *record) { r.callFault = fault{} })
 	case status.Code(err) == codes.Unavailable && s.conn.GetState() != connectivity.Ready:
 		s.note(func(r *record) { r.callFault = goneFault() })
 		return false

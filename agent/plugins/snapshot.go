@@ -13,9 +13,6 @@ import (
 	"github.com/numascout/numascout/topology/zone"
 )
 
-// Healthy is the condition that is False while any plugin is set aside.
-const Healthy model.ConditionType = "PluginsHealthy"
-
 // Snapshot is what the plugins have said so far.
 type Snapshot struct {
 	// Contributions are valid and in merge order. They are shared, and must not be changed.
@@ -83,7 +80,7 @@ func (g *registry) snapshot(priorities map[string]int) Snapshot {
 }
 
 func condition(directoryProblem string, setAside []string) model.Condition {
-	c := model.Condition{Type: Healthy, Status: model.False}
+	c := model.Condition{Type: model.PluginsHealthy, Status: model.False}
 	var parts []string
 	if len(setAside) > 0 {
 		c.Reason, parts = "PluginSetAside", append(parts, strings.Join(setAside, ", ")+": `numascout status` says why")

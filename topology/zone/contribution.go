@@ -26,12 +26,8 @@ func IsPluginName(name string) bool {
 	return len(validation.IsQualifiedName(name)) == 0
 }
 
-// IsOurCondition reports whether the agent owns the conditions of that type.
-func IsOurCondition(conditionType string) bool {
-	return slices.Contains([]model.ConditionType{
-		model.AgentReady, model.AllocationsCurrent, model.PolicyKnown, model.PinningEnforced, model.DetailComplete,
-		"PluginsHealthy", "ConfigurationValid",
-	}, model.ConditionType(conditionType))
+func isOurCondition(conditionType string) bool {
+	return slices.Contains(model.ConditionTypes(), model.ConditionType(conditionType))
 }
 
 func isOurKey(key string) bool { return strings.HasPrefix(key, model.KeyPrefix) }
@@ -75,7 +71,7 @@ func mergeSpec(dst, src *cnr.Spec) {
 
 func mergeStatus(dst, src *cnr.Status) {
 	dst.Resources = MergeResources(dst.Resources, src.Resources)
-	conditions := slices.DeleteFunc(src.Conditions, func(c cnr.Condition) bool { return IsOurCondition(c.Type) || isOurKey(c.Type) })
+	conditions := slices.DeleteFunc(src.Conditions, func(c cnr.Condition) bool { return isOurCondition(c.Type) || isOurKey(c.Type) })
 	dst.Conditions = mergeBy(dst.Conditions, conditions, func(c cnr.Condition) string { return c.Type }, keepDst)
 	if dst.NodeMetricStatus == nil {
 		dst.NodeMetricStatus = src.NodeMetricStatus

@@ -74,7 +74,7 @@ func (d *decoder) readCPUs(zone *cnr.Zone) model.IDSet {
 
 func (d *decoder) readStatus(object *cnr.CustomNodeResource) {
 	for _, c := range object.Status.Conditions {
-		if IsOurCondition(c.Type) {
+		if isOurCondition(c.Type) {
 			d.node.Conditions = append(d.node.Conditions, model.Condition{
 				Type: model.ConditionType(c.Type), Status: model.Status(c.Status), Reason: c.Reason, Message: c.Message,
 			})

@@ -24,6 +24,9 @@ func isOurProperty(name string) bool {
 	return name == propertyNUMA || name == propertyCPU || name == propertyMemory || name == propertyInstructionSets || isOurKey(name)
 }
 
+// PropertyNames returns the properties that ToCNR publishes.
+func PropertyNames() []string { return []string{"numa", "cpu", "memory", propertyInstructionSets} }
+
 // ToCNR returns the node's object, without times or an owner: those are set as it is written.
 func ToCNR(node model.Node) *cnr.CustomNodeResource {
 	object := &cnr.CustomNodeResource{

@@ -1,0 +1,57 @@
+package reporterplugin
+
+import (
+	"context"
+	"fmt"
+
+	"google.golang.org/grpc"
+	registration "k8s.io/kubelet/pkg/apis/pluginregistration/v1"
+
+	api "github.com/numascout/numascout/api/reporterplugin"
+)
+
+// service is both gRPC services of a plugin's socket.
+type service struct {
+	registration.UnimplementedRegistrationServer
+	api.UnimplementedReporterPluginServer
+	plugin  Plugin
+	refused func(error)
+}
+
+func (s *service) GetInfo(context.Context, *registration.InfoRequest) (*registration.PluginInfo, error) {
+	return &registration.PluginInfo{Type: api.PluginType, Name: s.plugin.Name, SupportedVersions: []string{api.Version}}, nil
+}
+
+func (s *service) NotifyRegistrationStatus(_ context.Context, status *registration.RegistrationStatus) (*registration.RegistrationStatusResponse, error) {
+	if !status.GetPluginRegistered() {
+		s.refused(fmt.Errorf("the agent refused it: %s", status.GetError()))
+	}
+	return &registration.RegistrationStatusResponse{}, nil
+}
+
+func (s *service) GetReportContent(ctx context.Context, _ *api.Empty) (*api.GetReportContentResponse, error) {
+	report, err := s.plugin.Report(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return report.encode()
+}
+
+func (s *service) ListAndWatchReportContent(_ *api.Empty, stream grpc.ServerStreamingServer[api.GetReportContentResponse]) error {
+	for changed := s.plugin.Changed; ; {
+		select {
+		case <-stream.Context().Done():
+			return nil
+		case _, open := <-changed:
+			if !open {
+				changed = nil
+			}
+		}
+		// The next poll brings an error to the agent's notice.
+		if response, err := s.GetReportContent(stream.Context(), nil); err == nil {
+			if err := stream.Send(response); err != nil {
+				return err
+			}
+		}
+	}
+}
