@@ -32,6 +32,8 @@ type Snapshot[V any] struct {
 	Synced bool
 	// Err is why it is not. Both are zero until the first attempt has ended.
 	Err error
+	// Lost is when it last stopped being current.
+	Lost time.Time
 	// Version is the resourceVersion up to which changes have been seen.
 	Version string
 }
@@ -77,7 +79,7 @@ func (w *Watch[V]) Run(ctx context.Context) {
 	var backoff Backoff
 	for {
 		start := time.Now()
-		err := w.List(ctx)
+		err := w.list(ctx)
 		for err == nil {
 			err = w.follow(ctx)
 		}
@@ -88,8 +90,12 @@ func (w *Watch[V]) Run(ctx context.Context) {
 			backoff.Reset()
 		}
 		w.update(func() bool {
+			changed := w.snapshot.Synced || w.snapshot.Err == nil || apierrors.ReasonForError(w.snapshot.Err) != apierrors.ReasonForError(err)
+			if w.snapshot.Synced {
+				w.snapshot.Lost = time.Now()
+			}
 			w.snapshot.Synced, w.snapshot.Err = false, err
-			return true
+			return changed
 		})
 		if !Sleep(ctx, w.resource.RetryAfter()+backoff.After(err)) {
 			return
@@ -97,9 +103,17 @@ func (w *Watch[V]) Run(ctx context.Context) {
 	}
 }
 
-// List replaces the copy with one reading. It is served from the API server's cache, but is never
+// Once lists the objects and does not watch them.
+func (w *Watch[V]) Once(ctx context.Context) ([]V, error) {
+	if err := w.list(ctx); err != nil {
+		return nil, errors.New(w.resource.Explain(err))
+	}
+	return w.Snapshot().Items, nil
+}
+
+// list replaces the copy with one reading. It is served from the API server's cache, but is never
 // older than what was seen before.
-func (w *Watch[V]) List(ctx context.Context) error {
+func (w *Watch[V]) list(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	request := w.resource.request(http.MethodGet).Param("fieldSelector", w.selector)

@@ -67,6 +67,11 @@ func NewClient(socket string) *Client {
 // Connections counts the connections made. A new one means that the kubelet may have restarted.
 func (c *Client) Connections() int64 { return c.dials.Load() }
 
+// Replies returns the messages behind the last successful Read.
+func (c *Client) Replies() (*api.ListPodResourcesResponse, *api.AllocatableResourcesResponse) {
+	return c.list.message, c.offer.message
+}
+
 // Close drops the connection. The next Read makes a new one.
 func (c *Client) Close() {
 	if c.conn != nil {

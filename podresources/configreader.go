@@ -24,7 +24,7 @@ type ConfigReading struct {
 // ReadConfig asks /configz, and falls back on the kubelet's file. Without a cluster or a Node,
 // it reads only the file.
 func ReadConfig(ctx context.Context, paths Paths, cluster *rest.Config, node *Node) ConfigReading {
-	file, fileErr := (&File[configFile]{Path: paths.Config, Open: OpenOnHost, Parse: parseConfigFile}).Read()
+	file, fileErr := readConfigFile(paths)
 	configzErr := errors.New("the Node's address is not known")
 	if cluster != nil && node != nil {
 		var live *configFile
@@ -46,14 +46,18 @@ func ReadConfig(ctx context.Context, paths Paths, cluster *rest.Config, node *No
 	return reading
 }
 
-// servingCertificates returns the leaf of each file that the kubelet may be serving from.
-func servingCertificates(paths Paths, config *configFile) (leaves []*x509.Certificate) {
+func readConfigFile(paths Paths) (*configFile, error) {
+	return (&File[configFile]{Path: paths.Config, Open: OpenOnHost, Parse: parseConfigFile}).Read()
+}
+
+// servingCertificates returns the certificates in each file that the kubelet may be serving from.
+func servingCertificates(paths Paths, config *configFile) (found []*x509.Certificate) {
 	for _, path := range certificatePaths(paths, config) {
 		if chain, err := cert.CertsFromFile(path); err == nil {
-			leaves = append(leaves, chain[0])
+			found = append(found, chain...)
 		}
 	}
-	return leaves
+	return found
 }
 
 func certificatePaths(paths Paths, config *configFile) []string {

@@ -20,6 +20,10 @@ const (
 	DeviceCheckpointName = "kubelet_internal_checkpoint"
 )
 
+// SignalNames returns the files in the kubelet's root whose content is of no use, but which it
+// writes right after an admission and right before a pod leaves List.
+func SignalNames() []string { return []string{"allocated_pods_state", "dra_manager_state"} }
+
 // MaxFileBytes bounds any one of the kubelet's files. 1,100 pods make a checkpoint of 0.2 MiB.
 const MaxFileBytes = 64 << 20
 
@@ -44,9 +48,10 @@ type File[T any] struct {
 	Open  func(path string) (fs.File, error)
 	Parse func([]byte) (*T, error)
 
-	content, scratch bytes.Buffer
-	value            *T
-	err              error
+	scratch bytes.Buffer
+	content []byte // never changed, so that it can be shared
+	value   *T
+	err     error
 }
 
 // ErrUnparsed marks a file that could be read but not understood.
@@ -55,12 +60,12 @@ var ErrUnparsed = errors.New("does not parse")
 // Read returns the same pointer for as long as the content is the same.
 func (f *File[T]) Read() (*T, error) {
 	if err := f.fill(); err != nil {
-		f.value, f.err = nil, nil
+		f.content, f.value, f.err = nil, nil, nil
 		return nil, err
 	}
-	if f.value == nil && f.err == nil || !bytes.Equal(f.scratch.Bytes(), f.content.Bytes()) {
-		f.content, f.scratch = f.scratch, f.content
-		if f.value, f.err = f.Parse(f.content.Bytes()); f.err != nil {
+	if f.value == nil && f.err == nil || !bytes.Equal(f.scratch.Bytes(), f.content) {
+		f.content = bytes.Clone(f.scratch.Bytes())
+		if f.value, f.err = f.Parse(f.content); f.err != nil {
 			f.value, f.err = nil, fmt.Errorf("%s %w: %.200s", f.Path, ErrUnparsed, f.err.Error())
 		}
 	}
@@ -104,6 +109,14 @@ func NewCheckpointReader(paths Paths, open func(string) (fs.File, error)) *Check
 		noDevices: &model.DeviceCheckpoint{},
 	}
 }
+
+// Contents returns the bytes behind the last Read.
+func (r *CheckpointReader) Contents() CheckpointContents {
+	return CheckpointContents{r.cpu.content, r.memory.content, r.devices.content}
+}
+
+// CheckpointContents is the files as they are on disk. One that could not be read is nil.
+type CheckpointContents struct{ cpu, memory, devices []byte }
 
 // Read returns a value that is == to the last one if no file has changed.
 func (r *CheckpointReader) Read() (checkpoints model.Checkpoints) {

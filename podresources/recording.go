@@ -34,6 +34,7 @@ type Recording struct {
 	List        *api.ListPodResourcesResponse
 	Offer       *api.AllocatableResourcesResponse
 	Checkpoints model.Checkpoints
+	Contents    CheckpointContents
 	Config      ConfigReading
 	Node        *Node
 	// Pods is nil if they could not be listed, and empty if there were none.
@@ -50,10 +51,9 @@ func (r Recording) Answers() *model.Answers {
 
 // ReadRecording reads the kubelet folder of a capture, which may lack any file or be absent.
 func ReadRecording(capture fs.FS) (Recording, error) {
-	r := Recording{
-		Checkpoints: NewCheckpointReader(Paths{Root: recordingDir, DevicePlugins: recordingDir}, capture.Open).Read(),
-		Config:      readRecordedConfig(capture.Open),
-	}
+	checkpoints := NewCheckpointReader(Paths{Root: recordingDir, DevicePlugins: recordingDir}, capture.Open)
+	r := Recording{Checkpoints: checkpoints.Read(), Config: readRecordedConfig(capture.Open)}
+	r.Contents = checkpoints.Contents()
 	var listErr, offerErr error
 	r.List, listErr = readRecorded(capture, listName, parseProtoJSON[api.ListPodResourcesResponse])
 	r.Offer, offerErr = readRecorded(capture, offerName, parseProtoJSON[api.AllocatableResourcesResponse])

@@ -4,10 +4,12 @@ package topology
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/numascout/numascout/topology/audit"
 	"github.com/numascout/numascout/topology/ledger"
 	"github.com/numascout/numascout/topology/model"
 )
@@ -28,10 +30,15 @@ type Observation struct {
 
 	Pods       []model.Pod
 	PodsSynced bool
-	Localities []model.DeviceLocality
 
 	// PodCgroups has the kubelet UID of every pod with a cgroup. It is nil if kubepods is unreadable.
 	PodCgroups sets.Set[string]
+	// Kernel is set when it has just been read. Otherwise the last audit stands, which keeps the
+	// audit out of the way of an admission.
+	Kernel *Kernel
+
+	// Untainted lists the taints that the operator has turned off.
+	Untainted []model.TaintKey
 }
 
 // State is what one Build leaves for the next. The zero value is a fresh start.
@@ -40,6 +47,7 @@ type State struct {
 	// StaleSince is when AllocationsCurrent turned False.
 	StaleSince time.Time    `json:"staleSince,omitzero"`
 	Refusals   RefusalState `json:"refusals"`
+	Audit      AuditState   `json:"audit"`
 }
 
 // Report is what the objects should say.
@@ -49,6 +57,8 @@ type Report struct {
 	Settled bool `json:"settled"`
 	// Whole is set if this reading of the kubelet was whole.
 	Whole bool `json:"whole"`
+	// Findings is all of them, where Node has a bounded number.
+	Findings []model.Finding `json:"findings,omitempty"`
 	// Counted is the pods whose holdings, if any, are in the books.
 	Counted []model.Pod `json:"-"`
 	// Recheck is when the same observation would give another report, or zero.
@@ -80,6 +90,13 @@ func Build(previous State, seen Observation, now time.Time) (State, Report) {
 			node.Taints = append(node.Taints, model.TaintStale)
 		}
 	}
+	next.Audit = runAudit(previous.Audit, node, seen, books.Whole, now)
+	report.Findings, node.Findings = next.Audit.Findings, next.Audit.Findings
+	node.Conditions = append(node.Conditions, next.Audit.condition())
+	if next.Audit.Condition.Status == model.False {
+		node.Taints = append(node.Taints, model.TaintDrift)
+	}
+	node.Taints = slices.DeleteFunc(node.Taints, func(key model.TaintKey) bool { return slices.Contains(seen.Untainted, key) })
 	for _, pod := range seen.Pods {
 		if books.Counted.Has(pod.Ref.UID) {
 			report.Counted = append(report.Counted, pod)
@@ -89,6 +106,19 @@ func Build(previous State, seen Observation, now time.Time) (State, Report) {
 	node.Refusals = next.Refusals.Records
 	report.Node = withinLimits(node)
 	return next, report
+}
+
+// Resume takes up where an earlier agent left off, so that a restart neither lifts a taint nor
+// forgets a finding or a refusal. StaleSince is when its AllocationsCurrent turned False, if it was.
+func (s State) Resume(published model.Node, staleSince time.Time) State {
+	s.StaleSince = earliest(s.StaleSince, staleSince)
+	if len(s.Refusals.Records) == 0 {
+		s.Refusals.Records = published.Refusals
+	}
+	if len(s.Audit.Findings) == 0 && len(published.Findings) > 0 {
+		s.Audit = AuditState{State: audit.Resume(published.Findings)}
+	}
+	return s
 }
 
 func policyKnown(config model.KubeletConfig) model.Condition {

@@ -14,8 +14,14 @@ const MaxDetailBytes = 512 << 10
 // panics on a higher one.
 const MaxTopologyNUMA = 63
 
+// MaxFindings bounds the findings in the CustomNodeResource. The worst are kept.
+const MaxFindings = 20
+
 // withinLimits drops detail from a node that is too big to publish, and adds DetailComplete.
 func withinLimits(node model.Node) model.Node {
+	if len(node.Findings) > MaxFindings {
+		node.Findings, node.FindingsOmitted = node.Findings[:MaxFindings], len(node.Findings)-MaxFindings
+	}
 	condition := model.Condition{Type: model.DetailComplete, Status: model.False}
 	switch numa := node.Machine.NUMA; {
 	case node.Books != nil && detailBytes(*node.Books) > MaxDetailBytes:

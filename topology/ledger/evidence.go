@@ -47,6 +47,7 @@ func (r *reading) unlistedTenants() []Tenant {
 			tenant.Pod = r.identify(tenant.Pod.PodName, tenant.KubeletUID, tenant)
 			tenant.MissingSince = r.since(tenant.MissingSince)
 			tenant.CgroupSeen = tenant.CgroupSeen || r.PodCgroups.Has(tenant.KubeletUID)
+			r.next.AwaitsCgroups = r.next.AwaitsCgroups || !r.blind && (!r.PodsSynced || isStaticUID(tenant.KubeletUID))
 			awaiting = append(awaiting, tenant)
 		} else if _, found := slices.BinarySearch(recorded, tenant.KubeletUID); found {
 			r.depart(tenant.KubeletUID, Departure{Name: tenant.Pod.PodName, CgroupSeen: tenant.CgroupSeen})

@@ -43,6 +43,8 @@ type State struct {
 	Devices []model.Device `json:"devices,omitempty"`
 	// Settled is set from the first whole reading on.
 	Settled bool `json:"settled,omitempty"`
+	// AwaitsCgroups is set while a holder awaits evidence that the pod watch cannot give.
+	AwaitsCgroups bool `json:"awaitsCgroups,omitempty"`
 	// BlindSince is when the kubelet stopped giving usable answers.
 	BlindSince time.Time       `json:"blindSince,omitzero"`
 	Condition  model.Condition `json:"condition"`

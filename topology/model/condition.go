@@ -11,7 +11,16 @@ const (
 	PinningEnforced    ConditionType = "PinningEnforced"
 	// DetailComplete is False when an object leaves something out to stay within a limit.
 	DetailComplete ConditionType = "DetailComplete"
+	// ConfigurationValid is present if the agent has a configuration file.
+	ConfigurationValid ConditionType = "ConfigurationValid"
+	// PluginsHealthy is present while the agent hosts reporter plugins.
+	PluginsHealthy ConditionType = "PluginsHealthy"
 )
+
+// ConditionTypes returns every condition that the agent owns.
+func ConditionTypes() []ConditionType {
+	return []ConditionType{AgentReady, AllocationsCurrent, PolicyKnown, PinningEnforced, DetailComplete, ConfigurationValid, PluginsHealthy}
+}
 
 // Status is whether a condition holds.
 type Status string

@@ -56,7 +56,7 @@ type Finding struct {
 	// Hurts is the other pods that suffer from it, sorted. HurtsOmitted counts those left out.
 	Hurts        []PodName `json:"hurts,omitempty"`
 	HurtsOmitted int       `json:"hurtsOmitted,omitempty"`
-	Since        time.Time `json:"since"`
+	Since        time.Time `json:"since,omitzero"`
 	Remedy       string    `json:"remedy"`
 }
 

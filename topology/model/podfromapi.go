@@ -9,8 +9,8 @@ import (
 // QoSAnnotation is where Katalyst keeps a pod's QoS group.
 const QoSAnnotation = "katalyst.kubewharf.io/qos_level"
 
-// refusalPrefix starts the status message of a pod that the kubelet did not admit.
-const refusalPrefix = "Pod was rejected: "
+// RefusalPrefix starts the status message of a pod that the kubelet did not admit.
+const RefusalPrefix = "Pod was rejected: "
 
 // PodFromAPI keeps what the agent needs of a pod, as the API server stores it.
 func PodFromAPI(api *corev1.Pod) Pod {
@@ -26,7 +26,7 @@ func PodFromAPI(api *corev1.Pod) Pod {
 	if uid := api.Annotations[corev1.MirrorPodAnnotationKey]; uid != "" {
 		pod.KubeletUID = uid
 	}
-	if pod.Phase == PodFailed && strings.HasPrefix(api.Status.Message, refusalPrefix) {
+	if pod.Phase == PodFailed && strings.HasPrefix(api.Status.Message, RefusalPrefix) {
 		pod.Refusal = api.Status.Reason
 	}
 	if whole := api.Spec.Resources; whole != nil {

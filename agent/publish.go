@@ -1,0 +1,132 @@
+package agent
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	nrtapi "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/reporter"
+	"github.com/numascout/numascout/topology/model"
+	"github.com/numascout/numascout/topology/nrt"
+	"github.com/numascout/numascout/topology/zone"
+)
+
+// outbox is what the loop has told the world.
+type outbox struct {
+	// resumed is set once the stored CustomNodeResource has been read.
+	resumed        bool
+	conditions     []model.Condition
+	findings       []model.Finding
+	kubeletVersion string
+}
+
+// resume takes up what an earlier agent published, once, and reports whether it did so now.
+func (a *Agent) resume() bool {
+	stored := a.reporter.CNR.Stored()
+	if a.out.resumed || !stored.Synced {
+		return false
+	}
+	a.out.resumed = true
+	if len(stored.Items) == 0 {
+		return true
+	}
+	object, _ := reporter.ParseCNR(stored.Items[0])
+	published, err := zone.FromCNR(object)
+	if err != nil {
+		return true // not ours, or too new: there is nothing to take up
+	}
+	var staleSince time.Time
+	if current, _ := object.Status.GetCondition(string(model.AllocationsCurrent)); current.Status == corev1.ConditionFalse {
+		staleSince = current.LastHeartbeatTime.Time
+	}
+	a.state = a.state.Resume(published, staleSince)
+	a.kernel.metrics = object.Status.NodeMetricStatus
+	if a.out.conditions == nil {
+		a.out.conditions, a.out.findings = published.Conditions, published.Findings
+	}
+	return true
+}
+
+// fullNode is the report's node, with the conditions that are the agent's own affair.
+func (a *Agent) fullNode() model.Node {
+	node := a.report.Node
+	node.Conditions = slices.Concat(node.Conditions, a.settings.conditions(), a.plugins.conditions())
+	return node
+}
+
+func (a *Agent) publish(cause string, noticed time.Time) {
+	a.plugins.read(a.settings.current.Settings.Plugins.Priorities)
+	if !a.settings.decided {
+		return
+	}
+	node, report := a.fullNode(), a.report
+	a.reporter.NRT.Want(reporter.Want[nrtapi.NodeResourceTopology]{
+		Object: func() *nrtapi.NodeResourceTopology { return nrt.FromReport(report) },
+		Off:    !a.settings.current.Settings.Objects.NodeResourceTopology, NodeUID: a.nodeUID(), Cause: cause, Noticed: noticed,
+	})
+	if want := a.wantCNR(node, cause, noticed); a.out.resumed || want.Off {
+		a.reporter.CNR.Want(want)
+	}
+	a.logTransitions(node.Conditions)
+	a.reporter.Events.Conditions(a.out.conditions, node.Conditions)
+	a.reporter.Events.Findings(a.out.findings, report.Findings)
+	a.out.conditions, a.out.findings = node.Conditions, report.Findings
+}
+
+func (a *Agent) wantCNR(node model.Node, cause string, noticed time.Time) reporter.Want[cnr.CustomNodeResource] {
+	settings, metrics, contributions := a.settings.current.Settings, a.kernel.metrics, a.plugins.snapshot.Contributions
+	return reporter.Want[cnr.CustomNodeResource]{
+		Object: func() *cnr.CustomNodeResource {
+			object := zone.ToCNR(node)
+			object.Status.NodeMetricStatus = metrics
+			zone.AddDeviceZones(object, node, settings.DeviceZones)
+			zone.Merge(object, contributions)
+			return object
+		},
+		Off: !settings.Objects.CustomNodeResource, Provisional: !a.report.Settled, NodeUID: a.nodeUID(), Cause: cause, Noticed: noticed,
+	}
+}
+
+func (a *Agent) nodeUID() types.UID {
+	if node := a.ownNode(); node != nil {
+		return node.UID
+	}
+	return ""
+}
+
+func (a *Agent) logTransitions(conditions []model.Condition) {
+	for _, c := range conditions {
+		old := model.Node{Conditions: a.out.conditions}.Condition(c.Type)
+		if c.Status != model.True && old != c {
+			a.options.Log.Warn(string(c.Type)+" is "+string(c.Status), "reason", c.Reason, "detail", c.Message)
+		} else if old.Reason != "" && old.Status != c.Status {
+			a.options.Log.Info(string(c.Type) + " is True")
+		}
+	}
+}
+
+// sayStopped marks the agent not ready, leaving all else in place for the next one. It reports
+// whether the keeper has a last write to make.
+func (a *Agent) sayStopped(ctx context.Context, pending *sync.WaitGroup) bool {
+	if !a.out.resumed || a.out.conditions == nil || !a.settings.decided {
+		return false
+	}
+	stopped := model.Condition{Type: model.AgentReady, Status: model.False, Reason: "Stopped", Message: "the agent was stopped, so this object no longer follows the kubelet"}
+	node := a.fullNode()
+	node.Conditions[slices.IndexFunc(node.Conditions, func(c model.Condition) bool { return c.Type == model.AgentReady })] = stopped
+	want := a.wantCNR(node, "stop", time.Now())
+	want.Final = true
+	a.reporter.CNR.Want(want)
+	pending.Go(func() {
+		if err := a.reporter.Events.Last(ctx, stopped); err != nil {
+			a.options.Log.Warn("recording that the agent has stopped", "error", err)
+		}
+	})
+	return true
+}

@@ -1,0 +1,81 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"golang.org/x/term"
+
+	"github.com/numascout/numascout/agent"
+	"github.com/numascout/numascout/podresources"
+	"github.com/numascout/numascout/render"
+)
+
+const runDir = "/run/numascout"
+
+// placeFlags say where a node's sources are.
+type placeFlags struct {
+	place      agent.Place
+	kubeconfig string
+}
+
+func (f *placeFlags) add(flags *pflag.FlagSet) {
+	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "kubeconfig `file`; in a pod, the service account is used")
+	flags.StringVar(&f.place.NodeName, "node-name", os.Getenv("NODE_NAME"), "`name` of this machine's Node ($NODE_NAME)")
+	flags.StringVar(&f.place.HostRoot, "host-root", "/", "`folder` that holds the host's sys/ and proc/")
+	flags.StringVar(&f.place.Socket, "pod-resources-socket", "", "the kubelet's PodResources `socket` (default pod-resources/kubelet.sock in its root)")
+	addKubeletFlags(flags, &f.place.Kubelet)
+}
+
+func (f *placeFlags) resolve() agent.Place {
+	place := f.place
+	place.Kubelet, place.Socket = place.Kubelet.WithDefaults(), cmp.Or(place.Socket, podresources.SocketPath(place.Kubelet.Root))
+	return place
+}
+
+func addKubeletFlags(flags *pflag.FlagSet, paths *podresources.Paths) {
+	flags.StringVar(&paths.Root, "kubelet-root", "/var/lib/kubelet", "the kubelet's root `folder`")
+	flags.StringVar(&paths.Config, "kubelet-config", "", "the kubelet's configuration `file`, read if /configz is not to be had (default config.yaml in its root)")
+	flags.StringVar(&paths.DevicePlugins, "device-plugin-dir", "", "the kubelet's device-plugin `folder` (default device-plugins in its root)")
+}
+
+func addSocketFlag(flags *pflag.FlagSet, socket *string) {
+	flags.StringVar(socket, "debug-socket", runDir+"/debug.sock", "the agent's debug `socket`")
+}
+
+// format is the value of -o, one of a few words. The first is the default.
+type format struct {
+	chosen  string
+	choices []string
+}
+
+func addFormatFlag(command *cobra.Command, choices ...string) *format {
+	f := &format{choices[0], choices}
+	command.Flags().VarP(f, "output", "o", "output format")
+	cobra.CheckErr(command.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)))
+	return f
+}
+
+func (f *format) String() string { return f.chosen }
+func (f *format) Type() string   { return strings.Join(f.choices, "|") }
+
+func (f *format) Set(value string) error {
+	if !slices.Contains(f.choices, value) {
+		return fmt.Errorf("choose one of %s", strings.Join(f.choices, ", "))
+	}
+	f.chosen = value
+	return nil
+}
+
+func isTerminal() bool { return term.IsTerminal(int(os.Stdout.Fd())) }
+
+// screenOptions asks for colour only on a terminal.
+func screenOptions() render.Options {
+	width, _, _ := term.GetSize(int(os.Stdout.Fd())) // 0, the default, off a terminal
+	return render.Options{Color: isTerminal() && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb", Width: max(width, 0)}
+}

@@ -1,0 +1,115 @@
+package podresources
+
+import (
+	"encoding/json"
+	"encoding/pem"
+	"errors"
+	"io/fs"
+
+	"google.golang.org/protobuf/encoding/protojson"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/cert"
+
+	"github.com/numascout/numascout/topology/model"
+)
+
+// All that leaves the kubelet's files, for a capture or the mirror, is decoded into our own types
+// and encoded again. What those types have no field for is thus never passed on.
+
+// unparsed stands in for a file that does not parse, whose content cannot be vetted.
+const unparsed = "the kubelet's file did not parse\n"
+
+// trim returns data with only the fields of T.
+func trim[T any](data []byte) []byte {
+	value, err := parseJSON[T](data)
+	if err != nil {
+		return []byte(unparsed)
+	}
+	return encode(value)
+}
+
+func encode[T any](value T) []byte {
+	data, _ := json.Marshal(value) // these types always encode
+	return data
+}
+
+// TrimCPUCheckpoint returns the part of the file that numascout reads.
+func TrimCPUCheckpoint(data []byte) []byte { return trim[cpuFile](data) }
+
+// TrimMemoryCheckpoint returns the part of the file that numascout reads.
+func TrimMemoryCheckpoint(data []byte) []byte { return trim[memoryFile](data) }
+
+// TrimDeviceCheckpoint returns the file without the plugins' allocation responses.
+func TrimDeviceCheckpoint(data []byte) []byte { return trim[deviceFile](data) }
+
+// TrimConfig returns the fields of the kubelet's configuration file that numascout reads, less
+// the path of its certificate.
+func TrimConfig(data []byte) []byte {
+	file, err := parseConfigFile(data)
+	if err != nil {
+		return []byte(unparsed)
+	}
+	return encode(file.withoutPaths())
+}
+
+func (f configFile) withoutPaths() *configFile {
+	f.TLSCertFile = ""
+	return &f
+}
+
+// ServingCertificates returns, as PEM, each certificate that the kubelet may be serving. Its key,
+// which can share a file with one, is left behind.
+func ServingCertificates(paths Paths) (encoded []byte, err error) {
+	config, _ := readConfigFile(paths) // without it, the usual places remain
+	for _, certificate := range servingCertificates(paths, config) {
+		encoded = append(encoded, pem.EncodeToMemory(&pem.Block{Type: cert.CertificateBlockType, Bytes: certificate.Raw})...)
+	}
+	if encoded == nil {
+		return nil, fs.ErrNotExist
+	}
+	return encoded, nil
+}
+
+// CertificatePaths returns the files that ServingCertificates reads.
+func CertificatePaths(paths Paths) []string {
+	config, _ := readConfigFile(paths)
+	return certificatePaths(paths, config)
+}
+
+// Export returns the files of a capture's kubelet folder, which ReadRecording reads back.
+func (r Recording) Export() (map[string][]byte, error) {
+	files := map[string][]byte{}
+	add := func(name string, content []byte, trim func([]byte) []byte) {
+		if content != nil {
+			files[recorded(name)] = trim(content)
+		}
+	}
+	add(CPUCheckpointName, r.Contents.cpu, TrimCPUCheckpoint)
+	add(MemoryCheckpointName, r.Contents.memory, TrimMemoryCheckpoint)
+	add(DeviceCheckpointName, r.Contents.devices, TrimDeviceCheckpoint)
+	if file := r.Config.file; file != nil && r.Config.Source == model.FromConfigz {
+		files[recorded(configzName)] = encode(configzReply{file.withoutPaths()})
+	} else if file != nil {
+		files[recorded(configName)] = encode(file.withoutPaths())
+	}
+	nodeOfPods := ""
+	if r.Node != nil {
+		node := corev1.Node{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Node"}, ObjectMeta: metav1.ObjectMeta{Name: r.Node.Name}}
+		node.Status.NodeInfo.KubeletVersion = r.Node.KubeletVersion
+		files[recorded(nodeName)], nodeOfPods = encode(node), node.Name
+	}
+	if r.Pods != nil {
+		list := corev1.PodList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "PodList"}, Items: []corev1.Pod{}}
+		for _, pod := range r.Pods {
+			list.Items = append(list.Items, podToAPI(pod, nodeOfPods))
+		}
+		files[recorded(podsName)] = encode(list)
+	}
+	var listErr, offerErr error
+	if r.List != nil && r.Offer != nil {
+		files[recorded(listName)], listErr = protojson.Marshal(r.List)
+		files[recorded(offerName)], offerErr = protojson.Marshal(r.Offer)
+	}
+	return files, errors.Join(listErr, offerErr)
+}

@@ -1,0 +1,184 @@
+package reporter
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+
+	"github.com/numascout/numascout/kube"
+)
+
+// Keeper keeps one object as it is wanted, and repairs what others do to it.
+type Keeper[T any] struct {
+	kind     string
+	options  Options
+	resource *kube.Resource
+	watch    *kube.Watch[*kube.Object]
+	planner  planner[T]
+	events   *Events
+	wake     chan struct{}
+
+	mu     sync.Mutex
+	want   *Want[T]
+	wants  int // since the last write
+	status Status
+
+	// The rest belongs to Run's goroutine.
+
+	// written is our last write's result, which the watch may not have delivered yet.
+	written *kube.Object
+	// ineffective has the requests that led to written. The server may prune or change what it
+	// is sent, and sending the same again would never end.
+	ineffective map[string]bool
+	ownUID      types.UID
+	achieved    *Want[T]
+	pace        pacer
+	repairs     *rate.Limiter
+	backoff     kube.Backoff
+	holdUntil   time.Time
+}
+
+func newKeeper[T any](client *kube.Client, kind schema.GroupVersionKind, plural string, planner planner[T], events *Events, options Options) (*Keeper[T], error) {
+	resource, err := client.Raw(kind, plural)
+	k := &Keeper[T]{
+		kind: kind.Kind, options: options, resource: resource, planner: planner, events: events,
+		wake: make(chan struct{}, 1), status: Status{Kind: kind.Kind, State: Waiting, Problem: "waiting for the API server's first answer"},
+		repairs: rate.NewLimiter(rate.Every(repairInterval), freeRepairs),
+	}
+	k.watch = kube.NewWatch(resource, fields.OneTermEqualSelector("metadata.name", options.NodeName).String(),
+		func(object *kube.Object) *kube.Object { return object }, k.signal)
+	return k, err
+}
+
+func (k *Keeper[T]) signal() {
+	select {
+	case k.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Want replaces what is wanted. It never blocks.
+func (k *Keeper[T]) Want(want Want[T]) {
+	want.Object = sync.OnceValue(want.Object)
+	k.mu.Lock()
+	k.want = &want
+	k.wants++
+	k.mu.Unlock()
+	k.signal()
+}
+
+// Status returns how the object stands.
+func (k *Keeper[T]) Status() Status {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.status
+}
+
+// Stored returns what the watch has seen of the object.
+func (k *Keeper[T]) Stored() kube.Snapshot[*kube.Object] { return k.watch.Snapshot() }
+
+// Run keeps the object until the context ends, or a Final want has been tried.
+func (k *Keeper[T]) Run(ctx context.Context) {
+	ctx, cancel := context.WithCancel(ctx)
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	defer cancel()
+	watching.Go(func() { k.watch.Run(ctx) })
+
+	var retry <-chan time.Time
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-k.wake:
+		case <-retry:
+		}
+		k.mu.Lock()
+		want := k.want
+		k.mu.Unlock()
+		retry = nil
+		if delay := k.reconcile(ctx, want); delay > 0 {
+			retry = time.After(delay)
+		} else if want != nil && want.Final {
+			return
+		}
+	}
+}
+
+// reconcile makes the writes that are due, and returns when to look again, or zero.
+func (k *Keeper[T]) reconcile(ctx context.Context, want *Want[T]) time.Duration {
+	for first := true; ; first = false {
+		snapshot := k.watch.Snapshot()
+		if !snapshot.Synced {
+			k.written = nil
+			k.planner.forget()
+			k.reportOutage(snapshot.Err, want != nil && want.Off)
+			return 0
+		}
+		stored := k.newest(snapshot)
+		request, state, problem := k.plan(stored, want)
+		if request == nil {
+			k.setStatus(state, problem)
+			k.achieved = want
+			k.backoff.Reset()
+			return 0
+		}
+		if delay := k.delay(stored, want, first); delay > 0 {
+			return delay
+		}
+		if err := k.send(ctx, request, stored, want); err != nil && !k.planner.adapt(err) {
+			return k.fail(err)
+		} else if want.Off {
+			return 0 // the watch will confirm it
+		}
+	}
+}
+
+// newest returns the object, or nil if there is none.
+func (k *Keeper[T]) newest(snapshot kube.Snapshot[*kube.Object]) *kube.Object {
+	if k.written != nil {
+		if order, err := resourceversion.CompareResourceVersion(k.written.ResourceVersion, snapshot.Version); err == nil && order > 0 {
+			return k.written
+		}
+	}
+	if len(snapshot.Items) == 0 {
+		return nil
+	}
+	return snapshot.Items[0]
+}
+
+// delay returns how long the next write must wait.
+func (k *Keeper[T]) delay(stored *kube.Object, want *Want[T], first bool) time.Duration {
+	now := time.Now()
+	if delay := k.resource.RetryAfter(); delay > 0 || want.Final || !first {
+		return delay
+	}
+	if delay := max(k.holdUntil.Sub(now), k.pace.next.Sub(now)); delay > 0 {
+		return delay
+	}
+	if want == k.achieved && !k.repairs.AllowN(now, 1) {
+		k.setStatus(Contested, rivalOf(stored)+" keeps changing it, so numascout now repairs it only every "+repairInterval.String()+
+			": stop that writer, or turn this object off")
+		return time.Duration((1 - k.repairs.TokensAt(now)) * float64(repairInterval))
+	}
+	return 0
+}
+
+func (k *Keeper[T]) fail(err error) time.Duration {
+	delay := k.backoff.After(err)
+	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) {
+		// Our copy was old. The watch is about to bring the new one, and need not wait.
+		k.written = nil
+		return delay
+	}
+	k.setStatus(Failing, k.resource.Explain(err))
+	k.holdUntil = time.Now().Add(delay)
+	return delay
+}

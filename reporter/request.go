@@ -1,0 +1,128 @@
+package reporter
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/numascout/numascout/kube"
+	"github.com/numascout/numascout/topology/zone"
+)
+
+// planner knows one kind of object.
+type planner[T any] interface {
+	// create returns the body that creates the object.
+	create(want *Want[T]) []byte
+	// patches returns the merge patches that would make the stored object as wanted, in order.
+	patches(stored *kube.Object, want *Want[T]) []request
+	// hasForeignZones reports whether the object has zones, and not ours.
+	hasForeignZones(stored *kube.Object) bool
+	// adapt learns from a refused write, and reports whether to try again at once.
+	adapt(err error) bool
+	// forget drops what was learnt, since the CRD may have changed.
+	forget()
+}
+
+type verb string
+
+const (
+	verbCreate      verb = "create"
+	verbPatch       verb = "patch"
+	verbPatchStatus verb = "patch status"
+	verbDelete      verb = "delete"
+)
+
+type request struct {
+	verb verb
+	// body is the object to create, or the members of the patch apart from metadata.
+	body []byte
+	// metadata is the members of the patch's metadata, if it has any.
+	metadata []byte
+	strict   bool
+}
+
+func (r request) key() string { return string(r.verb) + string(r.metadata) + string(r.body) }
+
+// plan returns the next write or, if none is due, how the object stands.
+func (k *Keeper[T]) plan(stored *kube.Object, want *Want[T]) (next *request, state State, problem string) {
+	marked := stored != nil && stored.Labels[zone.ManagedLabel] == "true"
+	if marked {
+		k.ownUID = stored.UID // and so it stays ours if another writer drops the label
+	}
+	switch {
+	case want != nil && want.Off && marked && stored.DeletionTimestamp == nil:
+		return &request{verb: verbDelete}, Off, ""
+	case want != nil && want.Off:
+		return nil, Off, ""
+	case stored != nil && stored.UID != k.ownUID && !k.options.TakeOver && k.planner.hasForeignZones(stored):
+		return nil, Foreign, "its zones were written by " + rivalOf(stored) + " and are left alone: stop that producer and pass --take-over, or turn this object off"
+	case want == nil || want.Object() == nil:
+		return nil, Waiting, "waiting for a whole reading of the kubelet"
+	case stored == nil && want.NodeUID == "":
+		return nil, Waiting, fmt.Sprintf("waiting for the Node %q, which will own it: check --node-name", k.options.NodeName)
+	case stored == nil:
+		return &request{verb: verbCreate, body: k.planner.create(want)}, Waiting, ""
+	}
+	for _, patch := range k.planner.patches(stored, want) {
+		if k.written == nil || k.written.ResourceVersion != stored.ResourceVersion || !k.ineffective[patch.key()] {
+			return &patch, Waiting, ""
+		}
+	}
+	return nil, Published, ""
+}
+
+func (k *Keeper[T]) send(ctx context.Context, request *request, stored *kube.Object, want *Want[T]) (err error) {
+	write := Write{Time: time.Now(), Kind: k.kind, Verb: string(request.verb), Cause: want.Cause, Bytes: len(request.metadata) + len(request.body)}
+	result := &kube.Object{}
+	switch request.verb {
+	case verbCreate:
+		err = k.resource.Create(ctx, "", request.body, result)
+	case verbDelete:
+		err, result = k.resource.Delete(ctx, stored), nil
+	default:
+		patch := kube.Patch{Name: stored.Name, Type: types.MergePatchType, Body: request.withPrecondition(stored), Strict: request.strict}
+		if request.verb == verbPatchStatus {
+			patch.Subresource = "status"
+		}
+		err = k.resource.Patch(ctx, patch, result)
+	}
+	write.Took, write.Err = time.Since(write.Time), err
+	if want == k.achieved {
+		write.Cause = "repair after " + rivalOf(stored)
+	} else {
+		write.Latency = time.Since(want.Noticed)
+	}
+	k.options.Wrote(write)
+	if err != nil {
+		return err
+	}
+
+	if stored == nil || result == nil || k.ineffective == nil || result.ResourceVersion != stored.ResourceVersion {
+		k.ineffective = map[string]bool{}
+	}
+	k.written, k.ineffective[request.key()] = result, true
+	if result != nil {
+		k.ownUID = result.UID
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.pace.wrote(time.Now(), k.wants)
+	k.wants, k.status.Written = 0, write.Time
+	return nil
+}
+
+// withPrecondition makes the patch fail if the object has changed since it was read. Every list
+// in these objects is replaced whole, so another writer's entries would otherwise be lost.
+func (r request) withPrecondition(stored *kube.Object) []byte {
+	body := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q`, stored.ResourceVersion)
+	if len(r.metadata) > 0 {
+		body = append(append(body, ','), r.metadata...)
+	}
+	body = append(body, '}')
+	if len(r.body) > 0 {
+		body = append(append(body, ','), r.body...)
+	}
+	return append(body, '}')
+}
