@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [e2e, bench]
+  build-tags: [bench, deploy, e2e]
   timeout: 15m
 formatters:
   enable: [gofmt, goimports]

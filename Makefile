@@ -1,0 +1,82 @@
+VERSION ?= $(shell sed -n 's/^appVersion: //p' deploy/chart/Chart.yaml)
+IMAGE ?= localhost/numascout
+DIST ?= dist
+IMAGE_PLATFORMS ?= linux-amd64 linux-arm64
+PLATFORMS ?= $(IMAGE_PLATFORMS) darwin-amd64 darwin-arm64 windows-amd64
+SOAK ?= 30m
+# Makes releases reproducible. Tests turn it off, since it recompiles every dependency.
+TRIMPATH ?= -trimpath
+
+export CGO_ENABLED = 0
+SHELL = bash
+.SHELLFLAGS = -euo pipefail -c
+
+commit = $(shell git rev-parse --short HEAD 2>/dev/null)
+ldflags = -ldflags '-s -w -X main.version=$(VERSION)$(addprefix +,$(commit))'
+modules = . tools test/lab/probe
+tags = bench,deploy,e2e
+with_servers = KUBEBUILDER_ASSETS=$${KUBEBUILDER_ASSETS:-$$(tools/get servers)}; export KUBEBUILDER_ASSETS;
+image_binaries = $(IMAGE_PLATFORMS:%=bin/%/numascout)
+build_image = go -C tools run ./image -name $(IMAGE):$(VERSION) -license $(CURDIR)/LICENSE $(1) \
+	$(foreach p,$(IMAGE_PLATFORMS),$(subst -,/,$(p))=$(CURDIR)/bin/$(p)/numascout)
+dist_binaries = $(patsubst %,bin/%/numascout,$(filter linux-%,$(PLATFORMS))) $(PLATFORMS:%=bin/%/kubectl-numa)
+generated = api deploy/chart/files deploy/numascout.yaml
+
+.PHONY: help build show test test-deploy e2e soak bench lint generate check-generated image push dist clean FORCE
+
+help: ## List these targets
+	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 18
+
+build: ## Build numascout and kubectl-numa into bin/
+	go build $(ldflags) -o bin/ ./cmd/...
+
+show: ## Show this machine's topology
+	@go build $(ldflags) -o bin/ ./cmd/numascout
+	@bin/numascout show
+
+test: ## Run the unit and integration tests
+	$(with_servers) go test -timeout 30m $(TESTFLAGS) ./...
+
+test-deploy: ## Test the chart, the alerts, the image builder, the archives and go install
+	go -C tools test $(TESTFLAGS) ./...
+	$(with_servers) go test -tags deploy -count 1 -timeout 20m $(TESTFLAGS) ./test/deploy
+
+e2e: ## Boot the lab, install the image with the chart, and test on its kubelet
+	test/e2e/run -timeout 30m $(TESTFLAGS)
+
+soak: ## Churn pods and restart the kubelet in the lab, for SOAK=30m
+	test/e2e/run -timeout 0 -run '^TestChurn$$' -soak $(SOAK)
+
+bench: ## Measure speed and size against their targets
+	$(with_servers) go test -tags bench -count 1 -timeout 60m -v -run '^$$' -bench . -benchtime 1x -p 1 ./test/bench/... ./test/plugin/...
+
+lint: ## Run go vet and golangci-lint on every module
+	linter=$$(tools/get golangci-lint)/golangci-lint; \
+	for module in $(modules); do \
+		(cd $$module; go vet -tags $(tags) ./...; "$$linter" run --config $(CURDIR)/.golangci.yml ./...); \
+	done
+
+generate: ## Rewrite the generated code, the CRDs and the plain manifest
+	tools/generate
+
+check-generated: ## Fail if a generated file or a go.mod is out of date
+	before=$$(mktemp -d); trap 'rm -rf "$$before"' EXIT; cp -r --parents $(generated) "$$before"; \
+	tools/generate; for path in $(generated); do diff -ru "$$before/$$path" $$path; done
+	for module in $(modules); do go -C $$module mod tidy -diff; done
+
+image: $(image_binaries) ## Build IMAGE as an OCI archive in dist/, without Docker
+	@mkdir -p $(DIST)
+	$(call build_image,-o $(abspath $(DIST))/numascout-image.tar)
+
+push: $(image_binaries) ## Push the same image to IMAGE
+	$(call build_image,-push)
+
+dist: $(dist_binaries) ## Build the release archives, their checksums and the krew manifest
+	tools/dist $(DIST) $(VERSION) $^
+
+clean: ## Remove what was built
+	rm -rf bin dist
+
+# bin/OS-ARCH/COMMAND. Go itself knows what is up to date.
+bin/%: FORCE
+	GOOS=$(word 1,$(subst -, ,$(*D))) GOARCH=$(word 2,$(subst -, ,$(*D))) go build $(TRIMPATH) $(ldflags) -o $@ ./cmd/$(*F)

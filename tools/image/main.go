@@ -1,0 +1,55 @@
+// Image builds numascout's container image from finished binaries, with no daemon and no base.
+//
+//	image -name NAME:TAG -license FILE (-o FILE | -push) OS/ARCH=BINARY...
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+)
+
+func main() {
+	if err := run(os.Args[1:]); err != nil {
+		fmt.Fprintln(os.Stderr, "image:", err)
+		os.Exit(1)
+	}
+}
+
+func run(args []string) error {
+	flags := flag.NewFlagSet("image", flag.ExitOnError)
+	reference := flags.String("name", "", "the image's name and tag")
+	license := flags.String("license", "LICENSE", "the licence `file` to include")
+	output := flags.String("o", "", "write an OCI archive to this `file`")
+	push := flags.Bool("push", false, "push the image, with the credentials of `docker login`")
+	_ = flags.Parse(args) // exits on an error
+	if flags.NArg() == 0 || *push == (*output != "") {
+		return errors.New("give either -o or -push, and then OS/ARCH=BINARY for each platform")
+	}
+	tag, err := name.NewTag(*reference)
+	if err != nil {
+		return fmt.Errorf("-name: %w", err)
+	}
+	index, err := newIndex(*license, flags.Args())
+	if err != nil {
+		return err
+	}
+	if *push {
+		err = remote.WriteIndex(tag, index, remote.WithAuthFromKeychain(authn.DefaultKeychain))
+	} else {
+		err = writeArchive(*output, *reference, index)
+	}
+	if err != nil {
+		return fmt.Errorf("writing %s: %w", *reference, err)
+	}
+	digest, err := index.Digest()
+	if err == nil {
+		fmt.Printf("%s@%s\n", *reference, digest)
+	}
+	return err
+}
