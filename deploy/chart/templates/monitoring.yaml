@@ -1,0 +1,28 @@
+{{- if .Values.metrics.podMonitor.enabled }}
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: {{ include "numascout.name" . }}
+  namespace: {{ .Release.Namespace }}
+  labels: {{- merge (include "numascout.labels" . | fromYaml) (.Values.metrics.podMonitor.labels | default dict) | toYaml | nindent 4 }}
+spec:
+  # The alerts rely on the labels job and node.
+  jobLabel: app.kubernetes.io/name
+  selector:
+    matchLabels: {{- include "numascout.selector" . | nindent 6 }}
+  podMetricsEndpoints:
+    - port: metrics
+      interval: {{ .Values.metrics.podMonitor.interval }}
+      relabelings:
+        - {action: replace, sourceLabels: [__meta_kubernetes_pod_node_name], targetLabel: node}
+{{- end }}
+{{- if .Values.metrics.alerts.enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: {{ include "numascout.name" . }}
+  namespace: {{ .Release.Namespace }}
+  labels: {{- merge (include "numascout.labels" . | fromYaml) (.Values.metrics.alerts.labels | default dict) | toYaml | nindent 4 }}
+spec: {{- .Files.Get "files/alerts.yaml" | trim | nindent 2 }}
+{{- end }}

@@ -1,0 +1,175 @@
+//go:build deploy
+
+// Package deploy tests what is shipped. `make test-deploy` runs it.
+package deploy
+
+import (
+	"encoding/json"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/numascout/numascout/agent/config"
+	"github.com/numascout/numascout/test/fixture"
+)
+
+var chart = fixture.Path("deploy", "chart")
+
+func run(t *testing.T, command *exec.Cmd) string {
+	t.Helper()
+	out, err := fixture.Output(command)
+	if err != nil {
+		t.Fatalf("%v%s", err, out)
+	}
+	return out
+}
+
+func helm(t *testing.T, args ...string) *exec.Cmd {
+	return exec.Command(fixture.Tool(t, "helm"), args...)
+}
+
+// render returns the chart's documents by kind.
+func render(t *testing.T, args ...string) map[string][]string {
+	t.Helper()
+	documents := map[string][]string{}
+	for document := range strings.SplitSeq(run(t, helm(t, append([]string{"template", "numascout", chart}, args...)...)), "\n---\n") {
+		var head metav1.TypeMeta
+		fixture.Must(t, yaml.Unmarshal([]byte(document), &head))
+		documents[head.Kind] = append(documents[head.Kind], document)
+	}
+	return documents
+}
+
+func decode[T any](t *testing.T, documents []string) (object T) {
+	t.Helper()
+	if len(documents) != 1 {
+		t.Fatalf("there are %d documents for %T, want 1", len(documents), object)
+	}
+	fixture.Must(t, yaml.UnmarshalStrict([]byte(documents[0]), &object))
+	return object
+}
+
+func podSpec(t *testing.T, args ...string) corev1.PodSpec {
+	t.Helper()
+	return decode[appsv1.DaemonSet](t, render(t, args...)["DaemonSet"]).Spec.Template.Spec
+}
+
+func equal[T any](t *testing.T, what string, want, got T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("%s (-want +got):\n%s", what, diff)
+	}
+}
+
+// hostPaths returns what a container mounts of the host. All must be read-only.
+func hostPaths(t *testing.T, pod corev1.PodSpec, container corev1.Container) (paths []string) {
+	for _, mount := range container.VolumeMounts {
+		volume := pod.Volumes[slices.IndexFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })]
+		if volume.HostPath != nil {
+			paths = append(paths, volume.HostPath.Path)
+			equal(t, "readOnly of "+mount.Name, true, mount.ReadOnly)
+		}
+	}
+	return paths
+}
+
+func TestEachContainerMountsOnlyWhatItNeeds(t *testing.T) {
+	const root, k0s, devices, cgroups = "/var/lib/kubelet", "/var/lib/k0s/kubelet", "/sys/devices", "/sys/fs/cgroup"
+	usual := []string{root + "/pod-resources", devices, cgroups}
+	for set, want := range map[string]struct{ mirror, agent []string }{
+		"":                                     {[]string{root}, usual},
+		"kubeletRoot=" + k0s:                   {[]string{k0s, root + "/device-plugins"}, []string{k0s + "/pod-resources", devices, cgroups}},
+		"kubeletConfig=/etc/kubernetes/k.json": {[]string{root, "/etc/kubernetes/k.json"}, usual},
+		"kubeletConfig=" + root + "/k.json":    {[]string{root}, usual},
+		"resctrl=true":                         {[]string{root}, slices.Concat(usual, []string{"/sys/fs/resctrl"})},
+		"config.plugins.directory=/run/p":      {[]string{root}, slices.Concat(usual, []string{"/run/p"})},
+	} {
+		pod := podSpec(t, "--set", set)
+		equal(t, "the mirror's mounts with "+set, want.mirror, hostPaths(t, pod, pod.InitContainers[0]))
+		equal(t, "the agent's mounts with "+set, want.agent, hostPaths(t, pod, pod.Containers[0]))
+	}
+}
+
+func TestValuesReachThePod(t *testing.T) {
+	pod := podSpec(t, "--values", "testdata/everything.yaml")
+	mirror, agent := pod.InitContainers[0], pod.Containers[0]
+	image := "registry.example/numascout@sha256:" + strings.Repeat("a", 64)
+	equal(t, "images", []string{image, image}, []string{mirror.Image, agent.Image})
+	equal(t, "pull secrets", []corev1.LocalObjectReference{{Name: "login"}}, pod.ImagePullSecrets)
+	equal(t, "memory limits", "99Mi 300Mi", mirror.Resources.Limits.Memory().String()+" "+agent.Resources.Limits.Memory().String())
+	equal(t, "tolerations", []corev1.Toleration{{Key: "gpu", Operator: corev1.TolerationOpExists}}, pod.Tolerations)
+	equal(t, "priority class", "", pod.PriorityClassName)
+	equal(t, "SELinux", &corev1.SELinuxOptions{Type: "spc_t"}, pod.SecurityContext.SELinuxOptions)
+	equal(t, "the mirror's arguments", []string{
+		"mirror", "--kubelet-root=/data/kubelet", "--device-plugin-dir=/var/lib/kubelet/device-plugins", "--kubelet-config=/etc/kubelet.json", "--to=/mirror",
+	}, mirror.Args)
+	equal(t, "the agent's last arguments", []string{"--metrics-address=:8080", "--take-over"}, agent.Args[len(agent.Args)-2:])
+}
+
+func TestConfigMapHoldsAValidConfiguration(t *testing.T) {
+	for _, args := range [][]string{nil, {"--values", "testdata/everything.yaml"}} {
+		file := decode[corev1.ConfigMap](t, render(t, args...)["ConfigMap"]).Data["config.yaml"]
+		_, err := config.Parse([]byte(file))
+		fixture.Must(t, err)
+		equal(t, "has the device zones", args != nil, strings.Contains(file, "nvidia.com/gpu: GPU"))
+	}
+}
+
+func TestValuesSchemaHasEverySetting(t *testing.T) {
+	var schema struct {
+		Properties struct {
+			Config struct{ Properties map[string]any }
+		}
+	}
+	fixture.Must(t, json.Unmarshal(fixture.Read(t, filepath.Join(chart, "values.schema.json")), &schema))
+	defaults, err := json.Marshal(config.Defaults())
+	fixture.Must(t, err)
+	for key := range decode[map[string]any](t, []string{string(defaults)}) {
+		if schema.Properties.Config.Properties[key] == nil {
+			t.Errorf("values.schema.json refuses config.%s", key)
+		}
+	}
+}
+
+func TestOptionalPartsTurnOnAndOff(t *testing.T) {
+	const crd = "CustomResourceDefinition"
+	for _, c := range []struct {
+		set, kind     string
+		without, with int
+	}{
+		{"crds.customNodeResource=false", crd, 2, 1},
+		{"crds.nodeResourceTopology=false", crd, 2, 1},
+		{"admissionPolicy=false", "ValidatingAdmissionPolicy", 1, 0},
+		{"metrics.podMonitor.enabled=true", "PodMonitor", 0, 1},
+		{"metrics.alerts.enabled=true", "PrometheusRule", 0, 1},
+	} {
+		equal(t, c.kind+" without and with "+c.set, [2]int{c.without, c.with}, [2]int{len(render(t)[c.kind]), len(render(t, "--set", c.set)[c.kind])})
+	}
+}
+
+func TestBadValuesAreRefusedByName(t *testing.T) {
+	for argument, want := range map[string]string{
+		"--set=kubletRoot=/x":           "kubletRoot",
+		"--set=kubeletRoot=relative":    "kubeletRoot",
+		"--set=kubeletRoot=/":           "kubeletRoot",
+		"--set=image.pullPolicy=Often":  "pullPolicy",
+		"--set=config.finding.silent=x": "finding",
+		"--kube-version=1.30.9":         "1.31",
+	} {
+		if _, err := fixture.Output(helm(t, "template", chart, argument)); err == nil || !strings.Contains(strings.SplitN(err.Error(), "\n", 2)[1], want) {
+			t.Errorf("%s: got %v, want an error about %s", argument, err, want)
+		}
+	}
+}
+
+func TestChartPassesLint(t *testing.T) {
+	run(t, helm(t, "lint", "--strict", chart, "--kube-version", "1.31.0", "--values", "testdata/everything.yaml"))
+}
