@@ -1,0 +1,76 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/topology/model"
+	"github.com/numascout/numascout/topology/zone"
+)
+
+func TestWidenedCpusetIsReportedAndClears(t *testing.T) {
+	l := start(t)
+	l.expectDrift = true
+	pod := newPod("pinned", "cpu=2 memory=64Mi")
+	l.run(pod)
+	cpuset := l.cgroup(*pod, "app") + "/cpuset.cpus"
+	assigned := l.guest("cat " + cpuset)
+	awaitDrift(l, false)
+
+	// The kubelet writes a cpuset once more at its first reconcile, which could undo a single write.
+	l.awaitCNR("the widened cpuset is noticed", func(object *cnr.CustomNodeResource) error {
+		l.guest("echo 0-15 >" + cpuset)
+		return hasCondition(object, model.PinningEnforced, corev1.ConditionFalse)
+	})
+	awaitDrift(l, true)
+	l.await("the pod has an Event", func() error {
+		events, err := get[corev1.EventList]("events", "--field-selector", fmt.Sprintf("involvedObject.uid=%s,reason=%s", pod.UID, model.CPUDrift))
+		return errors.Join(err, differ("Events", 1, len(events.Items)))
+	})
+	l.save("status-drift.txt", l.numascout("status"))
+
+	l.guest("echo " + assigned + " >" + cpuset)
+	awaitDrift(l, false)
+}
+
+func awaitDrift(l *lab, want bool) {
+	l.Helper()
+	enforced := map[bool]corev1.ConditionStatus{true: corev1.ConditionFalse, false: corev1.ConditionTrue}[want]
+	l.awaitCNR(fmt.Sprintf("finding, taint and condition say drift=%t", want), func(object *cnr.CustomNodeResource) error {
+		node, err := zone.FromCNR(object)
+		return errors.Join(err, hasCondition(object, model.PinningEnforced, enforced),
+			differ("tainted", want, slices.Contains(node.Taints, model.TaintDrift)),
+			differ("found", want, slices.ContainsFunc(node.Findings, func(f model.Finding) bool {
+				return f.Kind == model.CPUDrift && f.Pod.Name == "pinned" && f.Container == "app"
+			})))
+	})
+}
+
+func TestUsageShowsOnTheRightNUMANode(t *testing.T) {
+	l := start(t)
+	// Three CPUs do not fit NUMA node 0, where a lost id would also end up.
+	pod := newPod("burner", "cpu=3 memory=300Mi", "sh", "-c", "dd if=/dev/zero bs=200M count=1 | sleep inf & while :; do :; done")
+	l.run(pod)
+	home := l.guest("cat " + l.cgroup(*pod, "app") + "/cpuset.mems.effective")
+	if !slices.Contains([]string{"1", "2", "3"}, home) {
+		t.Fatalf("the container's memory is on NUMA nodes %q", home)
+	}
+	l.await("one CPU and 200 MiB show on NUMA node "+home+" alone", func() (err error) {
+		metrics := l.metrics()
+		for _, numa := range []string{"0", "1", "2", "3"} {
+			labels := fmt.Sprintf(`{group="dedicated_cores",numa=%q}`, numa)
+			cores, mebibytes := metrics["numascout_cpu_usage_cores"+labels], metrics["numascout_memory_usage_bytes"+labels]/(1<<20)
+			if numa == home && (cores < 0.7 || cores > 1.3 || mebibytes < 190 || mebibytes > 220) || numa != home && (cores > 0.05 || mebibytes > 10) {
+				err = errors.Join(err, fmt.Errorf("NUMA node %s has %.2f CPUs and %.0f MiB", numa, cores, mebibytes))
+			}
+		}
+		return err
+	})
+}

@@ -1,0 +1,101 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/test/fixture"
+	"github.com/numascout/numascout/topology/model"
+	"github.com/numascout/numascout/topology/nrt"
+)
+
+// awaitCNR waits until `kubectl get kcnr` passes the check, and returns that version.
+func (l *lab) awaitCNR(what string, check func(*cnr.CustomNodeResource) error) (object cnr.CustomNodeResource) {
+	l.Helper()
+	l.await(what, func() (err error) {
+		if object, err = get[cnr.CustomNodeResource]("kcnr", nodeName); err != nil {
+			return err
+		}
+		return check(&object)
+	})
+	return object
+}
+
+func hasCondition(object *cnr.CustomNodeResource, kind model.ConditionType, status corev1.ConditionStatus) error {
+	if condition, _ := object.Status.GetCondition(string(kind)); condition.Status != status {
+		return fmt.Errorf("%s is not %s: %+v", kind, status, condition)
+	}
+	return nil
+}
+
+// awaitExact waits until both objects equal the kubelet's own files, and returns what is free.
+func (l *lab) awaitExact() (free fixture.Free) {
+	l.Helper()
+	l.awaitCNR("the objects equal the kubelet's books", func(object *cnr.CustomNodeResource) error {
+		topology, err := get[v1alpha2.NodeResourceTopology](nrt.Plural, nodeName)
+		if err != nil {
+			return err
+		}
+		books := l.kubeletFiles()
+		free = books.Free(l)
+		return errors.Join(
+			hasCondition(object, model.AgentReady, corev1.ConditionTrue),
+			hasCondition(object, model.AllocationsCurrent, corev1.ConditionTrue),
+			differ("free in the CustomNodeResource", free, fixture.PublishedFree(object.Status.TopologyZone)),
+			differ("free in the NodeResourceTopology", free, available(topology)),
+			differ("consumers", holders(books.Pods), fixture.Consumers(object.Status.TopologyZone)))
+	})
+	return free
+}
+
+func differ[T any](what string, want, got T) error {
+	if diff := cmp.Diff(want, got); diff != "" {
+		return fmt.Errorf("%s (-want +got):\n%s", what, diff)
+	}
+	return nil
+}
+
+func (l *lab) kubeletFiles() fixture.KubeletFiles {
+	l.Helper()
+	var files map[string]string
+	l.must(json.Unmarshal([]byte(l.guest("echo | probe states")), &files))
+	pods, err := get[corev1.PodList]("pods", "-A")
+	l.must(err)
+	return fixture.KubeletFiles{
+		CPU: []byte(files["cpu_manager_state"]), Memory: []byte(files["memory_manager_state"]),
+		Devices: []byte(files["kubelet_internal_checkpoint"]), Allocatable: []byte(files["allocatable.json"]), Pods: pods.Items,
+	}
+}
+
+// holders relies on the tests giving devices to Guaranteed pods only.
+func holders(pods []corev1.Pod) (consumers []string) {
+	for _, pod := range pods {
+		if pod.Status.QOSClass == corev1.PodQOSGuaranteed && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
+			consumers = append(consumers, fmt.Sprintf("%s/%s/%s", pod.Namespace, pod.Name, pod.UID))
+		}
+	}
+	slices.Sort(consumers)
+	return consumers
+}
+
+func available(topology v1alpha2.NodeResourceTopology) fixture.Free {
+	free := fixture.Free{}
+	for _, zone := range topology.Zones {
+		for _, resource := range zone.Resources {
+			if !resource.Available.IsZero() {
+				free[strings.TrimPrefix(zone.Name, "node-")+"/"+resource.Name] = resource.Available.Value()
+			}
+		}
+	}
+	return free
+}

@@ -1,0 +1,70 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/numascout/numascout/test/fixture"
+)
+
+func TestKubeletRestartFreesNothing(t *testing.T) {
+	l := start(t)
+	l.run(newPod("one", "cpu=2 memory=64Mi"), newPod("two", "cpu=3 memory=64Mi"), newPod("three", "cpu=4 memory=64Mi"))
+	free := l.awaitExact()
+	since := l.watchObjects()
+
+	l.restartKubelet()
+	l.must(differ("free after a restart", free, l.awaitExact()))
+	// First the kubelet alone is cut off, so that the agent could publish what it hears; then both are.
+	for _, senders := range []string{"iif lo", "from 10.96.0.0/16"} {
+		restartKubeletCutOff(l, senders)
+		l.must(differ("free after a restart without the API server", free, l.awaitExact()))
+	}
+	checkEveryVersionHas(l, since, free)
+}
+
+func restartKubeletCutOff(l *lab, senders string) {
+	restarted := make(chan error, 1)
+	rule := senders + " to 10.96.0.1 unreachable"
+	l.guest("ip rule add " + rule)
+	defer func() {
+		l.guest("ip rule del " + rule)
+		l.must(<-restarted)
+	}()
+	go func() {
+		_, err := tryRestartKubelet()
+		restarted <- err
+	}()
+	l.await("the new kubelet lists no pod", func() error {
+		list, err := tryGuest("probe list")
+		if strings.Contains(list, "podResources") {
+			return errors.New("it lists some")
+		}
+		return err
+	})
+	l.await("the agent has heard that", func() error {
+		if status := l.guest(l.proc("agent") + "/root/usr/bin/numascout status -o json --debug-socket " + l.proc("agent") + "/root/run/numascout/debug.sock || :"); !strings.Contains(status, "AwaitingEvidence") {
+			return fmt.Errorf("its status is %s", status)
+		}
+		return nil
+	})
+}
+
+func checkEveryVersionHas(l *lab, since *history, free fixture.Free) {
+	l.Helper()
+	cnrs, nrts := since.versions(l)
+	l.Logf("checking %d CustomNodeResources and %d NodeResourceTopologies", len(cnrs), len(nrts))
+	if len(cnrs) < 2 || len(nrts) == 0 {
+		l.Error("the watch has missed versions: the conditions at least must have changed")
+	}
+	for _, version := range cnrs {
+		l.must(differ("CustomNodeResource "+version.ResourceVersion, free, fixture.PublishedFree(version.Status.TopologyZone)))
+	}
+	for _, version := range nrts {
+		l.must(differ("NodeResourceTopology "+version.ResourceVersion, free, available(version)))
+	}
+}

@@ -1,0 +1,153 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+
+	"github.com/numascout/numascout/api/cnr"
+)
+
+const (
+	planted   = "planted-secret-of-another-pod"
+	tokenPath = "/var/run/secrets/kubernetes.io/serviceaccount/token"
+)
+
+// Every "cannot" below comes with a "can", which shows that the check is able to fail.
+func TestLeastPrivilege(t *testing.T) {
+	l := start(t)
+	l.kubectl("create", "secret", "generic", "planted", "--from-literal", "password="+planted)
+	t.Cleanup(func() { l.kubectl("delete", "secret", "planted") })
+
+	// A volume that is older than the mirror is copied into its mount; a newer one arrives by propagation.
+	older, newer := podWithSecret("older"), podWithSecret("newer")
+	older.Spec.InitContainers = []corev1.Container{container("init", "cpu=4 memory=64Mi", "true")}
+	l.run(older)
+	checkRollingUpdateKeepsTheZones(l)
+	l.run(newer)
+
+	// The image has no shell, so one is lent through the volume that both containers mount.
+	shell := l.volume("mirror") + "/busybox"
+	l.guest("cp /bin/busybox " + shell)
+	t.Cleanup(func() { l.guest("rm " + shell) })
+
+	checkSecretsAreOutOfReach(l)
+	checkNothingIsWritable(l, l.cgroup(*newer, "app"))
+	checkProcessesAreHidden(l)
+	checkTokenWritesOnlyItsOwnNode(l)
+	checkPodsDeleteCleanly(l, older, newer)
+}
+
+func podWithSecret(name string) *corev1.Pod {
+	pod := newPod(name, "cpu=1 memory=64Mi")
+	pod.Spec.Volumes = []corev1.Volume{{Name: "secret", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "planted"}}}}
+	pod.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "secret", MountPath: "/secret"}}
+	return pod
+}
+
+// What an init container left behind is lost if the new agent publishes before its mirror has.
+func checkRollingUpdateKeepsTheZones(l *lab) {
+	free, old := l.awaitExact(), l.agentPod().UID
+	since := l.watchObjects()
+	l.kubectl("-n", namespace, "rollout", "restart", daemonSet)
+	l.awaitRollout()
+	if l.awaitExact(); l.agentPod().UID == old {
+		l.Fatal("the agent's pod was not replaced")
+	}
+	checkEveryVersionHas(l, since, free)
+}
+
+// inside runs a script in one of our containers, with that container's own privileges.
+func inside(l *lab, container, script string) string {
+	l.Helper()
+	return strings.TrimSpace(l.ok(tryExec(container, "/mirror/busybox", "sh", "-c", script)))
+}
+
+func checkSecretsAreOutOfReach(l *lab) {
+	if copies := strings.Fields(l.guest("grep -l " + planted + " /var/lib/kubelet/pods/*/volumes/*secret/secret/password")); len(copies) != 2 {
+		l.Fatalf("the secret is in %v on the node, want two pods", copies)
+	}
+	key, token := l.guest("sed -n 2p /var/lib/kubelet/pki/kubelet.key"), l.guest("cat "+l.proc("agent")+"/root"+tokenPath)
+	for container, want := range map[string]map[string]bool{
+		"agent":  {"secret": false, "key": false, "token": true},
+		"mirror": {"secret": false, "key": true, "token": false},
+	} {
+		// Only the two programs are over 1 MiB.
+		content := inside(l, container, `find / \( -path /proc -o -path /sys -o -path /dev \) -prune -o -type f -size -1024k -exec cat {} +`)
+		got := map[string]bool{"secret": strings.Contains(content, planted), "key": strings.Contains(content, key), "token": strings.Contains(content, token)}
+		l.must(differ("what the "+container+" can read", want, got))
+	}
+	sockets := inside(l, "agent", `find / \( -path /proc -o -path /sys \) -prune -o -type s -print | sort`)
+	l.must(differ("the agent's sockets", []string{"/pod-resources/kubelet.sock", "/run/numascout/debug.sock"}, strings.Fields(sockets)))
+}
+
+func checkNothingIsWritable(l *lab, cgroup string) {
+	rewrite := fmt.Sprintf(`cpus=$(cat %[1]s/cpuset.cpus) && echo "$cpus" >%[1]s/cpuset.cpus && echo written`, cgroup)
+	l.must(differ("a write by the node's root", "written", l.guest(rewrite)))
+	if out := inside(l, "agent", "("+rewrite+") 2>&1 || :"); !strings.Contains(out, "Read-only file system") {
+		l.Errorf("the agent's write to a cgroup gave %q", out)
+	}
+	for container, want := range map[string]string{"agent": "/run/numascout", "mirror": "/mirror"} {
+		// The runtime's own mounts under /proc and /dev are the same in every container.
+		writable := inside(l, container, `awk '$6 ~ /^rw/ && $5 !~ /^\/(proc|dev)/ && $5 !~ /^\/var\/lib\/kubelet\/pods\// { print $5 }' /proc/self/mountinfo`)
+		l.must(differ("the "+container+"'s writable mounts", want, writable))
+		status := strings.Fields(l.guest("grep -E '^(CapBnd|NoNewPrivs|Seccomp):' " + l.proc(container) + "/status"))
+		l.must(differ("the "+container+"'s privileges", "CapBnd: 0000000000000000 NoNewPrivs: 1 Seccomp: 2", strings.Join(status, " ")))
+	}
+}
+
+func checkProcessesAreHidden(l *lab) {
+	const names = "grep -shxE 'kubelet|sleep|numascout' /proc/[0-9]*/comm | sort"
+	if all := l.guest(names); !strings.Contains(all, "kubelet") || !strings.Contains(all, "numascout\nnumascout\nsleep") {
+		l.Fatalf("the node runs only %q", all)
+	}
+	for _, container := range []string{"agent", "mirror"} {
+		l.must(differ("the processes that the "+container+" sees", "numascout", inside(l, container, names)))
+	}
+}
+
+func checkTokenWritesOnlyItsOwnNode(l *lab) {
+	l.create(fmt.Sprintf(`{"apiVersion": %q, "kind": %q, "metadata": {"name": "other"}}`, cnr.APIVersion, cnr.Kind))
+	defer l.kubectl("delete", "kcnr", "other")
+	config := rest.AnonymousClientConfig(l.adminConfig())
+	config.BearerToken = inside(l, "agent", "cat "+tokenPath)
+	objects := dynamic.NewForConfigOrDie(config).Resource(cnrResource)
+	patch := func(name string) error {
+		_, err := objects.Patch(l.Context(), name, types.MergePatchType, []byte(`{"status": {"topologyPolicy": "None"}}`),
+			metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}}, "status")
+		return err
+	}
+	l.must(patch(nodeName))
+	if err := patch("other"); !apierrors.IsForbidden(err) || !strings.Contains(err.Error(), "only its own node's objects") {
+		l.Errorf("a write to another node's object gave %v", err)
+	}
+}
+
+func checkPodsDeleteCleanly(l *lab, pods ...*corev1.Pod) {
+	traces := "cat " + l.proc("mirror") + "/mountinfo; ls /var/lib/kubelet/pods"
+	for _, pod := range pods {
+		if !strings.Contains(l.guest(traces), string(pod.UID)+"/volumes") {
+			l.Errorf("the volume of pod %s never reached the mirror's mount, so its removal proves nothing", pod.Name)
+		}
+	}
+	l.deleteAllPods()
+	l.await("the pods' mounts and folders are gone", func() (err error) {
+		left := l.guest(traces)
+		for _, pod := range pods {
+			if strings.Contains(left, string(pod.UID)) {
+				err = errors.Join(err, fmt.Errorf("pod %s is in:\n%s", pod.Name, left))
+			}
+		}
+		return err
+	})
+}
