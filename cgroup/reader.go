@@ -107,11 +107,13 @@ func (r *Reader) Pods() (uids []string, err error) {
 func (r *Reader) WatchPaths() []string {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	kubepods, _, err := r.open()
-	if err != nil {
-		return nil
+	if len(r.classes) == 0 { // or else the latest listing has them
+		kubepods, _, err := r.open()
+		if err != nil {
+			return nil
+		}
+		kubepods.close()
 	}
-	defer kubepods.close()
 	paths := []string{r.layout.folder("cpuset")}
 	for _, class := range r.classes {
 		paths = append(paths, path.Join(paths[0], class))

@@ -1,9 +1,13 @@
 package cgroup
 
 import (
+	"io"
 	"io/fs"
 	"path"
 )
+
+// maxFileBytes is room for memory.numa_stat on a machine with hundreds of NUMA nodes.
+const maxFileBytes = 1 << 20
 
 // tree reads below one folder.
 type tree interface {
@@ -23,7 +27,12 @@ type portableTree struct {
 }
 
 func (t portableTree) read(name string) ([]byte, error) {
-	return fs.ReadFile(t.host, path.Join(t.root, name))
+	file, err := t.host.Open(path.Join(t.root, name))
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, maxFileBytes))
 }
 
 func (t portableTree) children(name string) (names []string, _ error) {

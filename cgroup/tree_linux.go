@@ -8,9 +8,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// maxFileBytes is room for memory.numa_stat on a machine with hundreds of NUMA nodes.
-const maxFileBytes = 1 << 20
-
 // directTree reads a file in three system calls, from an open folder. Package os takes about ten,
 // as it offers each file to the poller, and that would be most of an idle agent's work.
 type directTree struct {

@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"io"
 	"io/fs"
 	"path"
 	"slices"
@@ -14,14 +15,21 @@ const (
 	cpuFolder  = "sys/devices/system/cpu"
 	nodeFolder = "sys/devices/system/node"
 	pciFolder  = "sys/bus/pci/devices"
+	// maxFileBytes is the largest page, which an attribute does not exceed.
+	maxFileBytes = 64 << 10
 )
 
 // files reads sysfs attributes. What can't be read is empty.
 type files struct{ host fs.FS }
 
 func (f files) text(name string) string {
-	data, err := fs.ReadFile(f.host, name)
+	file, err := f.host.Open(name)
 	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	if err != nil || len(data) > maxFileBytes {
 		return ""
 	}
 	// tar pads a live sysfs file with NULs to its nominal size.

@@ -2,6 +2,8 @@ package capture
 
 import (
 	"bytes"
+	"errors"
+	"fmt"
 	"io/fs"
 	"path"
 	"regexp"
@@ -17,29 +19,34 @@ var macName = regexp.MustCompile(`^(enx|wlx|wwx)[0-9a-f]{12}$`)
 type collector struct {
 	host  fs.FS
 	items map[string]item
+	// bytes is what has been read. In a capture, links can repeat one large file without end.
+	bytes int
 }
 
-func collect(host fs.FS) map[string]item {
-	c := collector{host, map[string]item{}}
+func collect(host fs.FS) (map[string]item, error) {
+	c := collector{host: host, items: map[string]item{}}
 	c.hardware()
 	c.cgroups()
-	if len(c.items) > 0 {
-		// Of cpuinfo, which has a serial number on some boards, only the first CPU's flags.
-		c.lines("proc/cpuinfo", 1, "flags")
-		c.lines("proc/meminfo", -1, "MemTotal:", "MemFree:", "Buffers:", "Cached:")
-		c.lines("proc/stat", -1, "cpu")
+	if c.bytes > MaxBytes {
+		return nil, fmt.Errorf("the host's files pass the limit of %d MiB", MaxBytes>>20)
+	} else if len(c.items) == 0 {
+		return nil, errors.New("the host has no sys/: the host root must be the folder that holds it")
 	}
-	return c.items
+	// Of cpuinfo, which has a serial number on some boards, only the first CPU's flags.
+	c.lines("proc/cpuinfo", 1, "flags")
+	c.lines("proc/meminfo", -1, "MemTotal:", "MemFree:", "Buffers:", "Cached:")
+	c.lines("proc/stat", -1, "cpu")
+	return c.items, nil
 }
 
-func (c collector) hardware() {
+func (c *collector) hardware() {
 	const cpus, nodes, pools = "sys/devices/system/cpu", "sys/devices/system/node", "hugepages/hugepages-*"
 	c.files(cpus, "online")
 	for _, cpu := range c.glob(cpus + "/cpu[0-9]*") {
 		c.files(cpu, "online")
 		c.files(cpu+"/topology", "core_id", "physical_package_id", "thread_siblings", "thread_siblings_list", "core_cpus", "core_cpus_list")
 		for _, cache := range c.glob(cpu + "/cache/index*") {
-			if level, _ := fs.ReadFile(c.host, cache+"/level"); bytes.HasPrefix(level, []byte("3")) {
+			if level, _ := c.read(cache + "/level"); bytes.HasPrefix(level, []byte("3")) {
 				c.files(cache, "level", "id", "shared_cpu_list", "shared_cpu_map")
 			}
 		}
@@ -64,7 +71,7 @@ func (c collector) hardware() {
 }
 
 // cgroups takes kubepods alone: the names of other cgroups tell what else the host runs.
-func (c collector) cgroups() {
+func (c *collector) cgroups() {
 	for _, kubepods := range cgroup.NewReader(c.host).Hierarchies() {
 		_ = fs.WalkDir(c.host, kubepods, func(name string, entry fs.DirEntry, err error) error { // what has gone is left out
 			switch depth := strings.Count(name[len(kubepods):], "/"); {
@@ -80,27 +87,36 @@ func (c collector) cgroups() {
 	}
 }
 
-func (c collector) glob(pattern string) []string {
+func (c *collector) glob(pattern string) []string {
 	names, _ := fs.Glob(c.host, pattern) // only a malformed pattern is an error
 	return names
 }
 
-func (c collector) files(folder string, names ...string) {
+func (c *collector) read(name string) (data []byte, found bool) {
+	if c.bytes > MaxBytes {
+		return nil, false
+	}
+	data, err := fs.ReadFile(c.host, name)
+	c.bytes += len(data)
+	return data, err == nil
+}
+
+func (c *collector) files(folder string, names ...string) {
 	for _, name := range names {
-		if data, err := fs.ReadFile(c.host, folder+"/"+name); err == nil {
+		if data, found := c.read(folder + "/" + name); found {
 			c.items[folder+"/"+name] = item{data: data}
 		}
 	}
 }
 
-func (c collector) folders(names ...string) {
+func (c *collector) folders(names ...string) {
 	for _, name := range names {
 		c.items[name] = item{folder: true}
 	}
 }
 
 // links keeps only the last element of a target, which is all that is read, and leads nowhere.
-func (c collector) links(folder string, names ...string) {
+func (c *collector) links(folder string, names ...string) {
 	for _, name := range names {
 		if target, err := fs.ReadLink(c.host, folder+"/"+name); err == nil {
 			c.items[folder+"/"+name] = item{link: path.Base(target)}
@@ -109,7 +125,7 @@ func (c collector) links(folder string, names ...string) {
 }
 
 // lines keeps up to limit lines that have one of the prefixes, or all such if limit is negative.
-func (c collector) lines(name string, limit int, prefixes ...string) {
+func (c *collector) lines(name string, limit int, prefixes ...string) {
 	data, _ := fs.ReadFile(c.host, name)
 	var kept []byte
 	for line := range bytes.Lines(data) {

@@ -134,26 +134,20 @@ func (u *unpacker) add(header *tar.Header, content io.Reader) error {
 	return err
 }
 
-// makeFolder follows only links that stay inside the tree.
+// makeFolder follows no link: an entry below one is how archives try to get out.
 func (u *unpacker) makeFolder(name string) (*entry, error) {
-	folder, walked := u.tree.root, ""
+	folder := u.tree.root
 	for part := range strings.SplitSeq(name, "/") {
 		if part == "." {
 			continue
 		}
-		walked += "/" + part
-		next := folder.children[part]
-		if next == nil {
-			next = newFolder(part)
-			folder.children[part] = next
+		if folder.children[part] == nil {
+			folder.children[part] = newFolder(part)
 			u.entries++
-		} else if next.mode == fs.ModeSymlink {
-			next, _ = u.tree.find("open", walked[1:], true)
 		}
-		if next == nil || !next.IsDir() {
-			return nil, fmt.Errorf("its entry %.60q is not a folder inside the archive, yet has entries: %s", walked[1:], remedy)
+		if folder = folder.children[part]; !folder.IsDir() {
+			return nil, fmt.Errorf("its entry %.60q is not a folder inside the archive, yet has entries: %s", name, remedy)
 		}
-		folder = next
 	}
 	return folder, nil
 }

@@ -141,7 +141,7 @@ func TestLimits(t *testing.T) {
 
 // FuzzUnpack takes a plain tar, so that mutations reach past gzip's checksum.
 func FuzzUnpack(f *testing.F) {
-	plain, err := gzip.NewReader(bytes.NewReader(tarball(f, "top/sys/a=x", "top/sys/b->../sys", "top/sys/b/c=>top/sys/a")))
+	plain, err := gzip.NewReader(bytes.NewReader(tarball(f, "top/sys/a=x", "top/sys/b->../sys", "top/sys/c=>top/sys/a")))
 	fixture.Must(f, err)
 	var seed bytes.Buffer
 	_, err = seed.ReadFrom(plain)

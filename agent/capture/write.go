@@ -4,7 +4,6 @@ import (
 	"archive/tar"
 	"compress/gzip"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -24,9 +23,9 @@ func Write(w io.Writer, host fs.FS, extra map[string][]byte) error {
 }
 
 func write(w io.Writer, host fs.FS, extra map[string][]byte) error {
-	items := collect(host)
-	if len(items) == 0 {
-		return errors.New("the host has no sys/: the host root must be the folder that holds it")
+	items, err := collect(host)
+	if err != nil {
+		return err
 	}
 	for name, data := range extra {
 		if !fs.ValidPath(name) || name == "." {

@@ -123,7 +123,11 @@ func TestWriteRefusesBeforeItWrites(t *testing.T) {
 
 // Users keep captures, so this one is never written anew.
 func TestFormat1StillOpens(t *testing.T) {
-	got := readHost(t, opened(t, "testdata/format-1.tar.gz"))
+	files := opened(t, "testdata/format-1.tar.gz")
+	if report, err := Replay(files, time.Now()); err != nil || !report.Whole || len(report.Node.Books.Holders) != 1 {
+		t.Errorf("got %+v, %v", report, err)
+	}
+	got := readHost(t, files)
 	if diff := cmp.Diff(readHost(t, os.DirFS(fixture.Step(t, "qos/2-integer"))), got); diff != "" {
 		t.Error(diff)
 	}
