@@ -265,7 +265,7 @@ func TestCondition(t *testing.T) {
 	} {
 		w := healthy()
 		edit(w)
-		if _, result := Run(State{}, w.Input, start); string(result.Condition.Status)+" "+result.Condition.Reason != want || result.Condition.Message == "" {
+		if _, result := Run(State{}, w.Input, time.Time{}); string(result.Condition.Status)+" "+result.Condition.Reason != want || result.Condition.Message == "" {
 			t.Errorf("want %s, got %+v", want, result.Condition)
 		}
 	}

@@ -16,7 +16,7 @@ func pinning(status model.Status, reason, message string) model.Condition {
 func condition(s *scene, state State, now time.Time) model.Condition {
 	broken := slices.ContainsFunc(state.Findings, func(f model.Finding) bool { return f.Kind == model.BrokenBooks })
 	failed, hasErrors := failure(state.Findings)
-	unseen := !state.Unseen.IsZero() && (s.Single || now.Sub(state.Unseen) >= maxPeriods*reconcilePeriod(s.Node.Settings))
+	unseen := s.pinnedButUnseen() && (s.Single || now.Sub(state.Unseen) >= maxPeriods*reconcilePeriod(s.Node.Settings))
 	switch {
 	case broken || hasErrors && s.Cgroups != nil:
 		return failed
