@@ -2,6 +2,7 @@
 package render
 
 import (
+	"fmt"
 	"math"
 	"strconv"
 	"strings"
@@ -56,6 +57,22 @@ func Count(count int, noun string) string {
 		noun += "s"
 	}
 	return strconv.Itoa(count) + " " + noun
+}
+
+// cpuList shortens the evenly spaced ids of machines that interleave their sockets: 0,2,4,…,78.
+func cpuList(cpus model.IDSet) string {
+	ids := cpus.List()
+	if len(ids) == 1 {
+		return "CPU " + cpus.String()
+	}
+	even := len(ids) > 8 && ids[1]-ids[0] > 1
+	for i := 2; i < len(ids) && even; i++ {
+		even = ids[i]-ids[i-1] == ids[1]-ids[0]
+	}
+	if even {
+		return fmt.Sprintf("CPUs %d,%d,%d,…,%d", ids[0], ids[1], ids[2], ids[len(ids)-1])
+	}
+	return "CPUs " + cpus.String()
 }
 
 // Wrap breaks plain text into lines of at most width characters, at spaces or else commas.

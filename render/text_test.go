@@ -29,6 +29,16 @@ func TestBytes(t *testing.T) {
 	}
 }
 
+func TestCPUList(t *testing.T) {
+	for list, want := range map[string]string{
+		"3": "CPU 3", "0-15": "CPUs 0-15", "1,3,5,7,9,11,13,15,17": "CPUs 1,3,5,…,17", "1,3,5,7,9,11,13,15,18": "CPUs 1,3,5,7,9,11,13,15,18",
+	} {
+		if got := cpuList(set(list)); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
 func TestWrap(t *testing.T) {
 	for text, want := range map[string][]string{
 		"": {""}, "one two three": {"one two", "three"}, "0,2,4,6,8,10": {"0,2,4,", "6,8,10"}, "unbreakable": {"unbreak", "able"},

@@ -156,10 +156,3 @@ func numaHeading(numa model.NUMANode) row {
 	}
 	return heading
 }
-
-func cpuList(cpus model.IDSet) string {
-	if cpus.Size() == 1 {
-		return "CPU " + cpus.String()
-	}
-	return "CPUs " + cpus.String()
-}
