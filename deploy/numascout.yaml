@@ -844,6 +844,12 @@ spec:
             - "--kubelet-root=/var/lib/kubelet"
             - "--device-plugin-dir=/var/lib/kubelet/device-plugins"
             - --to=/mirror
+          # Holds the agent back until the checkpoints are there.
+          startupProbe:
+            exec: {command: [numascout, mirror, --to=/mirror, --check]}
+            periodSeconds: 2
+            timeoutSeconds: 30
+            failureThreshold: 60
           resources:
             limits:
               memory: 128Mi

@@ -19,7 +19,11 @@ import (
 	"github.com/numascout/numascout/podresources"
 )
 
-const pollInterval = time.Second
+const (
+	pollInterval = time.Second
+	// filledName marks a mirror in which a missing file is missing at the kubelet too.
+	filledName = ".filled"
+)
 
 // entry is one file of the allow-list.
 type entry struct {
@@ -87,10 +91,16 @@ func Run(ctx context.Context, from podresources.Paths, to string, log *slog.Logg
 
 	var watchProblem string
 	logChange(log, &watchProblem, watcher.Watch(folders...))
-	for {
+	syncAll := func() {
 		for _, e := range entries {
 			logChange(log, &e.problem, e.sync(filepath.Join(to, e.name)))
 		}
+	}
+	syncAll()
+	if err := replace(filepath.Join(to, filledName), nil); err != nil {
+		return fmt.Errorf("filling the mirror: %w; --to must name a writable folder", err)
+	}
+	for {
 		select {
 		case <-ctx.Done():
 			return nil
@@ -98,7 +108,17 @@ func Run(ctx context.Context, from podresources.Paths, to string, log *slog.Logg
 		case <-poll.C:
 			logChange(log, &watchProblem, watcher.Watch(folders...))
 		}
+		syncAll()
 	}
+}
+
+// Check fails until Run has filled the folder once. An agent that started sooner would find no
+// checkpoints, and publish what init containers still hold as free.
+func Check(to string) error {
+	if _, err := os.Stat(filepath.Join(to, filledName)); err != nil {
+		return fmt.Errorf("the mirror is not filled yet: %w; if this lasts, read its log", err)
+	}
+	return nil
 }
 
 func logChange(log *slog.Logger, last *string, err error) {

@@ -57,6 +57,12 @@ spec:
             - {{ print "--kubelet-config=" . | quote }}
             {{- end }}
             - --to=/mirror
+          # Holds the agent back until the checkpoints are there.
+          startupProbe:
+            exec: {command: [numascout, mirror, --to=/mirror, --check]}
+            periodSeconds: 2
+            timeoutSeconds: 30
+            failureThreshold: 60
           resources: {{- toYaml .Values.resources.mirror | nindent 12 }}
           volumeMounts:
             # At the host's own path, where the kubelet's absolute links lead. Without propagation,
