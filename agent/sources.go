@@ -55,6 +55,7 @@ func (a *Agent) addPollers(cluster *kube.Client) {
 
 	reader := cgroup.NewReader(a.host)
 	a.cgroups = newPoller(a.wake.on(causeCgroups), func(context.Context) (read cgroupReading, _ time.Duration, err error) {
+		reader.SetPods(a.pods.Snapshot().Items)
 		read.cgroups, err = reader.Read()
 		for _, folder := range reader.WatchPaths() {
 			read.folders = append(read.folders, filepath.Join(a.options.HostRoot, folder))

@@ -73,7 +73,7 @@ func describe(condition model.Condition) (eventType, reason, message string) {
 func (e *Events) Findings(before, after []model.Finding) {
 	for _, finding := range after {
 		if finding.Severity == model.SeverityNote || slices.ContainsFunc(before, func(old model.Finding) bool {
-			return old.Kind == finding.Kind && old.Pod == finding.Pod && old.Container == finding.Container && old.Severity == finding.Severity
+			return old.Key() == finding.Key() && old.Severity == finding.Severity
 		}) {
 			continue
 		}

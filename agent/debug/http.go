@@ -3,6 +3,7 @@ package debug
 import (
 	"cmp"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/http"
 	"time"
@@ -13,11 +14,12 @@ import (
 // stuckAfter is far longer than the loop waits for a kubelet that hangs.
 const stuckAfter = time.Minute
 
-func (m *Monitor) serveHTTP(address string) (stop func(), err error) {
+func (m *Monitor) serveHTTP(address string, log *slog.Logger) (stop func(), err error) {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("serving metrics: %w; choose another --metrics-address", err)
 	}
+	log.Info("serving metrics", "address", listener.Addr().String())
 	server := &http.Server{Handler: m.handler(), ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 5 * time.Minute}
 	go func() { _ = server.Serve(listener) }() // it returns only once closed
 	return func() { _ = server.Close() }, nil

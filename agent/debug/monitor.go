@@ -65,7 +65,7 @@ func (m *Monitor) recentWrites() []reporter.Write {
 func (m *Monitor) Serve(address, socket string, log *slog.Logger) (stop func(), err error) {
 	stopHTTP, stopGRPC := func() {}, func() {}
 	if address != "" {
-		if stopHTTP, err = m.serveHTTP(address); err != nil {
+		if stopHTTP, err = m.serveHTTP(address, log); err != nil {
 			return nil, err
 		}
 	}

@@ -2,6 +2,7 @@
 package apiserver
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"testing"
@@ -23,27 +24,35 @@ type Server struct {
 	Env        *envtest.Environment
 }
 
-// Start starts a server that stops with the test. KUBEBUILDER_ASSETS names the binaries' folder.
+// Start starts a server that stops with the test.
 func Start(tb testing.TB) *Server {
 	tb.Helper()
+	server, err := Run(tb.TempDir())
+	fixture.Must(tb, err)
+	tb.Cleanup(func() {
+		if err := server.Env.Stop(); err != nil {
+			tb.Logf("stopping the API server: %v", err)
+		}
+	})
+	return server
+}
+
+// Run starts a server and puts its kubeconfig in dir. KUBEBUILDER_ASSETS names the binaries' folder.
+func Run(dir string) (*Server, error) {
 	if os.Getenv("KUBEBUILDER_ASSETS") == "" {
-		tb.Fatal("KUBEBUILDER_ASSETS is unset: run `make test`, which fetches kube-apiserver and etcd")
+		return nil, errors.New("KUBEBUILDER_ASSETS is unset: run `make test`, which fetches kube-apiserver and etcd")
 	}
 	env := &envtest.Environment{ControlPlaneStartTimeout: startTimeout, ControlPlaneStopTimeout: startTimeout}
 	// The server would otherwise wait a minute for open watches before it stops.
 	env.ControlPlane.GetAPIServer().Configure().Set("shutdown-watch-termination-grace-period", "1s").Set("advertise-address", "127.0.0.1").
 		Set("endpoint-reconciler-type", "none")
 	config, err := env.Start()
-	fixture.Must(tb, err)
-	tb.Cleanup(func() {
-		if err := env.Stop(); err != nil {
-			tb.Logf("stopping the API server: %v", err)
-		}
-	})
+	if err != nil {
+		return nil, err
+	}
 	config.QPS = -1
-	server := &Server{Config: config, Kubeconfig: filepath.Join(tb.TempDir(), "kubeconfig"), Env: env}
-	fixture.Write(tb, server.Kubeconfig, env.KubeConfig)
-	return server
+	server := &Server{Config: config, Kubeconfig: filepath.Join(dir, "kubeconfig"), Env: env}
+	return server, os.WriteFile(server.Kubeconfig, env.KubeConfig, 0o600)
 }
 
 // InstallCRD creates or replaces the CRD in the file, and waits until it is served.

@@ -1,0 +1,236 @@
+package integration_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	nrtapi "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
+	"github.com/k8stopologyawareschedwg/podfingerprint"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/test/fakekubelet"
+	"github.com/numascout/numascout/test/fixture"
+	"github.com/numascout/numascout/test/rig"
+	"github.com/numascout/numascout/topology/model"
+	"github.com/numascout/numascout/topology/zone"
+)
+
+func TestObjectsAreOwnedMarkedAndThenLeftAlone(t *testing.T) {
+	n, _ := busyNode(t)
+	object := n.AwaitCondition(model.PinningEnforced, model.True, "")
+	owners := []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: n.Name, UID: n.UID}}
+	var properties []string
+	for _, property := range object.Spec.NodeResourceProperties {
+		properties = append(properties, property.PropertyName)
+	}
+	fixture.Must(t, errors.Join(
+		rig.Equal(owners, object.OwnerReferences), rig.Equal(owners, n.NRTs.Latest().OwnerReferences),
+		rig.Equal("true", object.Labels[zone.ManagedLabel]), rig.Equal("true", n.NRTs.Latest().Labels[zone.ManagedLabel]),
+		rig.Equal("SingleNUMANodeContainerLevel", object.Status.TopologyPolicy), rig.Equal([]string{"numa", "cpu", "memory", "cis"}, properties),
+		rig.Is(model.PolicyKnown, model.True, "Configz")(object),
+	))
+	n.AwaitEvent(n.Name, "AgentReadyTrue")
+
+	n.Polls(8) // past the grace of the one finding, a shared core
+	all := func(rig.Request) bool { return true }
+	before := len(n.Proxy.Requests(all))
+	n.Polls(12) // past a reading of the cgroups and of usage
+	if idle := n.Proxy.Requests(all)[before:]; len(idle) > 0 {
+		t.Errorf("an idle agent made requests: %+v", idle)
+	}
+}
+
+func TestRecordedStepsOverARealSocket(t *testing.T) {
+	n := newNode(t)
+	n.StartAgent()
+	// The API server chooses UIDs, so the recorded ones are replaced as their pods are created.
+	uids := map[string]string{}
+	edit := func(data []byte) []byte {
+		for recorded, uid := range uids {
+			data = bytes.ReplaceAll(data, []byte(recorded), []byte(uid))
+		}
+		return bytes.ReplaceAll(data, []byte(`"default"`), []byte(`"`+n.Name+`"`))
+	}
+	pods := n.Core.CoreV1().Pods(n.Name)
+	for _, step := range []string{"init/1-init-running", "init/4-leftover-refused", "devices/2-allocated", "devices/3-unhealthy", "span/2-all-nodes", "lifecycle/6-refused-partly"} {
+		files := fixture.RecordedFiles(t, step)
+		fixture.Must(t, pods.DeleteCollection(t.Context(), *metav1.NewDeleteOptions(0), metav1.ListOptions{}))
+		for _, recorded := range files.Pods {
+			pod := recorded.DeepCopy()
+			pod.ObjectMeta, pod.Spec.NodeName = metav1.ObjectMeta{Name: pod.Name}, n.Name
+			pod, err := pods.Create(t.Context(), pod, metav1.CreateOptions{})
+			fixture.Must(t, err)
+			pod.Status = recorded.Status
+			_, err = pods.UpdateStatus(t.Context(), pod, metav1.UpdateOptions{})
+			fixture.Must(t, err)
+			uids[string(recorded.UID)] = string(pod.UID)
+		}
+		n.Kubelet.Replay(step, edit)
+		n.CNRs.Await(step, func(object *cnr.CustomNodeResource) error {
+			return errors.Join(rig.Equal(files.Free(t), fixture.PublishedFree(object.Status.TopologyZone)), rig.Is(model.AllocationsCurrent, model.True, "")(object))
+		})
+		n.NRTs.Await(step, func(object *nrtapi.NodeResourceTopology) error {
+			return rig.Equal(files.Free(t), rig.Available(object))
+		})
+	}
+}
+
+func TestFingerprintIsOfRunningPods(t *testing.T) {
+	n, _ := busyNode(t)
+	await := func(names ...string) {
+		t.Helper()
+		want := podfingerprint.NewFingerprint(len(names))
+		for _, name := range names {
+			fixture.Must(t, want.Add(n.Name, name))
+		}
+		n.NRTs.Await("the fingerprint", func(object *nrtapi.NodeResourceTopology) error {
+			return rig.Equal(nrtapi.AttributeList{
+				{Name: "topologyManagerPolicy", Value: "single-numa-node"}, {Name: "topologyManagerScope", Value: "container"},
+				{Name: "nodeTopologyPodsFingerprint", Value: want.Sign()}, {Name: "nodeTopologyPodsFingerprintMethod", Value: "with-exclusive-resources"},
+			}, object.Attributes)
+		})
+	}
+	fractional := n.Admit("fractional", rig.App(0))
+	n.AwaitExact()
+	await("a", "b")
+	n.Start(fractional)
+	await("a", "b", "fractional")
+}
+
+func TestHalfAnAdmissionIsHeldBack(t *testing.T) {
+	n, _ := busyNode(t)
+	pod := n.Create("slow", rig.App(3, 12, 13))
+	half := pod
+	half.Containers = []model.Holding{{Name: "app", CPUs: model.NewIDSet(12, 13)}}
+	n.Kubelet.Change(func(books *fakekubelet.Books) { books.Admit(half) })
+	// It never gets its memory, and is published as it is once the second is up.
+	n.AwaitExact()
+	n.Kubelet.Change(func(books *fakekubelet.Books) { books.End(pod.UID); books.Admit(pod) })
+	n.AwaitExact()
+}
+
+func TestRefusalsAreRecordedOncePerStorm(t *testing.T) {
+	n, agent := busyNode(t)
+	refusals := func(object *cnr.CustomNodeResource) []model.Refusal {
+		node, err := zone.FromCNR(object)
+		fixture.Must(t, err)
+		return node.Refusals
+	}
+	n.Refuse(n.Create("web-0", rig.App(1, 1, 2, 3, 4, 5)))
+	recorded := refusals(n.CNRs.Await("the refusal", func(object *cnr.CustomNodeResource) error { return rig.Equal(1, len(refusals(object))) }))[0]
+	fixture.Must(t, errors.Join(rig.Equal("web-0", recorded.Pod.Name), rig.Equal(2, len(recorded.Books.Holders))))
+
+	agent.Stop()
+	n.StartAgent()
+	n.AwaitExact()
+	for _, name := range []string{"web-1", "web-2", "web-3"} {
+		n.Refuse(n.Create(name, rig.App(1, 1, 2, 3, 4, 5)))
+	}
+	n.Polls(3)
+	n.Remove(n.Kubelet.Books().Pods[0])
+	fixture.Must(t, rig.Equal([]model.Refusal{recorded}, refusals(n.AwaitExact())))
+}
+
+func TestRollingUpdateLeavesTheZones(t *testing.T) {
+	n, agent := busyNode(t)
+	mark, free := n.Mark(), n.Free()
+	if code := agent.Stop(); code != 0 {
+		t.Errorf("exit code %d after SIGTERM", code)
+	}
+	n.AwaitCondition(model.AgentReady, model.False, "Stopped")
+	n.AwaitEvent(n.Name, "AgentReadyFalse")
+
+	// The next agent meets a kubelet that is itself starting.
+	n.Kubelet.Inject(fakekubelet.Starting())
+	n.StartAgent()
+	n.AwaitCondition(model.AllocationsCurrent, model.False, "KubeletStarting")
+	n.Kubelet.Inject(fakekubelet.Fault{})
+	n.AwaitExact()
+	n.NeverFreer(mark, free)
+	for _, version := range n.CNRs.Versions() {
+		if zones := version.Object().Status.TopologyZone; len(zones) > 0 {
+			fixture.Must(t, rig.Equal(free, fixture.PublishedFree(zones)))
+		}
+	}
+}
+
+func TestTurningAnObjectOffDeletesOurs(t *testing.T) {
+	n, agent := busyNode(t)
+	agent.Stop()
+	agent = n.StartAgent("--nrt=false")
+	n.NRTs.AwaitGone()
+	n.AwaitExactCNR()
+	agent.Stop()
+	n.StartAgent("--cnr=false")
+	n.CNRs.AwaitGone()
+	n.AwaitExactNRT()
+}
+
+func TestHardwareIsReadAgainAfterAKubeletRestart(t *testing.T) {
+	n, _ := busyNode(t)
+	pages := filepath.Join(n.HostRoot, "sys/devices/system/node/node3/hugepages/hugepages-2048kB/nr_hugepages")
+	fixture.Must(t, os.Remove(pages))
+	fixture.Write(t, pages, []byte("48\n"))
+	n.Kubelet.Stop()
+	n.Kubelet.Start()
+	n.CNRs.Await("the larger pool", func(object *cnr.CustomNodeResource) error {
+		capacity := fixture.NUMAZones(object.Status.TopologyZone)[3].Resources.Capacity["hugepages-2Mi"]
+		return rig.Equal("96Mi", capacity.String())
+	})
+}
+
+func TestDriftIsTaintedAndClears(t *testing.T) {
+	n, agent := busyNode(t)
+	n.PatchCNR(`{"spec": {"taints": [{"key": "theirs", "effect": "NoSchedule", "qosLevel": "shared_cores"}]}}`)
+	pod := n.Kubelet.Books().Pods[0]
+	n.Pin(pod, rig.App(1, 4, 5, 6, 7))
+	n.AwaitCondition(model.PinningEnforced, model.False, "")
+	n.AwaitTaints("theirs", string(model.TaintDrift))
+	n.AwaitEvent(pod.Name, "CPUDrift")
+
+	// A restart neither lifts the taint nor tells of the finding again.
+	tainted := len(n.CNRs.Versions())
+	agent.Stop()
+	n.AwaitCondition(model.AgentReady, model.False, "")
+	n.StartAgent()
+	n.AwaitExact()
+	n.Polls(2)
+	for _, version := range n.CNRs.Versions()[tainted:] {
+		fixture.Must(t, rig.Equal(2, len(version.Object().Spec.Taints)))
+	}
+	fixture.Must(t, rig.Equal(1, strings.Count(strings.Join(n.Events(pod.Name), "\n"), "CPUDrift")))
+
+	n.Pin(pod, pod.Containers[0])
+	n.AwaitCondition(model.PinningEnforced, model.True, "")
+	n.AwaitTaints("theirs")
+}
+
+func TestTheDeployedFormReadsThroughTheMirror(t *testing.T) {
+	n := newNode(t)
+	n.StartMirrored()
+	n.AwaitCondition(model.PolicyKnown, model.True, "Configz")
+	pod := n.Run("big-init", rig.App(1, 4), model.Holding{Name: "init", Init: true, CPUs: model.NewIDSet(4, 5, 6, 7)})
+	if free := fixture.PublishedFree(n.AwaitExact().Status.TopologyZone)["1/cpu"]; free != 0 {
+		t.Errorf("%d CPUs that the init container holds are shown as free", free)
+	}
+	n.Remove(pod)
+	n.AwaitExact()
+}
+
+func TestShowPrintsWhatRunPublishes(t *testing.T) {
+	n := newNode(t)
+	n.Run("a", rig.App(1, 4, 5))
+	n.StartAgent()
+	published := n.AwaitExact()
+	out, err := n.Command("show", "-o", "json", "--kubeconfig", n.Kubeconfig, "--node-name", n.Name, "--host-root", n.HostRoot, "--kubelet-root", n.Kubelet.Root)
+	fixture.Must(t, err)
+	var shown cnr.CustomNodeResource
+	fixture.Must(t, json.Unmarshal([]byte(out), &shown))
+	fixture.Must(t, errors.Join(rig.Equal(published.Status.TopologyZone, shown.Status.TopologyZone), rig.Equal(published.Spec, shown.Spec)))
+}

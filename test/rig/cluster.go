@@ -1,0 +1,64 @@
+// Package rig runs the real binary between a fake kubelet and a real API server, for the
+// integration tests and the benchmarks.
+package rig
+
+import (
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
+
+	"github.com/numascout/numascout/test/apiserver"
+	"github.com/numascout/numascout/test/fixture"
+)
+
+// Cluster is an API server, and the binary to run against it.
+type Cluster struct {
+	*apiserver.Server
+	Binary  string
+	Core    kubernetes.Interface
+	Dynamic dynamic.Interface
+}
+
+// CRD returns the path of our CRD of that name: cnr or nrt.
+func CRD(name string) string { return fixture.Path("deploy", "chart", "files", name+".yaml") }
+
+// Build builds the agent into dir, as a release is built.
+func Build(dir string) (string, error) {
+	binary := filepath.Join(dir, "numascout")
+	build := exec.Command("go", "build", "-ldflags=-s -w", "-o", binary, "./cmd/numascout")
+	build.Dir, build.Env = fixture.Path(), append(build.Environ(), "CGO_ENABLED=0")
+	if out, err := build.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("building the agent: %w\n%s", err, out)
+	}
+	return binary, nil
+}
+
+// StartShared builds the agent and starts a server with both CRDs, for a whole test binary.
+func StartShared(dir string) (*Cluster, error) {
+	binary, err := Build(dir)
+	if err != nil {
+		return nil, err
+	}
+	server, err := apiserver.Run(dir)
+	if err != nil {
+		return nil, err
+	}
+	_, err = envtest.InstallCRDs(server.Config, envtest.CRDInstallOptions{Paths: []string{CRD("cnr"), CRD("nrt")}, MaxTime: 3 * time.Minute})
+	return newCluster(server, binary), err
+}
+
+// StartOwn starts a server without CRDs, for one test that changes them.
+func (c *Cluster) StartOwn(tb testing.TB) *Cluster {
+	tb.Helper()
+	return newCluster(apiserver.Start(tb), c.Binary)
+}
+
+func newCluster(server *apiserver.Server, binary string) *Cluster {
+	return &Cluster{server, binary, kubernetes.NewForConfigOrDie(server.Config), dynamic.NewForConfigOrDie(server.Config)}
+}
