@@ -53,6 +53,11 @@ func goneFault() fault {
 	return newFault(gone, "nothing listens on its socket", "start it again, or wait until it is forgotten")
 }
 
+func doesNotFitFault() fault {
+	return newFault(doesNotFit, fmt.Sprintf("all plugins together may add %d KiB, and only %d KiB outside zones and node metrics",
+		maxTotalBytes>>10, maxSharedBytes>>10), "have it report less, or raise its priority")
+}
+
 func invalidFault(cause string) fault {
 	return newFault(invalid, cause, "correct the plugin; docs/plugins.md has the rules")
 }

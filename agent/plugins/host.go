@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"maps"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/numascout/numascout/kube"
@@ -21,9 +20,7 @@ type Host struct {
 	log           *slog.Logger
 	periods       periods
 	registry      *registry
-	// priorities are those of the latest Snapshot.
-	priorities atomic.Pointer[map[string]int]
-	saveFails  bool
+	saveFails     bool
 }
 
 // NewHost returns a host for the sockets in dir, which it only reads and which need not exist
@@ -34,14 +31,11 @@ func NewHost(dir, stateDir string, changed func(), log *slog.Logger) *Host {
 }
 
 func newHost(dir, stateDir string, changed func(), log *slog.Logger, periods periods) *Host {
-	h := &Host{dir: dir, stateDir: stateDir, changed: changed, log: log, periods: periods, registry: newRegistry(periods.retention, log)}
-	h.priorities.Store(new(map[string]int))
-	return h
+	return &Host{dir: dir, stateDir: stateDir, changed: changed, log: log, periods: periods, registry: newRegistry(periods.retention, log)}
 }
 
 // Snapshot returns the plugins' contributions, those of the highest priority first.
 func (h *Host) Snapshot(priorities map[string]int) Snapshot {
-	h.priorities.Store(&priorities)
 	return h.registry.snapshot(priorities)
 }
 
@@ -66,18 +60,14 @@ func (h *Host) Run(ctx context.Context) {
 		case <-ctx.Done():
 		case <-h.registry.touched:
 		}
-		current := h.registry.snapshot(*h.priorities.Load())
-		differs := !current.publishesAs(announced)
-		if announced = current; differs && ctx.Err() == nil {
+		running = ctx.Err() == nil
+		pause := h.periods.settle
+		if current := h.Snapshot(nil); running && !current.publishesAs(announced) {
+			announced, pause = current, h.periods.announce
 			h.changed()
 		}
-		running = ctx.Err() == nil
 		saved = h.saveChanges(saved)
-		if differs {
-			kube.Sleep(ctx, h.periods.announce)
-		} else {
-			kube.Sleep(ctx, h.periods.settle)
-		}
+		kube.Sleep(ctx, pause)
 	}
 }
 

@@ -3,7 +3,6 @@ package plugins
 import (
 	"cmp"
 	"crypto/sha256"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -23,7 +22,7 @@ type Snapshot struct {
 	// Loaded is set once the saved answers have been read.
 	Loaded bool
 
-	// digests stand for the Contributions when two snapshots are compared.
+	// digests stand for every answer, since the priorities decide which of them fit.
 	digests [][sha256.Size]byte
 }
 
@@ -55,15 +54,17 @@ func (g *registry) snapshot(priorities map[string]int) Snapshot {
 	}) {
 		r := g.records[name]
 		faults[name] = cmp.Or(faults[name], r.fault())
-		switch a := r.answer; {
-		case a == nil:
-		case total+a.totalBytes > maxTotalBytes || shared+a.sharedBytes > maxSharedBytes:
-			faults[name] = newFault(doesNotFit, fmt.Sprintf("all plugins together may add %d KiB, and only %d KiB outside zones and node metrics",
-				maxTotalBytes>>10, maxSharedBytes>>10), "have it report less, or raise its priority")
-		default:
-			total, shared = total+a.totalBytes, shared+a.sharedBytes
-			s.Contributions, s.digests = append(s.Contributions, a.contribution), append(s.digests, a.digest)
+		a := r.answer
+		if a == nil {
+			continue
 		}
+		s.digests = append(s.digests, a.digest)
+		if total+a.totalBytes > maxTotalBytes || shared+a.sharedBytes > maxSharedBytes {
+			faults[name] = cmp.Or(faults[name], doesNotFitFault())
+			continue
+		}
+		total, shared = total+a.totalBytes, shared+a.sharedBytes
+		s.Contributions = append(s.Contributions, a.contribution)
 	}
 	var setAside []string
 	for _, name := range slices.Sorted(maps.Keys(faults)) {

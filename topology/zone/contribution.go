@@ -30,6 +30,8 @@ func isOurCondition(conditionType string) bool {
 	return slices.Contains(model.ConditionTypes(), model.ConditionType(conditionType))
 }
 
+func isOurProperty(name string) bool { return slices.Contains(PropertyNames(), name) || isOurKey(name) }
+
 func isOurKey(key string) bool { return strings.HasPrefix(key, model.KeyPrefix) }
 
 // Merge lays the contributions under an object that ToCNR made. On a clash the object wins, then

@@ -20,12 +20,10 @@ const (
 	propertyInstructionSets = "cis"
 )
 
-func isOurProperty(name string) bool {
-	return name == propertyNUMA || name == propertyCPU || name == propertyMemory || name == propertyInstructionSets || isOurKey(name)
-}
-
 // PropertyNames returns the properties that ToCNR publishes.
-func PropertyNames() []string { return []string{"numa", "cpu", "memory", propertyInstructionSets} }
+func PropertyNames() []string {
+	return []string{propertyNUMA, propertyCPU, propertyMemory, propertyInstructionSets}
+}
 
 // ToCNR returns the node's object, without times or an owner: those are set as it is written.
 func ToCNR(node model.Node) *cnr.CustomNodeResource {
