@@ -1,0 +1,153 @@
+package admission
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/numascout/numascout/topology/model"
+)
+
+const (
+	mebibyte = 1 << 20
+	// leastMemory is what a pod is taken to need beside its CPUs, in finding what is stranded.
+	leastMemory = 64 * mebibyte
+)
+
+// Size is a number of whole CPUs and of bytes of memory.
+type Size struct {
+	CPUs   int64 `json:"cpus"`
+	Memory int64 `json:"memory"`
+}
+
+// Headroom is what a node has left for pods with exclusive CPUs.
+type Headroom struct {
+	// Largest is a one-container Guaranteed pod that is admitted: the most CPUs, then the most memory.
+	Largest Size `json:"largest"`
+	// FreeCPUs is those that no pod holds or requests.
+	FreeCPUs int64 `json:"freeCPUs"`
+	// Stranded is free, but no pod with exclusive CPUs can have it: CPUs without memory beside them
+	// or without their siblings, and memory without CPUs.
+	Stranded Size `json:"stranded"`
+	// StrandedByNUMA is keyed by NUMA id, and has no empty entry.
+	StrandedByNUMA map[int]Size `json:"strandedByNuma,omitempty"`
+}
+
+// probe is a Guaranteed pod of one container, made without the cost of NewPod.
+func probe(size Size) *Pod {
+	r := request{cpus: size.CPUs, memory: []amount{{model.Memory, size.Memory}}}
+	return &Pod{Footprint: Footprint{MilliCPU: 1000 * size.CPUs, Memory: size.Memory}, containers: []container{{request: r}}, whole: r, wholeOfApps: r}
+}
+
+// Headroom returns nil if the node is in doubt or does not pin CPUs.
+func (n *Node) Headroom() *Headroom {
+	smallest := probe(Size{1, leastMemory})
+	if n.doubtAbout(smallest) != "" || !n.rules.pinsCPUs {
+		return nil
+	}
+	h := &Headroom{FreeCPUs: n.FreeCPUs()}
+	if room, _ := n.room(smallest); room == 0 {
+		h.Stranded.CPUs = h.FreeCPUs
+		return h
+	}
+	for _, size := range n.candidateSizes() {
+		if p := probe(size); n.newTrial(p).offer(p) {
+			h.Largest = size
+			break
+		}
+	}
+	if !n.findStranded(h) {
+		return nil
+	}
+	return h
+}
+
+// FreeCPUs counts the CPUs that could be given out and that no pod holds or requests. It is 0 for
+// a node that is in doubt.
+func (n *Node) FreeCPUs() int64 {
+	if n.doubt != "" {
+		return 0
+	}
+	unrequested := n.Unrequested(model.CPU) / 1000
+	if !n.rules.pinsCPUs {
+		return unrequested
+	}
+	free, _ := n.layout.countByNUMA(n.states[0].cpus)
+	return min(total(free), unrequested)
+}
+
+func (n *Node) cpuUnit() int64 {
+	if n.rules.fullCores {
+		return n.layout.threadsPerCore
+	}
+	return 1
+}
+
+// candidateSizes returns what likely sets of NUMA nodes have free, largest first.
+func (n *Node) candidateSizes() (sizes []Size) {
+	l, s := n.layout, n.states[0]
+	free, _ := l.countByNUMA(s.cpus)
+	roomiest := slices.SortedFunc(l.all.positions(), func(a, b int) int { return cmp.Compare(free[b], free[a]) })
+	var sets []mask
+	var run, emptyRun mask
+	for _, position := range roomiest {
+		run, emptyRun = run|only(position), emptyRun|only(position)&^s.occupied
+		if sets = append(sets, only(position)); n.rules.policy == model.PolicySingleNUMANode {
+			continue
+		}
+		if sets = append(sets, run, emptyRun); s.occupied.has(position) {
+			sets = append(sets, s.groups[position])
+		}
+	}
+	mostCPUs, mostMemory := n.Unrequested(model.CPU)/1000, n.Unrequested(model.Memory)
+	add := func(cpus, memory int64) {
+		size := Size{min(cpus, mostCPUs) / n.cpuUnit() * n.cpuUnit(), min(memory, mostMemory) / mebibyte * mebibyte}
+		if size.CPUs > 0 && size.Memory > 0 {
+			sizes = append(sizes, size)
+		}
+	}
+	for _, set := range sets {
+		memory := mostMemory
+		if n.rules.pinsMemory {
+			memory = l.memoryOn(set, s.memory, model.Memory)
+		}
+		if add(set.sum(free), memory); !n.rules.enforces() {
+			add(total(free), memory)
+		}
+	}
+	slices.SortFunc(sizes, func(a, b Size) int { return cmp.Or(cmp.Compare(b.CPUs, a.CPUs), cmp.Compare(b.Memory, a.Memory)) })
+	return slices.Compact(sizes)
+}
+
+// findStranded admits pods that take as many CPUs as they can, and looks at what is left.
+func (n *Node) findStranded(h *Headroom) (known bool) {
+	l, start := n.layout, n.states[0]
+	t := n.newTrial(probe(Size{1, leastMemory}))
+	before, _ := l.countByNUMA(start.cpus)
+	left := before
+	for most := slices.Max(left); most >= n.cpuUnit(); {
+		saved := make([]*state, len(t.states))
+		for i, s := range t.states {
+			saved[i] = s.clone()
+		}
+		if t.offer(probe(Size{most / n.cpuUnit() * n.cpuUnit(), leastMemory})) {
+			left, _ = l.countByNUMA(t.states[0].cpus)
+			most = min(most, slices.Max(left))
+		} else if t.doubt != "" {
+			return false
+		} else {
+			t.states, most = saved, most/2
+		}
+	}
+	h.Stranded.CPUs = max(h.FreeCPUs-(total(before)-total(left)), 0)
+	h.StrandedByNUMA = map[int]Size{}
+	for position := range l.withCPUs.positions() {
+		size := Size{CPUs: left[position]}
+		if n.rules.pinsMemory && n.rules.enforces() && start.groups[position].sum(before) == start.groups[position].sum(left) {
+			size.Memory = l.memoryOn(only(position), start.memory, model.Memory)
+		}
+		if h.Stranded.Memory += size.Memory; size != (Size{}) {
+			h.StrandedByNUMA[l.ids[position]] = size
+		}
+	}
+	return true
+}
