@@ -1,0 +1,58 @@
+package command
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/numascout/numascout/fleet"
+	"github.com/numascout/numascout/fleet/source"
+)
+
+func (a *app) addCompletion(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
+	completion, _, _ := root.Find([]string{"completion"})
+	completion.Long = `Print a script that completes kubectl-numa in a shell.
+
+To complete "kubectl numa", kubectl runs a program named kubectl_complete-numa.
+This program acts as that one when it is linked under that name on the PATH.`
+	completion.Example = `  ln -s "$(command -v kubectl-numa)" ~/.local/bin/kubectl_complete-numa
+  source <(kubectl-numa completion bash)`
+	for _, shell := range completion.Commands() {
+		shell.Example = "  kubectl-numa completion " + shell.Name()
+	}
+	root.InitDefaultHelpCmd()
+	help, _, _ := root.Find([]string{"help"})
+	help.Example = "  kubectl numa help fit"
+
+	completeFlag(root, "context", func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+		config, _ := a.kube.ToRawKubeConfigLoader().RawConfig() // without one there is nothing to offer
+		return slices.Sorted(maps.Keys(config.Contexts)), cobra.ShellCompDirectiveNoFileComp
+	})
+	completeFlag(root, "namespace", a.completeFrom(func(f *fleet.Fleet) (names []string) {
+		for pod := range f.Pods {
+			names = append(names, pod.Ref.Namespace)
+		}
+		return names
+	}))
+}
+
+func completeFlag(cmd *cobra.Command, flag string, complete cobra.CompletionFunc) {
+	_ = cmd.RegisterFlagCompletionFunc(flag, complete) // it fails only for a flag that does not exist
+}
+
+func completeWords(cmd *cobra.Command, flag string, words ...string) {
+	completeFlag(cmd, flag, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
+}
+
+// completeFrom offers names from the Nodes and pods.
+func (a *app) completeFrom(names func(*fleet.Fleet) []string) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+		f, err := a.read(cmd.Context(), source.Query{SkipTopology: true})
+		if err != nil {
+			return nil, cobra.ShellCompDirectiveError
+		}
+		return slices.Compact(slices.Sorted(slices.Values(names(f)))), cobra.ShellCompDirectiveNoFileComp
+	}
+}

@@ -1,0 +1,73 @@
+package command
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/numascout/numascout/fleet"
+	"github.com/numascout/numascout/fleet/source"
+	"github.com/numascout/numascout/render/cluster"
+	"github.com/numascout/numascout/topology/model"
+)
+
+func (a *app) describe() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "describe (NODE | pod/NAME)",
+		Short: "Show a node's tree and CPU map, or what one pod holds",
+		Example: `  kubectl numa describe node-4
+  kubectl numa describe pod/etl -n batch`,
+		Args: cobra.RangeArgs(1, 2),
+		ValidArgsFunction: a.completeFrom(func(f *fleet.Fleet) (names []string) {
+			for _, node := range f.Nodes {
+				names = append(names, node.Name)
+			}
+			namespace := a.namespace()
+			for pod := range f.Pods {
+				if pod.Ref.Namespace == namespace {
+					names = append(names, target{kindPod, pod.Ref.Name}.String())
+				}
+			}
+			return names
+		}),
+	}
+	format := addFormat(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		t, err := parseTarget(args, kindNode, kindNode, kindPod)
+		if err != nil {
+			return err
+		} else if t.kind == kindPod {
+			return a.describePod(cmd, format, model.PodName{Namespace: a.namespace(), Name: t.name})
+		}
+		f, err := a.load(cmd.Context(), source.Query{Node: t.name})
+		if err != nil {
+			return err
+		}
+		node := f.Node(t.name)
+		if node == nil {
+			return fmt.Errorf("found no node %q: top lists the nodes, and a pod is named pod/NAME", t.name)
+		}
+		return emit(a, format, node, func(page *cluster.Page) { page.Node(node) })
+	}
+	return cmd
+}
+
+func (a *app) describePod(cmd *cobra.Command, format *choice, name model.PodName) error {
+	var q source.Query
+	if a.from == nil {
+		live, err := a.cluster()
+		if err != nil {
+			return err
+		}
+		q.Node = live.NodeOf(cmd.Context(), name.Namespace, name.Name)
+	}
+	f, err := a.load(cmd.Context(), q)
+	if err != nil {
+		return err
+	}
+	holdings, found := f.Holdings(name)
+	if !found {
+		return fmt.Errorf("found no pod %q in namespace %s: name its namespace with -n", name.Name, name.Namespace)
+	}
+	return emit(a, format, holdings, func(page *cluster.Page) { page.Pod(holdings) })
+}

@@ -1,0 +1,33 @@
+package command
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/numascout/numascout/fleet/source"
+	"github.com/numascout/numascout/render/cluster"
+)
+
+func (a *app) findings() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "findings",
+		Short: "List where kernel, kubelet and intent differ, worst first",
+		Example: `  kubectl numa findings
+  kubectl numa findings -n shop -l pool=rt`,
+		Args: cobra.NoArgs,
+	}
+	format, nodes := addFormat(cmd), addSelector(cmd)
+	everywhere := cmd.Flags().BoolP("all-namespaces", "A", false, "Look in every namespace, which is the default without -n")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		f, err := a.loadFor(cmd, nodes, source.Query{})
+		if err != nil {
+			return err
+		}
+		namespace := *a.kube.Namespace
+		if *everywhere {
+			namespace = ""
+		}
+		audit := f.Audit(namespace)
+		return emit(a, format, audit, func(page *cluster.Page) { page.Audit(audit) })
+	}
+	return cmd
+}

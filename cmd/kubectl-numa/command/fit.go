@@ -1,0 +1,72 @@
+package command
+
+import (
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/numascout/numascout/admission"
+	"github.com/numascout/numascout/fleet"
+	"github.com/numascout/numascout/fleet/source"
+	"github.com/numascout/numascout/render/cluster"
+)
+
+// nodeList is the JSON of the commands that answer for each node.
+type nodeList[T any] struct {
+	Nodes []T `json:"nodes"`
+}
+
+func (a *app) fit() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "fit (-f FILE | --cpu CPUS --memory SIZE)",
+		Short: "Predict each node's verdict on a pod, and how many replicas it takes",
+		Long: `Predict each node's verdict on a pod, and how many replicas it takes.
+
+The exit status is 0 if each workload is admitted by at least one node.`,
+		Example: `  kubectl numa fit -f deployment.yaml
+  helm template ./chart | kubectl numa fit -f -
+  kubectl numa fit --cpu 8 --memory 16Gi --device nvidia.com/gpu=1`,
+		Args: cobra.NoArgs,
+	}
+	var pod workloadFlags
+	pod.add(cmd)
+	format, nodes := addFormat(cmd), addSelector(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		workloads, err := a.workloads(&pod)
+		if err != nil {
+			return err
+		}
+		f, err := a.loadFor(cmd, nodes, source.Query{}, workloads...)
+		if err != nil {
+			return err
+		}
+		fits, allFit := make([][]fleet.NodeFit, len(workloads)), true
+		for i, w := range workloads {
+			fits[i] = f.Fit(w)
+			allFit = allFit && slices.ContainsFunc(fits[i], func(fit fleet.NodeFit) bool { return fit.Outcome == admission.Admit })
+		}
+		a.answer(allFit)
+		return emit(a, format, nodeList[fleet.NodeFit]{slices.Concat(fits...)}, func(page *cluster.Page) {
+			for i, w := range workloads {
+				page.Fit(w, fits[i])
+			}
+			page.LeftOut()
+		})
+	}
+	return cmd
+}
+
+// loadFor loads the selected nodes, and warns of a workload that could not even be created.
+func (a *app) loadFor(cmd *cobra.Command, nodes *selector, q source.Query, workloads ...fleet.Workload) (*fleet.Fleet, error) {
+	q.Classes = slices.ContainsFunc(workloads, func(w fleet.Workload) bool { return w.PriorityClass != "" })
+	f, err := a.load(cmd.Context(), q)
+	if err != nil {
+		return nil, err
+	}
+	for _, w := range workloads {
+		if warning := f.CheckPriorityClass(w.PriorityClass); warning != "" {
+			a.note("Warning: %s: %s.", w.Name, warning)
+		}
+	}
+	return nodes.apply(f)
+}

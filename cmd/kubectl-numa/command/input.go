@@ -1,0 +1,119 @@
+package command
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/numascout/numascout/fleet"
+	"github.com/numascout/numascout/fleet/source"
+	"github.com/numascout/numascout/render"
+)
+
+// progressEvery is how long a read may be silent.
+const progressEvery = 2 * time.Second
+
+// namespace is that of -n, or else the context's. Files are read the same way on every machine.
+func (a *app) namespace() string {
+	if a.from != nil {
+		return cmp.Or(*a.kube.Namespace, metav1.NamespaceDefault)
+	}
+	namespace, _, _ := a.kube.ToRawKubeConfigLoader().Namespace() // connecting reports a bad kubeconfig
+	return cmp.Or(namespace, metav1.NamespaceDefault)
+}
+
+func (a *app) open(path string) (source.Input, io.Closer, error) {
+	if path == "-" && a.stdinUsed {
+		return source.Input{}, nil, errors.New("standard input can be read only once: name a file for the other")
+	} else if path == "-" {
+		a.stdinUsed = true
+		return source.Input{Name: "standard input", Reader: a.In}, io.NopCloser(a.In), nil
+	}
+	file, err := os.Open(path)
+	return source.Input{Name: path, Reader: file}, file, err
+}
+
+func (a *app) readFiles(paths []string) (*fleet.Fleet, error) {
+	var inputs []source.Input
+	for _, path := range paths {
+		in, file, err := a.open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		inputs = append(inputs, in)
+	}
+	notice := time.AfterFunc(progressEvery, func() { a.note("Still reading %s...", paths[0]) })
+	defer notice.Stop()
+	return source.Files(inputs...)
+}
+
+func (a *app) cluster() (*source.Cluster, error) {
+	config, err := a.kube.ToRESTConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, errors.New("no cluster is configured: give --kubeconfig, or --from FILE")
+	} else if err != nil {
+		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
+	}
+	return source.NewCluster(config)
+}
+
+func (a *app) readCluster(ctx context.Context, cluster *source.Cluster, q source.Query) (*fleet.Fleet, error) {
+	told := time.Now()
+	cluster.Progress = func(objects int) {
+		if time.Since(told) >= progressEvery {
+			a.note("Read %d objects so far...", objects)
+			told = time.Now()
+		}
+	}
+	q.Namespace = a.namespace()
+	return cluster.Read(ctx, q)
+}
+
+// read reads the files of --from, or else the cluster.
+func (a *app) read(ctx context.Context, q source.Query) (*fleet.Fleet, error) {
+	if a.from != nil {
+		return a.readFiles(a.from)
+	}
+	cluster, err := a.cluster()
+	if err != nil {
+		return nil, err
+	}
+	return a.readCluster(ctx, cluster, q)
+}
+
+// load is read, and says what the answer will lack.
+func (a *app) load(ctx context.Context, q source.Query) (*fleet.Fleet, error) {
+	f, err := a.read(ctx, q)
+	if err == nil {
+		a.noteMissing(f, q)
+	}
+	return f, err
+}
+
+func (a *app) noteMissing(f *fleet.Fleet, q source.Query) {
+	cause := "may not be listed (the ClusterRole numascout-viewer allows it)"
+	if a.from != nil {
+		cause = "are not in the input"
+	}
+	if f.Lacks(fleet.PartNodes) {
+		a.note("Note: Nodes %s: labels, taints and allocatable are left out.", cause)
+	}
+	if f.Lacks(fleet.PartPods) {
+		a.note("Note: the cluster's pods %s: their requests and the agents' readiness are left out.", cause)
+	}
+	if q.Quotas && f.Lacks(fleet.PartQuotas) {
+		a.note("Note: ResourceQuotas %s.", cause)
+	}
+}
+
+func (a *app) note(format string, args ...any) {
+	fmt.Fprintln(a.ErrOut, render.Text(fmt.Sprintf(format, args...)))
+}

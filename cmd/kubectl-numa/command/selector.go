@@ -1,0 +1,40 @@
+package command
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/numascout/numascout/fleet"
+)
+
+// selector is the flag -l.
+type selector struct{ labels.Selector }
+
+func addSelector(cmd *cobra.Command) *selector {
+	s := &selector{labels.Everything()}
+	cmd.Flags().VarP(s, "selector", "l", "Take only the nodes with these labels, such as pool=rt")
+	return s
+}
+
+func (s *selector) Type() string { return "string" }
+
+func (s *selector) Set(text string) error {
+	parsed, err := labels.Parse(text)
+	if err == nil {
+		s.Selector = parsed
+	}
+	return err
+}
+
+func (s *selector) apply(f *fleet.Fleet) (*fleet.Fleet, error) {
+	if len(f.Nodes) == 0 {
+		return nil, errors.New("there is no Node and no CustomNodeResource")
+	}
+	if f = f.Select(func(n *fleet.Node) bool { return s.Matches(labels.Set(n.Labels())) }); len(f.Nodes) == 0 {
+		return nil, fmt.Errorf("no node matches -l %s", s)
+	}
+	return f, nil
+}

@@ -1,0 +1,54 @@
+package command
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/numascout/numascout/fleet"
+	"github.com/numascout/numascout/fleet/source"
+)
+
+// watch reads again after each change, but spends at most a fifth of its time reading.
+func (a *app) watch(ctx context.Context, format *choice, view func(*fleet.Fleet) (string, error)) error {
+	const clearScreen, leastPause = "\x1b[H\x1b[2J", time.Second
+	if a.from != nil {
+		return errors.New("--watch needs a cluster: leave out --from")
+	}
+	live, err := a.cluster()
+	if err != nil {
+		return err
+	}
+	separator := "\n"
+	if _, is := a.terminal(); format.value == formatYAML {
+		separator = "---\n"
+	} else if is && format.value != formatJSON {
+		separator = clearScreen
+	}
+	for shown := ""; ctx.Err() == nil; live.WaitForChange(ctx) {
+		start, text := time.Now(), shown
+		f, err := a.readCluster(ctx, live, source.Query{})
+		if err == nil {
+			text, err = view(f)
+		}
+		switch {
+		case err != nil && (shown == "" || ctx.Err() != nil):
+			return err
+		case err != nil:
+			a.note("Warning: the table is out of date, and will be read again: %v", err)
+		case shown == "":
+			a.noteMissing(f, source.Query{})
+			fmt.Fprint(a.Out, text)
+		case text != shown:
+			fmt.Fprint(a.Out, separator+text)
+		}
+		shown = cmp.Or(text, shown)
+		select {
+		case <-ctx.Done():
+		case <-time.After(max(leastPause, 4*time.Since(start))):
+		}
+	}
+	return nil
+}

@@ -1,0 +1,125 @@
+package command
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/numascout/numascout/admission"
+	"github.com/numascout/numascout/fleet"
+	"github.com/numascout/numascout/fleet/source"
+	"github.com/numascout/numascout/topology/model"
+)
+
+// workloadFlags names a pod: by manifest, or by its size.
+type workloadFlags struct {
+	files       []string
+	name        string
+	cpu, memory string
+	devices     []string
+}
+
+func (w *workloadFlags) addFile(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVarP(&w.files, "filename", "f", nil, "Manifest `FILE` with a Pod or a workload, or - for standard input")
+	cmd.Flags().StringVar(&w.name, "workload", "", "Take only the workload of this `NAME`, or KIND/NAME, from the manifest")
+}
+
+func (w *workloadFlags) add(cmd *cobra.Command) {
+	w.addFile(cmd)
+	cmd.Flags().StringVar(&w.cpu, "cpu", "", "Instead of -f: the `CPUS` of a Guaranteed pod with one container")
+	cmd.Flags().StringVar(&w.memory, "memory", "", "Instead of -f: its memory, a `SIZE` such as 16Gi")
+	cmd.Flags().StringArrayVar(&w.devices, "device", nil, "Instead of -f: its devices or hugepages, as `NAME=AMOUNT` (repeatable)")
+}
+
+func (w *workloadFlags) sized() bool { return w.cpu != "" || w.memory != "" || w.devices != nil }
+
+func (w *workloadFlags) given() bool { return w.files != nil || w.sized() }
+
+func (a *app) workloads(w *workloadFlags) (workloads []fleet.Workload, err error) {
+	switch {
+	case w.files != nil && w.sized():
+		return nil, errors.New("give either -f, or --cpu, --memory and --device")
+	case w.sized():
+		workload, err := w.fromSize()
+		return []fleet.Workload{workload}, err
+	case w.files == nil:
+		return nil, errors.New("which pod? Give -f FILE, or --cpu and --memory")
+	}
+	for _, path := range w.files {
+		in, file, err := a.open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		found, err := source.Workloads(in)
+		if err != nil {
+			return nil, err
+		}
+		workloads = append(workloads, found...)
+	}
+	all := namesOf(workloads)
+	workloads = slices.DeleteFunc(workloads, func(found fleet.Workload) bool {
+		return w.name != "" && found.Name != w.name && !strings.HasSuffix(found.Name, "/"+w.name)
+	})
+	if len(workloads) == 0 {
+		return nil, fmt.Errorf("the manifest has no workload %q: it has %s", w.name, all)
+	}
+	return workloads, nil
+}
+
+// workload is for the commands that plan for one.
+func (a *app) workload(w *workloadFlags) (fleet.Workload, error) {
+	workloads, err := a.workloads(w)
+	if err != nil {
+		return fleet.Workload{}, err
+	} else if len(workloads) > 1 {
+		return fleet.Workload{}, fmt.Errorf("the manifest has %s: choose one with --workload", namesOf(workloads))
+	}
+	return workloads[0], nil
+}
+
+func namesOf(workloads []fleet.Workload) string {
+	names := make([]string, len(workloads))
+	for i, w := range workloads {
+		names[i] = w.Name
+	}
+	return admission.JoinWords(names)
+}
+
+func (w *workloadFlags) fromSize() (fleet.Workload, error) {
+	if (w.cpu == "") != (w.memory == "") {
+		return fleet.Workload{}, errors.New("give both --cpu and --memory: only a pod with both is pinned")
+	}
+	limits := corev1.ResourceList{}
+	set := func(flag, name, amount string) error {
+		quantity, err := source.ParseQuantity(amount)
+		if limits[corev1.ResourceName(name)] = quantity; err == nil {
+			err = errors.Unwrap(source.ValidateResources(corev1.ResourceRequirements{Limits: limits}))
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", flag, err)
+		}
+		return nil
+	}
+	if w.cpu != "" {
+		if err := set("--cpu", string(model.CPU), w.cpu); err != nil {
+			return fleet.Workload{}, err
+		} else if err := set("--memory", string(model.Memory), w.memory); err != nil {
+			return fleet.Workload{}, err
+		}
+	}
+	for _, device := range w.devices {
+		name, amount, found := strings.Cut(device, "=")
+		if !found {
+			return fleet.Workload{}, fmt.Errorf("--device %s: write it like nvidia.com/gpu=1", device)
+		} else if err := set("--device "+name, name, amount); err != nil {
+			return fleet.Workload{}, err
+		}
+	}
+	container := corev1.Container{Name: "app", Resources: corev1.ResourceRequirements{Limits: limits}}
+	return fleet.NewWorkload("", corev1.PodSpec{Containers: []corev1.Container{container}}), nil
+}

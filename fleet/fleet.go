@@ -1,0 +1,138 @@
+package fleet
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/numascout/numascout/admission"
+	"github.com/numascout/numascout/topology/model"
+)
+
+// Part is a kind of object that a Fleet may lack.
+type Part string
+
+// The parts that a reader may be forbidden to list.
+const (
+	PartNodes           Part = "nodes"
+	PartPods            Part = "pods"
+	PartQuotas          Part = "resourcequotas"
+	PartPriorityClasses Part = "priorityclasses"
+)
+
+// Fleet is a cluster at one moment, trimmed to what the commands use. Its JSON is a snapshot's body.
+type Fleet struct {
+	// Missing is the parts that could not be read, or not whole.
+	Missing         []Part          `json:"missing,omitempty"`
+	Quotas          []Quota         `json:"quotas,omitempty"`
+	PriorityClasses []PriorityClass `json:"priorityClasses,omitempty"`
+	// Unplaced is the pods that are on none of Nodes.
+	Unplaced []Pod   `json:"unplacedPods,omitempty"`
+	Nodes    []*Node `json:"nodes,omitempty"`
+}
+
+// Quota is a ResourceQuota.
+type Quota struct {
+	model.PodName
+	Hard corev1.ResourceList `json:"hard"`
+	// Scoped is set if it covers only some of the namespace's pods.
+	Scoped bool `json:"scoped,omitempty"`
+}
+
+// PriorityClass is a PriorityClass.
+type PriorityClass struct {
+	Name  string `json:"name"`
+	Value int32  `json:"value"`
+}
+
+// Lacks reports whether the part is missing, wholly or partly.
+func (f *Fleet) Lacks(part Part) bool { return slices.Contains(f.Missing, part) }
+
+// Node returns the node of that name, or nil.
+func (f *Fleet) Node(name string) *Node {
+	if i, found := slices.BinarySearchFunc(f.Nodes, name, func(n *Node, name string) int { return cmp.Compare(n.Name, name) }); found {
+		return f.Nodes[i]
+	}
+	return nil
+}
+
+// Pods visits every pod.
+func (f *Fleet) Pods(yield func(*Pod) bool) {
+	for i := range f.Unplaced {
+		if !yield(&f.Unplaced[i]) {
+			return
+		}
+	}
+	for _, node := range f.Nodes {
+		for i := range node.Pods {
+			if !yield(&node.Pods[i]) {
+				return
+			}
+		}
+	}
+}
+
+// Select returns the fleet with only the nodes that keep accepts.
+func (f *Fleet) Select(keep func(*Node) bool) *Fleet {
+	selected := *f
+	selected.Nodes = slices.DeleteFunc(slices.Clone(f.Nodes), func(n *Node) bool { return !keep(n) })
+	return &selected
+}
+
+// CheckPriorityClass returns a warning if the API server would refuse the pod for its class.
+func (f *Fleet) CheckPriorityClass(name string) string {
+	if name == "" || len(f.PriorityClasses) == 0 || slices.ContainsFunc(f.PriorityClasses, func(c PriorityClass) bool { return c.Name == name }) {
+		return ""
+	}
+	return fmt.Sprintf("the cluster has no PriorityClass %q, so the API server would refuse the pod", name)
+}
+
+// prepare makes every node ready for predictions.
+func (f *Fleet) prepare() {
+	agentsSeen := false
+	for pod := range f.Pods {
+		agentsSeen = agentsSeen || pod.Agent && pod.Node != ""
+	}
+	inParallel(len(f.Nodes), func(i int) { f.Nodes[i].prepare(agentsSeen, f.Lacks(PartPods)) })
+}
+
+// Listing is nodes that share a remark.
+type Listing struct {
+	Remark string   `json:"remark"`
+	Nodes  []string `json:"nodes"`
+}
+
+// Caveats is the nodes that an answer could not count, or counted with a warning.
+type Caveats struct {
+	// Unknown nodes count as no capacity, or as no more than is sure.
+	Unknown  []Listing `json:"unknown,omitempty"`
+	Warnings []Listing `json:"warnings,omitempty"`
+}
+
+func list(listings []Listing, remark, node string) []Listing {
+	i := slices.IndexFunc(listings, func(l Listing) bool { return l.Remark == remark })
+	if i < 0 {
+		return append(listings, Listing{remark, []string{node}})
+	}
+	listings[i].Nodes = append(listings[i].Nodes, node)
+	return listings
+}
+
+// NUMAOnlyRemark is the warning for nodes that were judged without the ordinary checks.
+const NUMAOnlyRemark = "NUMA-only: the Node or its pods are missing, so requests were not added up"
+
+func (c *Caveats) note(node string, filling *admission.Filling) {
+	if filling.Outcome == admission.Unknown {
+		c.Unknown = list(c.Unknown, filling.Explanation, node)
+	} else if filling.AtLeast {
+		c.Unknown = list(c.Unknown, "it may take more replicas than were counted", node)
+	}
+	for _, warning := range filling.Warnings {
+		c.Warnings = list(c.Warnings, warning, node)
+	}
+	if filling.NUMAOnly && filling.Outcome == admission.Admit {
+		c.Warnings = list(c.Warnings, NUMAOnlyRemark, node)
+	}
+}

@@ -1,0 +1,77 @@
+package fleet
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Key is a way to group nodes: provider, region, zone, pool, node, or else a label's name.
+type Key string
+
+// The keys that are not labels.
+const (
+	KeyProvider Key = "provider"
+	KeyRegion   Key = "region"
+	KeyZone     Key = "zone"
+	KeyPool     Key = "pool"
+	KeyNode     Key = "node"
+)
+
+// Grouping names further labels for pools and zones. They come before the known ones.
+type Grouping struct{ PoolLabels, ZoneLabels []string }
+
+func (g Grouping) labelsOf(key Key) []string {
+	switch key {
+	case KeyPool:
+		return slices.Concat(g.PoolLabels, []string{
+			"worker.gardener.cloud/pool", "worker.garden.sapcloud.io/group",
+			// Karpenter's come first, since its nodes can carry the cloud's label too.
+			"karpenter.sh/nodepool", "karpenter.sh/provisioner-name",
+			"cloud.google.com/gke-nodepool",
+			"eks.amazonaws.com/nodegroup", "alpha.eksctl.io/nodegroup-name",
+			"kubernetes.azure.com/agentpool", "agentpool",
+		})
+	case KeyZone:
+		return slices.Concat(g.ZoneLabels, []string{corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone})
+	case KeyRegion:
+		return []string{corev1.LabelTopologyRegion, corev1.LabelFailureDomainBetaRegion}
+	}
+	return []string{string(key)}
+}
+
+// groupsOf returns a function that names a node's group, or "" if it has none.
+func (g Grouping) groupsOf(key Key) func(*Node) string {
+	labels := g.labelsOf(key)
+	return func(n *Node) string {
+		if key == KeyNode {
+			return n.Name
+		} else if key == KeyProvider && n.Object != nil && n.Object.Provider != "" {
+			return n.Object.Provider
+		}
+		for _, label := range labels {
+			if value := n.Labels()[label]; value != "" {
+				return value
+			}
+		}
+		return ""
+	}
+}
+
+// check refuses a key that no node has.
+func (g Grouping) check(f *Fleet, key Key) error {
+	groupOf := g.groupsOf(key)
+	if slices.ContainsFunc(f.Nodes, func(n *Node) bool { return groupOf(n) != "" }) {
+		return nil
+	}
+	switch key {
+	case KeyPool, KeyZone:
+		return fmt.Errorf("no node has a known %s label: name yours with --%s-label", key, key)
+	case KeyRegion:
+		return fmt.Errorf("no node has a region: label the nodes with %s, or use another key", corev1.LabelTopologyRegion)
+	case KeyProvider:
+		return fmt.Errorf("no node has a provider in spec.providerID: use another key")
+	}
+	return fmt.Errorf("no node has the label %q: use provider, region, zone, pool, node or a label that nodes have", key)
+}

@@ -1,0 +1,191 @@
+package fleet
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/numascout/numascout/admission"
+	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/topology/model"
+	"github.com/numascout/numascout/topology/zone"
+)
+
+// Node is a Node, its CustomNodeResource and its pods. Either object may be missing.
+type Node struct {
+	Name   string      `json:"name"`
+	Object *NodeObject `json:"node,omitempty"`
+	CNR    *Reading    `json:"cnr,omitempty"`
+	Pods   []Pod       `json:"pods,omitempty"`
+
+	predictor *admission.Node
+	trust     Trust
+}
+
+// NodeObject is what is used of a Node.
+type NodeObject struct {
+	Labels         map[string]string                                   `json:"labels,omitempty"`
+	Unschedulable  bool                                                `json:"unschedulable,omitempty"`
+	Taints         []corev1.Taint                                      `json:"taints,omitempty"`
+	Capacity       corev1.ResourceList                                 `json:"capacity,omitempty"`
+	Allocatable    corev1.ResourceList                                 `json:"allocatable,omitempty"`
+	Conditions     map[corev1.NodeConditionType]corev1.ConditionStatus `json:"conditions,omitempty"`
+	KubeletVersion string                                              `json:"kubeletVersion,omitempty"`
+	// Provider is the scheme of spec.providerID, such as aws.
+	Provider string `json:"provider,omitempty"`
+}
+
+// Reading is what could be read of a CustomNodeResource.
+type Reading struct {
+	model.Node
+	// Problem says why it was read only in part. Policy and Zones then have what any producer publishes.
+	Problem string          `json:"problem,omitempty"`
+	Policy  string          `json:"policy,omitempty"`
+	Zones   []model.Account `json:"zones,omitempty"`
+}
+
+func trimNode(api *corev1.Node) *NodeObject {
+	object := &NodeObject{
+		Labels: api.Labels, Unschedulable: api.Spec.Unschedulable, KubeletVersion: api.Status.NodeInfo.KubeletVersion,
+		Capacity: respell(api.Status.Capacity), Allocatable: respell(api.Status.Allocatable),
+		Conditions: map[corev1.NodeConditionType]corev1.ConditionStatus{},
+	}
+	if provider, _, found := strings.Cut(api.Spec.ProviderID, "://"); found {
+		object.Provider = provider
+	}
+	for _, taint := range api.Spec.Taints {
+		taint.TimeAdded = nil
+		object.Taints = append(object.Taints, taint)
+	}
+	slices.SortFunc(object.Taints, func(a, b corev1.Taint) int { return cmp.Compare(a.ToString(), b.ToString()) })
+	for _, c := range api.Status.Conditions {
+		switch c.Type {
+		case corev1.NodeReady, corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure:
+			object.Conditions[c.Type] = c.Status
+		}
+	}
+	return object
+}
+
+// respell gives equal quantities one spelling.
+func respell(list corev1.ResourceList) corev1.ResourceList {
+	if len(list) == 0 {
+		return nil
+	}
+	same := make(corev1.ResourceList, len(list))
+	for name, quantity := range list {
+		format := resource.DecimalSI
+		if milli := admission.MilliValue(quantity); milli%1000 != 0 {
+			same[name] = *resource.NewMilliQuantity(milli, format)
+			continue
+		}
+		value := admission.Value(quantity)
+		if value%(1<<20) == 0 || model.Resource(name).IsMemory() {
+			format = resource.BinarySI
+		}
+		same[name] = *resource.NewQuantity(value, format)
+	}
+	return same
+}
+
+// API returns the Node as the Kubernetes libraries want it, or nil if it is missing.
+func (n *Node) API() *corev1.Node {
+	o := n.Object
+	if o == nil {
+		return nil
+	}
+	api := &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: o.Labels},
+		Spec:       corev1.NodeSpec{Unschedulable: o.Unschedulable, Taints: o.Taints},
+		Status:     corev1.NodeStatus{Capacity: o.Capacity, Allocatable: o.Allocatable},
+	}
+	api.Status.NodeInfo.KubeletVersion = o.KubeletVersion
+	for kind, status := range o.Conditions {
+		api.Status.Conditions = append(api.Status.Conditions, corev1.NodeCondition{Type: kind, Status: status})
+	}
+	return api
+}
+
+// Labels returns the Node's labels.
+func (n *Node) Labels() map[string]string {
+	if n.Object == nil {
+		return nil
+	}
+	return n.Object.Labels
+}
+
+// Topology returns as much of the CustomNodeResource as could be read.
+func (n *Node) Topology() model.Node {
+	if n.CNR == nil {
+		return model.Node{Name: n.Name}
+	}
+	return n.CNR.Node
+}
+
+// Accounts returns the totals of each NUMA node.
+func (n *Node) Accounts() []model.Account {
+	if n.CNR != nil && n.CNR.Problem != "" {
+		return n.CNR.Zones
+	}
+	accounts, _ := n.Topology().Accounts()
+	return accounts
+}
+
+// Policy spells the topology manager's policy and scope, or is empty.
+func (n *Node) Policy() string {
+	switch s := n.Topology().Settings; {
+	case s.Policy == model.PolicyUnknown && n.CNR != nil:
+		return n.CNR.Policy
+	case s.Scope == model.ScopePod && s.Policy != model.PolicyNone:
+		return string(s.Policy) + "/pod"
+	default:
+		return string(s.Policy)
+	}
+}
+
+func readCNR(object *cnr.CustomNodeResource) *Reading {
+	node, err := zone.FromCNR(object)
+	slices.SortFunc(node.Conditions, func(a, b model.Condition) int { return cmp.Compare(a.Type, b.Type) })
+	slices.Sort(node.Taints)
+	r := &Reading{Node: node}
+	if err != nil {
+		r.Problem, r.Policy, r.Zones = err.Error(), string(object.Status.TopologyPolicy), accountsOf(object.Status.TopologyZone)
+		slices.SortStableFunc(r.Zones, func(a, b model.Account) int { return cmp.Compare(a.NUMA, b.NUMA) })
+	}
+	return r
+}
+
+// accountsOf reads the fields of Numa zones that every producer has.
+func accountsOf(zones []cnr.Zone) (accounts []model.Account) {
+	for _, z := range zones {
+		id, err := strconv.Atoi(z.Name)
+		if z.Type != cnr.ZoneNUMA || err != nil {
+			accounts = append(accounts, accountsOf(z.Children)...)
+			continue
+		}
+		account := model.Account{NUMA: id, Capacity: amountsOf(z.Resources.Capacity), Allocatable: amountsOf(z.Resources.Allocatable)}
+		for _, allocation := range z.Allocations {
+			charge := model.Charge{Amounts: amountsOf(allocation.Requests)}
+			if charge.Pod.UnmarshalText([]byte(allocation.Consumer)) != nil {
+				charge.Pod = model.PodRef{PodName: model.PodName{Name: "unnamed"}, UID: model.UnknownUID}
+			}
+			account.Charges = append(account.Charges, charge)
+		}
+		slices.SortStableFunc(account.Charges, func(a, b model.Charge) int { return model.ComparePodRefs(a.Pod, b.Pod) })
+		accounts = append(accounts, account)
+	}
+	return accounts
+}
+
+func amountsOf(list corev1.ResourceList) model.Amounts {
+	amounts := make(model.Amounts, len(list))
+	for name, quantity := range list {
+		amounts[model.Resource(name)] = admission.Value(quantity)
+	}
+	return amounts
+}

@@ -1,0 +1,106 @@
+package corpus_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"github.com/numascout/numascout/agent/capture"
+	"github.com/numascout/numascout/cmd/kubectl-numa/command"
+	"github.com/numascout/numascout/test/fixture"
+	"github.com/numascout/numascout/topology/zone"
+)
+
+const mostUnknownPercent = 2
+
+// fate is what the kubelet's verdict.json and fit's JSON have in common.
+type fate struct {
+	Reason     string
+	Containers []struct {
+		Name                string
+		CPUNuma, MemoryNuma []int
+	}
+}
+
+// TestVerdicts takes each recorded verdict through the whole product: the kubelet's state as a
+// capture, the capture as a CustomNodeResource in JSON, and that through `kubectl numa fit`.
+// NUMASCOUT_VERDICTS names a folder that test/lab/verdicts wrote, to be played instead.
+func TestVerdicts(t *testing.T) {
+	if folder := os.Getenv("NUMASCOUT_VERDICTS"); folder != "" {
+		playVerdicts(t, folder)
+		return
+	}
+	archives, err := filepath.Glob(fixture.Recording("verdicts*.tar.xz"))
+	if err != nil || archives == nil {
+		t.Fatalf("found no recorded verdicts: %v", err)
+	}
+	for _, archive := range archives {
+		t.Run(filepath.Base(archive), func(t *testing.T) {
+			t.Parallel()
+			playVerdicts(t, fixture.Unpack(t, archive))
+		})
+	}
+}
+
+func playVerdicts(t *testing.T, folder string) {
+	cases, err := filepath.Glob(filepath.Join(folder, "cases", "*"))
+	if err != nil || cases == nil {
+		t.Fatalf("found no cases in %s: %v", folder, err)
+	}
+	machine := fixture.Unpack(t, filepath.Join(folder, "machine.tar.gz"))
+	var wrong, unknown int
+	for _, dir := range cases {
+		var want struct {
+			fate
+			Admitted bool
+		}
+		fixture.Must(t, json.Unmarshal(fixture.Read(t, filepath.Join(dir, "verdict.json")), &want))
+		got := predictCase(t, machine, dir)
+		if got.Verdict == "Unknown" {
+			unknown++
+			t.Logf("%s is Unknown: %s", filepath.Base(dir), got.Explanation)
+		} else if diff := cmp.Diff(want.fate, got.fate, cmpopts.EquateEmpty()); diff != "" || want.Admitted != (got.Verdict == "Admit") {
+			wrong++
+			t.Errorf("%s: %s: %s (-kubelet +predicted):\n%s", filepath.Base(dir), got.Verdict, got.Explanation, diff)
+		}
+	}
+	t.Logf("%d cases: %d right, %d wrong, %d Unknown", len(cases), len(cases)-wrong-unknown, wrong, unknown)
+	if unknown*100 > mostUnknownPercent*len(cases) {
+		t.Errorf("more than %d%% are Unknown", mostUnknownPercent)
+	}
+}
+
+type prediction struct {
+	fate
+	Verdict, Explanation string
+}
+
+func predictCase(t *testing.T, machine, dir string) prediction {
+	fixture.SetKubelet(t, machine, dir)
+	report, err := capture.Replay(os.DirFS(machine), time.Now())
+	fixture.Must(t, err)
+	object, err := json.Marshal(zone.ToCNR(report.Node))
+	fixture.Must(t, err)
+
+	var out, errOut strings.Builder
+	status := command.Run(t.Context(), []string{
+		"fit", "-f", filepath.Join(dir, "pod.json"), "-o", "json",
+		"--from", "-", "--from", filepath.Join(dir, "node.json"), "--from", filepath.Join(dir, "pods.json"),
+	}, genericiooptions.IOStreams{In: bytes.NewReader(object), Out: &out, ErrOut: &errOut}, "")
+	var answer struct{ Nodes []prediction }
+	if err := json.Unmarshal([]byte(out.String()), &answer); err != nil || len(answer.Nodes) != 1 {
+		t.Fatalf("%s: fit printed %q and %q: %v", dir, out.String(), errOut.String(), err)
+	}
+	if admitted := answer.Nodes[0].Verdict == "Admit"; admitted != (status == 0) {
+		t.Errorf("%s: exit status %d for %s", dir, status, answer.Nodes[0].Verdict)
+	}
+	return answer.Nodes[0]
+}
