@@ -1,0 +1,195 @@
+// Package synthetic makes up nodes and pods for tests and benchmarks.
+package synthetic
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/numascout/numascout/fleet"
+	"github.com/numascout/numascout/topology/model"
+	"github.com/numascout/numascout/topology/zone"
+)
+
+// Sizes in bytes.
+const (
+	Mi = 1 << 20
+	Gi = 1 << 30
+)
+
+// Hardware is a regular machine. A core's threads have neighbouring ids.
+type Hardware struct {
+	Sockets, NUMAPerSocket, CoresPerNUMA, Threads int
+	MemoryPerNUMA                                 int64
+}
+
+// Host is a node whose books, Node and pods agree.
+type Host struct {
+	Topology model.Node
+	Node     *corev1.Node
+	Pods     []*corev1.Pod
+}
+
+// Lab returns an empty node like the lab's: 4 NUMA nodes of 4 CPUs and 1Gi, with CPUs 0-1 reserved.
+func Lab(name string) *Host { return New(name, Hardware{2, 2, 2, 2, Gi}).Reserve("0-1") }
+
+// New returns an empty node with both managers on, under single-numa-node in container scope.
+func New(name string, hw Hardware) *Host {
+	h := &Host{Topology: model.Node{Name: name, Books: &model.Books{}, Settings: model.Settings{
+		Version: "v1.34.3", Policy: model.PolicySingleNUMANode, Scope: model.ScopeContainer, CPUManager: model.ManagerOn, MemoryManager: model.ManagerOn,
+	}}}
+	for _, kind := range []model.ConditionType{model.AgentReady, model.AllocationsCurrent, model.PolicyKnown} {
+		h.Topology.Conditions = append(h.Topology.Conditions, model.Condition{Type: kind, Status: model.True})
+	}
+	machine, books, nodes := &h.Topology.Machine, h.Topology.Books, hw.Sockets*hw.NUMAPerSocket
+	machine.Sockets = make([]model.Socket, hw.Sockets)
+	for id := range nodes {
+		socket, first := id/hw.NUMAPerSocket, id*hw.CoresPerNUMA*hw.Threads
+		machine.Sockets[socket].ID = socket
+		for core := range hw.CoresPerNUMA {
+			machine.Sockets[socket].Cores = append(machine.Sockets[socket].Cores, Span(first+core*hw.Threads, hw.Threads))
+		}
+		distances := map[int]int{}
+		for other := range nodes {
+			if distances[other] = 21; other/hw.NUMAPerSocket == socket {
+				distances[other] = 12
+			}
+		}
+		distances[id] = 10
+		machine.NUMA = append(machine.NUMA, model.NUMANode{ID: id, CPUs: Span(first, hw.CoresPerNUMA*hw.Threads), Sockets: []int{socket}, Memory: model.Amounts{}, Distances: distances})
+		books.Memory = append(books.Memory, model.NodeMemory{NUMA: id, Group: model.NewIDSet(id), Allocatable: model.Amounts{}, Free: model.Amounts{}})
+	}
+	books.CPUs = machine.CPUs()
+	h.Node = &corev1.Node{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Node"},
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name}},
+		Status: corev1.NodeStatus{
+			Capacity: corev1.ResourceList{}, Allocatable: corev1.ResourceList{},
+			Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
+		},
+	}
+	h.Offer(model.CPU, int64(books.CPUs.Size())).Offer("pods", 110)
+	for id := range nodes {
+		h.AddMemory(id, model.Memory, hw.MemoryPerNUMA)
+	}
+	return h
+}
+
+// Span returns that many ids from first on.
+func Span(first, count int) model.IDSet {
+	ids := make([]int, count)
+	for i := range ids {
+		ids[i] = first + i
+	}
+	return model.NewIDSet(ids...)
+}
+
+// IDs parses a list such as 0-3,8, which must be valid.
+func IDs(list string) model.IDSet {
+	ids, err := model.ParseIDSet(list)
+	if err != nil {
+		panic(err)
+	}
+	return ids
+}
+
+// Offer adds to the Node's capacity and allocatable.
+func (h *Host) Offer(name model.Resource, amount int64) *Host {
+	for _, list := range []corev1.ResourceList{h.Node.Status.Capacity, h.Node.Status.Allocatable} {
+		before := list[corev1.ResourceName(name)]
+		list[corev1.ResourceName(name)] = name.Quantity(before.Value() + amount)
+	}
+	return h
+}
+
+// AddMemory changes a NUMA node's amount of one type of memory.
+func (h *Host) AddMemory(numa int, name model.Resource, bytes int64) *Host {
+	h.Topology.Machine.NUMA[numa].Memory[name] += bytes
+	h.Topology.Books.Memory[numa].Allocatable[name] += bytes
+	h.Topology.Books.Memory[numa].Free[name] += bytes
+	return h.Offer(name, bytes)
+}
+
+// Reserve keeps CPUs from pods.
+func (h *Host) Reserve(cpus string) *Host {
+	h.Topology.Settings.ReservedCPUs, h.Topology.Books.CPUs = IDs(cpus), h.Topology.Books.CPUs.Difference(IDs(cpus))
+	h.Node.Status.Allocatable[corev1.ResourceCPU] = *resource.NewQuantity(int64(h.Topology.Books.CPUs.Size()), resource.DecimalSI)
+	return h
+}
+
+// Policy sets the topology manager's policy and scope, and turns on the options of either manager.
+func (h *Host) Policy(policy model.TopologyPolicy, scope model.TopologyScope, options ...string) *Host {
+	s := &h.Topology.Settings
+	s.Policy, s.Scope, s.CPUOptions, s.TopologyOptions = policy, scope, model.Options{}, model.Options{}
+	for _, option := range options {
+		if option == "prefer-closest-numa-nodes" {
+			s.TopologyOptions[option] = "true"
+		} else {
+			s.CPUOptions[option] = "true"
+		}
+	}
+	return h
+}
+
+// Label labels the Node.
+func (h *Host) Label(key, value string) *Host {
+	h.Node.Labels[key] = value
+	return h
+}
+
+// Devices adds a device for each list of NUMA nodes. An empty list is a device without topology.
+func (h *Host) Devices(name model.Resource, nodes ...string) *Host {
+	books := h.Topology.Books
+	for _, list := range nodes {
+		books.Devices = append(books.Devices, model.Device{Resource: name, ID: fmt.Sprintf("dev%03d", len(books.Devices)), NUMA: IDs(list)})
+	}
+	slices.SortFunc(books.Devices, model.CompareDevices)
+	return h.Offer(name, int64(len(nodes)))
+}
+
+// Run adds a running pod that holds nothing.
+func (h *Host) Run(name string, containers ...corev1.Container) *corev1.Pod {
+	pod := Pod(containers...)
+	pod.Name, pod.UID, pod.Spec.NodeName, pod.Status.Phase = name, types.UID("uid-"+name), h.Node.Name, corev1.PodRunning
+	h.Pods = append(h.Pods, pod)
+	return pod
+}
+
+// Hold adds a Guaranteed pod that holds the CPUs, and memory on the NUMA nodes unless that is 0.
+func (h *Host) Hold(name, cpus string, bytes int64, nodes string) *Host {
+	holding := model.Holding{Name: "app", CPUs: IDs(cpus)}
+	if bytes > 0 {
+		holding.Memory = []model.MemoryBlock{{Resource: model.Memory, Bytes: bytes, NUMA: IDs(nodes)}}
+		model.ChargeBlock(h.Topology.Books.Memory, holding.Memory[0])
+	}
+	pod := h.Run(name, App("app", fmt.Sprintf("cpu=%d memory=%d", holding.CPUs.Size(), bytes)))
+	pod.Status.QOSClass = corev1.PodQOSGuaranteed
+	books := h.Topology.Books
+	books.Holders = append(books.Holders, model.Holder{Pod: model.PodFromAPI(pod).Ref, Containers: []model.Holding{holding}})
+	slices.SortFunc(books.Holders, func(a, b model.Holder) int { return model.ComparePodRefs(a.Pod, b.Pod) })
+	return h
+}
+
+// AddTo passes the host's objects to the builder.
+func (h *Host) AddTo(builder *fleet.Builder) {
+	builder.AddCNR(zone.ToCNR(h.Topology))
+	if h.Node != nil {
+		builder.AddNode(h.Node)
+	}
+	for _, pod := range h.Pods {
+		builder.AddPod(pod)
+	}
+}
+
+// Fleet joins hosts by way of their API objects.
+func Fleet(hosts ...*Host) *fleet.Fleet {
+	builder := fleet.NewBuilder()
+	for _, h := range hosts {
+		h.AddTo(builder)
+	}
+	return builder.Build()
+}
