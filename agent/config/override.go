@@ -70,7 +70,8 @@ func (e overrideEntry) parseNames() (expires time.Time, err error) {
 			return expires, fmt.Errorf("nodeNames has %.100q, which no Node can be called: give names as `kubectl get nodes` prints them", name)
 		}
 	}
-	if expires, err = time.Parse(time.RFC3339, e.Expires); err != nil {
+	// RFC 3339 allows a space for the T, and `date --rfc-3339` prints one.
+	if expires, err = time.Parse(time.RFC3339, strings.Replace(e.Expires, " ", "T", 1)); err != nil {
 		return expires, fmt.Errorf("expires is %.60q: nodeNames need a time with its zone, such as 2030-01-31T18:00:00Z", e.Expires)
 	}
 	return expires.UTC(), nil

@@ -1,0 +1,152 @@
+package config
+
+import (
+	"bytes"
+	"encoding/json"
+	"flag"
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"maps"
+	"os"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"strings"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/kube-openapi/pkg/validation/spec"
+	"k8s.io/kube-openapi/pkg/validation/strfmt"
+	"k8s.io/kube-openapi/pkg/validation/validate"
+	"sigs.k8s.io/yaml"
+
+	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/test/fixture"
+	"github.com/numascout/numascout/topology/audit"
+	"github.com/numascout/numascout/topology/model"
+)
+
+var update = flag.Bool("update", false, "rewrite deploy/config.schema.json")
+
+type schema = map[string]any
+
+// constraints has, by key, what the Go types cannot say.
+var constraints = map[string]schema{
+	"apiVersion":          {"enum": []string{APIVersion}},
+	"kind":                {"enum": []string{Kind}},
+	"remoteMemoryPercent": {"minimum": 1, "maximum": 100},
+	"thresholdPercent":    {"minimum": 1, "maximum": 100},
+	"directory":           {"pattern": "^(/|$)"},
+	"expires":             {"format": "date-time"},
+	"overrides":           {"maxItems": MaxOverrides},
+}
+
+// schemaWriter holds the comments on fields, by "Type.Field".
+type schemaWriter map[string]string
+
+func newSchemaWriter(t *testing.T) schemaWriter {
+	w := schemaWriter{}
+	files, err := filepath.Glob("*.go")
+	fixture.Must(t, err)
+	for _, name := range files {
+		file, err := parser.ParseFile(token.NewFileSet(), name, nil, parser.ParseComments)
+		fixture.Must(t, err)
+		var typeName string
+		for node := range ast.Preorder(file) {
+			switch node := node.(type) {
+			case *ast.TypeSpec:
+				typeName = node.Name.Name
+			case *ast.Field:
+				if node.Doc != nil && len(node.Names) == 1 {
+					w[typeName+"."+node.Names[0].Name] = strings.Join(strings.Fields(node.Doc.Text()), " ")
+				}
+			}
+		}
+	}
+	return w
+}
+
+func (w schemaWriter) of(t reflect.Type) schema {
+	switch t {
+	case reflect.TypeFor[json.RawMessage]():
+		return w.of(reflect.TypeFor[Settings]())
+	case reflect.TypeFor[metav1.Duration]():
+		return schema{"type": "string", "pattern": `^([0-9.]+(ms|s|m|h))+$`}
+	case reflect.TypeFor[model.FindingKind]():
+		return schema{"type": "string", "enum": audit.Kinds()}
+	case reflect.TypeFor[cnr.ZoneType]():
+		return schema{"type": []string{"string", "null"}, "examples": []cnr.ZoneType{cnr.ZoneGPU, cnr.ZoneNIC}}
+	}
+	switch t.Kind() {
+	case reflect.Pointer:
+		return w.of(t.Elem())
+	case reflect.Slice:
+		return schema{"type": "array", "items": w.of(t.Elem())}
+	case reflect.Map:
+		return schema{"type": "object", "additionalProperties": w.of(t.Elem())}
+	case reflect.Struct:
+		object := schema{"type": "object", "additionalProperties": false, "properties": w.properties(t)}
+		if t == reflect.TypeFor[overrideEntry]() {
+			object["required"] = []string{"name", "settings"}
+			object["oneOf"] = []schema{{"required": []string{"nodeNames", "expires"}}, {"required": []string{"nodeLabelSelector"}}}
+		}
+		return object
+	default:
+		return schema{"type": map[reflect.Kind]string{reflect.Bool: "boolean", reflect.Int: "integer", reflect.String: "string"}[t.Kind()]}
+	}
+}
+
+func (w schemaWriter) properties(t reflect.Type) schema {
+	properties := schema{}
+	for field := range t.Fields() {
+		if field.Anonymous {
+			maps.Copy(properties, w.properties(field.Type))
+			continue
+		}
+		key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		property := w.of(field.Type)
+		maps.Copy(property, constraints[key])
+		if comment := w[t.Name()+"."+field.Name]; comment != "" {
+			property["description"] = strings.Replace(comment, field.Name, key, 1)
+		}
+		properties[key] = property
+	}
+	return properties
+}
+
+func schemaPath() string { return fixture.Path("deploy", "config.schema.json") }
+
+func TestSchemaIsCurrent(t *testing.T) {
+	root := newSchemaWriter(t).of(reflect.TypeFor[document]())
+	root["$schema"], root["title"], root["required"] = "http://json-schema.org/draft-07/schema#", Kind, []string{"apiVersion", "kind"}
+	text, err := json.MarshalIndent(root, "", "  ")
+	fixture.Must(t, err)
+	if text = append(text, '\n'); *update {
+		fixture.Must(t, os.WriteFile(schemaPath(), text, 0o644))
+	}
+	if !bytes.Equal(text, fixture.Read(t, schemaPath())) {
+		t.Error("deploy/config.schema.json is stale: run go test ./agent/config -update")
+	}
+}
+
+func TestSchemaAndParserAgree(t *testing.T) {
+	var shipped spec.Schema
+	fixture.Must(t, json.Unmarshal(fixture.Read(t, schemaPath()), &shipped))
+	texts := map[string]bool{
+		fullText(t): true, head + "taint: {}": false, head + "findings: {silenced: [Nope]}": false,
+		head + "findings: {remoteMemoryPercent: 0}": false, overrideOf("name: x, nodeNames: [a], settings: {}"): false,
+	}
+	manual := string(fixture.Read(t, fixture.Path("docs", "configuration.md")))
+	for _, example := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(manual, -1) {
+		texts[head+strings.Replace(example[1], head, "", 1)] = true
+	}
+	for text, valid := range texts {
+		var value any
+		fixture.Must(t, yaml.Unmarshal([]byte(text), &value))
+		_, parseErr := Parse([]byte(text))
+		if schemaErr := validate.AgainstSchema(&shipped, value, strfmt.Default); (schemaErr == nil) != valid || (parseErr == nil) != valid {
+			t.Errorf("%s\nthe schema says %v, and the parser %v", text, schemaErr, parseErr)
+		}
+	}
+}
