@@ -1,8 +1,6 @@
 package cluster
 
 import (
-	"cmp"
-	"slices"
 	"strings"
 
 	"github.com/numascout/numascout/fleet"
@@ -10,29 +8,19 @@ import (
 	"github.com/numascout/numascout/topology/model"
 )
 
-// Audit prints each finding under its node's name. A remedy is given once.
+// Audit prints the findings of many nodes.
 func (p *Page) Audit(audit fleet.Audit) {
-	var remedies []string
-	for _, f := range audit.Findings {
-		subject := f.Subject
-		if f.Pod != (model.PodRef{}) {
-			subject = strings.TrimSpace(f.Pod.PodName.String() + " " + cmp.Or(f.Container, f.Subject))
-		}
-		p.say(render.SeverityStyle(f.Severity), "%s %s on %s", f.Severity, f.Kind, strings.TrimSuffix(f.Node+": "+subject, ": "))
-		p.item(2, render.Plain, "Expected "+f.Expected+"; saw "+f.Seen+".")
-		if len(f.Hurts) > 0 {
-			p.item(2, render.Plain, "It hurts "+p.names(stringsOf(f.Hurts), shortList)+".")
-		}
-		if p.Wide || !slices.Contains(remedies, f.Remedy) {
-			p.item(2, render.Faint, f.Remedy)
-			remedies = append(remedies, f.Remedy)
-		}
+	findings := make([]model.Finding, len(audit.Findings))
+	for i, f := range audit.Findings {
+		findings[i] = f.Finding
+		findings[i].Subject = strings.TrimSpace(f.Subject + " on " + f.Node)
 	}
-	if len(audit.Findings) == 0 {
+	_ = render.Findings(&p.text, findings, p.Options) // a Builder takes any write
+	if len(findings) == 0 {
 		p.Say("No findings.")
 	}
 	if audit.Omitted > 0 {
-		p.Say("The agents left out %s: numascout status on the node has all.", render.Count(audit.Omitted, "lesser finding"))
+		p.Say("The agents left out %s.", render.Count(audit.Omitted, "lesser finding"))
 	}
 	p.caveats(audit.Caveats)
 }

@@ -41,6 +41,16 @@ func (p *Page) say(style render.Style, format string, args ...any) {
 	}
 }
 
+// sayParts puts two parts on one line if they fit, and else starts the second on a new one.
+func (p *Page) sayParts(style render.Style, first, second string) {
+	if first == "" || second == "" || len(first)+len(second) < p.width() {
+		p.say(style, "%s", strings.TrimSpace(first+" "+second))
+		return
+	}
+	p.say(style, "%s", first)
+	p.say(style, "%s", second)
+}
+
 // gap parts what follows from what is already there.
 func (p *Page) gap() {
 	if p.text.Len() > 0 {

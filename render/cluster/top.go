@@ -99,8 +99,8 @@ func replicas(count *int) string {
 }
 
 func size(s admission.Size) string {
-	if s.Memory == 0 && s.CPUs == 0 {
-		return "0"
+	if s.CPUs == 0 {
+		return render.Bytes(s.Memory)
 	} else if s.Memory == 0 {
 		return fmt.Sprintf("%dc", s.CPUs)
 	}

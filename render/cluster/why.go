@@ -30,7 +30,7 @@ func (p *Page) Why(e fleet.Explanation, namespace string) {
 	if e.Shortage != nil {
 		p.shortage(e.Shortage, e.Obstacles)
 	}
-	p.Say("%s", strings.TrimSpace(p.remedies(e)+" "+p.fitsNow(e)))
+	p.sayParts(render.Plain, p.remedies(e), p.fitsNow(e))
 }
 
 func (p *Page) whyPending(e fleet.Explanation, subject string) {
@@ -41,12 +41,12 @@ func (p *Page) whyPending(e fleet.Explanation, subject string) {
 	}
 	p.answers(e.Answers, false)
 	if e.Node != "" {
-		p.Say("The nearest miss is %s%s.", e.Node, settings(e))
+		p.sayParts(render.Plain, "The nearest miss is "+e.Node, settings(e))
 	}
 }
 
 func (p *Page) whyRefused(e fleet.Explanation, subject string) {
-	p.say(render.Bold, "%s refused by %s: %s%s", subject, e.Node, e.Reason, settings(e))
+	p.sayParts(render.Bold, fmt.Sprintf("%s refused by %s: %s", subject, e.Node, e.Reason), settings(e))
 	if e.Basis == fleet.BasisPresent && e.Verdict.Outcome != admission.Unknown {
 		p.say(render.Yellow, "The state before the refusal is not on record, so this speaks of the present.")
 	}
@@ -68,9 +68,9 @@ func settings(e fleet.Explanation) string {
 	case model.PolicyUnknown:
 		return ""
 	case model.PolicyNone:
-		return " (policy none)"
+		return "(policy none)"
 	}
-	return fmt.Sprintf(" (%s, %s scope)", e.Policy, e.Scope)
+	return fmt.Sprintf("(%s, %s scope)", e.Policy, e.Scope)
 }
 
 // shortage sets what was needed against what each NUMA node had.

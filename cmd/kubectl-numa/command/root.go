@@ -69,6 +69,7 @@ or not known, and 2 for an error.`,
   kubectl numa why deploy/web`,
 		Version: version, SilenceUsage: true, SilenceErrors: true,
 	}
+	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages ", ".FlagUsagesWrapped 80 "))
 	root.SetIn(a.In)
 	root.SetOut(a.Out)
 	root.SetErr(a.ErrOut)

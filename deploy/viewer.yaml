@@ -1,0 +1,23 @@
+# All that kubectl numa reads. Bind it with, for example:
+#   kubectl create clusterrolebinding numascout-viewers --clusterrole numascout-viewer --group sre
+# Leave out the rule for pods to hide their specs: the plugin then says what it cannot tell.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: numascout-viewer
+rules:
+  - apiGroups: [node.katalyst.kubewharf.io]
+    resources: [customnoderesources]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [resourcequotas]
+    verbs: [list]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [list]
