@@ -11,19 +11,16 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"go.uber.org/goleak"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/numascout/numascout/agent/plugins"
 	"github.com/numascout/numascout/api/cnr"
 	"github.com/numascout/numascout/reporterplugin"
-	"github.com/numascout/numascout/test/fakeplugin"
 	"github.com/numascout/numascout/test/fixture"
 	"github.com/numascout/numascout/topology/zone"
 )
@@ -55,12 +52,12 @@ func startHost(t *testing.T, dir string) *plugins.Host {
 
 func await(t *testing.T, host *plugins.Host, holds func(plugins.Snapshot) bool) (s plugins.Snapshot) {
 	t.Helper()
-	if wait.PollUntilContextTimeout(t.Context(), 5*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
-		s = host.Snapshot(nil)
-		return holds(s), nil
-	}) != nil {
-		t.Fatalf("gave up waiting: have %+v", s)
-	}
+	fixture.Eventually(t, "the host", func() error {
+		if s = host.Snapshot(nil); !holds(s) {
+			return fmt.Errorf("it has %+v", s)
+		}
+		return nil
+	})
 	return s
 }
 
@@ -86,7 +83,7 @@ func TestEveryFieldReachesTheAgent(t *testing.T) {
 		Conditions:  []cnr.Condition{{Type: "Cool", Status: corev1.ConditionFalse}},
 		NodeMetrics: &cnr.NodeMetricStatus{UpdateTime: metav1.Unix(2e9, 0)},
 	}
-	dir := fakeplugin.Dir(t)
+	dir := fixture.SocketDir(t)
 	serve(t, dir, reporterplugin.Plugin{Name: "p", Report: func(context.Context) (reporterplugin.Report, error) { return report, nil }})
 	want := zone.Contribution{
 		Plugin: "p", Labels: report.Labels, Annotations: report.Annotations,
@@ -100,7 +97,7 @@ func TestEveryFieldReachesTheAgent(t *testing.T) {
 
 func TestChangedSendsAReport(t *testing.T) {
 	var count atomic.Int64
-	changed, dir := make(chan struct{}), fakeplugin.Dir(t)
+	changed, dir := make(chan struct{}), fixture.SocketDir(t)
 	plugin := saying(func() string { return fmt.Sprint(count.Load()) })
 	plugin.Changed = changed
 	serve(t, dir, plugin)
@@ -112,7 +109,7 @@ func TestChangedSendsAReport(t *testing.T) {
 }
 
 func TestErrorReachesTheOperator(t *testing.T) {
-	dir := fakeplugin.Dir(t)
+	dir := fixture.SocketDir(t)
 	serve(t, dir, reporterplugin.Plugin{Name: "p", Report: func(context.Context) (reporterplugin.Report, error) {
 		return reporterplugin.Report{}, errors.New("no sensor")
 	}})
@@ -122,7 +119,7 @@ func TestErrorReachesTheOperator(t *testing.T) {
 }
 
 func TestOldInstanceSparesTheNewOnesSocket(t *testing.T) {
-	dir := fakeplugin.Dir(t)
+	dir := fixture.SocketDir(t)
 	host, socket := startHost(t, dir), filepath.Join(dir, "p.sock")
 	stopOld := serve(t, dir, saying(func() string { return "old" }))
 	await(t, host, labelled("old"))

@@ -14,8 +14,6 @@ import (
 	"time"
 
 	"github.com/fsnotify/fsnotify"
-
-	"github.com/numascout/numascout/kube"
 )
 
 const maxDirectoryEntries = 4096
@@ -70,7 +68,7 @@ func (h *Host) watchDirectory(ctx context.Context) {
 		case <-ticker.C:
 			h.registry.sweep(time.Now())
 		case <-events:
-			kube.Sleep(ctx, h.periods.settle)
+			sleep(ctx, h.periods.settle)
 		case <-lost:
 		}
 	}

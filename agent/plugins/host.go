@@ -9,8 +9,6 @@ import (
 	"maps"
 	"sync"
 	"time"
-
-	"github.com/numascout/numascout/kube"
 )
 
 // Host talks to the plugins in one directory.
@@ -67,7 +65,7 @@ func (h *Host) Run(ctx context.Context) {
 			h.changed()
 		}
 		saved = h.saveChanges(saved)
-		kube.Sleep(ctx, pause)
+		sleep(ctx, pause)
 	}
 }
 
@@ -89,4 +87,14 @@ func (h *Host) saveChanges(before savedAnswers) savedAnswers {
 	}
 	h.saveFails = err != nil
 	return current
+}
+
+// sleep reports false if the context ends first.
+func sleep(ctx context.Context, duration time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(duration):
+		return true
+	}
 }

@@ -16,7 +16,6 @@ import (
 	"go.uber.org/goleak"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/numascout/numascout/test/fakeplugin"
 	"github.com/numascout/numascout/test/fixture"
@@ -52,12 +51,12 @@ func neverPoll(p *periods) { p.poll = time.Hour }
 
 func (h *testHost) await(what string, holds func(Snapshot) bool) (s Snapshot) {
 	h.t.Helper()
-	if wait.PollUntilContextTimeout(h.t.Context(), 2*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
-		s = h.Snapshot(nil)
-		return holds(s), nil
-	}) != nil {
-		h.t.Fatalf("waiting for %s: have %+v", what, s)
-	}
+	fixture.Eventually(h.t, what, func() error {
+		if s = h.Snapshot(nil); !holds(s) {
+			return fmt.Errorf("the host has %+v", s)
+		}
+		return nil
+	})
 	return s
 }
 
@@ -103,7 +102,7 @@ func (h *testHost) awaitPolls(plugin *fakeplugin.Plugin, more int64) Snapshot {
 }
 
 func TestPluginThatNeverStreamsIsPolled(t *testing.T) {
-	dir := filepath.Join(fakeplugin.Dir(t), "later")
+	dir := filepath.Join(fixture.SocketDir(t), "later")
 	h := startHost(t, dir, "")
 	h.await("the first announcement", func(s Snapshot) bool { return h.changes.Load() == 1 && s.Loaded && s.Condition.Status == model.True })
 	fixture.Must(t, os.Mkdir(dir, 0o700))
@@ -123,7 +122,7 @@ func TestPluginThatNeverStreamsIsPolled(t *testing.T) {
 }
 
 func TestStreamAndFileEventsNeedNoPoll(t *testing.T) {
-	dir := fakeplugin.Dir(t)
+	dir := fixture.SocketDir(t)
 	h := startHost(t, dir, "", neverPoll)
 	plugin := fakeplugin.Start(t, dir, "p", says("one"))
 	h.awaitWord("p", "one")
@@ -139,7 +138,7 @@ func TestStreamAndFileEventsNeedNoPoll(t *testing.T) {
 }
 
 func TestPluginThatOnlyStreams(t *testing.T) {
-	dir := fakeplugin.Dir(t)
+	dir := fixture.SocketDir(t)
 	plugin := fakeplugin.Start(t, dir, "p", nil)
 	plugin.Set(nil, status.Error(codes.Unimplemented, "no polls"))
 	h := startHost(t, dir, "")
@@ -151,7 +150,7 @@ func TestPluginThatOnlyStreams(t *testing.T) {
 }
 
 func TestChangesAreAnnouncedAtABoundedRate(t *testing.T) {
-	dir := fakeplugin.Dir(t)
+	dir := fixture.SocketDir(t)
 	h := startHost(t, dir, "", func(p *periods) { p.announce = time.Hour })
 	plugin := fakeplugin.Start(t, dir, "p", says("0"))
 	for _, word := range []string{"1", "2", "3"} {
@@ -176,7 +175,7 @@ func TestBadPluginIsSetAsideAloneAndRecovers(t *testing.T) {
 	} {
 		t.Run(problem, func(t *testing.T) {
 			t.Parallel()
-			dir := fakeplugin.Dir(t)
+			dir := fixture.SocketDir(t)
 			h := startHost(t, dir, "", func(p *periods) { p.timeout = 300 * time.Millisecond })
 			bad, good := fakeplugin.Start(t, dir, "bad", says("before")), fakeplugin.Start(t, dir, "good", says("one"))
 			h.awaitWord("bad", "before")
@@ -194,7 +193,7 @@ func TestBadPluginIsSetAsideAloneAndRecovers(t *testing.T) {
 }
 
 func TestFloodIsSetAsideUntilItEnds(t *testing.T) {
-	dir := fakeplugin.Dir(t)
+	dir := fixture.SocketDir(t)
 	h := startHost(t, dir, "", func(p *periods) { p.probation = 200 * time.Millisecond })
 	plugin := fakeplugin.Start(t, dir, "p", says("calm"))
 	flood, end := context.WithCancel(t.Context())
@@ -209,7 +208,7 @@ func TestFloodIsSetAsideUntilItEnds(t *testing.T) {
 }
 
 func TestCrashedPluginIsForgotten(t *testing.T) {
-	dir := fakeplugin.Dir(t)
+	dir := fixture.SocketDir(t)
 	h := startHost(t, dir, "", func(p *periods) { p.retention = 50 * time.Millisecond })
 	plugin := fakeplugin.Start(t, dir, "p", says("one"))
 	h.awaitWord("p", "one")
@@ -220,7 +219,7 @@ func TestCrashedPluginIsForgotten(t *testing.T) {
 }
 
 func TestAnswerSurvivesARestart(t *testing.T) {
-	dir, state := fakeplugin.Dir(t), t.TempDir()
+	dir, state := fixture.SocketDir(t), t.TempDir()
 	plugin := fakeplugin.Start(t, dir, "p", says("one"))
 	h := startHost(t, dir, state)
 	h.awaitWord("p", "one")
@@ -235,7 +234,7 @@ func TestAnswerSurvivesARestart(t *testing.T) {
 }
 
 func TestNewerSocketTakesTheNameAndTheAnswer(t *testing.T) {
-	dir := fakeplugin.Dir(t)
+	dir := fixture.SocketDir(t)
 	older, newer := filepath.Join(dir, "older.sock"), filepath.Join(dir, "newer.sock")
 	fakeplugin.New("p", says("old")).Listen(t, older)
 	fixture.Must(t, os.Chtimes(older, time.Time{}, time.Now().Add(-time.Hour)))
@@ -253,7 +252,7 @@ func TestNewerSocketTakesTheNameAndTheAnswer(t *testing.T) {
 }
 
 func TestRegistration(t *testing.T) {
-	dir, elsewhere := fakeplugin.Dir(t), fakeplugin.Dir(t)
+	dir, elsewhere := fixture.SocketDir(t), fixture.SocketDir(t)
 	listen := func(file string, change func(*fakeplugin.Plugin)) *fakeplugin.Plugin {
 		plugin := fakeplugin.New(file, says("one"))
 		change(plugin)

@@ -17,7 +17,6 @@ import (
 	registration "k8s.io/kubelet/pkg/apis/pluginregistration/v1"
 
 	api "github.com/numascout/numascout/api/reporterplugin"
-	"github.com/numascout/numascout/kube"
 	"github.com/numascout/numascout/topology/zone"
 )
 
@@ -32,7 +31,7 @@ func (h *Host) serve(ctx context.Context, s *socket) {
 			return
 		}
 		h.registry.refuse(s, why)
-		if !kube.Sleep(ctx, delay) {
+		if !sleep(ctx, delay) {
 			return
 		}
 	}

@@ -34,15 +34,6 @@ func Answer(pairs ...string) *Response {
 	return &Response{Content: []*api.ReportContent{content}}
 }
 
-// Dir returns a new directory whose path is short enough for sockets.
-func Dir(tb testing.TB) string {
-	tb.Helper()
-	dir, err := os.MkdirTemp("", "plugins") //nolint:usetesting // TempDir's path holds the test's name
-	fixture.Must(tb, err)
-	tb.Cleanup(func() { _ = os.RemoveAll(dir) })
-	return dir
-}
-
 // Plugin answers polls with what Set gave it. Its stream is silent but for Push.
 type Plugin struct {
 	registration.UnimplementedRegistrationServer
