@@ -15,12 +15,20 @@ import (
 	"github.com/numascout/numascout/topology/zone"
 )
 
-func TestWidenedCpusetIsReportedAndClears(t *testing.T) {
+// The two share a test so that usage's window of a minute fills while the drift is checked.
+func TestDriftAndUsage(t *testing.T) {
 	l := start(t)
 	l.expectDrift = true
-	pod := newPod("pinned", "cpu=2 memory=64Mi")
-	l.run(pod)
-	cpuset := l.cgroup(*pod, "app") + "/cpuset.cpus"
+	pinned := newPod("pinned", "cpu=2 memory=64Mi")
+	// Three CPUs do not fit NUMA node 0, where a lost id would also end up.
+	burner := newPod("burner", "cpu=3 memory=300Mi", "sh", "-c", "dd if=/dev/zero bs=200M count=1 | sleep inf & while :; do :; done")
+	l.run(pinned, burner)
+	checkWidenedCpusetIsReportedAndClears(l, *pinned)
+	checkUsageShowsOnItsNUMANode(l, *burner)
+}
+
+func checkWidenedCpusetIsReportedAndClears(l *lab, pod corev1.Pod) {
+	cpuset := l.cgroup(pod, "app") + "/cpuset.cpus"
 	assigned := l.guest("cat " + cpuset)
 	awaitDrift(l, false)
 
@@ -53,19 +61,15 @@ func awaitDrift(l *lab, want bool) {
 	})
 }
 
-func TestUsageShowsOnTheRightNUMANode(t *testing.T) {
-	l := start(t)
-	// Three CPUs do not fit NUMA node 0, where a lost id would also end up.
-	pod := newPod("burner", "cpu=3 memory=300Mi", "sh", "-c", "dd if=/dev/zero bs=200M count=1 | sleep inf & while :; do :; done")
-	l.run(pod)
-	home := l.guest("cat " + l.cgroup(*pod, "app") + "/cpuset.mems.effective")
+func checkUsageShowsOnItsNUMANode(l *lab, pod corev1.Pod) {
+	home := l.guest("cat " + l.cgroup(pod, "app") + "/cpuset.mems.effective")
 	if !slices.Contains([]string{"1", "2", "3"}, home) {
-		t.Fatalf("the container's memory is on NUMA nodes %q", home)
+		l.Fatalf("the container's memory is on NUMA nodes %q", home)
 	}
 	l.await("one CPU and 200 MiB show on NUMA node "+home+" alone", func() (err error) {
 		metrics := l.metrics()
 		for _, numa := range []string{"0", "1", "2", "3"} {
-			labels := fmt.Sprintf(`{group="dedicated_cores",numa=%q}`, numa)
+			labels := fmt.Sprintf(`{group="dedicated",numa=%q}`, numa)
 			cores, mebibytes := metrics["numascout_cpu_usage_cores"+labels], metrics["numascout_memory_usage_bytes"+labels]/(1<<20)
 			if numa == home && (cores < 0.7 || cores > 1.3 || mebibytes < 190 || mebibytes > 220) || numa != home && (cores > 0.05 || mebibytes > 10) {
 				err = errors.Join(err, fmt.Errorf("NUMA node %s has %.2f CPUs and %.0f MiB", numa, cores, mebibytes))

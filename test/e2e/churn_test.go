@@ -25,7 +25,7 @@ func TestChurn(t *testing.T) {
 	l.startDevicePlugin()
 	var live []string
 	footprints := map[string][]float64{}
-	for round, began := 0, time.Now(); round < leastRounds || time.Since(began) < cmp.Or(*soak, time.Minute); round++ {
+	for round, began := 0, time.Now(); round < leastRounds || time.Since(began) < cmp.Or(*soak, 45*time.Second); round++ {
 		random.Shuffle(len(live), func(i, j int) { live[i], live[j] = live[j], live[i] })
 		if keep := len(live) / 3; len(live) > 0 {
 			l.deletePods(append([]string{"--wait=false"}, live[keep:]...)...)

@@ -62,7 +62,7 @@ func TestObjectsFollowTheKubeletsBooks(t *testing.T) {
 
 func checkWhatPeopleSee(l *lab, pods ...string) {
 	for file, out := range map[string]string{
-		"show.txt":   l.ok(tryGuest(l.proc("agent") + "/root/usr/bin/numascout show")),
+		"show.txt":   l.ok(tryGuest(l.proc("agent") + "/root/usr/bin/numascout show --kubeconfig /lab/kubeconfig")),
 		"status.txt": l.numascout("status"),
 	} {
 		l.save(file, out)

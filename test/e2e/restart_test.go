@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/numascout/numascout/test/fixture"
+	"github.com/numascout/numascout/topology/ledger"
 )
 
 func TestKubeletRestartFreesNothing(t *testing.T) {
@@ -20,7 +21,7 @@ func TestKubeletRestartFreesNothing(t *testing.T) {
 	l.restartKubelet()
 	l.must(differ("free after a restart", free, l.awaitExact()))
 	// First the kubelet alone is cut off, so that the agent could publish what it hears; then both are.
-	for _, senders := range []string{"iif lo", "from 10.96.0.0/16"} {
+	for _, senders := range []string{"iif lo", "from 0.0.0.0/0"} {
 		restartKubeletCutOff(l, senders)
 		l.must(differ("free after a restart without the API server", free, l.awaitExact()))
 	}
@@ -29,7 +30,7 @@ func TestKubeletRestartFreesNothing(t *testing.T) {
 
 func restartKubeletCutOff(l *lab, senders string) {
 	restarted := make(chan error, 1)
-	rule := senders + " to 10.96.0.1 unreachable"
+	rule := senders + " to 10.96.0.1 type unreachable"
 	l.guest("ip rule add " + rule)
 	defer func() {
 		l.guest("ip rule del " + rule)
@@ -46,9 +47,11 @@ func restartKubeletCutOff(l *lab, senders string) {
 		}
 		return err
 	})
+	// kubectl exec needs a kubelet that has its pods.
+	ask := fmt.Sprintf("%[1]s/root/usr/bin/numascout status -o json --debug-socket %[1]s/root/run/numascout/debug.sock", l.proc("agent"))
 	l.await("the agent has heard that", func() error {
-		if status := l.guest(l.proc("agent") + "/root/usr/bin/numascout status -o json --debug-socket " + l.proc("agent") + "/root/run/numascout/debug.sock || :"); !strings.Contains(status, "AwaitingEvidence") {
-			return fmt.Errorf("its status is %s", status)
+		if status, err := tryGuest(ask); !strings.Contains(status, ledger.ReasonAwaitingEvidence) {
+			return errors.Join(err, fmt.Errorf("its status is %s", status))
 		}
 		return nil
 	})

@@ -98,8 +98,8 @@ func checkNothingIsWritable(l *lab, cgroup string) {
 		l.Errorf("the agent's write to a cgroup gave %q", out)
 	}
 	for container, want := range map[string]string{"agent": "/run/numascout", "mirror": "/mirror"} {
-		// The runtime's own mounts under /proc and /dev are the same in every container.
-		writable := inside(l, container, `awk '$6 ~ /^rw/ && $5 !~ /^\/(proc|dev)/ && $5 !~ /^\/var\/lib\/kubelet\/pods\// { print $5 }' /proc/self/mountinfo`)
+		// Every container has /proc, /dev and its pod's own hosts file. What is under pods/ is masked.
+		writable := inside(l, container, `awk '$6 ~ /^rw/ && $5 !~ "^/(proc|dev|etc/hosts$|var/lib/kubelet/pods/)" { print $5 }' /proc/self/mountinfo`)
 		l.must(differ("the "+container+"'s writable mounts", want, writable))
 		status := strings.Fields(l.guest("grep -E '^(CapBnd|NoNewPrivs|Seccomp):' " + l.proc(container) + "/status"))
 		l.must(differ("the "+container+"'s privileges", "CapBnd: 0000000000000000 NoNewPrivs: 1 Seccomp: 2", strings.Join(status, " ")))

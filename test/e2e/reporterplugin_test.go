@@ -1,0 +1,49 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"errors"
+	"path/filepath"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/test/fixture"
+	"github.com/numascout/numascout/topology/model"
+)
+
+func TestReporterPluginIsKilledAndComesBack(t *testing.T) {
+	const directory = "/run/reporter-plugins"
+	l := start(t, "--set", "config.plugins.directory="+directory)
+	binary := filepath.Join(t.TempDir(), "pcie-links")
+	l.ok(try("", "go", "build", "-ldflags=-s -w", "-o", binary, fixture.Path("examples", "plugin")))
+	l.push(binary)
+
+	var pid string
+	launch := func() { pid = l.guest("pcie-links --dir " + directory + " &>/var/log/pcie-links.log </dev/null & echo $!") }
+	// Its last answer outlives it, so its entries are there whether it is healthy or not.
+	awaitPlugin := func(what string, healthy corev1.ConditionStatus, up float64) {
+		l.Helper()
+		l.awaitCNR(what, func(object *cnr.CustomNodeResource) error {
+			_, hasItsCondition := object.Status.GetCondition("PCIeLinksFull")
+			_, hasItsLabel := object.Labels["example.com/pcie-links-full"]
+			metric, hasMetric := l.metrics()[`numascout_plugin_up{plugin="pcie-links"}`]
+			return errors.Join(hasCondition(object, model.PluginsHealthy, healthy), differ("numascout_plugin_up", up, metric),
+				differ("has its condition, label and metric", [3]bool{true, true, true}, [3]bool{hasItsCondition, hasItsLabel, hasMetric}))
+		})
+	}
+
+	launch()
+	t.Cleanup(func() { l.guest("kill " + pid + " || :") })
+	awaitPlugin("the plugin is heard", corev1.ConditionTrue, 1)
+
+	l.guest("kill -KILL " + pid)
+	awaitPlugin("the plugin is set aside", corev1.ConditionFalse, 0)
+	l.run(newPod("meanwhile", "cpu=2 memory=64Mi"))
+	l.awaitExact()
+
+	launch()
+	awaitPlugin("the plugin is back", corev1.ConditionTrue, 1)
+}
