@@ -34,8 +34,9 @@ groups:
         annotations:
           summary: The kubelet on {{ $labels.node }} would refuse its own checkpoint at its next start. Run kubectl numa findings.
       - alert: NumascoutErrorsPersist
-        # Retries back off, so the window must be longer than their pause.
-        expr: sum by (node, source) (rate(numascout_errors_total[5m])) > 0
+        # Retries back off, so the window must be longer than their pause. Before Kubernetes 1.33
+        # /configz always fails, and the kubelet's file stands in for it.
+        expr: sum by (node, source) (rate(numascout_errors_total{source!="configz"}[5m])) > 0
         for: 15m
         labels: {severity: warning}
         annotations:

@@ -46,8 +46,9 @@ tests:
       - {series: 'numascout_findings{kind="RestartRisk", severity="warning", node="bad"}', values: 1x20}
       - {series: 'numascout_findings{kind="RestartRisk", severity="warning", node="brief"}', values: 0x6 1x13}
       - {series: 'numascout_findings{kind="Stranded", severity="note", node="brief"}', values: 1x20}
-      - {series: 'numascout_errors_total{source="kubelet", node="bad"}', values: 0+1x20}
-      - {series: 'numascout_errors_total{source="kubelet", node="brief"}', values: 0+60x3 180x16}
+      - {series: 'numascout_errors_total{source="podresources", node="bad"}', values: 0+1x20}
+      - {series: 'numascout_errors_total{source="podresources", node="brief"}', values: 0+60x3 180x16}
+      - {series: 'numascout_errors_total{source="configz", node="bad"}', values: 0+1x20}
       - {series: 'numascout_plugin_up{plugin="rack", node="bad"}', values: 0x20}
       - {series: 'numascout_plugin_up{plugin="rack", node="brief"}', values: 1x6 0x13}
     alert_rule_test:
@@ -59,8 +60,8 @@ tests:
       - alertname: NumascoutErrorsPersist
         eval_time: 18m
         exp_alerts:
-          - exp_labels: {node: bad, source: kubelet, severity: warning}
-            exp_annotations: {summary: The agent on bad keeps failing on kubelet. Run numascout status there.}
+          - exp_labels: {node: bad, source: podresources, severity: warning}
+            exp_annotations: {summary: The agent on bad keeps failing on podresources. Run numascout status there.}
       - alertname: NumascoutPluginDown
         eval_time: 11m
         exp_alerts:
