@@ -33,7 +33,7 @@ func (a *Agent) Status() debug.Status {
 	status.Settings = debug.Settings{Values: v.settings.Settings, Hash: v.settingsHash, Override: v.settings.Override}
 	status.Sources = a.sourceParts(v)
 	if v.plugins != nil {
-		for _, plugin := range v.plugins.Snapshot(nil).Statuses {
+		for _, plugin := range v.plugins.Snapshot(v.settings.Settings.Plugins.Priorities).Statuses {
 			status.Plugins = append(status.Plugins, debug.Part{Name: plugin.Name, Working: plugin.Working, Detail: plugin.Problem, Succeeded: plugin.LastAnswer})
 		}
 	}
