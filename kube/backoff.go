@@ -10,15 +10,16 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-// The longest waits between attempts, before up to a half is added as jitter. Each is set by how
-// soon the objects must be right once that kind of fault has ended.
+// The longest waits between attempts, before jitter. Each is set by how soon the objects must be
+// right once that kind of fault has ended.
 const (
 	busyDelay    = time.Second
 	outageDelay  = 2 * time.Second
-	refusalDelay = 37 * time.Second
+	refusalDelay = 54 * time.Second
 
 	firstDelay = 100 * time.Millisecond
-	jitter     = 0.5
+	// Jitter adds up to half as much again, and at most maxJitter.
+	maxJitter = 5 * time.Second
 )
 
 // Backoff spaces out attempts that keep failing. The zero value is ready.
@@ -37,7 +38,7 @@ func (b *Backoff) After(err error) time.Duration {
 		}
 	}
 	b.delay = min(max(2*b.delay, firstDelay), limit)
-	return wait.Jitter(b.delay, jitter)
+	return wait.Jitter(b.delay, min(0.5, float64(maxJitter)/float64(b.delay)))
 }
 
 // Reset is called after a success.

@@ -44,6 +44,10 @@ func (s Snapshot[V]) Tried() bool { return s.Synced || s.Err != nil }
 // Watch keeps a trimmed copy of the objects that match a field selector. Unlike an informer it
 // says when it is no longer current, which the ledger needs, and retries at Backoff's pace.
 type Watch[V any] struct {
+	// BuiltIn marks a resource that only an upgrade of the cluster can bring, so that asking for
+	// it every minute would be a waste.
+	BuiltIn bool
+
 	resource *Resource
 	selector string
 	trim     func(runtime.Object) V
@@ -97,7 +101,11 @@ func (w *Watch[V]) Run(ctx context.Context) {
 			w.snapshot.Synced, w.snapshot.Err = false, err
 			return changed
 		})
-		if !Sleep(ctx, w.resource.RetryAfter()+backoff.After(err)) {
+		delay := w.resource.RetryAfter() + backoff.After(err)
+		if w.BuiltIn && apierrors.IsNotFound(err) {
+			delay = wait.Jitter(watchLifetime, 1)
+		}
+		if !Sleep(ctx, delay) {
 			return
 		}
 	}

@@ -65,7 +65,9 @@ func WatchPods(client *kube.Client, nodeName string, changed func()) (*kube.Watc
 // WatchSlices watches one node's ResourceSlices for the locality of DRA devices.
 func WatchSlices(client *kube.Client, nodeName string, changed func()) (*kube.Watch[[]model.DeviceLocality], error) {
 	slices, err := client.Raw(schema.GroupVersionKind{Group: "resource.k8s.io", Version: "v1", Kind: "ResourceSlice"}, "resourceslices")
-	return kube.NewWatch(slices, selector("spec.nodeName", nodeName), localities, changed), err
+	watch := kube.NewWatch(slices, selector("spec.nodeName", nodeName), localities, changed)
+	watch.BuiltIn = true
+	return watch, err
 }
 
 // localities reads the standard attribute, and failing that the names that vendors' drivers use.

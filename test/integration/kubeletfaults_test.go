@@ -73,8 +73,11 @@ func TestKubeletUnusableAtStart(t *testing.T) {
 			n.Run("a", rig.App(1, 4, 5))
 			serve(n.Kubelet)
 			n.StartAgent()
-			condition, _ := n.AwaitCondition(model.AllocationsCurrent, model.False, "").Status.GetCondition(string(model.AllocationsCurrent))
-			fixture.Must(t, rig.Contains(condition.Message, message))
+			n.CNRs.Await("the cause", func(object *cnr.CustomNodeResource) error {
+				condition, _ := object.Status.GetCondition(string(model.AllocationsCurrent))
+				return rig.Contains(string(condition.Status)+condition.Message, message)
+			})
+			n.AwaitCondition(model.AllocationsCurrent, model.False, "")
 			n.Kubelet.Stop()
 			n.Kubelet.Inject(fakekubelet.Fault{})
 			n.Kubelet.Start()

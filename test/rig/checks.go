@@ -14,14 +14,17 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/test/fakekubelet"
 	"github.com/numascout/numascout/test/fixture"
 	"github.com/numascout/numascout/topology/model"
 )
 
 // Free is what the fake kubelet of a lab machine has not assigned.
-func (n *Node) Free() fixture.Free {
+func (n *Node) Free() fixture.Free { return n.FreeIn(n.Kubelet.Books()) }
+
+// FreeIn is what such a kubelet would not have assigned if these were its books.
+func (n *Node) FreeIn(books fakekubelet.Books) fixture.Free {
 	n.tb.Helper()
-	books := n.Kubelet.Books()
 	offer, err := protojson.Marshal(books.Offer())
 	fixture.Must(n.tb, err)
 	files := fixture.KubeletFiles{CPU: books.CPUCheckpoint(), Memory: books.MemoryCheckpoint(), Devices: books.DeviceCheckpoint(), Allocatable: offer}

@@ -105,6 +105,8 @@ func (r *reading) combine(listed, recorded []model.Holding, pod *model.Pod) (hol
 	agree = true
 	// The containers of a pod with a memory block of its own are slices of that block.
 	pooled := len(holdingOf(listed, "").Memory)+len(holdingOf(recorded, "").Memory) > 0
+	// A pod's own CPUs are in a part of the checkpoint that is not read, since List shows them all.
+	checkCPUs := r.cpuCheckpoint() != nil && holdingOf(listed, "").CPUs.IsEmpty()
 	for _, holding := range listed {
 		entry := holdingOf(recorded, holding.Name)
 		if pooled && holding.Name != "" {
@@ -112,7 +114,7 @@ func (r *reading) combine(listed, recorded []model.Holding, pod *model.Pod) (hol
 		}
 		if holding.CPUs.IsEmpty() {
 			holding.CPUs = entry.CPUs
-		} else if r.cpuCheckpoint() != nil {
+		} else if checkCPUs {
 			agree = agree && holding.CPUs.Equal(entry.CPUs)
 		}
 		if len(holding.Memory) == 0 {

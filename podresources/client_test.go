@@ -1,0 +1,124 @@
+package podresources
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	api "k8s.io/kubelet/pkg/apis/podresources/v1"
+
+	"github.com/numascout/numascout/kube"
+	"github.com/numascout/numascout/test/fakekubelet"
+	"github.com/numascout/numascout/test/fixture"
+	"github.com/numascout/numascout/topology/model"
+)
+
+func twoPods(first, second model.IDSet) fakekubelet.Books {
+	pod := func(name string, cpus model.IDSet) fakekubelet.Pod {
+		return fakekubelet.Pod{Namespace: "ns", Name: name, UID: name, Containers: []model.Holding{{Name: "app", CPUs: cpus}}}
+	}
+	return fakekubelet.Books{CPUs: first.Union(second), Pods: []fakekubelet.Pod{pod("a", first), pod("b", second)}}
+}
+
+func startClient(t *testing.T) (*fakekubelet.Kubelet, func() *model.Answers) {
+	t.Helper()
+	kubelet := fakekubelet.New(t, twoPods(model.NewIDSet(1, 4, 5), model.NewIDSet(2, 3, 6)))
+	kubelet.Start()
+	client := NewClient(kubelet.Socket())
+	t.Cleanup(client.Close)
+	return kubelet, func() *model.Answers {
+		answers, err := client.Read(t.Context())
+		fixture.Must(t, err)
+		return answers
+	}
+}
+
+func TestAnswersChangeOnlyWithTheirContent(t *testing.T) {
+	kubelet, read := startClient(t)
+	first := read()
+	for range 10 {
+		if read() != first {
+			t.Fatal("another order gave new answers")
+		}
+	}
+	// The pods swap CPUs whose sums are equal.
+	kubelet.ChangeSilently(func(books *fakekubelet.Books) { *books = twoPods(model.NewIDSet(2, 3, 5), model.NewIDSet(1, 4, 6)) })
+	expect(t, "CPUs", "2-3,5", read().Pods[0].Containers[0].CPUs.String())
+}
+
+func TestAtMostHalfOfTheRateLimitIsUsed(t *testing.T) {
+	start := time.Now()
+	kubelet, read := startClient(t)
+	for range 30 {
+		read()
+	}
+	// A slow machine can only lower the rate.
+	if allowed := 5 + 50*time.Since(start).Seconds(); float64(kubelet.Calls.Load()) > allowed {
+		t.Errorf("%d calls, where %.0f are allowed", kubelet.Calls.Load(), allowed)
+	}
+}
+
+func TestOneHungCallDoesNotFailTheReading(t *testing.T) {
+	kubelet, read := startClient(t)
+	var hung atomic.Bool
+	kubelet.Inject(fakekubelet.Fault{Before: func(ctx context.Context) error {
+		if !hung.Swap(true) {
+			<-ctx.Done()
+		}
+		return nil
+	}})
+	expect(t, "pods", 2, len(read().Pods))
+}
+
+func TestDeviceEntriesAreJoined(t *testing.T) {
+	on := func(nodes ...int64) *api.TopologyInfo {
+		info := &api.TopologyInfo{}
+		for _, id := range nodes {
+			info.Nodes = append(info.Nodes, &api.NUMANode{ID: id})
+		}
+		return info
+	}
+	answers := AnswersFromAPI(nil, &api.AllocatableResourcesResponse{Devices: []*api.ContainerDevices{
+		{ResourceName: "x/a", DeviceIds: []string{"2", "1"}, Topology: on(1)}, {ResourceName: "x/a", DeviceIds: []string{"1"}, Topology: on(0)},
+		{ResourceName: "x/b", DeviceIds: []string{"1"}, Topology: on(-1)}, {ResourceName: "x/b", DeviceIds: []string{"2"}},
+	}})
+	expect(t, "devices", []model.Device{
+		{Resource: "x/a", ID: "1", NUMA: model.NewIDSet(0, 1)}, {Resource: "x/a", ID: "2", NUMA: model.NewIDSet(1)}, {Resource: "x/b", ID: "1"}, {Resource: "x/b", ID: "2"},
+	}, answers.Devices)
+}
+
+func TestLocalityOfDRADevices(t *testing.T) {
+	found := localities(&kube.Object{JSON: []byte(`{"spec": {"driver": "d", "pool": {"name": "p"}, "devices": [
+		{"name": "scalar", "attributes": {"resource.kubernetes.io/numaNode": {"int": 0}}},
+		{"name": "list", "attributes": {"resource.kubernetes.io/numaNode": {"ints": [2, 3]}}},
+		{"name": "vendor", "attributes": {"numaNode": {"int": 1}}},
+		{"name": "unknown", "attributes": {"numaNode": {"int": -1}, "model": {"string": "x"}}}]}}`)})
+	got := map[string]string{}
+	for _, locality := range found {
+		got[locality.Device.Device] = locality.NUMA.String()
+	}
+	expect(t, "localities", map[string]string{"scalar": "0", "list": "2-3", "vendor": "1"}, got)
+}
+
+func FuzzDigest(f *testing.F) {
+	seed, err := proto.Marshal(twoPods(model.NewIDSet(1, 4), model.NewIDSet(2)).List())
+	fixture.Must(f, err)
+	f.Add(seed)
+	f.Fuzz(func(t *testing.T, wire []byte) {
+		list := &api.ListPodResourcesResponse{}
+		descriptor := list.ProtoReflect().Descriptor()
+		digest(wire, descriptor)
+		if proto.Unmarshal(wire, list) != nil {
+			return
+		}
+		ordered, _ := proto.Marshal(list)
+		answers := AnswersFromAPI(list, nil)
+		slices.Reverse(list.PodResources)
+		reversed, _ := proto.Marshal(list)
+		expect(t, "digest", digest(ordered, descriptor), digest(reversed, descriptor))
+		expect(t, "pods", len(answers.Pods), len(list.PodResources))
+	})
+}

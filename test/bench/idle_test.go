@@ -1,0 +1,108 @@
+//go:build bench
+
+package bench_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strconv"
+	"testing"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	api "k8s.io/kubelet/pkg/apis/podresources/v1"
+
+	"github.com/numascout/numascout/test/fixture"
+	"github.com/numascout/numascout/test/rig"
+)
+
+const barePollerVariable = "NUMASCOUT_BARE_POLLER"
+
+// pollBarely is the baseline of idle CPU: both calls once a second, and nothing done with the answers.
+func pollBarely(socket string) {
+	runtime.GOMAXPROCS(1)
+	conn, err := grpc.NewClient("unix://"+socket, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	if err != nil {
+		panic(err)
+	}
+	client := api.NewPodResourcesListerClient(conn)
+	for range time.Tick(time.Second) {
+		_, _ = client.List(context.Background(), &api.ListPodResourcesRequest{})
+		_, _ = client.GetAllocatableResources(context.Background(), &api.AllocatableResourcesRequest{})
+	}
+}
+
+// cpuTime is the time that the processes' threads have run, as the scheduler counts it.
+func cpuTime(b *testing.B, processes ...*rig.Process) (total time.Duration) {
+	for _, process := range processes {
+		threads, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", process.Cmd.Process.Pid))
+		fixture.Must(b, err)
+		for _, thread := range threads {
+			var ran time.Duration
+			_, err := fmt.Sscan(string(fixture.Read(b, thread)), &ran)
+			fixture.Must(b, err)
+			total += ran
+		}
+	}
+	return total
+}
+
+// memory returns a line of the process's status, in MiB.
+func memory(b *testing.B, process *rig.Process, line string) float64 {
+	status := fixture.Read(b, fmt.Sprintf("/proc/%d/status", process.Cmd.Process.Pid))
+	kibibytes, err := strconv.ParseFloat(string(regexp.MustCompile(line + `:\s*(\d+)`).FindSubmatch(status)[1]), 64)
+	fixture.Must(b, err)
+	return kibibytes / 1024
+}
+
+// BenchmarkIdle watches several agents, each on a node of its own, over the same two minutes.
+func BenchmarkIdle(b *testing.B) {
+	const minutes = 2
+	type subject struct {
+		name      string
+		node      *rig.Node
+		processes []*rig.Process
+		target    float64
+		cpu       time.Duration
+		since     time.Time
+	}
+	unaudited, audited, mirrored, large, bare := usual.newNode(b), usual.newNode(b), usual.newNode(b), shape{128, 2, 1100}.newNode(b), usual.newNode(b)
+	fixture.Must(b, os.RemoveAll(filepath.Join(unaudited.HostRoot, "sys", "fs")))
+	agent, mirror := mirrored.StartMirrored()
+	subjects := []*subject{
+		{name: "bare poller", node: bare, processes: []*rig.Process{bare.StartProcess("env", barePollerVariable+"="+bare.Kubelet.Socket(), os.Args[0])}},
+		{name: "110 pods, no cgroup tree", node: unaudited, processes: []*rig.Process{unaudited.StartAgent()}, target: 0.1},
+		{name: "110 pods, audited", node: audited, processes: []*rig.Process{audited.StartAgent()}, target: 0.2},
+		{name: "110 pods, audited, with the mirror", node: mirrored, processes: []*rig.Process{agent, mirror}, target: 0.2},
+		{name: "1100 pods, audited", node: large, processes: []*rig.Process{large.StartAgent()}},
+	}
+	large.Polls(10)
+	for _, s := range subjects {
+		s.cpu, s.since = cpuTime(b, s.processes...), time.Now()
+	}
+	time.Sleep(minutes * time.Minute)
+
+	fmt.Println()
+	for _, s := range subjects {
+		s.cpu = cpuTime(b, s.processes...) - s.cpu
+		figure(s.name+": idle CPU", s.cpu.Seconds()/minutes, s.target, "s/min")
+		if s == subjects[0] {
+			continue
+		}
+		requests := func(writes bool) float64 {
+			return float64(len(s.node.Proxy.Requests(func(r rig.Request) bool { return r.Time.After(s.since) && r.Writes("") == writes }))) / minutes
+		}
+		figure(s.name+": ratio to the bare poller", s.cpu.Seconds()/subjects[0].cpu.Seconds(), 0, "×")
+		figure(s.name+": idle writes (target 0)", requests(true), 0, "a minute")
+		figure(s.name+": other requests", requests(false), 1, "a minute")
+		figure(s.name+": resident memory", memory(b, s.processes[0], "VmRSS"), 0, "MiB")
+	}
+	binary, err := os.Stat(cluster.Binary)
+	fixture.Must(b, err)
+	figure("stripped binary", float64(binary.Size())/1e6, 35, "MB")
+}

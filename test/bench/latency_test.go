@@ -1,0 +1,203 @@
+//go:build bench
+
+package bench_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	nrtapi "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+
+	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/test/fakekubelet"
+	"github.com/numascout/numascout/test/fixture"
+	"github.com/numascout/numascout/test/rig"
+	"github.com/numascout/numascout/topology/nrt"
+)
+
+// lull keeps one change from counting as part of a burst with the last.
+const lull = 150 * time.Millisecond
+
+type samples []time.Duration
+
+func (s samples) percentile(p int) float64 {
+	return milliseconds(slices.Sorted(slices.Values(s))[(len(s)*p+99)/100-1])
+}
+
+// track times one kind of object: the agent's write, and a bare patch of the same content to a twin.
+type track[T any] struct {
+	name        string
+	agent, twin *rig.History[T]
+	resource    dynamic.ResourceInterface
+	twinName    string
+	subresource []string
+	// content picks what a write changes.
+	content func(*T) any
+
+	from           int
+	measured, bare samples
+	bytes          int
+}
+
+func (t *track[T]) createTwin(b *testing.B, of string) {
+	object, err := t.resource.Get(b.Context(), of, metav1.GetOptions{})
+	fixture.Must(b, err)
+	object.Object["metadata"] = map[string]any{"name": t.twinName}
+	twin, err := t.resource.Create(b.Context(), object, metav1.CreateOptions{})
+	fixture.Must(b, err)
+	if status, found, _ := unstructured.NestedMap(object.Object, "status"); found {
+		twin.Object["status"] = status
+		_, err = t.resource.UpdateStatus(b.Context(), twin, metav1.UpdateOptions{})
+		fixture.Must(b, err)
+	}
+}
+
+func (t *track[T]) arm() { t.from = len(t.agent.Versions()) }
+
+func (t *track[T]) stopClock(b *testing.B, start time.Time) {
+	version := awaitEvent(b, t.agent, t.from, anyEvent)
+	t.measured, t.bytes = append(t.measured, version.Seen.Sub(start)), len(version.Event)
+}
+
+func (t *track[T]) patchTwin(b *testing.B) {
+	patch, err := json.Marshal(t.content(t.agent.Latest()))
+	fixture.Must(b, err)
+	time.Sleep(lull / 3)
+	from, start := len(t.twin.Versions()), time.Now()
+	_, err = t.resource.Patch(b.Context(), t.twinName, types.MergePatchType, patch, metav1.PatchOptions{FieldValidation: "Ignore"}, t.subresource...)
+	fixture.Must(b, err)
+	t.bare = append(t.bare, awaitEvent(b, t.twin, from, anyEvent).Seen.Sub(start))
+}
+
+func (t *track[T]) print(targets bool) {
+	target := func(value float64) float64 {
+		if targets {
+			return value
+		}
+		return 0
+	}
+	figure(t.name+": size", float64(t.bytes)/1024, 0, "KiB")
+	figure(t.name+": bare patch, p50", t.bare.percentile(50), 0, "ms")
+	figure(t.name+": change to watch event, p50", t.measured.percentile(50), target(t.bare.percentile(50)+5), "ms")
+	figure(t.name+": bare patch, p99", t.bare.percentile(99), 0, "ms")
+	figure(t.name+": change to watch event, p99", t.measured.percentile(99), target(2*t.bare.percentile(99)), "ms")
+	figure(t.name+": ratio to the bare patch, p50", t.measured.percentile(50)/t.bare.percentile(50), 0, "×")
+}
+
+// measureLatency admits a pod and ends it, again and again.
+func measureLatency(b *testing.B, s shape, n *rig.Node, rounds int) {
+	twin := cluster.NewNode(b)
+	cnrs := &track[cnr.CustomNodeResource]{name: "CNR", agent: n.CNRs, twin: twin.CNRs, resource: n.CNRResource(), twinName: twin.Name, subresource: []string{"status"},
+		content: func(o *cnr.CustomNodeResource) any {
+			return map[string]any{"status": map[string]any{"topologyZone": o.Status.TopologyZone}}
+		}}
+	nrts := &track[nrtapi.NodeResourceTopology]{name: "NRT", agent: n.NRTs, twin: twin.NRTs, resource: n.NRTResource(), twinName: twin.Name,
+		content: func(o *nrtapi.NodeResourceTopology) any { return map[string]any{"zones": o.Zones} }}
+	cnrs.createTwin(b, n.Name)
+	nrts.createTwin(b, n.Name)
+
+	timed := func(change func()) {
+		time.Sleep(lull)
+		cnrs.arm()
+		nrts.arm()
+		start := time.Now()
+		change()
+		nrts.stopClock(b, start)
+		cnrs.stopClock(b, start)
+		cnrs.patchTwin(b)
+		nrts.patchTwin(b)
+	}
+	for round := range rounds {
+		pod := n.Create(fmt.Sprint("timed-", round), s.lastCore())
+		timed(n.Kubelet.Prepare(func(books *fakekubelet.Books) { books.Admit(pod) }))
+		n.Delete(pod)
+		timed(func() {
+			n.Kubelet.ChangeSilently(func(books *fakekubelet.Books) { books.End(pod.UID) })
+			n.Kubelet.Write("dra_manager_state", nil)
+		})
+	}
+	cnrs.print(s == usual)
+	nrts.print(s == usual)
+}
+
+func BenchmarkPublish(b *testing.B) {
+	direct := []string{"--kubeconfig", cluster.Kubeconfig}
+	plain := func(_ *testing.B, n *rig.Node) []*rig.Process { return []*rig.Process{n.StartAgent(direct...)} }
+	for _, form := range []struct {
+		name   string
+		shape  shape
+		rounds int
+		start  func(*testing.B, *rig.Node) []*rig.Process
+	}{
+		{"110 pods", usual, 100, plain},
+		{"110 pods, with the mirror", usual, 100, func(_ *testing.B, n *rig.Node) []*rig.Process {
+			agent, mirror := n.StartMirrored(direct...)
+			return []*rig.Process{agent, mirror}
+		}},
+		{"110 pods, with faulty plugins", usual, 100, func(b *testing.B, n *rig.Node) []*rig.Process {
+			return []*rig.Process{n.StartAgent(append(direct, "--plugin-dir", faultyPlugins(b))...)}
+		}},
+		{"1100 pods", shape{128, 2, 1100}, 25, plain},
+		{"110 pods on 256 CPUs and 64 NUMA nodes", shape{256, 64, 110}, 25, plain},
+	} {
+		b.Run(form.name, func(b *testing.B) {
+			n := form.shape.newNode(b)
+			startTarget, memoryTarget := 0.0, 0.0
+			if form.shape == usual {
+				startTarget, memoryTarget = 0.3, 35
+			}
+			start := time.Now()
+			processes := form.start(b, n)
+			fmt.Printf("\n  %s\n", form.name)
+			figure("start to first object", awaitPublished(b, n).Sub(start).Seconds(), startTarget, "s")
+			before := cpuTime(b, processes...)
+			measureLatency(b, form.shape, n, form.rounds)
+			figure("CPU for each change", milliseconds(cpuTime(b, processes...)-before)/float64(2*form.rounds), 0, "ms")
+			for i, process := range processes {
+				name := []string{"agent", "mirror"}[i]
+				figure(name+": resident memory", memory(b, process, "VmRSS"), memoryTarget, "MiB")
+				figure(name+": of which not the binary's pages", memory(b, process, "RssAnon"), 0, "MiB")
+			}
+		})
+	}
+}
+
+func BenchmarkBurstAndSilentChange(b *testing.B) {
+	n := usual.newNode(b)
+	n.StartAgent()
+	awaitPublished(b, n)
+	pods := make([]fakekubelet.Pod, 50)
+	for i := range pods {
+		pods[i] = n.Create(fmt.Sprint("burst-", i), rig.App(i%usual.numa))
+	}
+	n.Polls(2)
+	cnrWrites, nrtWrites := n.Proxy.Writes(cnr.Plural), n.Proxy.Writes(nrt.Plural)
+	ticker := time.NewTicker(20 * time.Millisecond)
+	defer ticker.Stop()
+	for _, pod := range pods {
+		<-ticker.C
+		n.Kubelet.Change(func(books *fakekubelet.Books) { books.Admit(pod) })
+	}
+	awaitEvent(b, n.CNRs, 0, containing(rig.Consumer(pods[len(pods)-1])))
+	n.Polls(2)
+	fmt.Println()
+	figure("CNR: writes for 50 pods, 20 ms apart", float64(n.Proxy.Writes(cnr.Plural)-cnrWrites), 10, "writes")
+	figure("NRT: writes for 50 pods, 20 ms apart", float64(n.Proxy.Writes(nrt.Plural)-nrtWrites), 10, "writes")
+
+	var silent samples
+	for _, pod := range pods[:8] {
+		n.Delete(pod)
+		n.Polls(2) // and so the change comes at the worst moment, right after a poll
+		from, start := len(n.CNRs.Versions()), time.Now()
+		n.Kubelet.ChangeSilently(func(books *fakekubelet.Books) { books.End(pod.UID) })
+		silent = append(silent, awaitEvent(b, n.CNRs, from, anyEvent).Seen.Sub(start))
+	}
+	figure("a change with no event, at worst", silent.percentile(100)/1000, 1.5, "s")
+}
