@@ -1,6 +1,8 @@
 VERSION ?= $(shell sed -n 's/^appVersion: //p' deploy/chart/Chart.yaml)
 IMAGE ?= localhost/numascout
 DIST ?= dist
+# Where you will serve the archives, for the krew manifest.
+BASE_URL ?= https://downloads.example/numascout/$(VERSION)
 IMAGE_PLATFORMS ?= linux-amd64 linux-arm64
 PLATFORMS ?= $(IMAGE_PLATFORMS) darwin-amd64 darwin-arm64 windows-amd64
 SOAK ?= 30m
@@ -72,7 +74,7 @@ push: $(image_binaries) ## Push the same image to IMAGE
 	$(call build_image,-push)
 
 dist: $(dist_binaries) ## Build the release archives, their checksums and the krew manifest
-	tools/dist $(DIST) $(VERSION) $^
+	tools/dist $(DIST) $(VERSION) $(BASE_URL) $^
 
 clean: ## Remove what was built
 	rm -rf bin dist
