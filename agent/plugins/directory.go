@@ -55,6 +55,7 @@ func (h *Host) watchDirectory(ctx context.Context) {
 	defer sessions.Wait()
 	ticker := time.NewTicker(h.periods.poll)
 	defer ticker.Stop()
+	startup := time.After(h.periods.startup)
 
 	var sockets []*socket
 	for {
@@ -67,6 +68,8 @@ func (h *Host) watchDirectory(ctx context.Context) {
 			return
 		case <-ticker.C:
 			h.registry.sweep(time.Now())
+		case <-startup:
+			h.registry.stopWaiting()
 		case <-events:
 			sleep(ctx, h.periods.settle)
 		case <-lost:
@@ -84,17 +87,23 @@ func (h *Host) scan(ctx context.Context, known []*socket, sessions *sync.WaitGro
 		}
 		return missing
 	})
+	var fresh []*socket
 	for _, info := range found {
-		if slices.ContainsFunc(known, func(s *socket) bool { return s.is(info) }) {
-			continue
+		if !slices.ContainsFunc(known, func(s *socket) bool { return s.is(info) }) {
+			fresh = append(fresh, &socket{path: filepath.Join(h.dir, info.Name()), info: info})
 		}
-		if len(known) == maxSockets {
-			err = fmt.Errorf("it has more than %d sockets", maxSockets)
-			break
-		}
+	}
+	if room := maxSockets - len(known); len(fresh) > room {
+		fresh, err = fresh[:room], fmt.Errorf("it has more than %d sockets", maxSockets)
+	}
+	problem := ""
+	if err != nil {
+		problem = fmt.Sprintf("reading the plugin directory %q: %s; name a readable directory that only plugins use", h.dir, printable(err.Error()))
+	}
+	h.registry.noteScan(fresh, problem)
+	for _, s := range fresh {
 		sessionCtx, stop := context.WithCancel(ctx)
-		s := &socket{filepath.Join(h.dir, info.Name()), info, stop}
-		known = append(known, s)
+		s.stop = stop
 		sessions.Go(func() {
 			h.serve(sessionCtx, s)
 			// When it is the agent that stops, the plugin is not at fault.
@@ -103,12 +112,7 @@ func (h *Host) scan(ctx context.Context, known []*socket, sessions *sync.WaitGro
 			}
 		})
 	}
-	problem := ""
-	if err != nil {
-		problem = fmt.Sprintf("reading the plugin directory %q: %s; name a readable directory that only plugins use", h.dir, printable(err.Error()))
-	}
-	h.registry.update(func() { h.registry.directoryProblem = problem })
-	return known
+	return append(known, fresh...)
 }
 
 // listSockets passes over links, so that a plugin cannot point the agent at another socket.

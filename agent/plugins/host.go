@@ -23,7 +23,7 @@ type Host struct {
 
 // NewHost returns a host for the sockets in dir, which it only reads and which need not exist
 // yet. Answers are saved in stateDir, unless that is empty. It calls changed, at most once a
-// second, when a Snapshot would publish something else.
+// second, when a Snapshot is first Loaded and whenever it would then publish something else.
 func NewHost(dir, stateDir string, changed func(), log *slog.Logger) *Host {
 	return newHost(dir, stateDir, changed, log, defaultPeriods())
 }
@@ -60,7 +60,7 @@ func (h *Host) Run(ctx context.Context) {
 		}
 		running = ctx.Err() == nil
 		pause := h.periods.settle
-		if current := h.Snapshot(nil); running && !current.publishesAs(announced) {
+		if current := h.Snapshot(nil); running && current.Loaded && !current.publishesAs(announced) {
 			announced, pause = current, h.periods.announce
 			h.changed()
 		}

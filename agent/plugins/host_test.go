@@ -33,7 +33,10 @@ type testHost struct {
 
 // startHost polls quickly, and never gives up on a call or an answer unless the test says so.
 func startHost(t *testing.T, dir, stateDir string, adjust ...func(*periods)) *testHost {
-	p := periods{poll: 20 * time.Millisecond, timeout: time.Hour, retention: time.Hour, probation: time.Hour, announce: time.Millisecond, settle: time.Millisecond}
+	p := periods{
+		poll: 20 * time.Millisecond, timeout: time.Hour, retention: time.Hour, probation: time.Hour,
+		startup: time.Hour, announce: time.Millisecond, settle: time.Millisecond,
+	}
 	for _, change := range adjust {
 		change(&p)
 	}
@@ -152,6 +155,7 @@ func TestPluginThatOnlyStreams(t *testing.T) {
 func TestChangesAreAnnouncedAtABoundedRate(t *testing.T) {
 	dir := fixture.SocketDir(t)
 	h := startHost(t, dir, "", func(p *periods) { p.announce = time.Hour })
+	h.await("the first announcement", func(Snapshot) bool { return h.changes.Load() == 1 })
 	plugin := fakeplugin.Start(t, dir, "p", says("0"))
 	for _, word := range []string{"1", "2", "3"} {
 		plugin.Set(says(word), nil)
@@ -231,6 +235,18 @@ func TestAnswerSurvivesARestart(t *testing.T) {
 		t.Errorf("loaded without the answer: %+v", s)
 	}
 	h.awaitProblem("p", "is gone")
+}
+
+func TestLoadedWaitsForRunningPluginsButNotForever(t *testing.T) {
+	dir := fixture.SocketDir(t)
+	loaded := func(s Snapshot) bool { return s.Loaded }
+	fakeplugin.Start(t, dir, "p", says("one"))
+	fakeplugin.Start(t, dir, "stale", nil).Crash()
+	if s := startHost(t, dir, "").await("loading", loaded); wordOf(s, "p") != "one" {
+		t.Errorf("loaded without the answer: %+v", s)
+	}
+	fakeplugin.Start(t, dir, "hangs", nil)
+	startHost(t, dir, "", func(p *periods) { p.startup = time.Millisecond }).await("loading", loaded)
 }
 
 func TestNewerSocketTakesTheNameAndTheAnswer(t *testing.T) {

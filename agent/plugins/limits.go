@@ -36,6 +36,8 @@ type periods struct {
 	retention time.Duration
 	// probation is how long a plugin is not listened to after a flood.
 	probation time.Duration
+	// startup is the longest that Loaded waits for the plugins that were there at the start.
+	startup time.Duration
 	// announce is the least time between two calls of changed.
 	announce time.Duration
 	// settle is the least time between two answers of a plugin, or two readings of the directory.
@@ -45,6 +47,6 @@ type periods struct {
 func defaultPeriods() periods {
 	return periods{
 		poll: 5 * time.Second, timeout: 10 * time.Second, retention: 5 * time.Minute,
-		probation: time.Minute, announce: time.Second, settle: 50 * time.Millisecond,
+		probation: time.Minute, startup: time.Second, announce: time.Second, settle: 50 * time.Millisecond,
 	}
 }

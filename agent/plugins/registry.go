@@ -6,6 +6,8 @@ import (
 	"log/slog"
 	"sync"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // record is what is known of one plugin.
@@ -30,8 +32,11 @@ type registry struct {
 	// touched is signalled after every update, whether or not it changed anything.
 	touched chan struct{}
 
-	mutex   sync.Mutex
-	loaded  bool
+	mutex sync.Mutex
+	// scanned is set once the directory has been read. awaited has the sockets found then, until
+	// something is heard from each.
+	scanned bool
+	awaited sets.Set[*socket]
 	records map[string]*record
 	// refused has the sockets that did not get as far as a record.
 	refused          map[*socket]fault
@@ -54,6 +59,17 @@ func (g *registry) update(change func()) {
 	default:
 	}
 }
+
+// noteScan records a reading of the directory, before the sessions of its new sockets start.
+func (g *registry) noteScan(fresh []*socket, problem string) {
+	g.update(func() {
+		if g.directoryProblem = problem; !g.scanned {
+			g.scanned, g.awaited = true, sets.New(fresh...)
+		}
+	})
+}
+
+func (g *registry) stopWaiting() { g.update(func() { g.awaited = nil }) }
 
 // claim makes the socket the plugin's endpoint, unless a newer one serves that name. The
 // plugin's last answer stays.
@@ -79,6 +95,7 @@ func (g *registry) claim(name string, s *socket) (claimed bool, err error) {
 func (g *registry) note(name string, s *socket, now time.Time, change func(*record)) (serves bool) {
 	var before, after fault
 	g.update(func() {
+		g.awaited.Delete(s)
 		r := g.records[name]
 		if serves = r != nil && r.socket == s; serves {
 			before = r.fault()
@@ -107,6 +124,7 @@ func (g *registry) setExpiry(r *record, now time.Time) {
 func (g *registry) refuse(s *socket, why fault) {
 	var before fault
 	g.update(func() {
+		g.awaited.Delete(s)
 		before = g.refused[s]
 		if g.refused[s] = why; why == (fault{}) {
 			delete(g.refused, s)

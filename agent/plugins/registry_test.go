@@ -114,7 +114,7 @@ func TestRestartsDoNotKeepAnAnswerForever(t *testing.T) {
 	g := emptyRegistry()
 	answered(t, g, "p", "Metadata.Labels", `{"a":"b"}`)
 	g = restarted(t, g, time.Hour)
-	if s := g.snapshot(nil); !s.Loaded || s.Condition.Status != model.True || s.Contributions[0].Labels["a"] != "b" || !s.Statuses[0].LastAnswer.Equal(epoch) {
+	if s := g.snapshot(nil); s.Condition.Status != model.True || s.Contributions[0].Labels["a"] != "b" || !s.Statuses[0].LastAnswer.Equal(epoch) {
 		t.Errorf("just after a restart: %+v", s)
 	}
 	wantAt(t, g, time.Hour+4*time.Minute, 1, model.False)

@@ -19,7 +19,8 @@ type Snapshot struct {
 	// Statuses is ordered by name.
 	Statuses  []Status
 	Condition model.Condition
-	// Loaded is set once the saved answers have been read.
+	// Loaded is set once the saved answers have been read, and the plugins that were already there
+	// have answered or had a second to. What is published earlier would lack their entries.
 	Loaded bool
 
 	// digests stand for every answer, since the priorities decide which of them fit.
@@ -37,13 +38,13 @@ type Status struct {
 }
 
 func (s Snapshot) publishesAs(other Snapshot) bool {
-	return s.Loaded == other.Loaded && s.Condition == other.Condition && slices.Equal(s.digests, other.digests)
+	return s.Condition == other.Condition && slices.Equal(s.digests, other.digests)
 }
 
 func (g *registry) snapshot(priorities map[string]int) Snapshot {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
-	s := Snapshot{Loaded: g.loaded}
+	s := Snapshot{Loaded: g.scanned && len(g.awaited) == 0}
 	faults := map[string]fault{}
 	for socket, why := range g.refused {
 		faults[socket.label()] = why

@@ -58,7 +58,7 @@ func (g *registry) restore(saved savedAnswers, now time.Time) {
 			records[name] = &record{answer: a, lastAnswer: s.LastAnswer, expires: expires, callFault: s.Fault}
 		}
 	}
-	g.update(func() { g.records, g.loaded = records, true })
+	g.update(func() { g.records = records })
 }
 
 func load(dir string) (saved savedAnswers, err error) {
