@@ -79,10 +79,10 @@ func decodeOver[T any](into *T, text []byte) error {
 		return fmt.Errorf("%s has a YAML %.60s: give %s", key, wrong.Value, describe(wrong.Type))
 	} else if err != nil {
 		// No other key has a type that parses its own text.
-		return fmt.Errorf("nodeMetrics.minInterval: %.100s: give a duration such as 90s or 5m", err)
+		return fmt.Errorf("nodeMetrics.minInterval: %.100s: give a duration such as 90s or 5m", err.Error())
 	}
 	if len(unknown) > 0 {
-		return fmt.Errorf("%.200s: check its spelling, case and indentation against docs/configuration.md", unknown[0])
+		return fmt.Errorf("%.200s: check its spelling, case and indentation against docs/configuration.md", unknown[0].Error())
 	}
 	return nil
 }

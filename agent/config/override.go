@@ -83,7 +83,7 @@ func (e overrideEntry) parseSelector() (labels.Selector, error) {
 	}
 	selector, err := labels.Parse(e.NodeLabelSelector)
 	if err != nil {
-		return nil, fmt.Errorf("nodeLabelSelector %.100q does not parse (%.200q): write it as for `kubectl get nodes -l`", e.NodeLabelSelector, err)
+		return nil, fmt.Errorf("nodeLabelSelector %.100q does not parse (%.200q): write it as for `kubectl get nodes -l`", e.NodeLabelSelector, err.Error())
 	}
 	return selector, nil
 }

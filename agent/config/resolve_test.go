@@ -73,8 +73,8 @@ func byLabel(name, selector string, priority int) string {
 	return fmt.Sprintf("- {name: %s, nodeLabelSelector: %q, priority: %d, settings: {}}\n", name, selector, priority)
 }
 
-func byName(name, node string, lasts time.Duration) string {
-	return fmt.Sprintf("- {name: %s, nodeNames: [%s], expires: %q, settings: {}}\n", name, node, now.Add(lasts).Format(time.RFC3339))
+func byName(name string, lasts time.Duration) string {
+	return fmt.Sprintf("- {name: %s, nodeNames: [web], expires: %q, settings: {}}\n", name, now.Add(lasts).Format(time.RFC3339))
 }
 
 func withOverrides(t *testing.T, entries ...string) *File {
@@ -93,7 +93,7 @@ func TestTieOfSelectorsNamesBoth(t *testing.T) {
 }
 
 func TestTieOfNamesEndsAtTheFirstExpiry(t *testing.T) {
-	file := withOverrides(t, byName("long", "web", 2*time.Hour), byName("short", "web", time.Hour))
+	file := withOverrides(t, byName("long", 2*time.Hour), byName("short", time.Hour))
 	tied, err := file.Resolve("web", nil, now)
 	if _, reviewErr := file.Review(now); !strings.Contains(fmt.Sprint(err), `"long" and "short"`) || fmt.Sprint(reviewErr) != err.Error() {
 		t.Errorf("Resolve gave %v, and Review %v", err, reviewErr)
@@ -113,7 +113,7 @@ func TestReviewWarns(t *testing.T) {
 		{byLabel("a", "pool=x", 0), byLabel("b", "pool=y", 0), ""},
 		{byLabel("a", "pool notin (x)", 0), byLabel("b", "pool=x", 0), ""},
 		{byLabel("a", "pool", 0), byLabel("b", "!pool", 0), ""},
-		{byName("a", "web", 0), byName("b", "web", time.Hour), `"a" expired`},
+		{byName("a", 0), byName("b", time.Hour), `"a" expired`},
 	} {
 		warnings, err := withOverrides(t, test.first, test.second).Review(now)
 		if got := strings.Join(warnings, "\n"); err != nil || !strings.Contains(got, test.want) || (got == "") != (test.want == "") {

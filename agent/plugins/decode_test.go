@@ -96,7 +96,7 @@ var badAnswers = []struct{ field, value, want string }{
 	{"Spec.TopologyZone", `[]`, "no such field"},
 	{"Metadata.Finalizers", `["x"]`, "no such field"},
 	{"Metadata.OwnerReferences", `[]`, "no such field"},
-	{"Status.TopologyZone", `[{"type":"T","name":"n","atributes":[]}]`, `unknown field "[0].atributes"`},
+	{"Status.TopologyZone", `[{"type":"T","name":"n","extras":[]}]`, `unknown field "[0].extras"`},
 	{"Status.TopologyZone", `[null]`, "needs both a type and a name"},
 	{"Status.TopologyZone", `[{"type":"T","name":"n","children":[{"type":"T","name":7}]}]`, "cannot unmarshal number"},
 	{"Status.TopologyZone", `[{"type":"T","name":"n","attributes":[null]}]`, "an attribute is null"},

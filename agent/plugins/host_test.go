@@ -93,9 +93,9 @@ func (h *testHost) awaitProblem(plugin, text string) Snapshot {
 	})
 }
 
-func (h *testHost) awaitHealth() Snapshot {
+func (h *testHost) awaitHealth() {
 	h.t.Helper()
-	return h.await("health", func(s Snapshot) bool { return s.Condition.Status == model.True })
+	h.await("health", func(s Snapshot) bool { return s.Condition.Status == model.True })
 }
 
 func (h *testHost) awaitPolls(plugin *fakeplugin.Plugin, more int64) Snapshot {

@@ -48,8 +48,8 @@ func entriesOf(object *cnr.CustomNodeResource, word string) (count int) {
 
 const allEntries = 7
 
-func awaitLabel(n *rig.Node, key, value string) *cnr.CustomNodeResource {
-	return n.CNRs.Await("the label "+key, func(object *cnr.CustomNodeResource) error { return rig.Equal(value, object.Labels[key]) })
+func awaitLabel(n *rig.Node, key, value string) {
+	n.CNRs.Await("the label "+key, func(object *cnr.CustomNodeResource) error { return rig.Equal(value, object.Labels[key]) })
 }
 
 func TestPluginAddsAndTakesBackWhileOthersEntriesStay(t *testing.T) {
