@@ -47,7 +47,9 @@ func confirm(previous State, s *scene, suspicions []suspicion, now time.Time) St
 	if !s.exclusive.Equal(previous.Exclusive) {
 		next.Reassigned = now
 	}
+	next.Shared, next.Moved = trackShared(previous, s, now)
 	timer := newTimer(previous, suspicions, reconcilePeriod(s.Node.Settings), now)
+	timer.moved = next.Moved
 	narrowing := now.Sub(next.Reassigned) < timer.period
 	for _, suspect := range suspicions {
 		since, confirmed := s.since[suspect.Key()]
@@ -74,14 +76,28 @@ func confirm(previous State, s *scene, suspicions []suspicion, now time.Time) St
 	return next
 }
 
+func trackShared(previous State, s *scene, now time.Time) (shared map[string]model.IDSet, moved time.Time) {
+	shared, moved = map[string]model.IDSet{}, previous.Moved
+	for _, c := range s.running {
+		if c.holding.CPUs.IsEmpty() && !c.cgroup.CPUs.IsEmpty() {
+			key := c.pod.KubeletUID + "/" + c.ID
+			shared[key] = c.cgroup.CPUs
+			if before, seen := previous.Shared[key]; seen && !before.Equal(c.cgroup.CPUs) {
+				moved = now
+			}
+		}
+	}
+	return shared, moved
+}
+
 func (s suspicion) waitKey(cause string) string { return s.Key() + "|" + cause }
 
 // timer carries grace periods from one reading to the next.
 type timer struct {
-	previous  map[string]Wait
-	period    time.Duration
-	now       time.Time
-	restarted bool
+	previous   map[string]Wait
+	period     time.Duration
+	now, moved time.Time
+	restarted  bool
 	// relieved has the pods whose CPUs a shared container has left since the last reading.
 	relieved map[string]bool
 }
@@ -111,16 +127,17 @@ func (t timer) wait(key, victim string) Wait {
 	if !known || t.restarted {
 		wait = Wait{First: t.now, Due: t.now.Add(t.period + margin), Victim: cmp.Or(wait.Victim, victim)}
 		if wait.Victim != "" {
-			wait.Due = t.now.Add(t.period + passMargin)
+			wait.Due, wait.MidPass = t.now.Add(t.period+passMargin), t.now.Sub(t.moved) <= passMargin
 		}
 		return wait
 	}
-	if wait.Victim == "" || len(t.relieved) == 0 {
+	if wait.Victim == "" || len(t.relieved) == 0 && !t.moved.Equal(t.now) {
 		return wait
 	}
 	// A pass is under way. If it began before the victim came, the victim's turn is in the next.
-	patience := t.now.Sub(wait.First) + passMargin
-	if !t.relieved[wait.Victim] {
+	waited := t.now.Sub(wait.First)
+	patience := waited + passMargin
+	if !t.relieved[wait.Victim] || wait.MidPass && waited < t.period {
 		patience += t.period
 	}
 	wait.Due = wait.First.Add(max(min(patience, maxPeriods*t.period), wait.Due.Sub(wait.First)))

@@ -110,6 +110,32 @@ func TestASlowPassIsAwaitedButNotForEver(t *testing.T) {
 	l.expect(40, "error Intrusion web")
 }
 
+// The kubelet reads the shared pool anew for each container, so one pass can take some off a new
+// pod's CPUs and leave those that came earlier to the next.
+func TestAPodThatArrivesInMidPassWaitsForTheNext(t *testing.T) {
+	l := newLive(t)
+	l.run("late", "0-1,4-7", "0-1")
+	l.expect(-8, "")
+	l.confine("web", "0-1,4-5", "0-1")
+	l.expect(-4, "")
+	l.pin("new", "4-5", 0)
+	l.expect(0, "")
+	l.confine("late", "0-1", "0-1")
+	l.expect(4, "")
+	l.expect(17, "")
+	l.expect(18, "error Intrusion web")
+}
+
+func TestAPassThatOnlyWidensIsAwaitedToo(t *testing.T) {
+	l := newLive(t)
+	l.run("other", "0-1", "0-1")
+	l.pin("new", "4-5", 0)
+	l.expect(0, "")
+	l.confine("other", "0-1,6-7", "0-1")
+	l.expect(14, "")
+	l.expect(28, "error Intrusion web")
+}
+
 func TestStaleBooksRaiseNothingAndClearNothing(t *testing.T) {
 	l := newLive(t)
 	l.confine("db", "2", "0")

@@ -16,6 +16,10 @@ type State struct {
 	// Exclusive is every exclusive CPU, and Reassigned is when that set last changed.
 	Exclusive  model.IDSet `json:"exclusive,omitzero"`
 	Reassigned time.Time   `json:"reassigned,omitzero"`
+	// Shared has the CPUs of each container without exclusive ones. Moved is when one was
+	// last seen to change, which shows a pass of the kubelet's reconcile loop.
+	Shared map[string]model.IDSet `json:"shared,omitempty"`
+	Moved  time.Time              `json:"moved,omitzero"`
 	// Paused is since when the books have been in doubt.
 	Paused time.Time `json:"paused,omitzero"`
 	// Unseen is since when no pinned container's cgroup has been found.
@@ -28,6 +32,8 @@ type Wait struct {
 	Due   time.Time `json:"due"`
 	// Victim is set while the kubelet is expected to move a shared container off that pod's CPUs.
 	Victim string `json:"victim,omitempty"`
+	// MidPass is set if the victim came during a pass, which may have been past the container.
+	MidPass bool `json:"midPass,omitempty"`
 }
 
 // Resume returns the State of an agent that starts where findings are already published. Those
