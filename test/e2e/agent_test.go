@@ -116,7 +116,7 @@ func (l *lab) logStateOnFailure() {
 	}
 	for _, command := range []string{
 		"get pods -A -o wide",
-		"get events -A --sort-by lastTimestamp",
+		"get events -A --sort-by lastTimestamp --field-selector type=Warning,reason!=MissingClusterDNS",
 		"get kcnr -o yaml",
 		"-n " + namespace + " logs --tail 200 --prefix --all-containers -l " + agentSelector,
 		"-n " + namespace + " logs --tail 50 --previous " + daemonSet,

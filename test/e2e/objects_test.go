@@ -19,16 +19,16 @@ import (
 	"github.com/numascout/numascout/topology/nrt"
 )
 
-// awaitCNR waits until `kubectl get kcnr` passes the check, and returns that version.
-func (l *lab) awaitCNR(what string, check func(*cnr.CustomNodeResource) error) (object cnr.CustomNodeResource) {
+// awaitCNR waits until `kubectl get kcnr` passes the check.
+func (l *lab) awaitCNR(what string, check func(*cnr.CustomNodeResource) error) {
 	l.Helper()
-	l.await(what, func() (err error) {
-		if object, err = get[cnr.CustomNodeResource]("kcnr", nodeName); err != nil {
+	l.await(what, func() error {
+		object, err := get[cnr.CustomNodeResource]("kcnr", nodeName)
+		if err != nil {
 			return err
 		}
 		return check(&object)
 	})
-	return object
 }
 
 func hasCondition(object *cnr.CustomNodeResource, kind model.ConditionType, status corev1.ConditionStatus) error {

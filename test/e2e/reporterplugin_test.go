@@ -4,7 +4,11 @@ package e2e
 
 import (
 	"errors"
+	"maps"
 	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,7 +26,9 @@ func TestReporterPluginIsKilledAndComesBack(t *testing.T) {
 	l.push(binary)
 
 	var pid string
-	launch := func() { pid = l.guest("pcie-links --dir " + directory + " &>/var/log/pcie-links.log </dev/null & echo $!") }
+	launch := func() {
+		pid = l.guest("pcie-links --dir " + directory + " &>/var/log/pcie-links.log </dev/null & echo $!")
+	}
 	// Its last answer outlives it, so its entries are there whether it is healthy or not.
 	awaitPlugin := func(what string, healthy corev1.ConditionStatus, up float64) {
 		l.Helper()
@@ -38,6 +44,7 @@ func TestReporterPluginIsKilledAndComesBack(t *testing.T) {
 	launch()
 	t.Cleanup(func() { l.guest("kill " + pid + " || :") })
 	awaitPlugin("the plugin is heard", corev1.ConditionTrue, 1)
+	checkAlertsNameRealMetrics(l) // only now does the agent have every one
 
 	l.guest("kill -KILL " + pid)
 	awaitPlugin("the plugin is set aside", corev1.ConditionFalse, 0)
@@ -46,4 +53,18 @@ func TestReporterPluginIsKilledAndComesBack(t *testing.T) {
 
 	launch()
 	awaitPlugin("the plugin is back", corev1.ConditionTrue, 1)
+}
+
+// The alerts' own tests make their series up, so a renamed metric would silence one unnoticed.
+func checkAlertsNameRealMetrics(l *lab) {
+	series := slices.Collect(maps.Keys(l.metrics()))
+	rules := string(fixture.Read(l, fixture.Path("deploy", "chart", "files", "alerts.yaml")))
+	for _, selector := range regexp.MustCompile(`numascout_\w+(\{[^}]*\})?`).FindAllString(rules, -1) {
+		parts := regexp.MustCompile(`^\w+|\w+="\w+"`).FindAllString(selector, -1)
+		if !slices.ContainsFunc(series, func(name string) bool {
+			return !slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(name, part) })
+		}) {
+			l.Errorf("an alert asks for %s, which the agent does not serve", selector)
+		}
+	}
 }
