@@ -14,7 +14,8 @@ SHELL = bash
 .SHELLFLAGS = -euo pipefail -c
 
 commit = $(shell git rev-parse --short HEAD 2>/dev/null)
-ldflags = -ldflags '-s -w -X main.version=$(VERSION)$(addprefix +,$(commit))'
+# gRPC's trace pages would link html/template, which keeps the linker from dropping 5 MB.
+build_flags = -tags grpcnotrace -ldflags '-s -w -X main.version=$(VERSION)$(addprefix +,$(commit))'
 modules = . tools test/lab/probe
 tags = bench,deploy,e2e
 with_servers = KUBEBUILDER_ASSETS=$${KUBEBUILDER_ASSETS:-$$(tools/get servers)}; export KUBEBUILDER_ASSETS;
@@ -30,10 +31,10 @@ help: ## List these targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 18
 
 build: ## Build numascout and kubectl-numa into bin/
-	go build $(ldflags) -o bin/ ./cmd/...
+	go build $(build_flags) -o bin/ ./cmd/...
 
 show: ## Show this machine's topology
-	@go build $(ldflags) -o bin/ ./cmd/numascout
+	@go build $(build_flags) -o bin/ ./cmd/numascout
 	@bin/numascout show
 
 test: ## Run the unit and integration tests
@@ -81,4 +82,4 @@ clean: ## Remove what was built
 
 # bin/OS-ARCH/COMMAND. Go itself knows what is up to date.
 bin/%: FORCE
-	GOOS=$(word 1,$(subst -, ,$(*D))) GOARCH=$(word 2,$(subst -, ,$(*D))) go build $(TRIMPATH) $(ldflags) -o $@ ./cmd/$(*F)
+	GOOS=$(word 1,$(subst -, ,$(*D))) GOARCH=$(word 2,$(subst -, ,$(*D))) go build $(TRIMPATH) $(build_flags) -o $@ ./cmd/$(*F)

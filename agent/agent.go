@@ -93,10 +93,9 @@ func Run(ctx context.Context, cluster *kube.Client, options Options) error {
 	// The reporter outlives the context, for its last write.
 	reporting, stopReporting := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopReporting()
-	a.reporter.Events.Start(reporting)
 	keepers.Go(func() { a.reporter.CNR.Run(reporting) })
 	for _, run := range []func(context.Context){
-		a.reporter.NRT.Run, a.node.Run, a.pods.Run, a.slices.Run, a.hardware.run, a.config.run, a.cgroups.run, a.samples.run,
+		a.reporter.NRT.Run, a.reporter.Events.Run, a.node.Run, a.pods.Run, a.slices.Run, a.hardware.run, a.config.run, a.cgroups.run, a.samples.run,
 	} {
 		sources.Go(func() { run(ctx) })
 	}

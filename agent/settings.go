@@ -56,7 +56,11 @@ func (s *settingsReader) load() (err error) {
 			return err
 		}
 	}
-	s.resolve(time.Now())
+	// If overrides turn out to tie on the Node's labels, there are no last good settings but these.
+	s.adopt(config.Resolved{Settings: s.file.Base()})
+	if !s.file.NeedsLabels() {
+		s.resolve(time.Now())
+	}
 	return s.tieErr
 }
 
@@ -75,7 +79,7 @@ func (s *settingsReader) refresh(node *podresources.Node, now time.Time) (change
 	if node != nil && (s.labels == nil || !labels.Equals(s.labels, node.Labels)) {
 		s.labels, stale = labels.Merge(node.Labels, nil), true
 	}
-	if s.decided = s.labels != nil || !s.file.NeedsLabels(); stale {
+	if s.decided = s.labels != nil || !s.file.NeedsLabels(); stale && s.decided {
 		s.resolve(now)
 	}
 	return s.hash != before.hash || s.current.Override != before.current.Override || s.decided != before.decided || s.problem() != problem
@@ -85,9 +89,13 @@ func (s *settingsReader) resolve(now time.Time) {
 	var resolved config.Resolved
 	resolved, s.tieErr = s.file.Resolve(s.nodeName, s.labels, now)
 	if s.expires = resolved.Expires; s.tieErr == nil {
-		s.flags.layOver(&resolved.Settings)
-		s.current, s.hash = resolved, resolved.Settings.Hash()
+		s.adopt(resolved)
 	}
+}
+
+func (s *settingsReader) adopt(resolved config.Resolved) {
+	s.flags.layOver(&resolved.Settings)
+	s.current, s.hash = resolved, resolved.Settings.Hash()
 }
 
 func (s *settingsReader) problem() string {

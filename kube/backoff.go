@@ -29,16 +29,30 @@ type Backoff struct{ delay time.Duration }
 // whether the server is busy, is down, or has said no.
 func (b *Backoff) After(err error) time.Duration {
 	limit := outageDelay
-	if status := apierrors.APIStatus(nil); errors.As(err, &status) {
-		switch code := status.Status().Code; {
-		case code == http.StatusConflict, code == http.StatusTooManyRequests, code == http.StatusGone:
-			limit = busyDelay
-		case code < http.StatusInternalServerError:
-			limit = refusalDelay
-		}
+	if IsRefusal(err) {
+		limit = refusalDelay
+	} else if isBusy(statusCode(err)) {
+		limit = busyDelay
 	}
 	b.delay = min(max(2*b.delay, firstDelay), limit)
 	return wait.Jitter(b.delay, min(0.5, float64(maxJitter)/float64(b.delay)))
+}
+
+// IsRefusal reports whether the server has said no in a way that trying again soon will not change.
+func IsRefusal(err error) bool {
+	code := statusCode(err)
+	return code >= http.StatusBadRequest && code < http.StatusInternalServerError && !isBusy(code)
+}
+
+func isBusy(code int32) bool {
+	return code == http.StatusConflict || code == http.StatusTooManyRequests || code == http.StatusGone
+}
+
+func statusCode(err error) int32 {
+	if status := apierrors.APIStatus(nil); errors.As(err, &status) {
+		return status.Status().Code
+	}
+	return 0
 }
 
 // Reset is called after a success.

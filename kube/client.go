@@ -4,6 +4,7 @@ package kube
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -24,7 +25,10 @@ import (
 // FieldManager is the name under which the API server records our writes.
 const FieldManager = "numascout"
 
-const requestTimeout = 10 * time.Second
+const (
+	requestTimeout = 10 * time.Second
+	metadataOnly   = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1, application/json"
+)
 
 // Client reaches one API server, over one connection.
 type Client struct {
@@ -56,6 +60,7 @@ func Connect(kubeconfig, userAgent string) (*Client, error) {
 // Resource is one kind of object. Each obeys its own Retry-After, so that none holds up another.
 type Resource struct {
 	plural    string
+	raw       bool
 	rest      *rest.RESTClient
 	notBefore atomic.Int64 // in Unix nanoseconds
 }
@@ -64,7 +69,7 @@ type Resource struct {
 func (c *Client) Core(plural string) (*Resource, error) {
 	scheme := runtime.NewScheme()
 	scheme.AddKnownTypes(corev1.SchemeGroupVersion,
-		&corev1.Pod{}, &corev1.PodList{}, &corev1.Node{}, &corev1.NodeList{}, &corev1.Event{})
+		&corev1.Pod{}, &corev1.PodList{}, &corev1.Node{}, &corev1.NodeList{})
 	return c.resource(scheme, corev1.SchemeGroupVersion, plural, "/api", runtime.ContentTypeProtobuf)
 }
 
@@ -82,7 +87,7 @@ func (c *Client) resource(scheme *runtime.Scheme, version schema.GroupVersion, p
 	config.GroupVersion, config.APIPath, config.ContentType = &version, apiPath, contentType
 	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
 
-	r := &Resource{plural: plural}
+	r := &Resource{plural: plural, raw: contentType == runtime.ContentTypeJSON}
 	var err error
 	r.rest, err = rest.RESTClientForConfigAndClient(config, &http.Client{Transport: retryAfterNoter{c.http.Transport, r}})
 	if err != nil {
@@ -116,30 +121,37 @@ func (r *Resource) request(verb string) *rest.Request {
 	return r.rest.Verb(verb).Resource(r.plural).MaxRetries(0)
 }
 
-func (r *Resource) write(ctx context.Context, request *rest.Request, into runtime.Object) error {
+// write asks for only the metadata of the result, since the watch is about to bring all of it.
+func (r *Resource) write(ctx context.Context, request *rest.Request) (written metav1.ObjectMeta, err error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	return request.Param("fieldManager", FieldManager).Do(ctx).Into(into)
+	result := request.Param("fieldManager", FieldManager).SetHeader("Accept", metadataOnly).Do(ctx)
+	if err := result.Error(); err != nil {
+		return written, err
+	}
+	var object metav1.PartialObjectMetadata
+	body, _ := result.Raw() // its error is the one above
+	err = json.Unmarshal(body, &object)
+	return object.ObjectMeta, err
 }
 
-// Create stores a new object, given as JSON, and decodes the result.
-func (r *Resource) Create(ctx context.Context, namespace string, object []byte, into runtime.Object) error {
+// Create stores a new object, given as JSON.
+func (r *Resource) Create(ctx context.Context, namespace string, object []byte) (metav1.ObjectMeta, error) {
 	request := r.request(http.MethodPost).NamespaceIfScoped(namespace, namespace != "")
-	return r.write(ctx, request.SetHeader("Content-Type", runtime.ContentTypeJSON).Body(object), into)
+	return r.write(ctx, request.SetHeader("Content-Type", runtime.ContentTypeJSON).Body(object))
 }
 
-// Patch is a change to one object.
+// Patch is a JSON merge patch of one cluster-scoped object.
 type Patch struct {
-	Namespace, Name, Subresource string
-	Type                         types.PatchType
-	Body                         []byte
+	Name, Subresource string
+	Body              []byte
 	// Strict refuses a field that the schema lacks, where the server would drop it.
 	Strict bool
 }
 
-// Patch applies a patch and decodes the result.
-func (r *Resource) Patch(ctx context.Context, patch Patch, into runtime.Object) error {
-	request := r.request(http.MethodPatch).NamespaceIfScoped(patch.Namespace, patch.Namespace != "").Name(patch.Name)
+// Patch applies a patch.
+func (r *Resource) Patch(ctx context.Context, patch Patch) (metav1.ObjectMeta, error) {
+	request := r.request(http.MethodPatch).Name(patch.Name)
 	if patch.Subresource != "" {
 		request.SubResource(patch.Subresource)
 	}
@@ -148,7 +160,7 @@ func (r *Resource) Patch(ctx context.Context, patch Patch, into runtime.Object) 
 	if patch.Strict {
 		validation = metav1.FieldValidationStrict
 	}
-	return r.write(ctx, request.Param("fieldValidation", validation).SetHeader("Content-Type", string(patch.Type)).Body(patch.Body), into)
+	return r.write(ctx, request.Param("fieldValidation", validation).SetHeader("Content-Type", string(types.MergePatchType)).Body(patch.Body))
 }
 
 // Delete removes a cluster-scoped object, provided that it is still that very version.

@@ -2,10 +2,16 @@ package kube
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
+	"io"
+	"net/http"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
 )
 
 // Object is an object whose body is left as JSON, so that a wrongly typed value from another
@@ -42,3 +48,36 @@ func (l *objectList) DeepCopyObject() runtime.Object {
 	}
 	return clone
 }
+
+// watch opens a watch. client-go would scan each event of a raw resource a dozen times.
+func (r *Resource) watch(ctx context.Context, request *rest.Request) (watch.Interface, error) {
+	if !r.raw {
+		return request.Watch(ctx)
+	}
+	body, err := request.Stream(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return watch.NewStreamWatcher(objectDecoder{body, json.NewDecoder(body)},
+		apierrors.NewClientErrorReporter(http.StatusInternalServerError, http.MethodGet, "ClientWatchDecoding")), nil
+}
+
+// objectDecoder implements watch.Decoder.
+type objectDecoder struct {
+	body   io.Closer
+	events *json.Decoder
+}
+
+func (d objectDecoder) Decode() (watch.EventType, runtime.Object, error) {
+	var event struct {
+		Type   watch.EventType
+		Object Object
+	}
+	if err := d.events.Decode(&event); err != nil || event.Type != watch.Error {
+		return event.Type, &event.Object, err
+	}
+	status := &metav1.Status{}
+	return event.Type, status, json.Unmarshal(event.Object.JSON, status)
+}
+
+func (d objectDecoder) Close() { _ = d.body.Close() }

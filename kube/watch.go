@@ -156,9 +156,9 @@ func (w *Watch[V]) list(ctx context.Context) error {
 // follow applies events until the server ends the watch. It returns nil if that was on time.
 func (w *Watch[V]) follow(ctx context.Context) error {
 	start, lifetime := time.Now(), wait.Jitter(watchLifetime, 1)
-	stream, err := w.resource.request(http.MethodGet).Param("watch", "true").Param("allowWatchBookmarks", "true").
+	stream, err := w.resource.watch(ctx, w.resource.request(http.MethodGet).Param("watch", "true").Param("allowWatchBookmarks", "true").
 		Param("fieldSelector", w.selector).Param("resourceVersion", w.Snapshot().Version).
-		Param("timeoutSeconds", strconv.Itoa(int(lifetime.Seconds()))).Watch(ctx)
+		Param("timeoutSeconds", strconv.Itoa(int(lifetime.Seconds()))))
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package reporter
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -103,6 +104,9 @@ func (p *cnrPlanner) patches(object *kube.Object, want *Want[cnr.CustomNodeResou
 	}
 	if status := jsonObject(changedMembers(stored.object.Status, target.Status), zones); status != nil {
 		patches = append(patches, request{verb: verbPatchStatus, body: member("status", status)})
+		// A plugin's entry is noted before the status has it, and until the status has lost it, so
+		// that a crash between the two writes orphans nothing.
+		slices.Concat(relayedIn(stored.object), relayedIn(target)).recordIn(target)
 	}
 	main := request{verb: verbPatch, metadata: changedMembers(metadataOf(stored.object.ObjectMeta), metadataOf(target.ObjectMeta))}
 	if spec := jsonObject(changedMembers(stored.object.Spec, target.Spec)); spec != nil {
@@ -111,6 +115,9 @@ func (p *cnrPlanner) patches(object *kube.Object, want *Want[cnr.CustomNodeResou
 	}
 	if main.metadata != nil || main.body != nil {
 		patches = append(patches, main)
+	}
+	if target.Annotations[relayedAnnotation] != stored.object.Annotations[relayedAnnotation] {
+		slices.Reverse(patches)
 	}
 	return patches
 }

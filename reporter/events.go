@@ -1,50 +1,93 @@
 package reporter
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"slices"
+	"strings"
+	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/tools/record"
 
 	"github.com/numascout/numascout/kube"
 	"github.com/numascout/numascout/topology/model"
 )
 
-// Events records Kubernetes Events, in the background and at a bounded rate.
+const (
+	// A finding on each of a full node's pods is told at once. Past that, Events wait their turn.
+	eventBurst, eventInterval = 128, 10 * time.Second
+	eventQueue                = 256
+)
+
+// Events records Kubernetes Events, in the background and at a bounded rate. client-go's recorder
+// would link an OpenAPI parser of 3 MB, to merge repeats that transitions do not have.
 type Events struct {
-	resource    *kube.Resource
-	broadcaster record.EventBroadcaster
-	recorder    record.EventRecorder
-	source      corev1.EventSource
-	node        *corev1.ObjectReference
+	resource *kube.Resource
+	log      *slog.Logger
+	node     corev1.ObjectReference
+	queue    chan *corev1.Event
+	count    atomic.Int64
 }
 
-func newEvents(client *kube.Client, nodeName string) (*Events, error) {
+func newEvents(client *kube.Client, options Options) (*Events, error) {
 	resource, err := client.Core("events")
-	e := &Events{
-		resource: resource, broadcaster: record.NewBroadcaster(),
-		source: corev1.EventSource{Component: kube.FieldManager, Host: nodeName},
+	return &Events{
+		resource: resource, log: options.Log, queue: make(chan *corev1.Event, eventQueue),
 		// The kubelet too gives the name as the UID, and kubectl describe looks for that.
-		node: &corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: nodeName, UID: types.UID(nodeName)},
+		node: corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: options.NodeName, UID: types.UID(options.NodeName)},
+	}, err
+}
+
+// Run sends Events until the context ends. One outlasts an outage, and is dropped if it is refused.
+func (e *Events) Run(ctx context.Context) {
+	limiter := rate.NewLimiter(rate.Every(eventInterval), eventBurst)
+	for limiter.Wait(ctx) == nil {
+		select {
+		case <-ctx.Done():
+		case event := <-e.queue:
+			var backoff kube.Backoff
+			err := e.send(ctx, event)
+			for err != nil && !kube.IsRefusal(err) && !apierrors.IsAlreadyExists(err) && kube.Sleep(ctx, e.resource.RetryAfter()+backoff.After(err)) {
+				err = e.send(ctx, event)
+			}
+			if kube.IsRefusal(err) {
+				e.log.Warn("an Event was not recorded", "reason", event.Reason, "error", err)
+			}
+		}
 	}
-	e.recorder = e.broadcaster.NewRecorder(runtime.NewScheme(), e.source)
-	return e, err
 }
 
-// Start sends Events until the context ends.
-func (e *Events) Start(ctx context.Context) {
-	e.broadcaster.StartRecordingToSink(eventSink{ctx, e.resource})
-	context.AfterFunc(ctx, e.broadcaster.Shutdown)
+func (e *Events) send(ctx context.Context, event *corev1.Event) error {
+	_, err := e.resource.Create(ctx, event.Namespace, encode(event))
+	return err
 }
 
-func (e *Events) onNode(eventType, reason, message string) {
-	e.recorder.Event(e.node, eventType, reason, message)
+func (e *Events) newEvent(about corev1.ObjectReference, eventType, reason, message string) *corev1.Event {
+	now := metav1.Now()
+	return &corev1.Event{
+		// The name makes a retry harmless.
+		ObjectMeta: metav1.ObjectMeta{
+			Name:      fmt.Sprintf("%s.%x", strings.TrimRight(fmt.Sprintf("%.200s", about.Name), ".-"), now.UnixNano()+e.count.Add(1)),
+			Namespace: cmp.Or(about.Namespace, metav1.NamespaceDefault),
+		},
+		InvolvedObject: about, Type: eventType, Reason: reason, Message: message,
+		Source: corev1.EventSource{Component: kube.FieldManager, Host: e.node.Name}, FirstTimestamp: now, LastTimestamp: now, Count: 1,
+	}
+}
+
+// record never blocks. With the queue full, the objects and the log still tell the story.
+func (e *Events) record(event *corev1.Event) {
+	select {
+	case e.queue <- event:
+	default:
+	}
 }
 
 // Conditions records each transition. A condition that starts out True is none, but for AgentReady.
@@ -53,20 +96,20 @@ func (e *Events) Conditions(before, after []model.Condition) {
 		old := model.Node{Conditions: before}.Condition(condition.Type)
 		unremarkable := old.Reason == "" && condition.Status == model.True && condition.Type != model.AgentReady
 		if !unremarkable && (old.Status != condition.Status || old.Reason != condition.Reason && condition.Status != model.True) {
-			e.onNode(describe(condition))
+			e.record(e.transition(condition))
 		}
 	}
 }
 
-func describe(condition model.Condition) (eventType, reason, message string) {
-	eventType, message = corev1.EventTypeWarning, condition.Reason
+func (e *Events) transition(condition model.Condition) *corev1.Event {
+	eventType, message := corev1.EventTypeWarning, condition.Reason
 	if condition.Status == model.True || condition.Type == model.AgentReady {
 		eventType = corev1.EventTypeNormal
 	}
 	if condition.Message != "" {
 		message += ": " + condition.Message
 	}
-	return eventType, string(condition.Type) + string(condition.Status), message
+	return e.newEvent(e.node, eventType, string(condition.Type)+string(condition.Status), message)
 }
 
 // Findings records each warning or error that has begun, on its pod or else on the Node.
@@ -79,43 +122,16 @@ func (e *Events) Findings(before, after []model.Finding) {
 		}
 		object, message := e.node, fmt.Sprintf("expected %s, saw %s. %s", finding.Expected, finding.Seen, finding.Remedy)
 		if pod := finding.Pod; pod.UID != "" && pod.UID != model.UnknownUID {
-			object = &corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: types.UID(pod.UID)}
+			object = corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: types.UID(pod.UID)}
 		}
 		if finding.Container != "" {
 			message = fmt.Sprintf("container %q: %s", finding.Container, message)
 		}
-		e.recorder.Event(object, corev1.EventTypeWarning, string(finding.Kind), message)
+		e.record(e.newEvent(object, corev1.EventTypeWarning, string(finding.Kind), message))
 	}
 }
 
 // Last records a transition at once, since the process is about to end.
 func (e *Events) Last(ctx context.Context, condition model.Condition) error {
-	now := metav1.NewTime(time.Now())
-	event := &corev1.Event{
-		ObjectMeta:     metav1.ObjectMeta{Name: fmt.Sprintf("%.200s.%x", e.node.Name, now.UnixNano()), Namespace: metav1.NamespaceDefault},
-		InvolvedObject: *e.node, Source: e.source, FirstTimestamp: now, LastTimestamp: now, Count: 1,
-	}
-	event.Type, event.Reason, event.Message = describe(condition)
-	_, err := eventSink{ctx, e.resource}.Create(event)
-	return err
-}
-
-// eventSink implements record.EventSink, whose methods take no context.
-type eventSink struct {
-	ctx      context.Context
-	resource *kube.Resource
-}
-
-func (s eventSink) Create(event *corev1.Event) (*corev1.Event, error) {
-	created := &corev1.Event{}
-	return created, s.resource.Create(s.ctx, event.Namespace, encode(event), created)
-}
-
-func (s eventSink) Patch(event *corev1.Event, data []byte) (*corev1.Event, error) {
-	patched := &corev1.Event{}
-	return patched, s.resource.Patch(s.ctx, kube.Patch{Namespace: event.Namespace, Name: event.Name, Type: types.StrategicMergePatchType, Body: data}, patched)
-}
-
-func (s eventSink) Update(event *corev1.Event) (*corev1.Event, error) {
-	return s.Patch(event, encode(event))
+	return e.send(ctx, e.transition(condition))
 }

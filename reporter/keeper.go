@@ -15,6 +15,8 @@ import (
 	"github.com/numascout/numascout/kube"
 )
 
+const echoTimeout = 5 * time.Second
+
 // Keeper keeps one object as it is wanted, and repairs what others do to it.
 type Keeper[T any] struct {
 	kind     string
@@ -32,17 +34,20 @@ type Keeper[T any] struct {
 
 	// The rest belongs to Run's goroutine.
 
-	// written is our last write's result, which the watch may not have delivered yet.
-	written *kube.Object
+	// written is the version that our last write made, at writtenAt.
+	written   string
+	writtenAt time.Time
 	// ineffective has the requests that led to written. The server may prune or change what it
 	// is sent, and sending the same again would never end.
-	ineffective map[string]bool
-	ownUID      types.UID
-	achieved    *Want[T]
-	pace        pacer
-	repairs     *rate.Limiter
-	backoff     kube.Backoff
-	holdUntil   time.Time
+	ineffective map[requestKey]bool
+	// unfinished is the want for which some writes have been made.
+	unfinished *Want[T]
+	ownUID     types.UID
+	achieved   *Want[T]
+	pace       pacer
+	repairs    *rate.Limiter
+	backoff    kube.Backoff
+	holdUntil  time.Time
 }
 
 func newKeeper[T any](client *kube.Client, kind schema.GroupVersionKind, plural string, planner planner[T], events *Events, options Options) (*Keeper[T], error) {
@@ -112,53 +117,52 @@ func (k *Keeper[T]) Run(ctx context.Context) {
 	}
 }
 
-// reconcile makes the writes that are due, and returns when to look again, or zero.
+// reconcile makes the next write if it is due, and returns when to look again, or zero.
 func (k *Keeper[T]) reconcile(ctx context.Context, want *Want[T]) time.Duration {
-	for first := true; ; first = false {
-		snapshot := k.watch.Snapshot()
-		if !snapshot.Synced {
-			k.written = nil
-			k.planner.forget()
-			k.reportOutage(snapshot.Err, want != nil && want.Off)
-			return 0
-		}
-		stored := k.newest(snapshot)
-		request, state, problem := k.plan(stored, want)
-		if request == nil {
-			k.setStatus(state, problem)
-			k.achieved = want
-			k.backoff.Reset()
-			return 0
-		}
-		if delay := k.delay(stored, want, first); delay > 0 {
-			return delay
-		}
-		if err := k.send(ctx, request, stored, want); err != nil && !k.planner.adapt(err) {
-			return k.fail(err)
-		} else if want.Off {
-			return 0 // the watch will confirm it
-		}
+	snapshot := k.watch.Snapshot()
+	if !snapshot.Synced {
+		k.written = ""
+		k.planner.forget()
+		k.reportOutage(snapshot.Err, want != nil && want.Off)
+		return 0
 	}
-}
-
-// newest returns the object, or nil if there is none.
-func (k *Keeper[T]) newest(snapshot kube.Snapshot[*kube.Object]) *kube.Object {
-	if k.written != nil {
-		if order, err := resourceversion.CompareResourceVersion(k.written.ResourceVersion, snapshot.Version); err == nil && order > 0 {
-			return k.written
-		}
+	// Each write is planned from what the watch has brought, so it first has to bring the last one.
+	if order, err := resourceversion.CompareResourceVersion(k.written, snapshot.Version); err == nil && order > 0 && time.Since(k.writtenAt) < echoTimeout {
+		return echoTimeout
 	}
-	if len(snapshot.Items) == 0 {
-		return nil
+	var stored *kube.Object
+	if len(snapshot.Items) > 0 {
+		stored = snapshot.Items[0]
 	}
-	return snapshot.Items[0]
+	request, state, problem := k.plan(stored, want)
+	if request == nil {
+		k.setStatus(state, problem)
+		k.achieved, k.unfinished = want, nil
+		k.backoff.Reset()
+		return 0
+	}
+	if delay := k.delay(stored, want); delay > 0 {
+		return delay
+	}
+	err := k.send(ctx, request, stored, want)
+	if err != nil && !k.planner.adapt(err) {
+		return k.fail(err)
+	}
+	// A write that changed nothing has no echo.
+	if err != nil || stored != nil && k.written == stored.ResourceVersion {
+		k.signal()
+	}
+	return echoTimeout
 }
 
 // delay returns how long the next write must wait.
-func (k *Keeper[T]) delay(stored *kube.Object, want *Want[T], first bool) time.Duration {
+func (k *Keeper[T]) delay(stored *kube.Object, want *Want[T]) time.Duration {
 	now := time.Now()
-	if delay := k.resource.RetryAfter(); delay > 0 || want.Final || !first {
+	if delay := k.resource.RetryAfter(); delay > 0 || want.Final {
 		return delay
+	}
+	if want == k.unfinished && want != k.achieved {
+		return k.holdUntil.Sub(now) // the second write for one change
 	}
 	if delay := max(k.holdUntil.Sub(now), k.pace.next.Sub(now)); delay > 0 {
 		return delay
@@ -173,9 +177,8 @@ func (k *Keeper[T]) delay(stored *kube.Object, want *Want[T], first bool) time.D
 
 func (k *Keeper[T]) fail(err error) time.Duration {
 	delay := k.backoff.After(err)
-	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) {
-		// Our copy was old. The watch is about to bring the new one, and need not wait.
-		k.written = nil
+	// Our copy was old, and the watch is about to bring the new one. If that goes on, it is a fault.
+	if (apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err)) && delay < time.Second {
 		return delay
 	}
 	k.setStatus(Failing, k.resource.Explain(err))

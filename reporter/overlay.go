@@ -20,22 +20,27 @@ const relayedAnnotation = model.KeyPrefix + "relayed"
 // relayed is a sorted list of entries, each as "field:name".
 type relayed []string
 
+func relayedIn(object *cnr.CustomNodeResource) (entries relayed) {
+	_ = json.Unmarshal([]byte(object.Annotations[relayedAnnotation]), &entries) // absent or damaged: nothing is ours
+	return entries
+}
+
+func (r relayed) recordIn(object *cnr.CustomNodeResource) {
+	if slices.Sort(r); len(r) > 0 {
+		metav1.SetMetaDataAnnotation(&object.ObjectMeta, relayedAnnotation, string(encode(slices.Compact(r))))
+	}
+}
+
 // overlay returns the stored object with what is wanted laid over it, zones apart. What we wrote
 // and no longer want goes; what other writers set stays.
 func overlay(stored, wanted *cnr.CustomNodeResource, now metav1.Time) *cnr.CustomNodeResource {
-	var o overlayer
-	_ = json.Unmarshal([]byte(stored.Annotations[relayedAnnotation]), &o.before) // absent or damaged: nothing is ours
+	o := overlayer{before: relayedIn(stored)}
 	target := stored.DeepCopy()
 	target.Labels = overlayMap(&o, "label", target.Labels, wanted.Labels)
 	target.Annotations = overlayMap(&o, "annotation", target.Annotations, wanted.Annotations)
 	o.overlaySpec(&target.Spec, wanted.Spec, now)
 	o.overlayStatus(&target.Status, wanted.Status, now)
-	if slices.Sort(o.after); len(o.after) > 0 {
-		if target.Annotations == nil {
-			target.Annotations = map[string]string{}
-		}
-		target.Annotations[relayedAnnotation] = string(encode(o.after))
-	}
+	o.after.recordIn(target)
 	return target
 }
 

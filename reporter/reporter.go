@@ -35,7 +35,7 @@ type Reporter struct {
 
 // New returns a Reporter. Each of its parts is started with its Run.
 func New(client *kube.Client, options Options) (*Reporter, error) {
-	events, err := newEvents(client, options.NodeName)
+	events, err := newEvents(client, options)
 	if err != nil {
 		return nil, err
 	}

@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
+	"github.com/cespare/xxhash/v2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/numascout/numascout/kube"
 	"github.com/numascout/numascout/topology/zone"
@@ -43,7 +44,14 @@ type request struct {
 	strict   bool
 }
 
-func (r request) key() string { return string(r.verb) + string(r.metadata) + string(r.body) }
+type requestKey struct {
+	verb           verb
+	metadata, body uint64
+}
+
+func (r request) key() requestKey {
+	return requestKey{r.verb, xxhash.Sum64(r.metadata), xxhash.Sum64(r.body)}
+}
 
 // plan returns the next write or, if none is due, how the object stands.
 func (k *Keeper[T]) plan(stored *kube.Object, want *Want[T]) (next *request, state State, problem string) {
@@ -66,7 +74,7 @@ func (k *Keeper[T]) plan(stored *kube.Object, want *Want[T]) (next *request, sta
 		return &request{verb: verbCreate, body: k.planner.create(want)}, Waiting, ""
 	}
 	for _, patch := range k.planner.patches(stored, want) {
-		if k.written == nil || k.written.ResourceVersion != stored.ResourceVersion || !k.ineffective[patch.key()] {
+		if k.written != stored.ResourceVersion || !k.ineffective[patch.key()] {
 			return &patch, Waiting, ""
 		}
 	}
@@ -75,18 +83,18 @@ func (k *Keeper[T]) plan(stored *kube.Object, want *Want[T]) (next *request, sta
 
 func (k *Keeper[T]) send(ctx context.Context, request *request, stored *kube.Object, want *Want[T]) (err error) {
 	write := Write{Time: time.Now(), Kind: k.kind, Verb: string(request.verb), Cause: want.Cause, Bytes: len(request.metadata) + len(request.body)}
-	result := &kube.Object{}
+	var result metav1.ObjectMeta
 	switch request.verb {
 	case verbCreate:
-		err = k.resource.Create(ctx, "", request.body, result)
+		result, err = k.resource.Create(ctx, "", request.body)
 	case verbDelete:
-		err, result = k.resource.Delete(ctx, stored), nil
+		err = k.resource.Delete(ctx, stored)
 	default:
-		patch := kube.Patch{Name: stored.Name, Type: types.MergePatchType, Body: request.withPrecondition(stored), Strict: request.strict}
+		patch := kube.Patch{Name: stored.Name, Body: request.withPrecondition(stored), Strict: request.strict}
 		if request.verb == verbPatchStatus {
 			patch.Subresource = "status"
 		}
-		err = k.resource.Patch(ctx, patch, result)
+		result, err = k.resource.Patch(ctx, patch)
 	}
 	write.Took, write.Err = time.Since(write.Time), err
 	if want == k.achieved {
@@ -99,13 +107,11 @@ func (k *Keeper[T]) send(ctx context.Context, request *request, stored *kube.Obj
 		return err
 	}
 
-	if stored == nil || result == nil || k.ineffective == nil || result.ResourceVersion != stored.ResourceVersion {
-		k.ineffective = map[string]bool{}
+	if result.ResourceVersion != k.written || k.ineffective == nil {
+		k.ineffective = map[requestKey]bool{}
 	}
-	k.written, k.ineffective[request.key()] = result, true
-	if result != nil {
-		k.ownUID = result.UID
-	}
+	k.ineffective[request.key()] = true
+	k.written, k.writtenAt, k.ownUID, k.unfinished = result.ResourceVersion, time.Now(), result.UID, want
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.pace.wrote(time.Now(), k.wants)
@@ -116,7 +122,7 @@ func (k *Keeper[T]) send(ctx context.Context, request *request, stored *kube.Obj
 // withPrecondition makes the patch fail if the object has changed since it was read. Every list
 // in these objects is replaced whole, so another writer's entries would otherwise be lost.
 func (r request) withPrecondition(stored *kube.Object) []byte {
-	body := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q`, stored.ResourceVersion)
+	body := fmt.Appendf(make([]byte, 0, len(r.metadata)+len(r.body)+64), `{"metadata":{"resourceVersion":%q`, stored.ResourceVersion)
 	if len(r.metadata) > 0 {
 		body = append(append(body, ','), r.metadata...)
 	}

@@ -48,7 +48,7 @@ func (k *Keeper[T]) setStatus(state State, problem string) {
 	}
 	k.options.Log.Log(context.Background(), level, message)
 	if state == Foreign || state == Contested {
-		k.events.onNode(corev1.EventTypeWarning, "AnotherWriter", message)
+		k.events.record(k.events.newEvent(k.events.node, corev1.EventTypeWarning, "AnotherWriter", message))
 	}
 }
 

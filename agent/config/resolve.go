@@ -41,6 +41,14 @@ func (f *File) Resolve(nodeName string, nodeLabels labels.Set, now time.Time) (R
 	return resolved, nil
 }
 
+// Base returns the settings of a node that no override matches.
+func (f *File) Base() Settings {
+	if f == nil {
+		return Defaults()
+	}
+	return f.base.normalized()
+}
+
 // NeedsLabels reports whether the Node's labels can change what Resolve returns.
 func (f *File) NeedsLabels() bool {
 	return f != nil && slices.ContainsFunc(f.overrides, func(o override) bool { return o.selector != nil })

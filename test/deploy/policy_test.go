@@ -78,7 +78,7 @@ func TestAgentMayWriteOnlyForItsOwnNode(t *testing.T) {
 		{"DELETE", nrts + "/own", "", allowed},
 		{"POST", events, event("node", "numascout", "own", "Node", "own"), allowed},
 		{"POST", events, event("pod", "numascout", "own", "Pod", "web"), allowed},
-		{"PATCH", events + "/pod", `{"count": 2}`, allowed},
+		{"PATCH", events + "/pod", `{"count": 2}`, byRole},
 
 		{"POST", cnrs, cnrNamed("third"), notItsObject},
 		{"PATCH", cnrs + "/other", label, notItsObject},
@@ -90,7 +90,7 @@ func TestAgentMayWriteOnlyForItsOwnNode(t *testing.T) {
 		{"POST", events, event("new", "numascout", "own", "Node", "other"), notItsEvent},
 		{"POST", events, event("new", "numascout", "other", "Pod", "web"), notItsEvent},
 		{"POST", events, event("new", "kubelet", "own", "Pod", "web"), notItsEvent},
-		{"PATCH", events + "/kubelets", `{"source": {"component": "numascout"}}`, notItsEvent},
+		{"PATCH", events + "/kubelets", `{"source": {"component": "numascout"}}`, byRole},
 
 		{"DELETE", cnrs, "", byRole},
 		{"GET", "/api/v1/secrets", "", byRole},

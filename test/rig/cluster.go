@@ -31,7 +31,7 @@ func CRD(name string) string { return fixture.Path("deploy", "chart", "files", n
 // Build builds the agent into dir, as a release is built.
 func Build(dir string) (string, error) {
 	binary := filepath.Join(dir, "numascout")
-	build := exec.Command("go", "build", "-ldflags=-s -w", "-o", binary, "./cmd/numascout")
+	build := exec.Command("go", "build", "-tags=grpcnotrace", "-ldflags=-s -w", "-o", binary, "./cmd/numascout")
 	build.Dir, build.Env = fixture.Path(), append(build.Environ(), "CGO_ENABLED=0")
 	if out, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building the agent: %w\n%s", err, out)

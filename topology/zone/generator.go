@@ -68,7 +68,7 @@ func (g *TopologyZoneGenerator) add(parent, zone Key) {
 // GenerateTopologyZoneStatus returns the tree in its fixed order. Content for a zone that was
 // never added is dropped.
 func (g *TopologyZoneGenerator) GenerateTopologyZoneStatus(content map[Key]Content) []cnr.Zone {
-	return MergeZones(g.below(Key{}, content), nil)
+	return g.below(Key{}, content)
 }
 
 func (g *TopologyZoneGenerator) below(parent Key, content map[Key]Content) []cnr.Zone {
@@ -77,8 +77,19 @@ func (g *TopologyZoneGenerator) below(parent Key, content map[Key]Content) []cnr
 		c := content[key]
 		zones = append(zones, cnr.Zone{
 			Type: key.Type, Name: key.Name, Children: g.below(key, content),
-			Resources: c.Resources, Attributes: c.Attributes, Allocations: c.Allocations, Siblings: c.Siblings,
+			Resources: MergeResources(c.Resources, cnr.Resources{}), Attributes: MergeAttributes(c.Attributes, nil),
+			Allocations: inOrder(c.Allocations), Siblings: MergeSiblings(c.Siblings, nil),
 		})
 	}
-	return zones
+	return sortBy(zones, func(z cnr.Zone) Key { return Key{z.Type, z.Name} }, compareKeys)
+}
+
+// inOrder spares the usual case, a node's hundred allocations in order, a copy of each.
+func inOrder(allocations []cnr.Allocation) []cnr.Allocation {
+	for i := 1; i < len(allocations); i++ {
+		if allocations[i-1].Consumer >= allocations[i].Consumer {
+			return MergeAllocations(allocations, nil)
+		}
+	}
+	return allocations
 }

@@ -20,7 +20,7 @@ rules:
     verbs: [get]
   - apiGroups: [""]
     resources: [events]
-    verbs: [create, patch]
+    verbs: [create]
   - apiGroups: [resource.k8s.io]
     resources: [resourceslices]
     verbs: [list, watch]
