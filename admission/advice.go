@@ -98,7 +98,7 @@ func lossOf(now, then int64) float64 {
 // otherAmounts returns the requests worth trying: those that just fit some NUMA node, or the Node.
 func (n *Node) otherAmounts(p *Pod, verdict Verdict, spec *corev1.Container, resource model.Resource) (amounts []int64) {
 	now, unit := Value(spec.Resources.Requests[corev1.ResourceName(resource)]), int64(1)
-	whole, left := p.Footprint.Other[resource], n.Unrequested(resource)
+	whole, left := p.Footprint.Other[resource], n.unrequested(resource)
 	switch {
 	case resource == model.CPU:
 		whole, left, unit = divideUp(p.Footprint.MilliCPU, 1000), left/1000, n.cpuUnit()

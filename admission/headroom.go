@@ -67,7 +67,7 @@ func (n *Node) FreeCPUs() int64 {
 	if n.doubt != "" {
 		return 0
 	}
-	unrequested := n.Unrequested(model.CPU) / 1000
+	unrequested := n.unrequested(model.CPU) / 1000
 	if !n.rules.pinsCPUs {
 		return unrequested
 	}
@@ -98,7 +98,7 @@ func (n *Node) candidateSizes() (sizes []Size) {
 			sets = append(sets, s.groups[position])
 		}
 	}
-	mostCPUs, mostMemory := n.Unrequested(model.CPU)/1000, n.Unrequested(model.Memory)
+	mostCPUs, mostMemory := n.unrequested(model.CPU)/1000, n.unrequested(model.Memory)
 	add := func(cpus, memory int64) {
 		size := Size{min(cpus, mostCPUs) / n.cpuUnit() * n.cpuUnit(), min(memory, mostMemory) / mebibyte * mebibyte}
 		if size.CPUs > 0 && size.Memory > 0 {

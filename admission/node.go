@@ -54,9 +54,6 @@ func NewNode(facts Facts) *Node {
 // Doubt says why nothing can be predicted of the resource managers. It is empty for a sound node.
 func (n *Node) Doubt() string { return n.doubt }
 
-// Requested is the sum over the node's active pods.
-func (n *Node) Requested() Footprint { return n.used }
-
 func doubtOf(node model.Node) string {
 	for _, kind := range []model.ConditionType{model.AgentReady, model.AllocationsCurrent, model.PolicyKnown} {
 		if c := node.Condition(kind); c.Status != model.True && c.Reason != "" {

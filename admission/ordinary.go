@@ -19,29 +19,32 @@ const LeftOut = "pod affinity, topology spread, volumes, DRA claims and preempti
 // defaultMaxPods is the kubelet's, and bounds a count of replicas where the Node is missing.
 const defaultMaxPods = 110
 
-// Unrequested returns what the active pods leave of the Node's allocatable, with CPU in
-// thousandths. Without the Node, it is the hardware's amount.
-func (n *Node) Unrequested(resource model.Resource) int64 {
-	var allocatable int64
+// Allocatable returns the Node's, with CPU in thousandths. Without the Node, it is the hardware's amount.
+func (n *Node) Allocatable(resource model.Resource) (amount int64) {
 	switch object := n.facts.Object; {
 	case object != nil && resource == model.CPU:
-		allocatable = MilliValue(object.Status.Allocatable[corev1.ResourceCPU])
+		return MilliValue(object.Status.Allocatable[corev1.ResourceCPU])
 	case object != nil:
-		allocatable = Value(object.Status.Allocatable[corev1.ResourceName(resource)])
-	default:
-		for _, numa := range n.facts.Topology.Machine.NUMA {
-			if allocatable += numa.Memory[resource]; resource == model.CPU {
-				allocatable += 1000 * int64(numa.CPUs.Size())
-			}
+		return Value(object.Status.Allocatable[corev1.ResourceName(resource)])
+	}
+	for _, numa := range n.facts.Topology.Machine.NUMA {
+		if amount += numa.Memory[resource]; resource == model.CPU {
+			amount += 1000 * int64(numa.CPUs.Size())
 		}
 	}
+	return amount
+}
+
+// unrequested returns what the active pods leave of Allocatable.
+func (n *Node) unrequested(resource model.Resource) int64 {
+	used := n.used.Other[resource]
 	switch resource {
 	case model.CPU:
-		return max(allocatable-n.used.MilliCPU, 0)
+		used = n.used.MilliCPU
 	case model.Memory:
-		return max(allocatable-n.used.Memory, 0)
+		used = n.used.Memory
 	}
-	return max(allocatable-n.used.Other[resource], 0)
+	return max(n.Allocatable(resource)-used, 0)
 }
 
 // room returns how many copies of the pod the Node's allocatable has room for, and the resource
@@ -50,11 +53,11 @@ func (n *Node) room(p *Pod) (copies int, short model.Resource) {
 	object := n.facts.Object
 	room, short := int64(defaultMaxPods), model.Resource(corev1.ResourcePods)
 	if object != nil {
-		room = max(n.Unrequested(short)-int64(len(n.facts.Tenants)), 0)
+		room = max(n.unrequested(short)-int64(len(n.facts.Tenants)), 0)
 	}
 	limitBy := func(resource model.Resource, wanted int64) {
-		if wanted > 0 && n.Unrequested(resource)/wanted < room {
-			room, short = n.Unrequested(resource)/wanted, resource
+		if wanted > 0 && n.unrequested(resource)/wanted < room {
+			room, short = n.unrequested(resource)/wanted, resource
 		}
 	}
 	limitBy(model.CPU, p.Footprint.MilliCPU)

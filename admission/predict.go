@@ -7,6 +7,9 @@ import (
 	"github.com/numascout/numascout/topology/model"
 )
 
+// DriftWarning stands beside the verdict of a node that has the drift taint.
+const DriftWarning = "its cgroups have drifted from the kubelet's books"
+
 // Predict returns what becomes of the pod on this node.
 func (n *Node) Predict(p *Pod) Verdict {
 	verdict, _ := n.predict(p)
@@ -28,7 +31,7 @@ func (n *Node) predict(p *Pod) (Verdict, *trial) {
 	}
 	verdict.NUMAOnly = n.facts.Object == nil || n.facts.TenantsUnknown
 	if slices.Contains(n.facts.Topology.Taints, model.TaintDrift) {
-		verdict.Warnings = append(verdict.Warnings, "its cgroups have drifted from the kubelet's books")
+		verdict.Warnings = append(verdict.Warnings, DriftWarning)
 	}
 	if n.rules.minor > newestMinor {
 		verdict.Warnings = append(verdict.Warnings, fmt.Sprintf("its kubelet is newer than 1.%d, whose rules were used", newestMinor))

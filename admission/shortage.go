@@ -63,7 +63,9 @@ func (s *Shortage) Demand() string {
 func (s *Shortage) String() string {
 	names := make([]string, len(s.Short))
 	for i, resource := range s.Short {
-		names[i] = string(resource)
+		if names[i] = string(resource); resource == model.CPU {
+			names[i] = "CPU"
+		}
 	}
 	return s.Demand() + "; " + cmp.Or(s.Cause, "not enough "+JoinWords(names)+" is free")
 }

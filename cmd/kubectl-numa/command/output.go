@@ -87,10 +87,11 @@ func formatted[T any](a *app, format *choice, value T, draw func(*cluster.Page))
 	if err != nil {
 		return "", err
 	}
+	text := escapeUnprintable(string(data)) + "\n"
 	if format.value == formatJSON {
-		return escapeUnprintable(string(data)) + "\n", nil
+		return text, nil
 	}
-	data, err = yaml.Marshal(value)
+	data, err = yaml.JSONToYAML([]byte(text))
 	return string(data), err
 }
 

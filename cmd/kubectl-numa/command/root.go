@@ -82,7 +82,7 @@ or not known, and 2 for an error.`,
 		f.Hidden = !slices.Contains([]string{"context", "kubeconfig", "namespace"}, f.Name)
 	})
 	flags.StringArrayVar(&a.from, "from", nil, "Read a snapshot, or objects in JSON or YAML, from `FILE` (repeatable)")
-	root.AddCommand(a.top(), a.describe(), a.findings(), a.fit(), a.why())
+	root.AddCommand(a.top(), a.describe(), a.findings(), a.fit(), a.why(), a.snapshot(), a.diff(), a.place(), a.zones(), a.claim())
 	root.AddCommand(&cobra.Command{
 		Use: "version", Short: "Print the version", Example: "  kubectl numa version", Args: cobra.NoArgs,
 		Run: func(*cobra.Command, []string) { fmt.Fprintln(a.Out, "kubectl-numa", version) },

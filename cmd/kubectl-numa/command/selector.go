@@ -13,8 +13,10 @@ import (
 // selector is the flag -l.
 type selector struct{ labels.Selector }
 
+func everyNode() *selector { return &selector{labels.Everything()} }
+
 func addSelector(cmd *cobra.Command) *selector {
-	s := &selector{labels.Everything()}
+	s := everyNode()
 	cmd.Flags().VarP(s, "selector", "l", "Take only the nodes with these labels, such as pool=rt")
 	return s
 }

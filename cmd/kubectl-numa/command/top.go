@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/numascout/numascout/admission"
 	"github.com/numascout/numascout/fleet"
 	"github.com/numascout/numascout/fleet/source"
 	"github.com/numascout/numascout/render/cluster"
@@ -16,6 +17,8 @@ type topFlags struct {
 	pod            workloadFlags
 	format, sortBy *choice
 	nodes          *selector
+	by             string
+	grouping       *fleet.Grouping
 	numa, watch    bool
 }
 
@@ -31,21 +34,21 @@ of no use to any pod with exclusive CPUs, or to the pod that you name. DATA says
 whether the row can be trusted; -o wide gives the cause.`,
 		Example: `  kubectl numa top --sort-by stranded
   kubectl numa top --numa -l pool=rt --watch
-  kubectl numa top --cpu 3 --memory 1Gi`,
+  kubectl numa top --by pool --cpu 3 --memory 1Gi`,
 		Args: cobra.NoArgs,
 	}
-	t := topFlags{format: addFormat(cmd), nodes: addSelector(cmd)}
+	t := topFlags{format: addFormat(cmd), nodes: addSelector(cmd), grouping: addGrouping(cmd)}
 	t.sortBy = addChoice(cmd, "sort-by", "", "Sort by", "name", "cpu", "memory", "largest", "stranded", "findings")
 	t.pod.add(cmd)
 	cmd.Flags().BoolVar(&t.numa, "numa", false, "Show a row for each NUMA node")
 	cmd.Flags().BoolVarP(&t.watch, "watch", "w", false, "Print again whenever the answer changes")
+	cmd.Flags().StringVar(&t.by, "by", "", "Sum by `KEY`: pool, zone or a label; and mark nodes unlike their pool")
+	completeKeys(cmd, "by")
+	cmd.MarkFlagsMutuallyExclusive("by", "numa")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		var workload *fleet.Workload
-		if t.pod.given() {
-			w, err := a.workload(&t.pod)
-			if workload = &w; err != nil {
-				return err
-			}
+		workload, err := a.optionalWorkload(&t.pod)
+		if err != nil {
+			return err
 		}
 		view := func(f *fleet.Fleet) (string, error) { return a.topView(f, &t, workload) }
 		if t.watch {
@@ -69,10 +72,18 @@ func (a *app) topView(f *fleet.Fleet, t *topFlags, workload *fleet.Workload) (st
 	if err != nil {
 		return "", err
 	}
+	if t.by != "" {
+		top, err := f.TopBy(fleet.Key(t.by), workload, *t.grouping)
+		if err != nil {
+			return "", err
+		}
+		sortRows(top.Groups, t.sortBy.value, func(g fleet.GroupSummary) fleet.Summary {
+			return fleet.Summary{CPUs: g.CPUs, Memory: g.Memory, Findings: g.Findings, Headroom: &admission.Headroom{Largest: g.Largest, Stranded: g.Stranded}}
+		})
+		return formatted(a, t.format, top, func(page *cluster.Page) { page.TopByGroup(top) })
+	}
 	summaries := f.Top(workload)
-	slices.SortStableFunc(summaries, func(x, y fleet.Summary) int {
-		return cmp.Compare(sortKey(y, t.sortBy.value), sortKey(x, t.sortBy.value))
-	})
+	sortRows(summaries, t.sortBy.value, func(s fleet.Summary) fleet.Summary { return s })
 	return formatted(a, t.format, nodeList[fleet.Summary]{summaries}, func(page *cluster.Page) {
 		if t.numa {
 			page.TopByNUMA(summaries)
@@ -80,6 +91,10 @@ func (a *app) topView(f *fleet.Fleet, t *topFlags, workload *fleet.Workload) (st
 			page.Top(summaries)
 		}
 	})
+}
+
+func sortRows[T any](rows []T, column string, summary func(T) fleet.Summary) {
+	slices.SortStableFunc(rows, func(x, y T) int { return cmp.Compare(sortKey(summary(y), column), sortKey(summary(x), column)) })
 }
 
 // sortKey is highest for the row that goes first. Rows start in order of name.

@@ -37,8 +37,6 @@ func (w *workloadFlags) add(cmd *cobra.Command) {
 
 func (w *workloadFlags) sized() bool { return w.cpu != "" || w.memory != "" || w.devices != nil }
 
-func (w *workloadFlags) given() bool { return w.files != nil || w.sized() }
-
 func (a *app) workloads(w *workloadFlags) (workloads []fleet.Workload, err error) {
 	switch {
 	case w.files != nil && w.sized():
@@ -80,6 +78,15 @@ func (a *app) workload(w *workloadFlags) (fleet.Workload, error) {
 		return fleet.Workload{}, fmt.Errorf("the manifest has %s: choose one with --workload", namesOf(workloads))
 	}
 	return workloads[0], nil
+}
+
+// optionalWorkload returns nil if no flag names a pod.
+func (a *app) optionalWorkload(w *workloadFlags) (*fleet.Workload, error) {
+	if w.files == nil && !w.sized() {
+		return nil, nil
+	}
+	workload, err := a.workload(w)
+	return &workload, err
 }
 
 func namesOf(workloads []fleet.Workload) string {

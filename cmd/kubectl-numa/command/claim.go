@@ -1,0 +1,109 @@
+package command
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math/big"
+	"strconv"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/numascout/numascout/admission"
+	"github.com/numascout/numascout/fleet"
+	"github.com/numascout/numascout/fleet/source"
+	"github.com/numascout/numascout/render/cluster"
+)
+
+// ratio is a flag that keeps a decimal exact.
+type ratio struct{ *big.Rat }
+
+func (r ratio) String() string { return r.RatString() }
+
+func (r ratio) Type() string { return "RATIO" }
+
+func (r ratio) Set(text string) error {
+	const least, most = 1e-6, 1e3
+	if value, err := strconv.ParseFloat(text, 64); err == nil && value >= least && value <= most {
+		if _, exact := r.SetString(text); exact {
+			return nil
+		}
+	}
+	return fmt.Errorf("give a number above 0 and up to %v, such as 0.25 or 1.5", most)
+}
+
+// askFlags is one resource's flags.
+type askFlags struct {
+	name, amount string
+	fleet.Ask
+}
+
+func addAsk(cmd *cobra.Command, name, example string) *askFlags {
+	f := &askFlags{name: name, Ask: fleet.Ask{Overcommit: big.NewRat(1, 1), MaxShare: big.NewRat(1, 1)}}
+	cmd.Flags().StringVar(&f.amount, name, "", "The `AMOUNT` of "+name+" to claim, such as "+example)
+	cmd.Flags().Var(ratio{f.Overcommit}, name+"-overcommit", "Count the workers' "+name+" this many times")
+	cmd.Flags().Var(ratio{f.MaxShare}, name+"-max-share", "The share of the workers' "+name+" that one claim may take")
+	return f
+}
+
+func (f *askFlags) parse(value func(resource.Quantity) int64) error {
+	if f.amount == "" {
+		return errors.New("give both --cpu and --memory")
+	}
+	quantity, err := source.ParseQuantity(f.amount)
+	if err != nil {
+		return fmt.Errorf("--%s: %w", f.name, err)
+	} else if quantity.Sign() < 0 {
+		return fmt.Errorf("--%s: it must not be negative", f.name)
+	}
+	f.Amount = value(quantity)
+	return nil
+}
+
+func (a *app) claim() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "claim -n NAMESPACE --cpu C --memory M",
+		Short: "Tell whether a namespace can be granted a quota",
+		Long: `Tell whether a namespace can be granted a quota.
+
+With -f, it also tells how much of the claim such pods could really use. With
+-o yaml, it prints the ResourceQuota to apply, if the claim is accepted. The
+exit status is 0 if it is.`,
+		Example: `  kubectl numa claim -n shop --cpu 40 --memory 64Gi -f web.yaml
+  kubectl numa claim -n shop --cpu 40 --memory 64Gi -o yaml | kubectl apply -f -`,
+		Args: cobra.NoArgs,
+	}
+	var pod workloadFlags
+	pod.addFile(cmd)
+	format, cpu, memory := addFormat(cmd), addAsk(cmd, "cpu", "40"), addAsk(cmd, "memory", "64Gi")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if err := cmp.Or(cpu.parse(admission.MilliValue), memory.parse(admission.Value)); err != nil {
+			return err
+		}
+		claim := fleet.Claim{Namespace: a.namespace(), CPU: cpu.Ask, Memory: memory.Ask}
+		if faults := validation.IsDNS1123Label(claim.Namespace); faults != nil {
+			return fmt.Errorf("%q cannot name a namespace: use up to 63 lower-case letters, digits and dashes", claim.Namespace)
+		}
+		workload, err := a.optionalWorkload(&pod)
+		if err != nil {
+			return err
+		}
+		f, err := a.loadFor(cmd, everyNode(), source.Query{Quotas: true, SkipTopology: workload == nil})
+		if err != nil {
+			return err
+		}
+		decision := f.Decide(claim, workload)
+		a.answer(decision.Outcome == fleet.Accepted)
+		switch {
+		case format.value != formatYAML:
+			return emit(a, format, decision, func(page *cluster.Page) { page.Decision(decision) })
+		case decision.Outcome == fleet.Accepted:
+			return emit(a, format, f.ResourceQuota(claim), nil)
+		}
+		a.note("%s", cluster.DecisionLine(decision)) // nothing may reach kubectl apply
+		return nil
+	}
+	return cmd
+}

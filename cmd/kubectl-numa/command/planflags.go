@@ -1,0 +1,143 @@
+package command
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/numascout/numascout/fleet"
+	"github.com/numascout/numascout/fleet/source"
+)
+
+// maxReplicas is several times the pods that Kubernetes supports in one cluster.
+const maxReplicas = 1_000_000
+
+func addGrouping(cmd *cobra.Command) *fleet.Grouping {
+	g := &fleet.Grouping{}
+	cmd.Flags().StringSliceVar(&g.PoolLabels, "pool-label", nil, "A further `LABEL` that names a node's pool")
+	cmd.Flags().StringSliceVar(&g.ZoneLabels, "zone-label", nil, "A further `LABEL` that names a node's zone")
+	return g
+}
+
+func completeKeys(cmd *cobra.Command, flag string) {
+	completeWords(cmd, flag, string(fleet.KeyProvider), string(fleet.KeyRegion), string(fleet.KeyZone), string(fleet.KeyPool), string(fleet.KeyNode))
+}
+
+// planFlags is what place and zones share: a workload, a count, and the nodes to plan on.
+type planFlags struct {
+	pod          workloadFlags
+	replicas     int
+	add, without []string
+	grouping     *fleet.Grouping
+	nodes        *selector
+	format       *choice
+}
+
+func addPlanFlags(cmd *cobra.Command) *planFlags {
+	p := &planFlags{grouping: addGrouping(cmd), nodes: everyNode(), format: addFormat(cmd)}
+	p.pod.add(cmd)
+	cmd.Flags().IntVar(&p.replicas, "replicas", 0, "How many replicas (default: as the manifest says)")
+	cmd.Flags().StringArrayVar(&p.add, "add", nil, "What if `POOL=N` new, empty nodes like that pool's were added (repeatable)")
+	cmd.Flags().StringArrayVar(&p.without, "without", nil, "What if a `NODE`, or all nodes with KEY=VALUE, were lost (repeatable)")
+	return p
+}
+
+// plan checks the flags before it reads a cluster. The workload has the count of replicas.
+func (a *app) plan(cmd *cobra.Command, p *planFlags) (*fleet.Fleet, fleet.Workload, error) {
+	additions, err := parseEach("--add", p.add, parseAddition)
+	if err != nil {
+		return nil, fleet.Workload{}, err
+	}
+	removals, err := parseEach("--without", p.without, parseRemoval)
+	if err != nil {
+		return nil, fleet.Workload{}, err
+	}
+	w, err := a.workload(&p.pod)
+	if err != nil {
+		return nil, w, err
+	}
+	if cmd.Flags().Changed("replicas") {
+		w.Replicas = p.replicas
+	}
+	if w.Replicas < 1 || w.Replicas > maxReplicas {
+		return nil, w, fmt.Errorf("cannot plan %d replicas: give --replicas from 1 to %d", w.Replicas, maxReplicas)
+	}
+	f, err := a.loadFor(cmd, p.nodes, source.Query{}, w)
+	if err != nil {
+		return nil, w, err
+	}
+	f, err = f.WhatIf(additions, removals, *p.grouping)
+	return f, w, err
+}
+
+func parseEach[T any](flag string, values []string, parse func(string) (T, error)) ([]T, error) {
+	parsed := make([]T, len(values))
+	for i, value := range values {
+		var err error
+		if parsed[i], err = parse(value); err != nil {
+			return nil, fmt.Errorf("%s %s: %w", flag, value, err)
+		}
+	}
+	return parsed, nil
+}
+
+func parseAddition(text string) (fleet.Addition, error) {
+	pool, number, _ := strings.Cut(text, "=")
+	count, err := strconv.Atoi(number)
+	if err != nil || pool == "" || count < 0 || count > fleet.MaxAdded {
+		return fleet.Addition{}, fmt.Errorf("write POOL=N, with N from 0 to %d", fleet.MaxAdded)
+	}
+	return fleet.Addition{Pool: pool, Count: count}, nil
+}
+
+func parseRemoval(text string) (fleet.Removal, error) {
+	key, value, found := strings.Cut(text, "=")
+	if !found {
+		key, value = string(fleet.KeyNode), text
+	}
+	if key == "" || value == "" {
+		return fleet.Removal{}, errors.New("write NODE or KEY=VALUE, such as zone=a")
+	}
+	return fleet.Removal{Key: fleet.Key(key), Value: value}, nil
+}
+
+// parseSpread reads KEY or KEY=MIN:MAX, where either bound may be left out.
+func parseSpread(text string) (s fleet.Spread, err error) {
+	key, bounds, bounded := strings.Cut(text, "=")
+	least, most, paired := strings.Cut(bounds, ":")
+	if s.Key = fleet.Key(key); key == "" || bounded && !paired {
+		return s, errors.New("write KEY or KEY=MIN:MAX, such as zone=2:3")
+	}
+	for _, bound := range []struct {
+		text  string
+		value *int
+	}{{least, &s.Min}, {most, &s.Max}} {
+		if bound.text == "" {
+			continue
+		}
+		if *bound.value, err = strconv.Atoi(bound.text); err != nil || *bound.value < 0 {
+			return s, fmt.Errorf("%q is not a count of groups", bound.text)
+		}
+	}
+	switch {
+	case most != "" && s.Min > s.Max:
+		return s, fmt.Errorf("the minimum, %d, is above the maximum, %d", s.Min, s.Max)
+	case most != "" && s.Max == 0:
+		return s, errors.New("the maximum must be at least 1")
+	}
+	return s, nil
+}
+
+func parseSpreads(values []string) ([]fleet.Spread, error) {
+	spreads, err := parseEach("--spread", values, parseSpread)
+	for i, s := range spreads {
+		if slices.ContainsFunc(spreads[:i], func(earlier fleet.Spread) bool { return earlier.Key == s.Key }) {
+			return nil, fmt.Errorf("--spread names %s twice: give both bounds at once, as %[1]s=MIN:MAX", s.Key)
+		}
+	}
+	return spreads, err
+}

@@ -1,0 +1,189 @@
+//go:build bench && linux
+
+package plugin
+
+import (
+	"fmt"
+	"math/big"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/fleet"
+	"github.com/numascout/numascout/fleet/source"
+	"github.com/numascout/numascout/fleet/spread"
+	"github.com/numascout/numascout/render/cluster"
+	"github.com/numascout/numascout/test/fixture"
+	"github.com/numascout/numascout/test/synthetic"
+	"github.com/numascout/numascout/topology/model"
+)
+
+const (
+	benchNodes  = 5000
+	podsPerNode = 30
+	pinnedPods  = 8
+)
+
+// benchHost has 64 to 128 CPUs on 2 to 8 NUMA nodes, and holders at random, so no two are alike.
+func benchHost(number, pods int) *synthetic.Host {
+	random := rand.New(rand.NewPCG(uint64(number), 1))
+	hw := []synthetic.Hardware{
+		{Sockets: 2, NUMAPerSocket: 1, CoresPerNUMA: 16, Threads: 2, MemoryPerNUMA: 128 * synthetic.Gi},
+		{Sockets: 2, NUMAPerSocket: 2, CoresPerNUMA: 12, Threads: 2, MemoryPerNUMA: 96 * synthetic.Gi},
+		{Sockets: 2, NUMAPerSocket: 4, CoresPerNUMA: 8, Threads: 2, MemoryPerNUMA: 64 * synthetic.Gi},
+	}[number%3]
+	policy := []model.TopologyPolicy{model.PolicySingleNUMANode, model.PolicyRestricted, model.PolicyBestEffort, model.PolicyNone}[number%4]
+	h := synthetic.New(fmt.Sprintf("node-%04d", number), hw).Reserve("0-1").Policy(policy, model.ScopeContainer).
+		Label(corev1.LabelTopologyZone, fmt.Sprint("zone-", number%100)).Label("karpenter.sh/nodepool", fmt.Sprint("pool-", number%12))
+	perNUMA, taken := hw.CoresPerNUMA*hw.Threads, map[int]int{0: 2}
+	for i := range pods {
+		name, numa, cpus := fmt.Sprintf("pod-%04d-%02d", number, i), random.IntN(hw.Sockets*hw.NUMAPerSocket), 1+random.IntN(6)
+		if i >= pinnedPods || taken[numa]+cpus > perNUMA {
+			h.Run(name, synthetic.App("app", "cpu=100m"))
+			continue
+		}
+		h.Hold(name, synthetic.Span(numa*perNUMA+taken[numa], cpus).String(), (1+random.Int64N(8000))*mi, fmt.Sprint(numa))
+		taken[numa] += cpus
+	}
+	return h
+}
+
+func benchFleet(first, nodes int) *fleet.Fleet {
+	builder := fleet.NewBuilder()
+	for number := range nodes {
+		benchHost(first+number, podsPerNode).AddTo(builder)
+	}
+	return builder.Build()
+}
+
+func cpuTime(usage *syscall.Rusage) float64 {
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano()).Seconds()
+}
+
+// measure reports processor time too, since wall time says little on a busy machine.
+func measure(b *testing.B, name string, work func(*testing.B)) {
+	b.Run(name, func(b *testing.B) {
+		runtime.GC()
+		var before, after syscall.Rusage
+		fixture.Must(b, syscall.Getrusage(syscall.RUSAGE_SELF, &before))
+		for b.Loop() {
+			work(b)
+		}
+		fixture.Must(b, syscall.Getrusage(syscall.RUSAGE_SELF, &after))
+		b.ReportMetric((cpuTime(&after)-cpuTime(&before))/float64(b.N), "cpu-s/op")
+	})
+}
+
+func BenchmarkAnswers(b *testing.B) {
+	f, w := benchFleet(0, benchNodes), synthetic.Workload("cpu=4 memory=8Gi")
+	measure(b, "top", func(*testing.B) { new(cluster.Page).Top(f.Top(nil)) })
+	for name, amounts := range map[string]string{"4-CPUs": "cpu=4 memory=8Gi", "1-CPU": "cpu=1 memory=1Gi"} {
+		w := synthetic.Workload(amounts)
+		measure(b, "fit/"+name, func(*testing.B) { new(cluster.Page).Fit(w, f.Fit(w)) })
+	}
+	for name, spreads := range map[string][]fleet.Spread{
+		"100-zones":      {{Key: fleet.KeyZone}},
+		"zone-pool-node": {{Key: fleet.KeyZone, Bounds: spread.Bounds{Min: 40, Max: 60}}, {Key: fleet.KeyPool, Bounds: spread.Bounds{Min: 3, Max: 8}}, {Key: fleet.KeyNode}},
+	} {
+		measure(b, "place/"+name, func(b *testing.B) {
+			plan, err := f.Place(w, 10_000, spreads, fleet.Grouping{})
+			if new(cluster.Page).Plan(plan); err != nil || plan.Outcome != fleet.Placed {
+				b.Fatal(err, plan.Unmet)
+			}
+		})
+	}
+	measure(b, "zones", func(*testing.B) { new(cluster.Page).Routing(f.Routing(w, 10_000)) })
+	ask := fleet.Ask{Amount: 1 << 20, Overcommit: big.NewRat(1, 1), MaxShare: big.NewRat(1, 1)}
+	measure(b, "claim", func(*testing.B) {
+		new(cluster.Page).Decision(f.Decide(fleet.Claim{Namespace: "default", CPU: ask, Memory: ask}, &w))
+	})
+}
+
+func buildPlugin(b *testing.B) string {
+	path := filepath.Join(b.TempDir(), "kubectl-numa")
+	if out, err := exec.CommandContext(b.Context(), "go", "build", "-o", path, fixture.Path("cmd", "kubectl-numa")).CombinedOutput(); err != nil {
+		b.Fatalf("%v: %s", err, out)
+	}
+	return path
+}
+
+// process runs a program, and returns its wall time. Peak memory is sampled, because the figure
+// that the kernel gives a parent starts from the parent's own.
+func process(b *testing.B, status int, program string, args ...string) time.Duration {
+	cmd, began := exec.CommandContext(b.Context(), program, args...), time.Now()
+	fixture.Must(b, cmd.Start())
+	done, peakKiB := make(chan error), 0
+	go func() { done <- cmd.Wait() }()
+	for tick := time.Tick(20 * time.Millisecond); ; {
+		select {
+		case <-tick:
+			text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid))
+			if _, rest, found := strings.Cut(string(text), "VmHWM:"); found {
+				_, _ = fmt.Sscan(rest, &peakKiB)
+			}
+		case err := <-done:
+			if cmd.ProcessState.ExitCode() != status {
+				b.Fatalf("%s %q: %v", program, args, err)
+			}
+			b.ReportMetric(cpuTime(cmd.ProcessState.SysUsage().(*syscall.Rusage)), "cpu-s/op")
+			b.ReportMetric(float64(peakKiB)/1024, "peak-MiB")
+			return time.Since(began)
+		}
+	}
+}
+
+func BenchmarkSnapshot(b *testing.B) {
+	plugin := buildPlugin(b)
+	for _, nodes := range []int{benchNodes / 10, benchNodes} {
+		before, after := filepath.Join(b.TempDir(), "before.json"), filepath.Join(b.TempDir(), "after.json")
+		_, err := source.SaveSnapshot(after, benchFleet(nodes/100, nodes), time.Now())
+		fixture.Must(b, err)
+		f := benchFleet(0, nodes)
+		measure(b, fmt.Sprintf("%d/write", nodes), func(b *testing.B) {
+			_, err := source.SaveSnapshot(before, f, time.Now())
+			fixture.Must(b, err)
+		})
+		b.Run(fmt.Sprintf("%d/read", nodes), func(b *testing.B) {
+			process(b, 0, plugin, "describe", "node-0000", "--from", before)
+			info, err := os.Stat(before)
+			fixture.Must(b, err)
+			b.ReportMetric(float64(info.Size())/mi, "file-MiB")
+		})
+		b.Run(fmt.Sprintf("%d/read-and-write", nodes), func(b *testing.B) { process(b, 0, plugin, "snapshot", "--from", before, "-o", before) })
+		b.Run(fmt.Sprintf("%d/read-two-and-diff", nodes), func(b *testing.B) { process(b, 1, plugin, "diff", before, after) })
+	}
+}
+
+// BenchmarkLoad has fewer pods than the others, since storing them takes most of its time.
+func BenchmarkLoad(b *testing.B) {
+	const pods = 4
+	s, plugin := startServer(b), buildPlugin(b)
+	s.InstallCRD(b, fixture.Path("deploy", "chart", "files", "cnr.yaml"))
+	var writers errgroup.Group
+	writers.SetLimit(16)
+	for number := range benchNodes {
+		writers.Go(func() error { return s.store(b.Context(), benchHost(number, pods)) })
+	}
+	fixture.Must(b, writers.Wait())
+	var baseline time.Duration
+	b.Run("kubectl-get", func(b *testing.B) {
+		kubectl := filepath.Join(os.Getenv("KUBEBUILDER_ASSETS"), "kubectl")
+		baseline = process(b, 0, kubectl, "get", cnr.Plural+",nodes,pods", "-A", "-o", "json", "--kubeconfig", s.Kubeconfig, "--cache-dir", b.TempDir())
+	})
+	for name, args := range map[string][]string{"top": {"top"}, "snapshot": {"snapshot", "-o", filepath.Join(b.TempDir(), "snapshot.json")}} {
+		b.Run(name, func(b *testing.B) {
+			took := process(b, 0, plugin, append(args, "--kubeconfig", s.Kubeconfig)...)
+			b.ReportMetric(took.Seconds()/baseline.Seconds(), "x-kubectl")
+		})
+	}
+}

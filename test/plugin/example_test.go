@@ -1,0 +1,95 @@
+package plugin
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/numascout/numascout/admission"
+	"github.com/numascout/numascout/fleet"
+	"github.com/numascout/numascout/fleet/source"
+	"github.com/numascout/numascout/test/fixture"
+	"github.com/numascout/numascout/test/synthetic"
+	"github.com/numascout/numascout/topology/model"
+)
+
+const mi = synthetic.Mi
+
+var exampleTime = time.Date(2026, 1, 5, 9, 0, 0, 0, time.UTC)
+
+func exampleHost(number int) *synthetic.Host {
+	h := synthetic.Lab(fmt.Sprint("node-", number)).Label("karpenter.sh/nodepool", "rt").Label(corev1.LabelTopologyZone, string(rune('a'+(number-1)/2%3)))
+	agent := h.Run("numascout-"+h.Node.Name, synthetic.App("agent", ""))
+	agent.Namespace, agent.Labels = "kube-system", map[string]string{"app.kubernetes.io/name": "numascout"}
+	agent.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
+	return h
+}
+
+func ownedByWeb(pod *corev1.Pod) {
+	pod.Labels, pod.CreationTimestamp = map[string]string{"pod-template-hash": "7c9"}, metav1.NewTime(exampleTime)
+	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: "web-7c9", UID: "web", Controller: new(true)}}
+	pod.Spec.Containers[0].Env = []corev1.EnvVar{{Name: "PASSWORD", Value: "hunter2"}}
+}
+
+// exampleHosts is the made-up cluster of examples/fleet.json.
+func exampleHosts() (hosts []*synthetic.Host) {
+	for number := 1; number <= 6; number++ {
+		hosts = append(hosts, exampleHost(number))
+	}
+	crowded := hosts[0].Hold("cache", "12-15", 128*mi, "3").Hold("db", "8-11", 256*mi, "2").Hold("etl", "4", 100*mi, "1")
+	etl := &crowded.Topology.Books.Holders[2]
+	etl.Containers = append(etl.Containers, model.Holding{Name: "init", Init: true, CPUs: synthetic.IDs("4-7")})
+	crowded.Pods[3].Spec.InitContainers = []corev1.Container{synthetic.App("init", "cpu=4 memory=100Mi")}
+	crowded.Topology.Findings = []model.Finding{{
+		Kind: "Stranded", Severity: model.SeverityNote, Pod: etl.Pod, Container: "init", Since: exampleTime,
+		Expected: "an exited init container holds nothing", Seen: "CPUs 5-7 held until the pod ends",
+		Remedy: "Give the init container no more than the app containers request.",
+	}}
+	for _, suffix := range []string{"a", "b", "c"} {
+		ownedByWeb(crowded.Refuse("web-7c9-"+suffix, admission.TopologyAffinityError, "cpu=3 memory=64Mi"))
+	}
+	first := model.PodFromAPI(crowded.Pods[4])
+	crowded.Topology.Refusals = []model.Refusal{{
+		Pod: first.Ref, Created: exampleTime, Shape: first.Shape(), Reason: first.Refusal, Settings: crowded.Topology.Settings, Books: *crowded.Topology.Books,
+	}}
+	hosts[1].Hold("index", "4", 1024*mi, "1").Hold("queue", "8-9", 200*mi, "2")
+	hosts[2].Hold("api", "4-5", 200*mi, "1")
+	hosts[5].AddMemory(3, model.Memory, -512*mi)
+	return hosts
+}
+
+func exampleQuota() *corev1.ResourceQuota {
+	return &corev1.ResourceQuota{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "compute"},
+		Spec:       corev1.ResourceQuotaSpec{Hard: synthetic.Amounts("requests.cpu=24 requests.memory=4Gi pods=50")},
+	}
+}
+
+// laterHosts is the same cluster some days on.
+func laterHosts() []*synthetic.Host {
+	hosts := exampleHosts()
+	hosts[2], hosts[3] = exampleHost(3), exampleHost(4).Hold("api", "2-3", 200*mi, "0")
+	hosts[4].Policy(model.PolicyRestricted, model.ScopeContainer)
+	return append(slices.Delete(hosts, 5, 6), exampleHost(7))
+}
+
+func TestExampleSnapshotsAreCurrent(t *testing.T) {
+	for name, hosts := range map[string][]*synthetic.Host{"fleet.json": exampleHosts(), "fleet-later.json": laterHosts()} {
+		builder, path := fleet.NewBuilder(), fixture.Path("examples", name)
+		for _, h := range hosts {
+			h.AddTo(builder)
+		}
+		builder.AddQuota(exampleQuota())
+		fresh := path
+		if !*update {
+			fresh = t.TempDir() + "/" + name
+		}
+		_, err := source.SaveSnapshot(fresh, builder.Build(), exampleTime)
+		fixture.Must(t, err)
+		numa(t, "diff", path, fresh).expect(t, 0, "No change.")
+	}
+}
