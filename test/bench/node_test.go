@@ -11,6 +11,9 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/dynamic"
+
 	"github.com/numascout/numascout/test/fakekubelet"
 	"github.com/numascout/numascout/test/fixture"
 	"github.com/numascout/numascout/test/rig"
@@ -70,6 +73,12 @@ func (s shape) newNode(b *testing.B) *rig.Node {
 	n.Kubelet.Change(func(books *fakekubelet.Books) { books.Pods = pods })
 	n.Kubelet.Start()
 	n.Watch()
+	// A server that has just got a CRD answers 429 until its cache of that kind is filled.
+	for _, resource := range []dynamic.ResourceInterface{n.CNRResource(), n.NRTResource()} {
+		watch, err := resource.Watch(b.Context(), metav1.ListOptions{ResourceVersion: "0"})
+		fixture.Must(b, err)
+		watch.Stop()
+	}
 	return n
 }
 
