@@ -168,7 +168,8 @@ func (n *Node) podsToMove(p *Pod) (best []model.PodName) {
 	return best
 }
 
-// podsByBurden puts first the pods that waste CPUs on finished init containers, then the smallest.
+// podsByBurden returns the pods that could move: first those that waste CPUs on finished init
+// containers, then the smallest.
 func (n *Node) podsByBurden() []model.PodName {
 	type burden struct{ wasted, milliCPU, memory int64 }
 	burdens := map[model.PodName]burden{}
@@ -182,6 +183,11 @@ func (n *Node) podsByBurden() []model.PodName {
 		b := burdens[holder.Pod.PodName]
 		b.wasted, b.milliCPU = int64(holder.InitOnlyCPUs().Size()), max(b.milliCPU, 1000*int64(holder.CPUs().Size()))
 		burdens[holder.Pod.PodName] = b
+	}
+	for _, tenant := range n.facts.Tenants {
+		if tenant.Fixed {
+			delete(burdens, tenant.Pod)
+		}
 	}
 	return slices.SortedFunc(maps.Keys(burdens), func(x, y model.PodName) int {
 		a, b := burdens[x], burdens[y]

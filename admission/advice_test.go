@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/numascout/numascout/admission"
 	"github.com/numascout/numascout/test/synthetic"
@@ -55,6 +56,12 @@ func TestRemedies(t *testing.T) {
 		"ordinary fit": {
 			with(lab(single, each), func(h *synthetic.Host) { h.Run("hog", synthetic.App("app", "cpu=11500m")) }),
 			"cpu=4 memory=1Mi", []admission.Remedy{asks("app", model.Amounts{model.CPU: 2}), gone("hog")},
+		},
+		"never a DaemonSet's pod": {
+			with(machine(1, 1, 2, 2, single), func(h *synthetic.Host) {
+				h.Run("agent", synthetic.App("app", "cpu=10m")).OwnerReferences = []metav1.OwnerReference{{Kind: "DaemonSet", Name: "agent", Controller: new(true)}}
+			}),
+			"cpu=4 memory=1Mi", []admission.Remedy{asks("app", model.Amounts{model.CPU: 3})},
 		},
 		"none for a pod that fits": {lab(single, each), "cpu=1 memory=1Mi", nil},
 	} {

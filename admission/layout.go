@@ -98,10 +98,11 @@ func (l *layout) addCPUs(machine model.Machine, books *model.Books) (free cpuPoo
 			}
 		}
 	}
-	l.socketCPUs, l.socketNodes = make([]int64, len(machine.Sockets)), make([]mask, len(machine.Sockets))
+	sockets := slices.DeleteFunc(slices.Clone(machine.Sockets), func(s model.Socket) bool { return len(s.Cores) == 0 })
+	l.socketCPUs, l.socketNodes = make([]int64, len(sockets)), make([]mask, len(sockets))
 	var total, usable int64
-	for socket := range machine.Sockets {
-		for _, threads := range machine.Sockets[socket].Cores {
+	for socket := range sockets {
+		for _, threads := range sockets[socket].Cores {
 			cpus := threads.List()
 			if len(cpus) == 0 || len(cpus) > maxThreads {
 				return nil, damagedBooks

@@ -26,6 +26,8 @@ type Facts struct {
 type Tenant struct {
 	Pod model.PodName
 	Footprint
+	// Fixed marks a pod that would come straight back, such as a DaemonSet's.
+	Fixed bool
 }
 
 // Node is a node made ready for many predictions. It is safe for concurrent use.

@@ -102,6 +102,8 @@ func (t *trial) refuse(s *state, r request, reason string, width int, short mode
 func (t *trial) refuseAlignment(s *state, r request) {
 	var all, short []model.Resource
 	width, cause := 1, ""
+	// The verdict is settled: a search that runs out of steps here only blurs the blame.
+	defer func(doubt string) { t.doubt = doubt }(t.doubt)
 	for i, d := range t.demands {
 		if all = append(all, d.resource); t.bestPreferred(t.demands[i:i+1]) == 0 {
 			short = append(short, d.resource)

@@ -48,6 +48,11 @@ type Stuck struct {
 // Active reports whether the pod counts against its node and its quota.
 func (p *Pod) Active() bool { return p.Phase != corev1.PodSucceeded && p.Phase != corev1.PodFailed }
 
+// belongsToItsNode reports a DaemonSet's pod, or the mirror of a static one.
+func (p *Pod) belongsToItsNode() bool {
+	return len(p.Owners) > 0 && (strings.HasPrefix(p.Owners[0], "daemonset/") || strings.HasPrefix(p.Owners[0], "node/"))
+}
+
 func trimPod(api *corev1.Pod) Pod {
 	pod := Pod{
 		Ref:  model.PodRef{PodName: model.PodName{Namespace: api.Namespace, Name: api.Name}, UID: string(api.UID)},

@@ -19,6 +19,14 @@ func (u *Use) Share() float64 {
 	return float64(u.Used) / float64(u.Total)
 }
 
+// Free returns what is not used, or 0 for a resource that is not tracked.
+func (u *Use) Free() int64 {
+	if u == nil {
+		return 0
+	}
+	return u.Total - u.Used
+}
+
 func addUse(sum, part *Use) *Use {
 	if part == nil {
 		return sum

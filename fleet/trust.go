@@ -33,7 +33,7 @@ func (n *Node) prepare(agentsSeen, podsMissing bool) {
 	agentReady := false
 	for i := range n.Pods {
 		if pod := &n.Pods[i]; pod.Active() {
-			facts.Tenants = append(facts.Tenants, admission.Tenant{Pod: pod.Ref.PodName, Footprint: pod.Footprint})
+			facts.Tenants = append(facts.Tenants, admission.Tenant{Pod: pod.Ref.PodName, Footprint: pod.Footprint, Fixed: pod.belongsToItsNode()})
 			agentReady = agentReady || pod.Agent && pod.Ready
 		}
 	}

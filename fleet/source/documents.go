@@ -55,11 +55,14 @@ func eachObject(in Input, limit int64, visit func(object) error) error {
 	bounded := &io.LimitedReader{R: in, N: limit + 1}
 	text := bufio.NewReader(transform.NewReader(bounded, unicode.BOMOverride(transform.Nop)))
 	next := documents(text)
-	for number := 1; ; number++ {
+	for number, empty := 1, true; ; number++ {
 		raw, err := next()
+		empty = empty && (err != nil || string(raw) == "null")
 		switch {
 		case bounded.N <= 0:
 			return fmt.Errorf("reading %s: it is over the limit of %d MiB", in.Name, limit>>20)
+		case errors.Is(err, io.EOF) && empty:
+			return fmt.Errorf("reading %s: it is empty", in.Name)
 		case errors.Is(err, io.EOF):
 			return nil
 		case errors.Is(err, io.ErrUnexpectedEOF):
@@ -75,7 +78,7 @@ func eachObject(in Input, limit int64, visit func(object) error) error {
 	}
 }
 
-// documents keeps JSON away from the YAML parser, which is ten times as slow.
+// documents keeps JSON away from the YAML parser, which is far slower.
 func documents(text *bufio.Reader) (next func() (json.RawMessage, error)) {
 	if start, _ := text.Peek(text.Size()); utilyaml.IsJSONBuffer(start) { // an error comes again on reading
 		decoder := json.NewDecoder(text)
@@ -93,7 +96,11 @@ func documents(text *bufio.Reader) (next func() (json.RawMessage, error)) {
 		if err != nil {
 			return nil, err
 		}
-		return yaml.YAMLToJSONStrict(document)
+		raw, err := yaml.YAMLToJSONStrict(document)
+		if err != nil {
+			return nil, fmt.Errorf("it is neither plain JSON nor YAML indented with spaces: %w", err)
+		}
+		return raw, nil
 	}
 }
 

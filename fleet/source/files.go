@@ -20,18 +20,18 @@ const MaxFleetBytes = 4 << 30
 func Files(inputs ...Input) (*fleet.Fleet, error) {
 	builder := fleet.NewBuilder()
 	for _, in := range inputs {
-		used := false
+		used, other := false, ""
 		err := eachObject(in, MaxFleetBytes, func(o object) error {
 			known, err := addObject(builder, o)
-			if used = used || known; err != nil && o.Kind != snapshotKind {
+			if used, other = used || known, o.Kind; err != nil && o.Kind != snapshotKind {
 				return fmt.Errorf("%s %q: %w", o.Kind, o.Metadata.Name, err)
 			}
 			return err
 		})
 		if err != nil {
 			return nil, err
-		} else if !used && len(inputs) == 1 {
-			return nil, fmt.Errorf("reading %s: it is empty, or has no snapshot, CustomNodeResource, Node or Pod", in.Name)
+		} else if !used && other != "" {
+			return nil, fmt.Errorf("reading %s: it has no snapshot, CustomNodeResource, Node or Pod (found %.40s)", in.Name, other)
 		}
 	}
 	return builder.Build(), nil

@@ -88,6 +88,10 @@ func templateOf(o object) (template, error) {
 		job := &w.Spec.JobTemplate.Spec
 		return template{&job.Template.Spec, "spec.jobTemplate." + usual, job.Parallelism}, err
 	}
+	// These groups have little else, so another kind is a slip, and not an object to pass over.
+	if o.group() == batchv1.GroupName || o.group() == appsv1.GroupName && o.Kind != "ControllerRevision" || strings.EqualFold(o.Kind, "Pod") {
+		return template{}, fmt.Errorf("kind: %q is not one of %s", o.Kind, workloadKinds)
+	}
 	return template{}, nil
 }
 

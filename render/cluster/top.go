@@ -56,18 +56,18 @@ func (p *Page) Top(summaries []fleet.Summary) {
 // TopByNUMA prints a row for each NUMA node.
 func (p *Page) TopByNUMA(summaries []fleet.Summary) {
 	p.widest(func(bar int) *table {
-		t := newTable("NODE", "NUMA", "CPUS", "MEMORY", "PODS", "STRANDED", "DATA")
+		t := newTable("NODE", "NUMA", "POLICY", "CPUS", "MEMORY", "FREE", "STRANDED", "DATA")
 		for _, s := range summaries {
 			if len(s.NUMA) == 0 {
-				t.add(s.Node, "-", "-", "-", "-", "-", string(s.Trust))
+				t.add(s.Node, "-", p.policy(s.Policy), "-", "-", "-", "-", string(s.Trust))
 			}
 			for _, n := range s.NUMA {
-				stranded := "-"
+				free, stranded := "-", "-"
 				if s.Headroom != nil {
-					stranded = size(s.Headroom.StrandedByNUMA[n.NUMA])
+					free, stranded = size(admission.Size{CPUs: n.CPUs.Free(), Memory: n.Memory.Free()}), size(s.Headroom.StrandedByNUMA[n.NUMA])
 				}
-				t.add(s.Node, strconv.Itoa(n.NUMA), cpuUse(n.CPUs, bar, s.Trust), p.memoryUse(n.Memory, bar, s.Trust), strconv.Itoa(n.Pods), stranded, string(s.Trust))
-				t.paint(6, trustStyle(s.Trust))
+				t.add(s.Node, strconv.Itoa(n.NUMA), p.policy(s.Policy), cpuUse(n.CPUs, bar, s.Trust), p.memoryUse(n.Memory, bar, s.Trust), free, stranded, string(s.Trust))
+				t.paint(7, trustStyle(s.Trust))
 			}
 		}
 		return t
