@@ -34,7 +34,7 @@ func TestRemedies(t *testing.T) {
 			"cpu=3 memory=1Mi", []admission.Remedy{asks("app", model.Amounts{model.CPU: 1}), gone("b")},
 		},
 		"two pods of one NUMA node": {
-			machine(1, 2, 2, 2, single).Hold("a", "0", mi, "0").Hold("b", "1", mi, "0").Hold("c", "2", mi, "0").Hold("d", "4-5", mi, "1").Hold("e", "6", mi, "1"),
+			machine(1, 2, 2, single).Hold("a", "0", mi, "0").Hold("b", "1", mi, "0").Hold("c", "2", mi, "0").Hold("d", "4-5", mi, "1").Hold("e", "6", mi, "1"),
 			"cpu=4 memory=1Mi", []admission.Remedy{asks("app", model.Amounts{model.CPU: 1}), gone("e", "d")},
 		},
 		"less of two resources": {
@@ -58,7 +58,7 @@ func TestRemedies(t *testing.T) {
 			"cpu=4 memory=1Mi", []admission.Remedy{asks("app", model.Amounts{model.CPU: 2}), gone("hog")},
 		},
 		"never a DaemonSet's pod": {
-			with(machine(1, 1, 2, 2, single), func(h *synthetic.Host) {
+			with(machine(1, 1, 2, single), func(h *synthetic.Host) {
 				h.Run("agent", synthetic.App("app", "cpu=10m")).OwnerReferences = []metav1.OwnerReference{{Kind: "DaemonSet", Name: "agent", Controller: new(true)}}
 			}),
 			"cpu=4 memory=1Mi", []admission.Remedy{asks("app", model.Amounts{model.CPU: 3})},

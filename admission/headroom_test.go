@@ -20,7 +20,7 @@ func TestHeadroom(t *testing.T) {
 		"empty and wide":      {lab(restricted, each), size{14, 4 * gi}, size{}},
 		"CPUs without memory": {lab(single, each).Hold("a", "4", gi, "1"), size{4, gi}, size{3, 0}},
 		"memory without CPUs": {lab(single, each).Hold("a", "4-7", 24*mi, "1"), size{4, gi}, size{0, 1000 * mi}},
-		"half a core":         {machine(1, 1, 4, 2, single, "full-pcpus-only").Reserve("0"), size{6, gi}, size{1, 0}},
+		"half a core":         {machine(1, 1, 4, single, "full-pcpus-only").Reserve("0"), size{6, gi}, size{1, 0}},
 		"closed by groups":    {lab(single, each).Hold("a", "", 1536*mi, "0-1").Hold("b", "", 2*gi, "2-3"), size{}, size{14, 512 * mi}},
 		"requested by others": {with(lab(single, each), func(h *synthetic.Host) { h.Run("a", synthetic.App("app", "cpu=11")) }), size{3, gi}, size{}},
 	} {

@@ -1,6 +1,7 @@
 package admission_test
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"testing"
@@ -28,8 +29,8 @@ func lab(policy model.TopologyPolicy, scope model.TopologyScope, options ...stri
 	return synthetic.Lab("lab").Policy(policy, scope, options...)
 }
 
-func machine(sockets, numaPerSocket, cores, threads int, policy model.TopologyPolicy, options ...string) *synthetic.Host {
-	hardware := synthetic.Hardware{Sockets: sockets, NUMAPerSocket: numaPerSocket, CoresPerNUMA: cores, Threads: threads, MemoryPerNUMA: gi}
+func machine(sockets, numaPerSocket, cores int, policy model.TopologyPolicy, options ...string) *synthetic.Host {
+	hardware := synthetic.Hardware{Sockets: sockets, NUMAPerSocket: numaPerSocket, CoresPerNUMA: cores, Threads: 2, MemoryPerNUMA: gi}
 	return synthetic.New("lab", hardware).Policy(policy, each, options...)
 }
 
@@ -67,10 +68,8 @@ func podOf(text string) *admission.Pod { return admission.NewPod(apiPod(text)) }
 
 // brief spells a verdict as its reason, as Unknown, or as each container's "CPU nodes/memory nodes".
 func brief(v admission.Verdict) string {
-	if v.Outcome == admission.Reject {
-		return v.Reason
-	} else if v.Outcome == admission.Unknown {
-		return string(v.Outcome)
+	if v.Outcome != admission.Admit {
+		return cmp.Or(v.Reason, string(v.Outcome))
 	}
 	var parts []string
 	for _, c := range v.Containers {

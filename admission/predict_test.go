@@ -19,14 +19,14 @@ func TestPolicies(t *testing.T) {
 		{"closeness breaks a tie", cpusOnly(lab(restricted, each, "prefer-closest-numa-nodes").Hold("a", "2-3", 0, "")), "cpu=6 memory=1Mi", "2-3/"},
 		{"and otherwise the lower mask", cpusOnly(lab(restricted, each).Hold("a", "2-3", 0, "")), "cpu=6 memory=1Mi", "1-2/"},
 		{"single-numa-node ignores closeness", with(lab(single, each, "prefer-closest-numa-nodes"), farFirst), "cpu=1 memory=1Mi", "0/0"},
-		{"a machine of one node", machine(1, 1, 4, 2, single), "cpu=8 memory=1Gi", "0/0"},
+		{"a machine of one node", machine(1, 1, 4, single), "cpu=8 memory=1Gi", "0/0"},
 		{"pod scope adds sidecars to an init container", lab(single, perPod), "side: cpu=2 memory=1Mi; init: cpu=3 memory=1Mi; app: cpu=1 memory=1Mi", admission.TopologyAffinityError},
 	})
 }
 
 func TestLargeMachines(t *testing.T) {
 	twoWithCPUs := func(policy model.TopologyPolicy) *synthetic.Host {
-		h := machine(34, 1, 36, 2, policy).Devices(gpu, "0", "1")
+		h := machine(34, 1, 36, policy).Devices(gpu, "0", "1")
 		m := &h.Topology.Machine
 		m.Sockets = m.Sockets[:2]
 		for i := 2; i < len(m.NUMA); i++ {
@@ -39,11 +39,11 @@ func TestLargeMachines(t *testing.T) {
 		{"34 nodes, 2 with CPUs", twoWithCPUs(single), "cpu=8 memory=512Mi x.io/gpu=1", "0/0"},
 		{"34 nodes and a wide pod", twoWithCPUs(restricted), "cpu=100 memory=1500Mi x.io/gpu=2", "0-1/0-1"},
 		{"34 nodes and no preferred hint", cpusOnly(twoWithCPUs(bestEffort).Hold("a", "0-39,72-111", 0, "")), "cpu=40 memory=1Mi", "0-1/"},
-		{"64 nodes", machine(32, 2, 2, 2, bestEffort).Hold("a", "0-251", 0, ""), "cpu=4 memory=1Mi", "63/63"},
-		{"64 nodes without a policy", machine(32, 2, 2, 2, none), "cpu=40 memory=10Gi", "0-9/0-9"},
-		{"64 nodes and too large a pod", machine(32, 2, 2, 2, single), "cpu=5 memory=1Mi", admission.TopologyAffinityError},
-		{"64 nodes and too many sets", machine(32, 2, 2, 2, restricted, "prefer-closest-numa-nodes"), "cpu=128 memory=32Gi", "Unknown"},
-		{"64 nodes and too many hints to list", machine(32, 2, 2, 2, bestEffort), "cpu=8 memory=1Mi", "Unknown"},
+		{"64 nodes", machine(32, 2, 2, bestEffort).Hold("a", "0-251", 0, ""), "cpu=4 memory=1Mi", "63/63"},
+		{"64 nodes without a policy", machine(32, 2, 2, none), "cpu=40 memory=10Gi", "0-9/0-9"},
+		{"64 nodes and too large a pod", machine(32, 2, 2, single), "cpu=5 memory=1Mi", admission.TopologyAffinityError},
+		{"64 nodes and too many sets", machine(32, 2, 2, restricted, "prefer-closest-numa-nodes"), "cpu=128 memory=32Gi", "Unknown"},
+		{"64 nodes and too many hints to list", machine(32, 2, 2, bestEffort), "cpu=8 memory=1Mi", "Unknown"},
 	})
 }
 

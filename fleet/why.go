@@ -87,9 +87,10 @@ func (f *Fleet) explain(pod *Pod, p *admission.Pod, fits []NodeFit) Explanation 
 		FitsOn: []string{}, Containers: len(spec.InitContainers) + len(spec.Containers),
 	}
 	for _, fit := range fits {
-		if fit.Outcome == admission.Admit {
+		switch fit.Outcome {
+		case admission.Admit:
 			e.FitsOn = append(e.FitsOn, fit.Node)
-		} else if fit.Outcome == admission.Unknown {
+		case admission.Unknown:
 			e.UnknownOn++
 		}
 	}

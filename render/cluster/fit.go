@@ -72,7 +72,7 @@ func (p *Page) answers(answers []fleet.Answer, counted bool) {
 			verdict += " (NUMA-only)"
 		}
 		p.item(2, style, verdict+": "+p.names(a.Nodes, shortList))
-		if a.Explanation != previous && a.Explanation != admission.Aligned {
+		if !slices.Contains([]string{"", previous, admission.Aligned}, a.Explanation) {
 			p.item(4, render.Plain, sentence(a.Explanation))
 		}
 		previous = a.Explanation

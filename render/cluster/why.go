@@ -39,9 +39,15 @@ func (p *Page) whyPending(e fleet.Explanation, subject string) {
 		p.Say("The scheduler may be waiting on what is not checked here: %s.", admission.LeftOut)
 		return
 	}
-	p.answers(e.Answers, false)
+	answers := slices.Clone(e.Answers)
+	for i := range answers {
+		if e.Shortage != nil && answers[i].Explanation == e.Verdict.Explanation {
+			answers[i].Explanation = "" // it is told in full below
+		}
+	}
+	p.answers(answers, false)
 	if e.Node != "" {
-		p.sayParts(render.Plain, "The nearest miss is "+e.Node, settings(e))
+		p.sayParts(render.Plain, "The nearest miss is "+e.Node, settings(e)+".")
 	}
 }
 

@@ -37,7 +37,7 @@ func numa(tb testing.TB, line string, more ...string) result {
 }
 
 // expect checks the exit status, and looks for each text whatever the wrapping.
-func (r result) expect(tb testing.TB, status int, texts ...string) result {
+func (r result) expect(tb testing.TB, status int, texts ...string) {
 	tb.Helper()
 	printed := strings.Join(strings.Fields(r.out+r.errOut), " ")
 	for _, text := range texts {
@@ -48,7 +48,6 @@ func (r result) expect(tb testing.TB, status int, texts ...string) result {
 	if r.status != status {
 		tb.Errorf("exit status %d, want %d:\n%s%s", r.status, status, r.out, r.errOut)
 	}
-	return r
 }
 
 // jsonFile writes objects as a stream of JSON.

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"path/filepath"
 	"slices"
@@ -22,6 +23,7 @@ import (
 
 	"github.com/numascout/numascout/api/cnr"
 	"github.com/numascout/numascout/cmd/kubectl-numa/command"
+	"github.com/numascout/numascout/fleet/source"
 	"github.com/numascout/numascout/test/apiserver"
 	"github.com/numascout/numascout/test/fixture"
 	"github.com/numascout/numascout/test/synthetic"
@@ -128,6 +130,7 @@ func TestOnARealAPIServer(t *testing.T) {
 		s.numa(t, "diff", snapshot).expect(t, 1, "node-4 data ok -> stale")
 		s.numa(t, "describe node-4").expect(t, 0, "no ready numascout pod")
 	})
+	t.Run("a list of several pages", s.checkPaging)
 }
 
 func (s server) checkCommands(t *testing.T, snapshot string) {
@@ -162,6 +165,29 @@ func (s server) checkCommands(t *testing.T, snapshot string) {
 				t.Errorf("%s%s: the cluster says\n%+v\nand its snapshot\n%+v", c.line, format, live, saved)
 			}
 		}
+	}
+}
+
+func (s server) checkPaging(t *testing.T) {
+	const added = 501
+	var writers errgroup.Group
+	writers.SetLimit(8)
+	for i := range added {
+		writers.Go(func() error {
+			body := fmt.Appendf(nil, `{"apiVersion": %q, "kind": %q, "metadata": {"name": "bare-%d"}}`, cnr.APIVersion, cnr.Kind, i)
+			_, err := s.client.CoreV1().RESTClient().Post().AbsPath("/apis", cnr.APIVersion, cnr.Plural).SetHeader("Content-Type", "application/json").Body(body).DoRaw(t.Context())
+			return err
+		})
+	}
+	fixture.Must(t, writers.Wait())
+	cluster, err := source.NewCluster(s.Config)
+	fixture.Must(t, err)
+	reported := 0
+	cluster.Progress = func(objects int) { reported = objects }
+	f, err := cluster.Read(t.Context(), source.Query{})
+	fixture.Must(t, err)
+	if nodes := len(exampleHosts()); len(f.Nodes) != added+nodes || reported != added+2*nodes+16 {
+		t.Errorf("read %d nodes, and reported %d objects", len(f.Nodes), reported)
 	}
 }
 

@@ -19,7 +19,7 @@ type nodeList[T any] struct {
 func (a *app) fit() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "fit (-f FILE | --cpu CPUS --memory SIZE)",
-		Short: "Predict each node's verdict on a pod, and how many replicas it takes",
+		Short: "Predict which nodes admit a pod, and how many replicas each takes",
 		Long: `Predict each node's verdict on a pod, and how many replicas it takes.
 
 The exit status is 0 if each workload is admitted by at least one node.`,

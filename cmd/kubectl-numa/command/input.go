@@ -10,7 +10,6 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/numascout/numascout/fleet"
 	"github.com/numascout/numascout/fleet/source"
@@ -57,10 +56,12 @@ func (a *app) readFiles(paths []string) (*fleet.Fleet, error) {
 
 func (a *app) cluster() (*source.Cluster, error) {
 	config, err := a.kube.ToRESTConfig()
-	if clientcmd.IsEmptyConfig(err) {
-		return nil, errors.New("no cluster is configured: give --kubeconfig, or --from FILE")
-	} else if err != nil {
+	if err != nil {
 		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
+	}
+	// With nothing configured and no service account, the library would try localhost:8080.
+	if raw, _ := a.kube.ToRawKubeConfigLoader().RawConfig(); raw.CurrentContext+*a.kube.Context+*a.kube.ClusterName+*a.kube.APIServer+config.BearerTokenFile == "" {
+		return nil, errors.New("no cluster is configured: give --kubeconfig or --context, or --from FILE")
 	}
 	return source.NewCluster(config)
 }

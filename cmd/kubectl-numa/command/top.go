@@ -25,7 +25,7 @@ type topFlags struct {
 func (a *app) top() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "top",
-		Short: "Show each node's use, the largest pod that fits, and what is stranded",
+		Short: "Show each node's use, largest pod and stranded capacity",
 		Long: `Show each node's use, the largest pod that fits, and what is stranded.
 
 CPUS and MEMORY are what the kubelet has pinned. LARGEST is a Guaranteed pod
