@@ -7,7 +7,6 @@ import (
 	"time"
 
 	nrtapi "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/numascout/numascout/api/cnr"
@@ -41,11 +40,7 @@ func (a *Agent) resume() bool {
 	if err != nil {
 		return true // not ours, or too new: there is nothing to take up
 	}
-	var staleSince time.Time
-	if current, _ := object.Status.GetCondition(string(model.AllocationsCurrent)); current.Status == corev1.ConditionFalse {
-		staleSince = current.LastHeartbeatTime.Time
-	}
-	a.state = a.state.Resume(published, staleSince)
+	a.state = a.state.Resume(published, time.Now())
 	a.kernel.metrics = object.Status.NodeMetricStatus
 	if a.out.conditions == nil {
 		a.out.conditions, a.out.findings = published.Conditions, published.Findings

@@ -6,8 +6,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
-
 	"github.com/numascout/numascout/agent/debug"
 	"github.com/numascout/numascout/cgroup"
 	"github.com/numascout/numascout/kube"
@@ -21,9 +19,6 @@ const (
 	// cgroupInterval leaves a second of the 5 s within which a lasting finding is published.
 	cgroupInterval = 4 * time.Second
 	sampleInterval = 10 * time.Second
-
-	// A refused /configz costs the API server two reviews, so it is asked less and less often.
-	configzFirstRetry, configzTransientRetry, configzLastRetry = 250 * time.Millisecond, time.Second, 37 * time.Second
 )
 
 type cgroupReading struct {
@@ -39,18 +34,14 @@ func (a *Agent) addPollers(cluster *kube.Client) {
 		return hardware, hardwareInterval, a.counted(debug.SourceHardware, err)
 	})
 
-	var retry time.Duration
+	var retries configzRetries
 	a.config = newPoller(a.wake.on(causeConfig), func(ctx context.Context) (podresources.ConfigReading, time.Duration, error) {
-		config := podresources.ReadConfig(ctx, a.options.Kubelet, cluster.Config, a.ownNode())
-		if config.Source == model.FromConfigz {
-			retry = 0
-			return config, 0, nil // it changes only when the kubelet restarts
+		fresh := podresources.ReadConfig(ctx, a.options.Kubelet, cluster.Config, a.ownNode())
+		if fresh.Source != model.FromConfigz {
+			a.monitor.NoteError(debug.SourceConfigz)
 		}
-		a.monitor.NoteError(debug.SourceConfigz)
-		if retry = min(max(2*retry, configzFirstRetry), configzLastRetry); config.Transient {
-			retry = min(retry, configzTransientRetry)
-		}
-		return config, wait.Jitter(retry, 0.5), nil
+		config, delay := retries.after(a.config.get().value, fresh, time.Now())
+		return config, delay, nil
 	})
 
 	reader := cgroup.NewReader(a.host)

@@ -89,8 +89,9 @@ func (c *Client) Read(ctx context.Context) (*model.Answers, error) {
 	dials := c.Connections()
 	list, err := refresh(ctx, c, api.PodResourcesLister_List_FullMethodName, c.list)
 	offer := c.offer
-	// The offer is read second: a starting kubelet makes it before it lists pods.
-	if err == nil && (time.Since(c.offerTime) > offerLifetime || dials != c.Connections()) {
+	// The offer is read second: a starting kubelet makes it before it lists pods. So an earlier one
+	// will do only if this very kubelet listed pods then.
+	if err == nil && (time.Since(c.offerTime) > offerLifetime || dials != c.Connections() || len(c.list.message.GetPodResources()) == 0) {
 		offer, err = refresh(ctx, c, api.PodResourcesLister_GetAllocatableResources_FullMethodName, c.offer)
 		c.offerTime = time.Now()
 	}

@@ -32,7 +32,7 @@ func ReadConfig(ctx context.Context, paths Paths, cluster *rest.Config, node *No
 			return ConfigReading{KubeletConfig: live.reading(model.FromConfigz), file: live}
 		}
 	}
-	reading := ConfigReading{Transient: errors.Is(configzErr, errUnreachable), file: file}
+	reading := ConfigReading{Transient: errors.Is(configzErr, errUnreachable) || errors.Is(configzErr, errUnauthenticated), file: file}
 	if fileErr == nil {
 		reading.KubeletConfig = file.reading(model.FromFile)
 	} else {

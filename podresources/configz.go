@@ -25,8 +25,9 @@ var (
 	errUntrusted = errors.New("the kubelet's certificate is neither the one on this node's disk nor signed by the cluster's CA for this node; " +
 		"set --kubelet-root, or turn on serverTLSBootstrap")
 	errRefused = errors.New("the kubelet refuses it: grant get on nodes/configz, which kubelets honour from 1.33 on")
-	// errUnreachable is the one fault that is likely to end within seconds.
-	errUnreachable = errors.New("the kubelet's port does not answer; check that no network policy or firewall blocks it")
+	// These two are usual while the kubelet starts, or cannot reach the API server.
+	errUnauthenticated = errors.New("the kubelet cannot check our token; turn on its webhook authentication")
+	errUnreachable     = errors.New("the kubelet's port does not answer; check that no network policy or firewall blocks it")
 )
 
 // fetchConfigz asks the kubelet at one of its Node's own addresses. Our credentials are sent only
@@ -62,7 +63,9 @@ func getConfigz(ctx context.Context, client *http.Client, url string) (*configFi
 	}
 	defer response.Body.Close()
 	switch code := response.StatusCode; {
-	case code == http.StatusUnauthorized, code == http.StatusForbidden:
+	case code == http.StatusUnauthorized:
+		return nil, errUnauthenticated
+	case code == http.StatusForbidden:
 		return nil, errRefused
 	case code >= http.StatusInternalServerError: // as when it cannot reach the API server to check us
 		return nil, errUnreachable

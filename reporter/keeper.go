@@ -136,9 +136,13 @@ func (k *Keeper[T]) reconcile(ctx context.Context, want *Want[T]) time.Duration 
 	}
 	request, state, problem := k.plan(stored, want)
 	if request == nil {
-		k.setStatus(state, problem)
 		k.achieved, k.unfinished = want, nil
 		k.backoff.Reset()
+		// A fight is not over just because the last repair has held for a moment.
+		if state == Published && !want.Final && k.Status().State == Contested && k.repairs.Tokens() < 1 {
+			return repairInterval
+		}
+		k.setStatus(state, problem)
 		return 0
 	}
 	if delay := k.delay(stored, want); delay > 0 {
@@ -155,19 +159,25 @@ func (k *Keeper[T]) reconcile(ctx context.Context, want *Want[T]) time.Duration 
 	return echoTimeout
 }
 
+// isRepair reports whether the next write would only restore what was written before.
+func (k *Keeper[T]) isRepair(stored *kube.Object, want *Want[T]) bool {
+	return want == k.achieved || stored == nil && want == k.unfinished
+}
+
 // delay returns how long the next write must wait.
 func (k *Keeper[T]) delay(stored *kube.Object, want *Want[T]) time.Duration {
 	now := time.Now()
 	if delay := k.resource.RetryAfter(); delay > 0 || want.Final {
 		return delay
 	}
-	if want == k.unfinished && want != k.achieved {
+	repair := k.isRepair(stored, want)
+	if want == k.unfinished && !repair {
 		return k.holdUntil.Sub(now) // the second write for one change
 	}
 	if delay := max(k.holdUntil.Sub(now), k.pace.next.Sub(now)); delay > 0 {
 		return delay
 	}
-	if want == k.achieved && !k.repairs.AllowN(now, 1) {
+	if repair && !k.repairs.AllowN(now, 1) {
 		k.setStatus(Contested, rivalOf(stored)+" keeps changing it, so numascout now repairs it only every "+repairInterval.String()+
 			": stop that writer, or turn this object off")
 		return time.Duration((1 - k.repairs.TokensAt(now)) * float64(repairInterval))
@@ -177,8 +187,11 @@ func (k *Keeper[T]) delay(stored *kube.Object, want *Want[T]) time.Duration {
 
 func (k *Keeper[T]) fail(err error) time.Duration {
 	delay := k.backoff.After(err)
-	// Our copy was old, and the watch is about to bring the new one. If that goes on, it is a fault.
-	if (apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err)) && delay < time.Second {
+	// The watch is about to bring the news: that the object or its CRD has gone, or a newer copy.
+	if apierrors.IsNotFound(err) {
+		return min(delay, time.Second)
+	}
+	if (apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)) && delay < time.Second { // if it goes on, it is a fault
 		return delay
 	}
 	k.setStatus(Failing, k.resource.Explain(err))

@@ -97,7 +97,7 @@ func (k *Keeper[T]) send(ctx context.Context, request *request, stored *kube.Obj
 		result, err = k.resource.Patch(ctx, patch)
 	}
 	write.Took, write.Err = time.Since(write.Time), err
-	if want == k.achieved {
+	if k.isRepair(stored, want) {
 		write.Cause = "repair after " + rivalOf(stored)
 	} else {
 		write.Latency = time.Since(want.Noticed)

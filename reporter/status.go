@@ -27,10 +27,6 @@ func (k *Keeper[T]) reportOutage(err error, off bool) {
 // setStatus tells of each change of state once: in the log and, if another writer is the cause,
 // in an Event.
 func (k *Keeper[T]) setStatus(state State, problem string) {
-	// A fight is not over just because the last repair has held for a moment.
-	if state == Published && k.repairs.Tokens() < 1 && k.Status().State == Contested {
-		return
-	}
 	k.mu.Lock()
 	before := k.status
 	k.status.State, k.status.Problem = state, problem

@@ -98,7 +98,7 @@ func Build(previous State, seen Observation, now time.Time) (State, Report) {
 	}
 	node.Taints = slices.DeleteFunc(node.Taints, func(key model.TaintKey) bool { return slices.Contains(seen.Untainted, key) })
 	for _, pod := range seen.Pods {
-		if books.Counted.Has(pod.Ref.UID) {
+		if next.Ledger.Counted.Has(pod.Ref.UID) {
 			report.Counted = append(report.Counted, pod)
 		}
 	}
@@ -109,14 +109,17 @@ func Build(previous State, seen Observation, now time.Time) (State, Report) {
 }
 
 // Resume takes up where an earlier agent left off, so that a restart neither lifts a taint nor
-// forgets a finding or a refusal. StaleSince is when its AllocationsCurrent turned False, if it was.
-func (s State) Resume(published model.Node, staleSince time.Time) State {
-	s.StaleSince = earliest(s.StaleSince, staleSince)
+// forgets a finding or a refusal.
+func (s State) Resume(published model.Node, now time.Time) State {
+	if slices.Contains(published.Taints, model.TaintStale) {
+		s.StaleSince = now.Add(-staleAfter)
+	}
 	if len(s.Refusals.Records) == 0 {
 		s.Refusals.Records = published.Refusals
 	}
 	if len(s.Audit.Findings) == 0 && len(published.Findings) > 0 {
 		s.Audit = AuditState{State: audit.Resume(published.Findings)}
+		s.Audit.Condition = published.Condition(model.PinningEnforced)
 	}
 	return s
 }

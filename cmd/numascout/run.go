@@ -24,7 +24,7 @@ func runCommand() *cobra.Command {
 	)
 	command := &cobra.Command{
 		Use: "run", Short: "Run the agent", Args: cobra.NoArgs,
-		Example: "  sudo numascout run --kubeconfig admin.conf --node-name node-4 --metrics-address :9400",
+		Example: "  sudo numascout run --kubeconfig admin.conf --node-name node-4 --metrics-address :9464",
 		RunE: func(command *cobra.Command, _ []string) error {
 			options.Place, options.Version, options.Log = where.resolve(), currentVersion(), startDaemon()
 			if options.NodeName == "" {

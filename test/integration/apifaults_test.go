@@ -134,7 +134,21 @@ func TestAFightBacksOffAndNamesTheRival(t *testing.T) {
 		n.PatchCNR(`{"status": {"topologyZone": [{"type": "Socket", "name": "0"}]}}`, "status")
 		return named()
 	})
-	n.AwaitStatus(`"rival" keeps changing it`)
+	n.AwaitExact()
+	n.AwaitStatus("ok CustomNodeResource published")
+}
+
+func TestAWriterThatDeletesOnSightIsToldOf(t *testing.T) {
+	n := newNode(t)
+	n.Proxy.Intercept(func(r rig.Request, _ http.ResponseWriter) bool {
+		if strings.HasSuffix(r.Path, "/status") {
+			_ = n.CNRResource().Delete(t.Context(), n.Name, metav1.DeleteOptions{}) // it may be gone already
+		}
+		return false
+	})
+	n.StartAgent()
+	n.AwaitEvent(n.Name, "a writer that deletes it")
+	n.Proxy.Intercept(nil)
 	n.AwaitExact()
 }
 

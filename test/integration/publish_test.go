@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	nrtapi "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
 	"github.com/k8stopologyawareschedwg/podfingerprint"
@@ -108,9 +109,16 @@ func TestHalfAnAdmissionIsHeldBack(t *testing.T) {
 	pod := n.Create("slow", rig.App(3, 12, 13))
 	half := pod
 	half.Containers = []model.Holding{{Name: "app", CPUs: model.NewIDSet(12, 13)}}
+	begun := time.Now()
 	n.Kubelet.Change(func(books *fakekubelet.Books) { books.Admit(half) })
-	// It never gets its memory, and is published as it is once the second is up.
+	// It does not get its memory, and is published as it is once the second is up. A slow machine
+	// can only make that later.
 	n.AwaitExact()
+	for _, version := range n.CNRs.Versions() {
+		if waited := version.Seen.Sub(begun); waited < time.Second && bytes.Contains(version.Event, []byte(pod.UID)) {
+			t.Errorf("half an admission was published after %s", waited)
+		}
+	}
 	n.Kubelet.Change(func(books *fakekubelet.Books) { books.End(pod.UID); books.Admit(pod) })
 	n.AwaitExact()
 }

@@ -37,8 +37,7 @@ func (r *reading) admit(matches []match) []Tenant {
 	tenants := make([]Tenant, 0, len(matches))
 	for _, m := range matches {
 		pod := r.podByUID[m.uid]
-		// A static pod that is started again has its old UID.
-		if pod != nil && pod.Ended() || pod == nil && r.previous.Departed[m.uid].Terminal && !isStaticUID(m.uid) {
+		if r.isTerminal(pod) || pod == nil && r.previous.Departed[m.uid].Terminal && !isStaticUID(m.uid) {
 			r.next.Departed[m.uid] = Departure{Name: m.Name, Terminal: true}
 			continue
 		}
@@ -46,7 +45,8 @@ func (r *reading) admit(matches []match) []Tenant {
 		if !known {
 			before, known = earlier[keyOf("", m.Name)]
 		}
-		tenant := Tenant{Pod: r.identify(m.Name, m.uid, before), KubeletUID: m.uid, CgroupSeen: before.CgroupSeen || r.PodCgroups.Has(m.uid)}
+		tenant := Tenant{Pod: r.identify(m.Name, m.uid, before), KubeletUID: m.uid}
+		tenant.CgroupSeen, tenant.Watched = before.CgroupSeen || r.PodCgroups.Has(m.uid), before.Watched || pod != nil
 		if m.lookalike {
 			tenant.Pod = model.PodRef{PodName: m.Name, UID: model.UnknownUID}
 		}

@@ -87,7 +87,7 @@ func (r *reading) hasEnded(tenant Tenant) bool {
 	}
 	static := isStaticUID(tenant.KubeletUID)
 	switch {
-	case pod != nil && pod.Ended():
+	case r.isTerminal(pod):
 		return true
 	case r.PodsSynced && !static:
 		return pod == nil

@@ -98,16 +98,23 @@ func (r *reading) newJoiner() joiner {
 	return j
 }
 
-// mayBe rules out a UID that is spoken for, or known under another name. A checkpoint can still
-// give an ended pod the very ids that a new pod now holds.
+// mayBe rules out a UID that is spoken for, known under another name, or that of an earlier pod
+// of this name. A checkpoint can still give an ended pod the very ids that a new pod now holds.
 func (j joiner) mayBe(uid string, name model.PodName) bool {
 	known, isKnown := j.nameOf[uid]
 	if j.taken.Has(uid) || isKnown && known != name && known != unknownName() {
 		return false
 	}
-	// A running pod is in List, so it is the only listed pod of its name.
-	running := j.podByName[name]
-	return running == nil || running.Phase != model.PodRunning || j.listings[name] > 1 || running.KubeletUID == uid || !j.PodsSynced
+	namesake := j.podByName[name]
+	if namesake == nil || namesake.KubeletUID == uid || namesake.Ended() || j.listings[name] > 1 {
+		return true
+	}
+	// A running pod is in List, so it is the one listed pod of its name, unless the kubelet is ahead
+	// of the watch. It is far ahead of a static pod's mirror.
+	departure, departed := j.previous.Departed[uid]
+	earlier := !j.previous.Settled || departed ||
+		slices.ContainsFunc(j.earlier[name], func(t Tenant) bool { return t.KubeletUID == uid && t.Watched })
+	return isStaticUID(uid) || !departure.Terminal && !(earlier && namesake.Phase == model.PodRunning && j.PodsSynced)
 }
 
 func (j joiner) byIDs(listed model.ListedPod) string {
@@ -147,7 +154,7 @@ func (j joiner) byName(listed model.ListedPod) string {
 		}
 	}
 	candidates = slices.DeleteFunc(candidates, func(uid string) bool { return !j.mayBe(uid, listed.Name) })
-	if len(candidates) == 1 {
+	if len(candidates) == 1 && !j.isReplaced(candidates[0], listed) {
 		return candidates[0]
 	}
 	for _, uid := range candidates {
@@ -156,6 +163,15 @@ func (j joiner) byName(listed model.ListedPod) string {
 		}
 	}
 	return ""
+}
+
+// isReplaced reports whether the memory checkpoint shows a successor, of which the watch has not yet
+// heard, to a pod that has ended or is static.
+func (j joiner) isReplaced(uid string, listed model.ListedPod) bool {
+	if pod := j.podByUID[uid]; pod == nil || !pod.Ended() && !isStaticUID(uid) || j.hasMemoryOf(uid, listed) {
+		return false
+	}
+	return j.byMemory(listed) != ""
 }
 
 func (j joiner) byMemory(listed model.ListedPod) string {

@@ -95,7 +95,7 @@ func (r *reading) listLacksUnseededPod() bool {
 	if r.previous.Settled || r.hasCheckpoints() {
 		return false
 	}
-	return slices.ContainsFunc(r.Pods, func(pod model.Pod) bool {
+	return !r.PodsSynced && len(r.Answers.Pods) == 0 || slices.ContainsFunc(r.Pods, func(pod model.Pod) bool {
 		return pod.Guaranteed && pod.Phase == model.PodRunning &&
 			!slices.ContainsFunc(r.Answers.Pods, func(listed model.ListedPod) bool { return listed.Name == pod.Ref.PodName })
 	})

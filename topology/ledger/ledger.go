@@ -41,6 +41,8 @@ type State struct {
 	Departed map[string]Departure `json:"departed,omitempty"`
 	// Devices remembers the locality of held devices, which a restarted kubelet forgets.
 	Devices []model.Device `json:"devices,omitempty"`
+	// Counted has the API UID of each pod whose holdings, if any, are in the books.
+	Counted sets.Set[string] `json:"-"`
 	// Settled is set from the first whole reading on.
 	Settled bool `json:"settled,omitempty"`
 	// AwaitsCgroups is set while a holder awaits evidence that the pod watch cannot give.
@@ -62,8 +64,6 @@ type Result struct {
 	Books *model.Books
 	// Whole is set when both calls succeeded, the kubelet has started and no holder awaits evidence.
 	Whole bool
-	// Counted has the API UID of each pod whose holdings, if any, are in Books.
-	Counted sets.Set[string]
 	// Recheck is when the same input would give another result, or zero.
 	Recheck time.Time
 }
@@ -84,18 +84,22 @@ type reading struct {
 func Update(previous State, in Input, now time.Time) (State, Result) {
 	r := &reading{
 		Input: in, previous: previous, now: now,
-		next:      State{Settled: previous.Settled, Departed: map[string]Departure{}},
+		next:      State{Settled: previous.Settled, Departed: map[string]Departure{}, Counted: make(sets.Set[string], len(in.Pods))},
 		podByUID:  make(map[string]*model.Pod, len(in.Pods)),
 		podByName: make(map[model.PodName]*model.Pod, len(in.Pods)),
 	}
 	for i := range in.Pods {
 		pod := &in.Pods[i]
 		r.podByUID[pod.KubeletUID], r.podByName[pod.Ref.PodName] = pod, pod
+		// One that holds nothing is not followed when it leaves List, and has not ended for that.
+		if previous.Counted.Has(pod.Ref.UID) {
+			r.next.Counted.Insert(pod.Ref.UID)
+		}
 	}
 	r.keepGoodCheckpoints()
 	r.assessKubelet()
 
-	result := Result{Counted: sets.New[string]()}
+	var result Result
 	if r.next.Offer != nil {
 		r.next.Tenants = r.admit(r.join())
 		r.next.Tenants = append(r.next.Tenants, r.unlistedTenants()...)
@@ -105,7 +109,7 @@ func Update(previous State, in Input, now time.Time) (State, Result) {
 	for _, tenant := range r.next.Tenants {
 		result.Whole = result.Whole && tenant.MissingSince.IsZero()
 		if !tenant.HeldBack {
-			result.Counted.Insert(tenant.Pod.UID)
+			r.next.Counted.Insert(tenant.Pod.UID)
 		}
 	}
 	r.next.Settled = r.next.Settled || result.Whole

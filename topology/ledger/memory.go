@@ -17,6 +17,10 @@ const (
 // enterMemory starts from the memory manager's own totals, which the blocks cannot rebuild,
 // releases what ended pods left there, and charges what List shows that they lack.
 func (r *reading) enterMemory(books *model.Books) {
+	// Releasing a block on several nodes does not undo it, so the totals from before it stand.
+	if r.previous.Checkpoints.Memory != nil && slices.ContainsFunc(r.next.Tenants, isHeldBackAndSpans) {
+		r.next.Checkpoints.Memory = r.previous.Checkpoints.Memory
+	}
 	type owner struct{ uid, container string }
 	var entries model.Entries[[]model.MemoryBlock]
 	if file := r.memoryCheckpoint(); file != nil {
@@ -58,6 +62,10 @@ func (r *reading) enterMemory(books *model.Books) {
 	if books.MemoryUndetermined = !exhaustive || len(outcomes) > maxOutcomes; !books.MemoryUndetermined && len(outcomes) > 1 {
 		books.MemoryOutcomes = outcomes
 	}
+}
+
+func isHeldBackAndSpans(tenant Tenant) bool {
+	return tenant.HeldBack && slices.ContainsFunc(tenant.Holdings, func(h model.Holding) bool { return h.MemoryNUMA().Size() > 1 })
 }
 
 // recordedMemory returns what the kubelet offers on each node, less what its checkpoint has in use.

@@ -26,7 +26,9 @@ type Tenant struct {
 	MissingSince time.Time `json:"missingSince,omitzero"`
 	// UnrecordedSince is when List began to show holdings that the checkpoints lack.
 	UnrecordedSince time.Time `json:"unrecordedSince,omitzero"`
-	CgroupSeen      bool      `json:"cgroupSeen,omitempty"`
+	// CgroupSeen and Watched are set once the cgroups, and the pod watch, have shown it.
+	CgroupSeen bool `json:"cgroupSeen,omitempty"`
+	Watched    bool `json:"watched,omitempty"`
 }
 
 // Departure is what is remembered of a pod that holds nothing any more.
@@ -100,13 +102,17 @@ func holdingOf(holdings []model.Holding, container string) model.Holding {
 }
 
 // combine adds to a pod's listed holdings what only the checkpoints show, and reports whether
-// the checkpoints have all the CPUs and memory that List shows.
+// the checkpoints have all that List shows.
 func (r *reading) combine(listed, recorded []model.Holding, pod *model.Pod) (holdings []model.Holding, agree bool) {
 	agree = true
 	// The containers of a pod with a memory block of its own are slices of that block.
 	pooled := len(holdingOf(listed, "").Memory)+len(holdingOf(recorded, "").Memory) > 0
 	// A pod's own CPUs are in a part of the checkpoint that is not read, since List shows them all.
 	checkCPUs := r.cpuCheckpoint() != nil && holdingOf(listed, "").CPUs.IsEmpty()
+	// That there is no device checkpoint at all matters only where an init container could hide in it.
+	deviceFile := r.next.Checkpoints.Devices
+	checkDevices := deviceFile != nil && deviceFile.Entries != nil ||
+		pod != nil && slices.ContainsFunc(pod.Containers, func(c model.Container) bool { return c.Init })
 	for _, holding := range listed {
 		entry := holdingOf(recorded, holding.Name)
 		if pooled && holding.Name != "" {
@@ -124,6 +130,8 @@ func (r *reading) combine(listed, recorded []model.Holding, pod *model.Pod) (hol
 		}
 		if len(holding.Devices) == 0 {
 			holding.Devices = entry.Devices
+		} else if checkDevices {
+			agree = agree && maps.EqualFunc(holding.Devices, entry.Devices, slices.Equal)
 		}
 		holdings = append(holdings, holding)
 	}
@@ -142,6 +150,12 @@ func isPlainInit(pod *model.Pod, container string, hiddenByList bool) bool {
 		return hiddenByList
 	}
 	return slices.ContainsFunc(pod.Containers, func(c model.Container) bool { return c.Name == container && c.Init })
+}
+
+// isTerminal reports whether the watch shows that the pod has ended. A static pod can start again
+// under its old UID, while its mirror pod still tells of the last run.
+func (r *reading) isTerminal(pod *model.Pod) bool {
+	return pod != nil && pod.Ended() && !(isStaticUID(pod.KubeletUID) && r.PodCgroups.Has(pod.KubeletUID))
 }
 
 // identify returns the name under which a pod is published: a static pod has its mirror's UID.
