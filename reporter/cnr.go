@@ -62,22 +62,22 @@ func (p *cnrPlanner) parse(stored *kube.Object) storedCNR {
 	return p.stored
 }
 
-func (p *cnrPlanner) hasForeignZones(stored *kube.Object) bool {
+func (p *cnrPlanner) HasForeignZones(stored *kube.Object) bool {
 	parsed := p.parse(stored)
 	return parsed.hasZones && !parsed.areOurs
 }
 
-func (p *cnrPlanner) adapt(err error) bool {
+func (p *cnrPlanner) Adapt(err error) bool {
 	refused := (apierrors.IsBadRequest(err) || apierrors.IsInvalid(err)) && strings.Contains(err.Error(), "unknown field") && strings.Contains(err.Error(), "spec.taints")
 	learnt := refused && !p.oldCRD
 	p.oldCRD = p.oldCRD || refused
 	return learnt
 }
 
-func (p *cnrPlanner) forget() { p.oldCRD, p.version = false, "" }
+func (p *cnrPlanner) Forget() { p.oldCRD, p.version = false, "" }
 
-// create leaves the taints to a patch, which finds out whether the CRD can hold them.
-func (p *cnrPlanner) create(want *Want[cnr.CustomNodeResource]) []byte {
+// Create leaves the taints to a patch, which finds out whether the CRD can hold them.
+func (p *cnrPlanner) Create(want *Want[cnr.CustomNodeResource]) []byte {
 	wanted := want.Object()
 	created := overlay(&cnr.CustomNodeResource{TypeMeta: wanted.TypeMeta}, wanted, metav1.Now())
 	created.Name, created.OwnerReferences = wanted.Name, ownedBy(nil, wanted.Name, want.NodeUID)
@@ -85,7 +85,7 @@ func (p *cnrPlanner) create(want *Want[cnr.CustomNodeResource]) []byte {
 	return encode(created)
 }
 
-func (p *cnrPlanner) patches(object *kube.Object, want *Want[cnr.CustomNodeResource]) (patches []request) {
+func (p *cnrPlanner) Patches(object *kube.Object, want *Want[cnr.CustomNodeResource]) (patches []request) {
 	stored, wanted := p.parse(object), *want.Object()
 	if p.wanted != want.Object() {
 		p.wanted, p.zones = want.Object(), encode(wanted.Status.TopologyZone)

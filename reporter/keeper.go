@@ -122,7 +122,7 @@ func (k *Keeper[T]) reconcile(ctx context.Context, want *Want[T]) time.Duration 
 	snapshot := k.watch.Snapshot()
 	if !snapshot.Synced {
 		k.written = ""
-		k.planner.forget()
+		k.planner.Forget()
 		k.reportOutage(snapshot.Err, want != nil && want.Off)
 		return 0
 	}
@@ -149,7 +149,7 @@ func (k *Keeper[T]) reconcile(ctx context.Context, want *Want[T]) time.Duration 
 		return delay
 	}
 	err := k.send(ctx, request, stored, want)
-	if err != nil && !k.planner.adapt(err) {
+	if err != nil && !k.planner.Adapt(err) {
 		return k.fail(err)
 	}
 	// A write that changed nothing has no echo.

@@ -25,13 +25,13 @@ func parseNRT(stored *kube.Object) (content nrtContent) {
 	return content
 }
 
-func (nrtPlanner) create(want *Want[api.NodeResourceTopology]) []byte {
+func (nrtPlanner) Create(want *Want[api.NodeResourceTopology]) []byte {
 	created := *want.Object()
 	created.OwnerReferences = ownedBy(nil, created.Name, want.NodeUID)
 	return encode(created)
 }
 
-func (nrtPlanner) patches(stored *kube.Object, want *Want[api.NodeResourceTopology]) []request {
+func (nrtPlanner) Patches(stored *kube.Object, want *Want[api.NodeResourceTopology]) []request {
 	wanted, target := want.Object(), metadataOf(stored.ObjectMeta)
 	maps.Copy(target.Labels, wanted.Labels)
 	// Left by a producer before us, it would never match the scheduler's pods again.
@@ -48,8 +48,8 @@ func (nrtPlanner) patches(stored *kube.Object, want *Want[api.NodeResourceTopolo
 	return []request{patch}
 }
 
-func (nrtPlanner) hasForeignZones(stored *kube.Object) bool { return len(parseNRT(stored).Zones) > 0 }
+func (nrtPlanner) HasForeignZones(stored *kube.Object) bool { return len(parseNRT(stored).Zones) > 0 }
 
-func (nrtPlanner) adapt(error) bool { return false }
+func (nrtPlanner) Adapt(error) bool { return false }
 
-func (nrtPlanner) forget() {}
+func (nrtPlanner) Forget() {}

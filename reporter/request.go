@@ -14,16 +14,16 @@ import (
 
 // planner knows one kind of object.
 type planner[T any] interface {
-	// create returns the body that creates the object.
-	create(want *Want[T]) []byte
-	// patches returns the merge patches that would make the stored object as wanted, in order.
-	patches(stored *kube.Object, want *Want[T]) []request
-	// hasForeignZones reports whether the object has zones, and not ours.
-	hasForeignZones(stored *kube.Object) bool
-	// adapt learns from a refused write, and reports whether to try again at once.
-	adapt(err error) bool
-	// forget drops what was learnt, since the CRD may have changed.
-	forget()
+	// Create returns the body that creates the object.
+	Create(want *Want[T]) []byte
+	// Patches returns the merge patches that would make the stored object as wanted, in order.
+	Patches(stored *kube.Object, want *Want[T]) []request
+	// HasForeignZones reports whether the object has zones, and not ours.
+	HasForeignZones(stored *kube.Object) bool
+	// Adapt learns from a refused write, and reports whether to try again at once.
+	Adapt(err error) bool
+	// Forget drops what was learnt, since the CRD may have changed.
+	Forget()
 }
 
 type verb string
@@ -64,16 +64,16 @@ func (k *Keeper[T]) plan(stored *kube.Object, want *Want[T]) (next *request, sta
 		return &request{verb: verbDelete}, Off, ""
 	case want != nil && want.Off:
 		return nil, Off, ""
-	case stored != nil && stored.UID != k.ownUID && !k.options.TakeOver && k.planner.hasForeignZones(stored):
+	case stored != nil && stored.UID != k.ownUID && !k.options.TakeOver && k.planner.HasForeignZones(stored):
 		return nil, Foreign, "its zones were written by " + rivalOf(stored) + " and are left alone: stop that producer and pass --take-over, or turn this object off"
 	case want == nil || want.Object() == nil:
 		return nil, Waiting, "waiting for a whole reading of the kubelet"
 	case stored == nil && want.NodeUID == "":
 		return nil, Waiting, fmt.Sprintf("waiting for the Node %q, which will own it: check --node-name", k.options.NodeName)
 	case stored == nil:
-		return &request{verb: verbCreate, body: k.planner.create(want)}, Waiting, ""
+		return &request{verb: verbCreate, body: k.planner.Create(want)}, Waiting, ""
 	}
-	for _, patch := range k.planner.patches(stored, want) {
+	for _, patch := range k.planner.Patches(stored, want) {
 		if k.written != stored.ResourceVersion || !k.ineffective[patch.key()] {
 			return &patch, Waiting, ""
 		}

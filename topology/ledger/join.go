@@ -114,7 +114,8 @@ func (j joiner) mayBe(uid string, name model.PodName) bool {
 	departure, departed := j.previous.Departed[uid]
 	earlier := !j.previous.Settled || departed ||
 		slices.ContainsFunc(j.earlier[name], func(t Tenant) bool { return t.KubeletUID == uid && t.Watched })
-	return isStaticUID(uid) || !departure.Terminal && !(earlier && namesake.Phase == model.PodRunning && j.PodsSynced)
+	superseded := departure.Terminal || earlier && namesake.Phase == model.PodRunning && j.PodsSynced
+	return !superseded || isStaticUID(uid)
 }
 
 func (j joiner) byIDs(listed model.ListedPod) string {

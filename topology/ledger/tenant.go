@@ -155,7 +155,7 @@ func isPlainInit(pod *model.Pod, container string, hiddenByList bool) bool {
 // isTerminal reports whether the watch shows that the pod has ended. A static pod can start again
 // under its old UID, while its mirror pod still tells of the last run.
 func (r *reading) isTerminal(pod *model.Pod) bool {
-	return pod != nil && pod.Ended() && !(isStaticUID(pod.KubeletUID) && r.PodCgroups.Has(pod.KubeletUID))
+	return pod != nil && pod.Ended() && (!isStaticUID(pod.KubeletUID) || !r.PodCgroups.Has(pod.KubeletUID))
 }
 
 // identify returns the name under which a pod is published: a static pod has its mirror's UID.
