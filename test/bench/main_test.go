@@ -19,23 +19,7 @@ func TestMain(m *testing.M) {
 	if socket := os.Getenv(barePollerVariable); socket != "" {
 		pollBarely(socket)
 	}
-	os.Exit(run(m))
-}
-
-func run(m *testing.M) int {
-	dir, err := os.MkdirTemp("", "numascout-bench")
-	if err == nil {
-		defer os.RemoveAll(dir)
-		cluster, err = rig.StartShared(dir)
-	}
-	if cluster != nil {
-		defer func() { _ = cluster.Env.Stop() }()
-	}
-	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		return 1
-	}
-	return m.Run()
+	os.Exit(rig.Main(m, &cluster))
 }
 
 // figure prints a measurement beside its target, if it has one. A miss is told and fails nothing.

@@ -4,7 +4,6 @@ package integration_test
 
 import (
 	"flag"
-	"fmt"
 	"os"
 	"testing"
 
@@ -18,23 +17,7 @@ func TestMain(m *testing.M) {
 	if err := flag.Set("test.parallel", "10"); err != nil {
 		panic(err)
 	}
-	os.Exit(run(m))
-}
-
-func run(m *testing.M) int {
-	dir, err := os.MkdirTemp("", "numascout-integration")
-	if err == nil {
-		defer os.RemoveAll(dir)
-		cluster, err = rig.StartShared(dir)
-	}
-	if cluster != nil {
-		defer func() { _ = cluster.Env.Stop() }()
-	}
-	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		return 1
-	}
-	return m.Run()
+	os.Exit(rig.Main(m, &cluster))
 }
 
 // newNode returns a node with a kubelet and no agent, and lets the test run beside others.

@@ -4,6 +4,7 @@ package rig
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
@@ -39,8 +40,25 @@ func Build(dir string) (string, error) {
 	return binary, nil
 }
 
-// StartShared builds the agent and starts a server with both CRDs, for a whole test binary.
-func StartShared(dir string) (*Cluster, error) {
+// Main runs a package's tests on one server with both CRDs, to which it points shared. It returns
+// the exit code.
+func Main(m *testing.M, shared **Cluster) int {
+	dir, err := os.MkdirTemp("", "numascout-rig")
+	if err == nil {
+		defer os.RemoveAll(dir)
+		*shared, err = startShared(dir)
+	}
+	if *shared != nil {
+		defer func() { _ = (*shared).Env.Stop() }()
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1
+	}
+	return m.Run()
+}
+
+func startShared(dir string) (*Cluster, error) {
 	binary, err := Build(dir)
 	if err != nil {
 		return nil, err
