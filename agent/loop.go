@@ -10,6 +10,7 @@ import (
 
 	"github.com/numascout/numascout/agent/debug"
 	"github.com/numascout/numascout/agent/notify"
+	"github.com/numascout/numascout/kube"
 	"github.com/numascout/numascout/topology"
 	"github.com/numascout/numascout/topology/model"
 )
@@ -20,6 +21,9 @@ const (
 	// retryInterval follows a failed call, and followUp a change to the pods, which the kubelet
 	// hears of at the same moment.
 	retryInterval, followUp = 300 * time.Millisecond, 100 * time.Millisecond
+	// burstRest merges the rest of a burst of events, and leaves the CPU to the writes. No second
+	// write would be made that soon.
+	burstRest = 25 * time.Millisecond
 	// startTimeout bounds the wait for each source's first attempt.
 	startTimeout = 3 * time.Second
 )
@@ -142,6 +146,9 @@ func (a *Agent) step(ctx context.Context, causes cause, noticed time.Time) bool 
 	if resumed || metricsChanged || causes.has(causeNode|causePlugins|causeSettings) || before.Settled != a.report.Settled ||
 		!reflect.DeepEqual(before.Node, a.report.Node) || !reflect.DeepEqual(before.Counted, a.report.Counted) || len(before.Findings) != len(a.report.Findings) {
 		a.publish(causes.String(), noticed)
+		if causes.has(causeFiles) {
+			kube.Sleep(ctx, burstRest)
+		}
 	}
 	if causes.has(causeStart) {
 		a.samples.kick()

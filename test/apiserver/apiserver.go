@@ -8,8 +8,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-logr/logr"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/numascout/numascout/test/fixture"
 )
@@ -42,6 +44,7 @@ func Run(dir string) (*Server, error) {
 	if os.Getenv("KUBEBUILDER_ASSETS") == "" {
 		return nil, errors.New("KUBEBUILDER_ASSETS is unset: run `make test`, which fetches kube-apiserver and etcd")
 	}
+	log.SetLogger(logr.Discard()) // envtest complains of having none
 	env := &envtest.Environment{ControlPlaneStartTimeout: startTimeout, ControlPlaneStopTimeout: startTimeout}
 	// The server would otherwise wait a minute for open watches before it stops.
 	env.ControlPlane.GetAPIServer().Configure().Set("shutdown-watch-termination-grace-period", "1s").Set("advertise-address", "127.0.0.1").
