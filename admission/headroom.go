@@ -2,6 +2,7 @@ package admission
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/numascout/numascout/topology/model"
@@ -23,6 +24,8 @@ type Size struct {
 type Headroom struct {
 	// Largest is a one-container Guaranteed pod that is admitted: the most CPUs, then the most memory.
 	Largest Size `json:"largest"`
+	// LargestByNUMA is the same for what one NUMA node has free, by its id. It has no empty entry.
+	LargestByNUMA map[int]Size `json:"largestByNuma,omitempty"`
 	// FreeCPUs is those that no pod holds or requests.
 	FreeCPUs int64 `json:"freeCPUs"`
 	// Stranded is free, but no pod with exclusive CPUs can have it: CPUs without memory beside them
@@ -49,12 +52,20 @@ func (n *Node) Headroom() *Headroom {
 		h.Stranded.CPUs = h.FreeCPUs
 		return h
 	}
-	for _, size := range n.candidateSizes() {
-		if p := probe(size); n.newTrial(p).offer(p) {
-			h.Largest = size
-			break
+	admitted := map[Size]bool{{}: false}
+	admits := func(size Size) bool {
+		if _, tried := admitted[size]; !tried {
+			p := probe(size)
+			admitted[size] = n.newTrial(p).offer(p)
 		}
+		return admitted[size]
 	}
+	sizes, alone := n.candidateSizes()
+	if i := slices.IndexFunc(sizes, admits); i >= 0 {
+		h.Largest = sizes[i]
+	}
+	maps.DeleteFunc(alone, func(_ int, size Size) bool { return !admits(size) })
+	h.LargestByNUMA = alone
 	if !n.findStranded(h) {
 		return nil
 	}
@@ -82,8 +93,9 @@ func (n *Node) cpuUnit() int64 {
 	return 1
 }
 
-// candidateSizes returns what likely sets of NUMA nodes have free, largest first.
-func (n *Node) candidateSizes() (sizes []Size) {
+// candidateSizes returns what likely sets of NUMA nodes have free, largest first, and what each node
+// has alone, unless its memory is closed to a pod that is on it alone.
+func (n *Node) candidateSizes() (sizes []Size, alone map[int]Size) {
 	l, s := n.layout, n.states[0]
 	free, _ := l.countByNUMA(s.cpus)
 	roomiest := slices.SortedFunc(l.all.positions(), func(a, b int) int { return cmp.Compare(free[b], free[a]) })
@@ -99,23 +111,29 @@ func (n *Node) candidateSizes() (sizes []Size) {
 		}
 	}
 	mostCPUs, mostMemory := n.unrequested(model.CPU)/1000, n.unrequested(model.Memory)
-	add := func(cpus, memory int64) {
-		size := Size{min(cpus, mostCPUs) / n.cpuUnit() * n.cpuUnit(), min(memory, mostMemory) / mebibyte * mebibyte}
-		if size.CPUs > 0 && size.Memory > 0 {
-			sizes = append(sizes, size)
-		}
-	}
-	for _, set := range sets {
+	sizeOn := func(set mask, cpus int64) Size {
 		memory := mostMemory
 		if n.rules.pinsMemory {
-			memory = l.memoryOn(set, s.memory, model.Memory)
+			memory = min(memory, l.memoryOn(set, s.memory, model.Memory))
 		}
-		if add(set.sum(free), memory); !n.rules.enforces() {
-			add(total(free), memory)
+		if size := (Size{min(cpus, mostCPUs) / n.cpuUnit() * n.cpuUnit(), memory / mebibyte * mebibyte}); size.CPUs > 0 && size.Memory > 0 {
+			return size
+		}
+		return Size{}
+	}
+	for _, set := range sets {
+		if sizes = append(sizes, sizeOn(set, set.sum(free))); !n.rules.enforces() {
+			sizes = append(sizes, sizeOn(set, total(free)))
+		}
+	}
+	alone = map[int]Size{}
+	for position := range l.all.positions() {
+		if !s.occupied.has(position) || s.groups[position] == only(position) {
+			alone[l.ids[position]] = sizeOn(only(position), free[position])
 		}
 	}
 	slices.SortFunc(sizes, func(a, b Size) int { return cmp.Or(cmp.Compare(b.CPUs, a.CPUs), cmp.Compare(b.Memory, a.Memory)) })
-	return slices.Compact(sizes)
+	return slices.Compact(sizes), alone
 }
 
 // findStranded admits pods that take as many CPUs as they can, and looks at what is left.

@@ -1,6 +1,8 @@
 package fleet
 
 import (
+	"slices"
+
 	"github.com/numascout/numascout/admission"
 	"github.com/numascout/numascout/topology/model"
 )
@@ -17,14 +19,6 @@ func (u *Use) Share() float64 {
 		return -1
 	}
 	return float64(u.Used) / float64(u.Total)
-}
-
-// Free returns what is not used, or 0 for a resource that is not tracked.
-func (u *Use) Free() int64 {
-	if u == nil {
-		return 0
-	}
-	return u.Total - u.Used
 }
 
 func addUse(sum, part *Use) *Use {
@@ -58,6 +52,8 @@ type NUMASummary struct {
 	CPUs   *Use `json:"cpus"`
 	Memory *Use `json:"memory"`
 	Pods   int  `json:"pods"`
+	// Findings counts those about the pods here, and those about the whole node.
+	Findings int `json:"findings"`
 }
 
 // Top sums up each node, in the order of Nodes. The workload may be nil.
@@ -81,7 +77,7 @@ func (n *Node) summarize(w *Workload) Summary {
 			}
 			return &Use{account.Allocated(resource), account.Allocatable[resource]}
 		}
-		numa := NUMASummary{account.NUMA, use(model.CPU), use(model.Memory), len(account.Charges)}
+		numa := NUMASummary{account.NUMA, use(model.CPU), use(model.Memory), len(account.Charges), findingsOn(account, topology.Findings)}
 		s.NUMA, s.CPUs, s.Memory = append(s.NUMA, numa), addUse(s.CPUs, numa.CPUs), addUse(s.Memory, numa.Memory)
 	}
 	if w == nil {
@@ -93,4 +89,13 @@ func (n *Node) summarize(w *Workload) Summary {
 		}
 	}
 	return s
+}
+
+func findingsOn(account model.Account, findings []model.Finding) (count int) {
+	for _, finding := range findings {
+		if finding.Pod.UID == "" || slices.ContainsFunc(account.Charges, func(c model.Charge) bool { return c.Pod == finding.Pod }) {
+			count++
+		}
+	}
+	return count
 }

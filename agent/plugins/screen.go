@@ -4,14 +4,14 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"strings"
+
+	"github.com/numascout/numascout/api/cnr"
 )
 
 const (
 	// maxNesting is well above what maxZoneDepth allows, so that zones get the clearer message.
 	maxNesting        = 64
 	maxQuantityLength = 40
-	maxExponentDigits = 2
 )
 
 // screen refuses JSON that would be slow to decode: parsing a quantity such as 1e-999999999
@@ -63,8 +63,7 @@ func isQuantity(outer, key string) bool {
 }
 
 func screenQuantity(text string) error {
-	_, exponent, _ := strings.Cut(strings.ToLower(text), "e")
-	if len(text) > maxQuantityLength || len(strings.TrimLeft(exponent, "+-")) > maxExponentDigits {
+	if len(text) > maxQuantityLength || cnr.HasLongExponent([]byte(text)) {
 		return fmt.Errorf("%.40q is not a quantity of a sensible size", text)
 	}
 	return nil

@@ -22,7 +22,7 @@ func captureCommand() *cobra.Command {
 		Use: "capture -o FILE", Short: "Write an archive for a bug report, which show --from replays", Args: cobra.NoArgs,
 		Long: "Write an archive for a bug report, which show --from replays. It comes from the running agent if\n" +
 			"there is one, and otherwise from this machine. It names pods, and holds no secret.",
-		Example: `  kubectl exec -n numascout numascout-x7k2p -- numascout capture -o - > node-4.tar.gz
+		Example: `  kubectl exec -n kube-system numascout-x7k2p -c agent -- numascout capture -o - > node-4.tar.gz
   sudo numascout capture -o node-4.tar.gz`,
 		RunE: func(command *cobra.Command, _ []string) error {
 			if file == "-" && isTerminal() {

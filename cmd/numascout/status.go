@@ -23,7 +23,7 @@ func statusCommand() *cobra.Command {
 	)
 	command := &cobra.Command{
 		Use: "status", Short: "Ask the running agent what it sees, and what is not working", Args: cobra.NoArgs,
-		Example: `  kubectl exec -n numascout numascout-x7k2p -- numascout status
+		Example: `  kubectl exec -n kube-system numascout-x7k2p -c agent -- numascout status
   numascout status --watch -o json`,
 	}
 	addSocketFlag(command.Flags(), &socket)

@@ -11,12 +11,14 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/numascout/numascout/api/cnr"
 )
 
 // ParseQuantity is resource.ParseQuantity with bounded work and a message that shows the way.
 func ParseQuantity(text string) (resource.Quantity, error) {
 	const maxLength = 64
-	if len(text) <= maxLength && !hasLongExponent([]byte(text)) {
+	if len(text) <= maxLength && !cnr.HasLongExponent([]byte(text)) {
 		if quantity, err := resource.ParseQuantity(text); err == nil {
 			return quantity, nil
 		}
@@ -24,29 +26,9 @@ func ParseQuantity(text string) (resource.Quantity, error) {
 	return resource.Quantity{}, fmt.Errorf("%.40q is not a quantity: write it like 2, 500m, 16Gi or 16G", text)
 }
 
-// hasLongExponent finds a number such as 1e-999999999, on which a Quantity computes for minutes.
-func hasLongExponent(text []byte) bool {
-	const digits = "0123456789"
-	for rest := text; ; {
-		at := bytes.IndexAny(rest, "eE")
-		if at < 0 {
-			return false
-		}
-		mantissa, exponent := rest[:at], bytes.TrimLeft(rest[at+1:], "+-")
-		rest = rest[at+1:]
-		after := bytes.TrimLeft(exponent, digits)
-		if len(exponent)-len(after) < 3 || len(after) > 0 && !bytes.ContainsAny(after[:1], "\",}] \t\r\n") {
-			continue
-		}
-		if before := bytes.TrimRight(mantissa, digits+".+-"); len(before) == 0 || bytes.ContainsAny(before[len(before)-1:], "\":,[ \t\r\n") {
-			return true
-		}
-	}
-}
-
 // decode is json.Unmarshal that names the place of a bad quantity.
 func decode[T any](raw json.RawMessage, into *T) error {
-	if hasLongExponent(raw) {
+	if cnr.HasLongExponent(raw) {
 		if err := checkQuantities[T](raw); err != nil {
 			return err
 		}

@@ -56,18 +56,19 @@ func (p *Page) Top(summaries []fleet.Summary) {
 // TopByNUMA prints a row for each NUMA node.
 func (p *Page) TopByNUMA(summaries []fleet.Summary) {
 	p.widest(func(bar int) *table {
-		t := newTable("NODE", "NUMA", "POLICY", "CPUS", "MEMORY", "FREE", "STRANDED", "DATA")
+		t := newTable("NODE", "NUMA", "POLICY", "CPUS", "MEMORY", "LARGEST", "STRANDED", "FINDINGS", "DATA")
 		for _, s := range summaries {
 			if len(s.NUMA) == 0 {
-				t.add(s.Node, "-", p.policy(s.Policy), "-", "-", "-", "-", string(s.Trust))
+				t.add(s.Node, "-", p.policy(s.Policy), "-", "-", "-", "-", strconv.Itoa(s.Findings), string(s.Trust))
 			}
 			for _, n := range s.NUMA {
-				free, stranded := "-", "-"
+				largest, stranded := "-", "-"
 				if s.Headroom != nil {
-					free, stranded = size(admission.Size{CPUs: n.CPUs.Free(), Memory: n.Memory.Free()}), size(s.Headroom.StrandedByNUMA[n.NUMA])
+					largest, stranded = size(s.Headroom.LargestByNUMA[n.NUMA]), size(s.Headroom.StrandedByNUMA[n.NUMA])
 				}
-				t.add(s.Node, strconv.Itoa(n.NUMA), p.policy(s.Policy), cpuUse(n.CPUs, bar, s.Trust), p.memoryUse(n.Memory, bar, s.Trust), free, stranded, string(s.Trust))
-				t.paint(7, trustStyle(s.Trust))
+				t.add(s.Node, strconv.Itoa(n.NUMA), p.policy(s.Policy), cpuUse(n.CPUs, bar, s.Trust), p.memoryUse(n.Memory, bar, s.Trust),
+					largest, stranded, strconv.Itoa(n.Findings), string(s.Trust))
+				t.paint(8, trustStyle(s.Trust))
 			}
 		}
 		return t

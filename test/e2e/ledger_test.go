@@ -62,7 +62,7 @@ func TestObjectsFollowTheKubeletsBooks(t *testing.T) {
 
 func checkWhatPeopleSee(l *lab, pods ...string) {
 	for file, out := range map[string]string{
-		"show.txt":   l.ok(tryGuest(l.proc("agent") + "/root/usr/bin/numascout show --kubeconfig /lab/kubeconfig")),
+		"show.txt":   l.numascout("show"),
 		"status.txt": l.numascout("status"),
 	} {
 		l.save(file, out)

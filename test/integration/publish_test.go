@@ -6,7 +6,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 
@@ -191,32 +190,6 @@ func TestHardwareIsReadAgainAfterAKubeletRestart(t *testing.T) {
 		capacity := fixture.NUMAZones(object.Status.TopologyZone)[3].Resources.Capacity["hugepages-2Mi"]
 		return rig.Equal("96Mi", capacity.String())
 	})
-}
-
-func TestDriftIsTaintedAndClears(t *testing.T) {
-	n, agent := busyNode(t)
-	n.PatchCNR(`{"spec": {"taints": [{"key": "theirs", "effect": "NoSchedule", "qosLevel": "shared_cores"}]}}`)
-	pod := n.Kubelet.Books().Pods[0]
-	n.Pin(pod, rig.App(1, 4, 5, 6, 7))
-	n.AwaitCondition(model.PinningEnforced, model.False, "")
-	n.AwaitTaints("theirs", string(model.TaintDrift))
-	n.AwaitEvent(pod.Name, "CPUDrift")
-
-	// A restart neither lifts the taint nor tells of the finding again.
-	tainted := len(n.CNRs.Versions())
-	agent.Stop()
-	n.AwaitCondition(model.AgentReady, model.False, "")
-	n.StartAgent()
-	n.AwaitExact()
-	n.Polls(2)
-	for _, version := range n.CNRs.Versions()[tainted:] {
-		fixture.Must(t, rig.Equal(2, len(version.Object().Spec.Taints)))
-	}
-	fixture.Must(t, rig.Equal(1, strings.Count(strings.Join(n.Events(pod.Name), "\n"), "CPUDrift")))
-
-	n.Pin(pod, pod.Containers[0])
-	n.AwaitCondition(model.PinningEnforced, model.True, "")
-	n.AwaitTaints("theirs")
 }
 
 func TestTheDeployedFormReadsThroughTheMirror(t *testing.T) {

@@ -83,8 +83,6 @@ spec:
           args:
             - run
             - --config=/etc/numascout/config.yaml
-            - --kubelet-root=/mirror
-            - --pod-resources-socket=/pod-resources/kubelet.sock
             - --metrics-address=:{{ .Values.metrics.port }}
             {{- if .Values.takeOver }}
             - --take-over
@@ -92,6 +90,9 @@ spec:
           env:
             - name: NODE_NAME
               valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+            # Not flags, so that `kubectl exec ... numascout show` finds them too.
+            - {name: NUMASCOUT_KUBELET_ROOT, value: /mirror}
+            - {name: NUMASCOUT_POD_RESOURCES_SOCKET, value: /pod-resources/kubelet.sock}
           ports:
             - {name: metrics, containerPort: {{ .Values.metrics.port }}}
           livenessProbe:
