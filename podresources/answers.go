@@ -3,7 +3,6 @@ package podresources
 import (
 	"cmp"
 	"encoding/json"
-	"maps"
 	"slices"
 
 	api "k8s.io/kubelet/pkg/apis/podresources/v1"
@@ -67,19 +66,40 @@ func listedPod(pod *api.PodResources, held deviceSet) model.ListedPod {
 	return listed
 }
 
-func claimedDevices(claims []*api.DynamicResource) []model.ClaimedDevice {
-	if len(claims) == 0 {
-		return nil
-	}
-	unique := map[model.ClaimedDevice]bool{}
+func claimedDevice(device *api.ClaimResource) model.ClaimedDevice {
+	return model.ClaimedDevice{Driver: device.GetDriverName(), Pool: device.GetPoolName(), Device: device.GetDeviceName()}
+}
+
+func claimedDevices(claims []*api.DynamicResource) (devices []model.ClaimedDevice) {
 	for _, claim := range claims {
 		for _, device := range claim.GetClaimResources() {
-			unique[model.ClaimedDevice{Driver: device.GetDriverName(), Pool: device.GetPoolName(), Device: device.GetDeviceName()}] = true
+			devices = append(devices, claimedDevice(device))
 		}
 	}
-	return slices.SortedFunc(maps.Keys(unique), func(a, b model.ClaimedDevice) int {
+	slices.SortFunc(devices, func(a, b model.ClaimedDevice) int {
 		return cmp.Or(cmp.Compare(a.Driver, b.Driver), cmp.Compare(a.Pool, b.Pool), cmp.Compare(a.Device, b.Device))
 	})
+	return slices.Compact(devices)
+}
+
+// dropRepeatedClaims frees the megabytes in which a stuck pod repeats its DRA devices.
+func dropRepeatedClaims(list *api.ListPodResourcesResponse) {
+	for _, pod := range list.GetPodResources() {
+		for _, container := range pod.GetContainers() {
+			if len(container.GetDynamicResources()) == 0 {
+				continue
+			}
+			seen := map[model.ClaimedDevice]bool{}
+			container.DynamicResources = slices.DeleteFunc(container.DynamicResources, func(claim *api.DynamicResource) bool {
+				claim.ClaimResources = slices.DeleteFunc(claim.ClaimResources, func(device *api.ClaimResource) bool {
+					repeated := seen[claimedDevice(device)]
+					seen[claimedDevice(device)] = true
+					return repeated
+				})
+				return len(claim.ClaimResources) == 0
+			})
+		}
+	}
 }
 
 func memoryBlocks(entries []*api.ContainerMemory) (blocks []model.MemoryBlock) {

@@ -15,7 +15,6 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/emptypb"
 	api "k8s.io/kubelet/pkg/apis/podresources/v1"
 
 	"github.com/numascout/numascout/topology/model"
@@ -24,8 +23,8 @@ import (
 const (
 	// The kubelet serves 100 calls a second with a burst of 10, shared by all its clients.
 	callsPerSecond, callBurst = 45, 5
-	// maxReplyBytes is well above the 18 MB that a stuck pod's repeated DRA devices have caused.
-	maxReplyBytes = 64 << 20
+	// maxReplyBytes is above the 18 MB that a stuck pod's repeated DRA devices have caused.
+	maxReplyBytes = 32 << 20
 	// A call with no answer after hedgeAfter is made again beside the first. So a slow kubelet
 	// is waited for, and one call that hangs costs only that long.
 	hedgeAfter, maxAttempts = time.Second, 4
@@ -103,6 +102,9 @@ func (c *Client) Read(ctx context.Context) (*model.Answers, error) {
 		return nil, c.explain(err)
 	}
 	if list != c.list || offer != c.offer {
+		if list != c.list {
+			dropRepeatedClaims(list.message)
+		}
 		c.list, c.offer, c.answers = list, offer, AnswersFromAPI(list.message, offer.message)
 	}
 	return c.answers, nil
@@ -115,7 +117,7 @@ func (c *Client) connect() (err error) {
 	c.conn, err = grpc.NewClient("passthrough:///localhost",
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithStaticStreamWindowSize(windowBytes), grpc.WithStaticConnWindowSize(windowBytes),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxReplyBytes)),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxReplyBytes), grpc.ForceCodecV2(wireCodec{})),
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
 			conn, err := new(net.Dialer).DialContext(ctx, "unix", c.socket)
 			if err == nil {
@@ -141,7 +143,7 @@ func refresh[M any, P interface {
 	return fresh, proto.Unmarshal(wire, P(fresh.message))
 }
 
-// call returns the reply's bytes, which an empty message keeps as its unknown fields.
+// call returns the reply's bytes.
 func (c *Client) call(ctx context.Context, method string) ([]byte, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -156,9 +158,9 @@ func (c *Client) call(ctx context.Context, method string) ([]byte, error) {
 			return nil, err
 		}
 		go func() {
-			var reply emptypb.Empty
-			err := conn.Invoke(ctx, method, &emptypb.Empty{}, &reply)
-			results <- result{reply.ProtoReflect().GetUnknown(), err}
+			var wire []byte
+			err := conn.Invoke(ctx, method, nil, &wire)
+			results <- result{wire, err}
 		}()
 		select {
 		case first := <-results:

@@ -73,6 +73,18 @@ func TestOneHungCallDoesNotFailTheReading(t *testing.T) {
 	expect(t, "pods", 2, len(read().Pods))
 }
 
+func TestRepeatedClaimsAreNotKept(t *testing.T) {
+	container := &api.ContainerResources{Name: "app"}
+	for i := range 1000 {
+		container.DynamicResources = append(container.DynamicResources, &api.DynamicResource{ClaimResources: []*api.ClaimResource{{DeviceName: []string{"a", "b"}[i%2]}}})
+	}
+	list := &api.ListPodResourcesResponse{PodResources: []*api.PodResources{{Containers: []*api.ContainerResources{container}}}}
+	before := AnswersFromAPI(list, nil)
+	dropRepeatedClaims(list)
+	expect(t, "claims", 2, len(container.DynamicResources))
+	expect(t, "answers", before, AnswersFromAPI(list, nil))
+}
+
 func TestDeviceEntriesAreJoined(t *testing.T) {
 	on := func(nodes ...int64) *api.TopologyInfo {
 		info := &api.TopologyInfo{}

@@ -2,9 +2,21 @@ package podresources
 
 import (
 	"github.com/cespare/xxhash/v2"
+	"google.golang.org/grpc/mem"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/reflect/protoreflect"
 )
+
+// wireCodec sends the empty request that both calls take, and leaves the reply encoded, in a *[]byte.
+type wireCodec struct{}
+
+func (wireCodec) Name() string                         { return "proto" }
+func (wireCodec) Marshal(any) (mem.BufferSlice, error) { return nil, nil }
+
+func (wireCodec) Unmarshal(data mem.BufferSlice, into any) error {
+	*into.(*[]byte) = data.Materialize()
+	return nil
+}
 
 // digest hashes an encoded message without regard to the order of its repeated fields, which the
 // kubelet shuffles on every call. It allocates nothing, so an idle poll costs little.

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"os"
 	"runtime"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
@@ -14,6 +15,9 @@ import (
 	"github.com/numascout/numascout/kube"
 	"github.com/numascout/numascout/podresources"
 )
+
+// softMemoryLimit is half of the chart's hard one.
+const softMemoryLimit = 128 << 20
 
 func runCommand() *cobra.Command {
 	var (
@@ -90,6 +94,10 @@ func startDaemon() *slog.Logger {
 	// would be one for each of the node's CPUs.
 	if os.Getenv("GOMAXPROCS") == "" {
 		runtime.GOMAXPROCS(1)
+	}
+	// The collector would let a passing peak, such as an 18 MB reply, double the heap.
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(softMemoryLimit)
 	}
 	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
 	klog.SetSlogLogger(log)
