@@ -129,7 +129,7 @@ func (n *Node) checkSelection(p *Pod, by Judge) (refusal Verdict, found bool) {
 		}
 	}
 	if name := p.api.Spec.NodeName; name != "" && name != n.facts.Topology.Name {
-		return refused(by, "NodeName", "spec.nodeName binds the pod to "+name), true
+		return refused(by, "NodeName", "the pod's spec.nodeName binds it to "+name), true
 	}
 	for _, port := range p.Footprint.Ports {
 		if n.used.uses(port) {

@@ -178,6 +178,8 @@ func DescribeAmounts(amounts model.Amounts) string {
 			words = append(words, "1 CPU")
 		case resource == model.CPU:
 			words = append(words, strconv.FormatInt(value, 10)+" CPUs")
+		case resource == model.Memory && value > 1 && quantity.String() == strconv.FormatInt(value, 10):
+			words = append(words, quantity.String()+" bytes")
 		case resource == model.Memory:
 			words = append(words, quantity.String())
 		case resource.IsHugepages():

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/big"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -125,6 +126,10 @@ func (d *Decision) judge(f *Fleet) {
 		}
 	}
 	need(PartNodes)
+	// Files of CustomNodeResources alone say nothing of capacity, which is not to say there is none.
+	if d.Outcome == Accepted && !slices.ContainsFunc(f.Nodes, func(n *Node) bool { return n.Object != nil }) {
+		d.Outcome, d.Reasons = ClaimNotKnown, []string{"there is no Node to take the allocatable from"}
+	}
 	check(Rejected, "over what is available", func(g Figures) int64 { return g.Claimed - g.Available })
 	check(Rejected, "over the share that one claim may take", func(g Figures) int64 { return g.Claimed - g.MaxClaim })
 	need(PartQuotas)

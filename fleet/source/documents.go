@@ -98,10 +98,20 @@ func documents(text *bufio.Reader) (next func() (json.RawMessage, error)) {
 		}
 		raw, err := yaml.YAMLToJSONStrict(document)
 		if err != nil {
-			return nil, fmt.Errorf("it is neither plain JSON nor YAML indented with spaces: %w", err)
+			return nil, fmt.Errorf("%s: %w", yamlFault(document), err)
 		}
 		return raw, nil
 	}
+}
+
+// yamlFault names the likely mistake in a document that the strict parser refused.
+func yamlFault(document []byte) string {
+	if _, err := yaml.YAMLToJSON(document); err == nil {
+		return "a key is repeated, or --- is missing between two objects"
+	} else if bytes.Contains(document, []byte("{{")) {
+		return "it is not valid YAML (if it is a template, render it first, as with helm template)"
+	}
+	return "it is neither plain JSON nor YAML indented with spaces"
 }
 
 func visitDocument(raw json.RawMessage, list envelope, depth int, visit func(object) error) error {

@@ -75,6 +75,8 @@ func TestErrorsNameThePlace(t *testing.T) {
 		{"memory", "memroy", place + "resources.limits.memroy: no such resource"},
 		{"cpu: 3", "cpu: -3", place + "resources.limits.cpu: it must not be negative"},
 		{"cpu: 3", "cpu: 3, cpu: 4", `"cpu" already set`},
+		{"apiVersion", "kind: A\napiVersion", "--- is missing"},
+		{"cpu: 3", "cpu: {{ .Values.cpu }}", "render it first"},
 		{"cpu: 3", "x.io/gpu: 0.5", "it must be a whole number"},
 		{"cpu: 3", "hugepages-2Mi: 3Mi", "not a whole number of pages"},
 		{"limits:", "requests: {cpu: 4}, limits:", place + "resources.requests.cpu: 4 is above its limit, 3"},

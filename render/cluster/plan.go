@@ -42,7 +42,12 @@ func (p *Page) Plan(plan fleet.Plan) {
 	default:
 		p.say(render.Yellow, "No plan is known: %s.", unmet)
 	}
-	p.caveats(plan.Caveats)
+	if plan.Room == 0 && plan.Unknown == nil && plan.Warnings == nil {
+		p.Say("No node admits the pod: kubectl numa fit tells why.")
+	}
+	if p.caveats(plan.Caveats); plan.Outcome == fleet.Placed {
+		p.LeftOut()
+	}
 }
 
 func (p *Page) placed(plan fleet.Plan) {
@@ -111,12 +116,17 @@ func (p *Page) Routing(r fleet.Routing) {
 	if r.Hints && cramped != nil {
 		p.say(render.Yellow, "Too few replicas fit in %s: some traffic would cross zones.", p.names(cramped, shortList))
 	}
-	if r.Smallest > 0 {
+	switch {
+	case r.Smallest > 0:
 		p.Say("The smallest count that works is %d.", r.Smallest)
-	} else {
+	case len(r.Zones) < 2: // the controller's reason speaks of labels even then
+		p.Say("No count would work: hints need ready workers in two zones or more.")
+	default:
 		p.Say("No count that fits would work.")
 	}
-	p.caveats(r.Caveats)
+	if p.caveats(r.Caveats); r.Hints {
+		p.LeftOut()
+	}
 }
 
 // Decision prints a claim's answer and its figures.

@@ -78,10 +78,21 @@ func TestMistakesGetAClearMessage(t *testing.T) {
 		"why deploy/web -n shop":                      "try -n default",
 		"claim --cpu 1":                               "give both",
 		"claim --cpu 1 --memory 1 --cpu-overcommit 0": "give a number above 0",
+		"fit --device a.b/c=1 --device a.b/c=2":       "a.b/c is given twice",
+		"snapshot -o yaml":                            "here -o names a file",
 		"snapshot":                                    "Give -o FILE",
 	} {
 		numa(t, line+" --from FLEET").expect(t, 2, want)
 	}
+}
+
+func TestAnswersDoNotMislead(t *testing.T) {
+	numa(t, "place -f WEB --from FLEET").expect(t, 0, "Not checked: pod affinity")
+	numa(t, "zones -f WEB --from FLEET").expect(t, 0, "Not checked: pod affinity")
+	numa(t, "place --cpu 5 --memory 1Mi --from FLEET").expect(t, 1, "fit tells why")
+	numa(t, "zones -f WEB --without zone=a --without zone=b --from FLEET").expect(t, 1, "two zones or more")
+	numa(t, "fit --cpu 1 --memory 0.1Gi --from FLEET").expect(t, 1, "1 CPU and 107374183 bytes")
+	numa(t, "claim --cpu 1 --memory 1Gi --from", jsonFile(t, zone.ToCNR(synthetic.Lab("n").Topology))).expect(t, 1, "is unknown: there is no Node")
 }
 
 func TestNodesWithoutAZone(t *testing.T) {

@@ -123,6 +123,8 @@ func (w *workloadFlags) fromSize() (fleet.Workload, error) {
 		name, amount, found := strings.Cut(device, "=")
 		if !found {
 			return fleet.Workload{}, fmt.Errorf("--device %s: write it like nvidia.com/gpu=1", device)
+		} else if _, given := limits[corev1.ResourceName(name)]; given {
+			return fleet.Workload{}, fmt.Errorf("--device %s: %s is given twice", device, name)
 		} else if err := set("--device "+name, name, amount); err != nil {
 			return fleet.Workload{}, err
 		}
