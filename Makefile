@@ -56,7 +56,7 @@ bench: ## Measure speed and size against their targets
 lint: ## Run go vet and golangci-lint on every module
 	linter=$$(tools/get golangci-lint)/golangci-lint; \
 	for module in $(modules); do \
-		(cd $$module; go vet -tags $(tags) ./...; "$$linter" run --config $(CURDIR)/.golangci.yml ./...); \
+		(cd $$module; go vet -tags $(tags) ./...; "$$linter" run --allow-serial-runners --config $(CURDIR)/.golangci.yml ./...); \
 	done
 
 generate: ## Rewrite the generated code, the CRDs and the plain manifest
