@@ -28,9 +28,10 @@ It keeps names, labels of nodes and amounts: no environment, arguments or images
 	}
 	path := cmd.Flags().StringP("output", "o", "", "The `FILE` to write, or - for standard output")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if *path == "" {
+		switch *path {
+		case "":
 			return errors.New("where to? Give -o FILE")
-		} else if *path == formatJSON || *path == formatYAML { // every other command's -o takes these
+		case formatJSON, formatYAML: // every other command's -o takes these
 			return fmt.Errorf("here -o names a file, and a snapshot is always JSON: give -o - to print it, or -o ./%s", *path)
 		}
 		f, err := a.load(cmd.Context(), everything())
