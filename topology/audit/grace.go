@@ -50,6 +50,11 @@ func confirm(previous State, s *scene, suspicions []suspicion, now time.Time) St
 	next.Shared, next.Moved = trackShared(previous, s, now)
 	timer := newTimer(previous, suspicions, reconcilePeriod(s.Node.Settings), now)
 	timer.moved = next.Moved
+	for _, pod := range s.Pods {
+		if pod.Phase == model.PodPending {
+			timer.starting[pod.Ref.String()] = true
+		}
+	}
 	narrowing := now.Sub(next.Reassigned) < timer.period
 	for _, suspect := range suspicions {
 		since, confirmed := s.since[suspect.Key()]
@@ -100,10 +105,12 @@ type timer struct {
 	restarted  bool
 	// relieved has the pods whose CPUs a shared container has left since the last reading.
 	relieved map[string]bool
+	// starting has the pods that do not run yet.
+	starting map[string]bool
 }
 
 func newTimer(previous State, suspicions []suspicion, period time.Duration, now time.Time) timer {
-	t := timer{previous: previous.Waiting, period: period, now: now, relieved: map[string]bool{}}
+	t := timer{previous: previous.Waiting, period: period, now: now, relieved: map[string]bool{}, starting: map[string]bool{}}
 	t.restarted = !previous.Paused.IsZero() && now.Sub(previous.Paused) >= outage
 	current := map[string]bool{}
 	for _, suspect := range suspicions {
@@ -131,13 +138,15 @@ func (t timer) wait(key, victim string) Wait {
 		}
 		return wait
 	}
-	if wait.Victim == "" || len(t.relieved) == 0 && !t.moved.Equal(t.now) {
+	passing := len(t.relieved) > 0 || t.moved.Equal(t.now)
+	// A runtime that is busy starting the victim slows the pass, and nobody is hurt yet.
+	if wait.Victim == "" || !passing && !t.starting[wait.Victim] {
 		return wait
 	}
-	// A pass is under way. If it began before the victim came, the victim's turn is in the next.
+	// If a pass under way began before the victim came, the victim's turn is in the next.
 	waited := t.now.Sub(wait.First)
 	patience := waited + passMargin
-	if !t.relieved[wait.Victim] || wait.MidPass && waited < t.period {
+	if passing && (!t.relieved[wait.Victim] || wait.MidPass && waited < t.period) {
 		patience += t.period
 	}
 	wait.Due = wait.First.Add(max(min(patience, maxPeriods*t.period), wait.Due.Sub(wait.First)))

@@ -136,6 +136,21 @@ func TestAPassThatOnlyWidensIsAwaitedToo(t *testing.T) {
 	l.expect(28, "error Intrusion web")
 }
 
+func TestAVictimThatIsStillStartingIsAwaitedButNotForEver(t *testing.T) {
+	for started, due := range map[int]int{20: 24, 100: 40} {
+		l := newLive(t)
+		l.pin("new", "4-5", 0)
+		victim := &l.Pods[len(l.Pods)-1]
+		for second := 0; second < due; second += 2 {
+			if victim.Phase = model.PodPending; second > started {
+				victim.Phase = model.PodRunning
+			}
+			l.expect(second, "")
+		}
+		l.expect(due, "error Intrusion web")
+	}
+}
+
 func TestStaleBooksRaiseNothingAndClearNothing(t *testing.T) {
 	l := newLive(t)
 	l.confine("db", "2", "0")
