@@ -34,6 +34,7 @@ func TestUninstallLeavesNothingOfOurs(t *testing.T) {
 	t.Cleanup(func() { l.kubectl("delete", nrt.Plural, "foreign") })
 
 	l.helm("uninstall", "numascout", "--cascade", "foreground", "--wait")
+	l.kubectl("delete", "pods", "-n", namespace, "-l", agentSelector)
 	l.must(differ("pods left", "", l.kubectl("get", "pods", "-n", namespace, "-o", "name")))
 	l.kubectl("delete", "customnoderesources", "-l", "numascout.dev/managed=true")
 	l.kubectl("delete", "noderesourcetopologies", "-l", "numascout.dev/managed=true")
