@@ -2,7 +2,6 @@ package admission
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/numascout/numascout/topology/model"
@@ -24,8 +23,6 @@ type Size struct {
 type Headroom struct {
 	// Largest is a one-container Guaranteed pod that is admitted: the most CPUs, then the most memory.
 	Largest Size `json:"largest"`
-	// LargestByNUMA is the same for what one NUMA node has free, by its id. It has no empty entry.
-	LargestByNUMA map[int]Size `json:"largestByNuma,omitempty"`
 	// FreeCPUs is those that no pod holds or requests.
 	FreeCPUs int64 `json:"freeCPUs"`
 	// Stranded is free, but no pod with exclusive CPUs can have it: CPUs without memory beside them
@@ -52,24 +49,46 @@ func (n *Node) Headroom() *Headroom {
 		h.Stranded.CPUs = h.FreeCPUs
 		return h
 	}
-	admitted := map[Size]bool{{}: false}
-	admits := func(size Size) bool {
-		if _, tried := admitted[size]; !tried {
-			p := probe(size)
-			admitted[size] = n.newTrial(p).offer(p)
-		}
-		return admitted[size]
-	}
-	sizes, alone := n.candidateSizes()
-	if i := slices.IndexFunc(sizes, admits); i >= 0 {
+	sizes, _ := n.candidateSizes()
+	if i := slices.IndexFunc(sizes, n.admitsSize); i >= 0 {
 		h.Largest = sizes[i]
 	}
-	maps.DeleteFunc(alone, func(_ int, size Size) bool { return !admits(size) })
-	h.LargestByNUMA = alone
 	if !n.findStranded(h) {
 		return nil
 	}
 	return h
+}
+
+// LargestByNUMA is Headroom's Largest for what each NUMA node alone has free, by id and without
+// empty entries. It is apart since it costs as much again.
+func (n *Node) LargestByNUMA() map[int]Size {
+	smallest := probe(Size{1, leastMemory})
+	if n.doubtAbout(smallest) != "" || !n.rules.pinsCPUs {
+		return nil
+	}
+	if room, _ := n.room(smallest); room == 0 {
+		return nil
+	}
+	_, sizeOn := n.candidateSizes()
+	l, s := n.layout, n.states[0]
+	free, _ := l.countByNUMA(s.cpus)
+	largest := map[int]Size{}
+	for position := range l.all.positions() {
+		// Memory in a group is closed to a pod on one node of it.
+		open := !s.occupied.has(position) || s.groups[position] == only(position)
+		if size := sizeOn(only(position), free[position]); open && n.admitsSize(size) {
+			largest[l.ids[position]] = size
+		}
+	}
+	return largest
+}
+
+func (n *Node) admitsSize(size Size) bool {
+	if size == (Size{}) {
+		return false
+	}
+	p := probe(size)
+	return n.newTrial(p).offer(p)
 }
 
 // FreeCPUs counts the CPUs that could be given out and that no pod holds or requests. It is 0 for
@@ -93,9 +112,9 @@ func (n *Node) cpuUnit() int64 {
 	return 1
 }
 
-// candidateSizes returns what likely sets of NUMA nodes have free, largest first, and what each node
-// has alone, unless its memory is closed to a pod that is on it alone.
-func (n *Node) candidateSizes() (sizes []Size, alone map[int]Size) {
+// candidateSizes returns what likely sets of NUMA nodes have free, largest first, and the function
+// that sizes a pod of that many CPUs on a set.
+func (n *Node) candidateSizes() (sizes []Size, sizeOn func(set mask, cpus int64) Size) {
 	l, s := n.layout, n.states[0]
 	free, _ := l.countByNUMA(s.cpus)
 	roomiest := slices.SortedFunc(l.all.positions(), func(a, b int) int { return cmp.Compare(free[b], free[a]) })
@@ -111,7 +130,7 @@ func (n *Node) candidateSizes() (sizes []Size, alone map[int]Size) {
 		}
 	}
 	mostCPUs, mostMemory := n.unrequested(model.CPU)/1000, n.unrequested(model.Memory)
-	sizeOn := func(set mask, cpus int64) Size {
+	sizeOn = func(set mask, cpus int64) Size {
 		memory := mostMemory
 		if n.rules.pinsMemory {
 			memory = min(memory, l.memoryOn(set, s.memory, model.Memory))
@@ -126,14 +145,8 @@ func (n *Node) candidateSizes() (sizes []Size, alone map[int]Size) {
 			sizes = append(sizes, sizeOn(set, total(free)))
 		}
 	}
-	alone = map[int]Size{}
-	for position := range l.all.positions() {
-		if !s.occupied.has(position) || s.groups[position] == only(position) {
-			alone[l.ids[position]] = sizeOn(only(position), free[position])
-		}
-	}
 	slices.SortFunc(sizes, func(a, b Size) int { return cmp.Or(cmp.Compare(b.CPUs, a.CPUs), cmp.Compare(b.Memory, a.Memory)) })
-	return slices.Compact(sizes), alone
+	return slices.Compact(sizes), sizeOn
 }
 
 // findStranded admits pods that take as many CPUs as they can, and looks at what is left.

@@ -54,7 +54,7 @@ func TestTheLargestPodFitsAndNoLargerOneDoes(t *testing.T) {
 func TestTheLargestPodOfEachNUMANode(t *testing.T) {
 	// Nodes 0 and 1 are one memory group, and node 3 has no memory left.
 	host := lab(restricted, each).Hold("wide", "", 1200*mi, "0-1").Hold("a", "8", 24*mi, "2").Hold("b", "", gi, "3")
-	if got, want := nodeOf(host).Headroom().LargestByNUMA, (map[int]admission.Size{2: {CPUs: 3, Memory: 1000 * mi}}); !maps.Equal(got, want) {
+	if got, want := nodeOf(host).LargestByNUMA(), (map[int]admission.Size{2: {CPUs: 3, Memory: 1000 * mi}}); !maps.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }

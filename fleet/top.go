@@ -52,6 +52,8 @@ type NUMASummary struct {
 	CPUs   *Use `json:"cpus"`
 	Memory *Use `json:"memory"`
 	Pods   int  `json:"pods"`
+	// Largest is set by TopByNUMA, where the node has a Headroom.
+	Largest *admission.Size `json:"largest,omitempty"`
 	// Findings counts those about the pods here, and those about the whole node.
 	Findings int `json:"findings"`
 }
@@ -60,6 +62,20 @@ type NUMASummary struct {
 func (f *Fleet) Top(w *Workload) []Summary {
 	summaries := make([]Summary, len(f.Nodes))
 	inParallel(len(summaries), func(i int) { summaries[i] = f.Nodes[i].summarize(w) })
+	return summaries
+}
+
+// TopByNUMA is Top with the largest pod of each NUMA node.
+func (f *Fleet) TopByNUMA(w *Workload) []Summary {
+	summaries := f.Top(w)
+	inParallel(len(summaries), func(i int) {
+		if s := summaries[i]; s.Headroom != nil {
+			largest := f.Nodes[i].predictor.LargestByNUMA()
+			for at, numa := range s.NUMA {
+				s.NUMA[at].Largest = new(largest[numa.NUMA])
+			}
+		}
+	})
 	return summaries
 }
 
@@ -77,7 +93,7 @@ func (n *Node) summarize(w *Workload) Summary {
 			}
 			return &Use{account.Allocated(resource), account.Allocatable[resource]}
 		}
-		numa := NUMASummary{account.NUMA, use(model.CPU), use(model.Memory), len(account.Charges), findingsOn(account, topology.Findings)}
+		numa := NUMASummary{account.NUMA, use(model.CPU), use(model.Memory), len(account.Charges), nil, findingsOn(account, topology.Findings)}
 		s.NUMA, s.CPUs, s.Memory = append(s.NUMA, numa), addUse(s.CPUs, numa.CPUs), addUse(s.Memory, numa.Memory)
 	}
 	if w == nil {

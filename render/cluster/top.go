@@ -63,8 +63,8 @@ func (p *Page) TopByNUMA(summaries []fleet.Summary) {
 			}
 			for _, n := range s.NUMA {
 				largest, stranded := "-", "-"
-				if s.Headroom != nil {
-					largest, stranded = size(s.Headroom.LargestByNUMA[n.NUMA]), size(s.Headroom.StrandedByNUMA[n.NUMA])
+				if n.Largest != nil {
+					largest, stranded = size(*n.Largest), size(s.Headroom.StrandedByNUMA[n.NUMA])
 				}
 				t.add(s.Node, strconv.Itoa(n.NUMA), p.policy(s.Policy), cpuUse(n.CPUs, bar, s.Trust), p.memoryUse(n.Memory, bar, s.Trust),
 					largest, stranded, strconv.Itoa(n.Findings), string(s.Trust))

@@ -82,7 +82,11 @@ func (a *app) topView(f *fleet.Fleet, t *topFlags, workload *fleet.Workload) (st
 		})
 		return formatted(a, t.format, top, func(page *cluster.Page) { page.TopByGroup(top) })
 	}
-	summaries := f.Top(workload)
+	summarize := f.Top
+	if t.numa {
+		summarize = f.TopByNUMA
+	}
+	summaries := summarize(workload)
 	sortRows(summaries, t.sortBy.value, func(s fleet.Summary) fleet.Summary { return s })
 	return formatted(a, t.format, nodeList[fleet.Summary]{summaries}, func(page *cluster.Page) {
 		if t.numa {
