@@ -38,7 +38,7 @@ linters:
         sources:
           list-mode: lax
           files: ["${base-path}/machine/**", "${base-path}/cgroup/**", "${base-path}/podresources/**"]
-          allow: [github.com/numascout/numascout/topology/model, github.com/numascout/numascout/kube]
+          allow: [github.com/numascout/numascout/topology/model, github.com/numascout/numascout/api/quantity, github.com/numascout/numascout/kube]
           deny: *ours
         reporter:
           list-mode: lax

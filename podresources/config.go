@@ -2,7 +2,6 @@ package podresources
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -14,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/numascout/numascout/api/quantity"
 	"github.com/numascout/numascout/topology/model"
 )
 
@@ -43,8 +43,13 @@ type configzReply struct {
 }
 
 func parseConfigFile(data []byte) (*configFile, error) {
+	text, err := yaml.YAMLToJSON(data)
+	if err != nil {
+		return nil, err
+	}
 	var file configFile
-	if err := yaml.Unmarshal(data, &file); err != nil {
+	// Unlike a plain conversion, yaml.Unmarshal takes `full-pcpus-only: true` for the string.
+	if err := quantity.Decode[configFile](text, func() error { return yaml.Unmarshal(data, &file) }); err != nil {
 		return nil, err
 	}
 	if file.Kind != "" && file.Kind != "KubeletConfiguration" {
@@ -55,7 +60,7 @@ func parseConfigFile(data []byte) (*configFile, error) {
 
 func parseConfigz(data []byte) (*configFile, error) {
 	var reply configzReply
-	if err := json.Unmarshal(data, &reply); err != nil {
+	if err := quantity.Unmarshal(data, &reply); err != nil {
 		return nil, err
 	}
 	if reply.KubeletConfig == nil {

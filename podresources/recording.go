@@ -2,7 +2,6 @@ package podresources
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	api "k8s.io/kubelet/pkg/apis/podresources/v1"
 
+	"github.com/numascout/numascout/api/quantity"
 	"github.com/numascout/numascout/topology/model"
 )
 
@@ -86,7 +86,7 @@ func readRecorded[T any](capture fs.FS, name string, parse func([]byte) (*T, err
 
 func parseJSON[T any](data []byte) (*T, error) {
 	value := new(T)
-	return value, json.Unmarshal(data, value)
+	return value, quantity.Unmarshal(data, value)
 }
 
 func parseProtoJSON[M any, P interface {

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/api/quantity"
 	"github.com/numascout/numascout/kube"
 	"github.com/numascout/numascout/topology/zone"
 )
@@ -37,8 +38,8 @@ type storedCNR struct {
 // ParseCNR reads a stored object as far as it can be read. Nothing checks the zones below the
 // sockets, so another writer may have put anything there.
 func ParseCNR(stored *kube.Object) (object *cnr.CustomNodeResource, zonesDamaged bool) {
-	object = &cnr.CustomNodeResource{}
-	if json.Unmarshal(stored.JSON, object) == nil {
+	object, text := &cnr.CustomNodeResource{}, quantity.Tame[cnr.CustomNodeResource](stored.JSON)
+	if json.Unmarshal(text, object) == nil {
 		return object, false
 	}
 	var rest struct {
@@ -48,7 +49,7 @@ func ParseCNR(stored *kube.Object) (object *cnr.CustomNodeResource, zonesDamaged
 			TopologyZone json.RawMessage `json:"topologyZone"`
 		}
 	}
-	_ = json.Unmarshal(stored.JSON, &rest) // the CRD has checked all of this
+	_ = json.Unmarshal(text, &rest) // the CRD has checked all of this
 	return &cnr.CustomNodeResource{ObjectMeta: stored.ObjectMeta, Spec: rest.Spec, Status: rest.Status.Status}, true
 }
 

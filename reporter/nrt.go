@@ -7,6 +7,7 @@ import (
 	api "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
 	"github.com/k8stopologyawareschedwg/podfingerprint"
 
+	"github.com/numascout/numascout/api/quantity"
 	"github.com/numascout/numascout/kube"
 )
 
@@ -21,7 +22,7 @@ type nrtContent struct {
 }
 
 func parseNRT(stored *kube.Object) (content nrtContent) {
-	_ = json.Unmarshal(stored.JSON, &content) // the CRD has checked all of it
+	_ = json.Unmarshal(quantity.Tame[nrtContent](stored.JSON), &content) // the CRD has checked all of it
 	return content
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/numascout/numascout/admission"
 	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/api/quantity"
 	"github.com/numascout/numascout/fleet"
 )
 
@@ -64,7 +65,7 @@ func add[T any](o object, to func(*T)) error {
 	decoded := new(T)
 	if o.Metadata.Name == "" {
 		return errNoName()
-	} else if err := decode(o.raw, decoded); err != nil {
+	} else if err := quantity.Unmarshal(o.raw, decoded); err != nil {
 		return err
 	}
 	to(decoded)
@@ -74,7 +75,7 @@ func add[T any](o object, to func(*T)) error {
 // addCNR lets no one object spoil the rest: the API server checks nothing below the sockets.
 func addCNR(builder *fleet.Builder, raw json.RawMessage) error {
 	var object cnr.CustomNodeResource
-	damage := decode(raw, &object)
+	damage := quantity.Unmarshal(raw, &object)
 	if damage == nil && object.Name != "" {
 		builder.AddCNR(&object)
 		return nil

@@ -13,6 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 	strictjson "sigs.k8s.io/json"
 
+	"github.com/numascout/numascout/api/quantity"
 	"github.com/numascout/numascout/fleet"
 )
 
@@ -97,14 +98,13 @@ func templateOf(o object) (template, error) {
 
 func decodeStrictly[T any](o object) (*T, error) {
 	decoded := new(T)
-	if err := checkQuantities[T](o.raw); err != nil {
-		return decoded, err
-	}
-	faults, err := strictjson.UnmarshalStrict(o.raw, decoded)
-	if err == nil && len(faults) > 0 {
-		err = errors.New(faults[0].Error() + ": check its spelling and indentation")
-	}
-	return decoded, err
+	return decoded, quantity.Decode[T](o.raw, func() error {
+		faults, err := strictjson.UnmarshalStrict(o.raw, decoded)
+		if err == nil && len(faults) > 0 {
+			err = errors.New(faults[0].Error() + ": check its spelling and indentation")
+		}
+		return err
+	})
 }
 
 // addDaemonTolerations adds what the DaemonSet controller gives each of its pods.

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/numascout/numascout/api/quantity"
 	"github.com/numascout/numascout/fleet"
 )
 
@@ -111,7 +112,7 @@ func addSnapshot(builder *fleet.Builder, raw json.RawMessage) error {
 		return err
 	}
 	var f fleet.Fleet
-	if err := decode(rest, &f); err != nil {
+	if err := quantity.Unmarshal(rest, &f); err != nil {
 		return fmt.Errorf("the snapshot is damaged: %w", err)
 	}
 	var workers errgroup.Group
@@ -120,7 +121,7 @@ func addSnapshot(builder *fleet.Builder, raw json.RawMessage) error {
 		node := &fleet.Node{}
 		f.Nodes = append(f.Nodes, node)
 		workers.Go(func() error {
-			if err := decode(line, node); err != nil {
+			if err := quantity.Unmarshal(line, node); err != nil {
 				return fmt.Errorf("the snapshot is damaged at node %d: %w", i+1, err)
 			} else if node.Name == "" {
 				return fmt.Errorf("the snapshot is damaged: node %d has no name", i+1)

@@ -12,6 +12,7 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/numascout/numascout/admission"
+	"github.com/numascout/numascout/api/quantity"
 	"github.com/numascout/numascout/topology/model"
 )
 
@@ -78,7 +79,7 @@ func validateAmount(kind model.Resource, amount resource.Quantity) error {
 			return errors.New("it must be a whole number")
 		}
 	case kind.IsHugepages():
-		page, err := ParseQuantity(strings.TrimPrefix(string(kind), corev1.ResourceHugePagesPrefix))
+		page, err := quantity.Parse(strings.TrimPrefix(string(kind), corev1.ResourceHugePagesPrefix))
 		if err != nil || admission.Value(page) == 0 {
 			return errors.New("name the page size like hugepages-2Mi")
 		} else if admission.Value(amount)%admission.Value(page) != 0 {

@@ -14,6 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"k8s.io/client-go/dynamic"
+
 	"github.com/numascout/numascout/api/cnr"
 	"github.com/numascout/numascout/test/fakekubelet"
 	"github.com/numascout/numascout/test/fixture"
@@ -125,6 +127,25 @@ func TestDeletedOrEditedObjectsAreRepaired(t *testing.T) {
 		_, err := n.NRTResource().Patch(t.Context(), n.Name, types.MergePatchType, []byte(`{"zones": []}`), metav1.PatchOptions{})
 		fixture.Must(t, err)
 	})
+}
+
+// Both CRDs take a quantity that a plain decoder would compute on for minutes.
+func TestAnotherWritersQuantitiesStallNothing(t *testing.T) {
+	const slow = `"1e-999999999"`
+	n, _ := busyNode(t)
+	// The answers are read as text, which stalls nothing here either.
+	awaitRepair := func(resource dynamic.ResourceInterface, patch string, left int, subresource ...string) {
+		_, err := resource.Patch(t.Context(), n.Name, types.MergePatchType, []byte(strings.ReplaceAll(patch, "SLOW", slow)), metav1.PatchOptions{}, subresource...)
+		fixture.Must(t, err)
+		fixture.Eventually(t, "the repair", func() error {
+			object, err := resource.Get(t.Context(), n.Name, metav1.GetOptions{})
+			return errors.Join(err, rig.Equal(left, strings.Count(string(model.JSON(object)), slow)))
+		})
+	}
+	awaitRepair(n.CNRResource(), `{"status": {"resources": {"capacity": {"a/b": SLOW}},
+		"topologyZone": [{"type": "Socket", "name": "0", "resources": {"capacity": {"cpu": SLOW}}}]}}`, 1, "status")
+	awaitRepair(n.NRTResource(), `{"zones": [{"name": "node-0", "type": "Node",
+		"resources": [{"name": "cpu", "capacity": SLOW, "allocatable": SLOW, "available": SLOW}]}]}`, 0)
 }
 
 func TestAFightBacksOffAndNamesTheRival(t *testing.T) {

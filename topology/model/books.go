@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/resource"
+	"github.com/numascout/numascout/api/quantity"
 )
 
 // Books is the kubelet's accounts as its next admission will find them: what ended pods
@@ -162,11 +162,10 @@ func (b MemoryBlock) MarshalText() ([]byte, error) {
 func (b *MemoryBlock) UnmarshalText(text []byte) error {
 	name, rest, _ := strings.Cut(string(text), "=")
 	sizeText, nodes, found := strings.Cut(rest, "@")
-	// An exponent is never written, and a long one makes ParseQuantity run for minutes.
-	if !found || strings.ContainsAny(strings.TrimSuffix(sizeText, "Ei"), "eE-") {
+	if !found || strings.Contains(sizeText, "-") {
 		return fmt.Errorf("%.40q is not a memory block such as memory=100Mi@0-1", text)
 	}
-	size, err := resource.ParseQuantity(sizeText)
+	size, err := quantity.Parse(sizeText)
 	if err != nil {
 		return fmt.Errorf("memory block %.40q: %w", text, err)
 	}

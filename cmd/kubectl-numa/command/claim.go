@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/numascout/numascout/admission"
+	"github.com/numascout/numascout/api/quantity"
 	"github.com/numascout/numascout/fleet"
 	"github.com/numascout/numascout/fleet/source"
 	"github.com/numascout/numascout/render/cluster"
@@ -52,13 +53,13 @@ func (f *askFlags) parse(value func(resource.Quantity) int64) error {
 	if f.amount == "" {
 		return errors.New("give both --cpu and --memory")
 	}
-	quantity, err := source.ParseQuantity(f.amount)
+	amount, err := quantity.Parse(f.amount)
 	if err != nil {
 		return fmt.Errorf("--%s: %w", f.name, err)
-	} else if quantity.Sign() < 0 {
+	} else if amount.Sign() < 0 {
 		return fmt.Errorf("--%s: it must not be negative", f.name)
 	}
-	f.Amount = value(quantity)
+	f.Amount = value(amount)
 	return nil
 }
 

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/numascout/numascout/admission"
+	"github.com/numascout/numascout/api/quantity"
 	"github.com/numascout/numascout/fleet"
 	"github.com/numascout/numascout/fleet/source"
 	"github.com/numascout/numascout/topology/model"
@@ -103,8 +104,8 @@ func (w *workloadFlags) fromSize() (fleet.Workload, error) {
 	}
 	limits := corev1.ResourceList{}
 	set := func(flag, name, amount string) error {
-		quantity, err := source.ParseQuantity(amount)
-		if limits[corev1.ResourceName(name)] = quantity; err == nil {
+		parsed, err := quantity.Parse(amount)
+		if limits[corev1.ResourceName(name)] = parsed; err == nil {
 			err = errors.Unwrap(source.ValidateResources(corev1.ResourceRequirements{Limits: limits}))
 		}
 		if err != nil {

@@ -1,0 +1,137 @@
+package quantity
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+)
+
+// Decode calls decode, which reads the JSON into a T, unless a quantity would stall it. An error
+// about a quantity names its place, which the Quantity's own does not.
+func Decode[T any](text []byte, decode func() error) error {
+	if mayBeSlow(text) {
+		if err := firstFault[T](text); err != nil {
+			return err
+		}
+	}
+	err := decode()
+	if err != nil {
+		if fault := firstFault[T](text); fault != nil {
+			return fault
+		}
+	}
+	return err
+}
+
+// Unmarshal is Decode with json.Unmarshal.
+func Unmarshal[T any](text []byte, into *T) error {
+	return Decode[T](text, func() error { return json.Unmarshal(text, into) })
+}
+
+// Tame returns the JSON of a T with each stalling quantity replaced by the nearest harmless one.
+// It is for an object that has to be read whatever another writer has put in it.
+func Tame[T any](text []byte) []byte {
+	if !mayBeSlow(text) {
+		return text
+	}
+	var tamed []byte
+	copied := 0
+	eachQuantity[T](text, func(found site) bool {
+		if mayBeSlow(found.text) {
+			standIn := `"1e99"`
+			if bytes.Contains(bytes.ToLower(found.text), []byte("e-")) {
+				standIn = `"1e-99"`
+			}
+			tamed, copied = append(append(tamed, text[copied:found.end-len(found.text)]...), standIn...), found.end
+		}
+		return true
+	})
+	return append(tamed, text[copied:]...)
+}
+
+func firstFault[T any](text []byte) (fault error) {
+	eachQuantity[T](text, func(found site) bool {
+		if string(found.text) == "null" {
+			return true
+		}
+		if _, err := Parse(strings.TrimSpace(strings.Trim(string(found.text), `"`))); err != nil {
+			fault = fmt.Errorf("%.200s: %w", strings.TrimPrefix(strings.Join(found.path, ""), "."), err)
+		}
+		return fault == nil
+	})
+	return fault
+}
+
+// site is a value that is read as a Quantity, and the offset at which it ends.
+type site struct {
+	path []string
+	text json.RawMessage
+	end  int
+}
+
+// eachQuantity visits nothing in malformed JSON, of which decoders parse nothing. It goes by tokens,
+// as they do: a tree would hide the first of two repeated keys.
+func eachQuantity[T any](text []byte, visit func(site) bool) {
+	if json.Valid(text) {
+		w := walker{tokens: json.NewDecoder(bytes.NewReader(text)), visit: visit}
+		w.tokens.UseNumber()
+		w.value(reflect.TypeFor[T]())
+	}
+}
+
+type walker struct {
+	tokens *json.Decoder
+	path   []string
+	visit  func(site) bool
+}
+
+// value reads the next value as a kind, which is nil for one that no field takes.
+func (w *walker) value(kind reflect.Type) (goOn bool) {
+	for kind != nil && kind.Kind() == reflect.Pointer {
+		kind = kind.Elem()
+	}
+	if kind == nil || kind == reflect.TypeFor[resource.Quantity]() {
+		var text json.RawMessage
+		return w.tokens.Decode(&text) == nil && (kind == nil || w.visit(site{w.path, text, int(w.tokens.InputOffset())}))
+	}
+	opening, err := w.tokens.Token()
+	if _, nested := opening.(json.Delim); !nested {
+		return err == nil
+	}
+	for index := 0; w.tokens.More(); index++ {
+		key, step := "", "["+strconv.Itoa(index)+"]"
+		if opening == json.Delim('{') {
+			token, _ := w.tokens.Token() // the JSON is valid
+			key, _ = token.(string)
+			step = "." + key
+		}
+		if w.path = append(w.path, step); !w.value(memberType(kind, key)) {
+			return false
+		}
+		w.path = w.path[:len(w.path)-1]
+	}
+	_, err = w.tokens.Token()
+	return err == nil
+}
+
+func memberType(kind reflect.Type, key string) reflect.Type {
+	switch kind.Kind() {
+	case reflect.Map, reflect.Slice:
+		return kind.Elem()
+	case reflect.Struct:
+		fields := reflect.VisibleFields(kind)
+		if i := slices.IndexFunc(fields, func(field reflect.StructField) bool {
+			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+			return name != "" && strings.EqualFold(name, key)
+		}); i >= 0 {
+			return fields[i].Type
+		}
+	}
+	return nil
+}

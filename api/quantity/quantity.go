@@ -1,0 +1,53 @@
+// Package quantity keeps others' text from stalling resource.Quantity, which computes for minutes
+// on a number such as 1e-999999999. A CRD's schema lets that through.
+package quantity
+
+import (
+	"bytes"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+)
+
+const maxLength = 64
+
+// Parse is resource.ParseQuantity with bounded work and a message that shows the way.
+func Parse(text string) (resource.Quantity, error) {
+	if len(text) <= maxLength && !mayBeSlow([]byte(text)) {
+		if quantity, err := resource.ParseQuantity(text); err == nil {
+			return quantity, nil
+		}
+	}
+	return resource.Quantity{}, fmt.Errorf("%.40q is not a quantity: write it like 2, 500m, 16Gi or 16G", text)
+}
+
+// mayBeSlow finds a very long number, or one with an exponent of three digits or more. It is quick,
+// and takes some text for a number that is none.
+func mayBeSlow(text []byte) bool {
+	const digits = "0123456789"
+	run := 0
+	for i, char := range text {
+		if '0' <= char && char <= '9' {
+			if run++; run > maxLength {
+				return true
+			}
+			continue
+		}
+		if run = 0; char != 'e' && char != 'E' {
+			continue
+		}
+		exponent := bytes.TrimLeft(text[i+1:], "+-")
+		after := bytes.TrimLeft(exponent, digits)
+		// Both ends are checked, since a UID often has such a number within it.
+		if len(exponent)-len(after) >= 3 && (len(after) == 0 || !isWordPart(after[0])) {
+			if before := bytes.TrimRight(text[:i], digits+".+-"); len(before) == 0 || !isWordPart(before[len(before)-1]) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func isWordPart(char byte) bool {
+	return 'a' <= char && char <= 'z' || 'A' <= char && char <= 'Z' || char == '-' || char == '/'
+}
