@@ -43,7 +43,7 @@ func FootprintOf(pod *corev1.Pod) Footprint {
 		}
 	}
 	for i := range pod.Spec.InitContainers {
-		if container := &pod.Spec.InitContainers[i]; isSidecar(container) {
+		if container := &pod.Spec.InitContainers[i]; model.IsSidecar(container) {
 			f.addPorts(container, pod.Spec.HostNetwork)
 		}
 	}

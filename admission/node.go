@@ -56,8 +56,13 @@ func NewNode(facts Facts) *Node {
 // Doubt says why nothing can be predicted of the resource managers. It is empty for a sound node.
 func (n *Node) Doubt() string { return n.doubt }
 
+// neededConditions must all be True for a prediction.
+func neededConditions() []model.ConditionType {
+	return []model.ConditionType{model.AgentReady, model.AllocationsCurrent, model.PolicyKnown}
+}
+
 func doubtOf(node model.Node) string {
-	for _, kind := range []model.ConditionType{model.AgentReady, model.AllocationsCurrent, model.PolicyKnown} {
+	for _, kind := range neededConditions() {
 		if c := node.Condition(kind); c.Status != model.True && c.Reason != "" {
 			return fmt.Sprintf("%s is %s (%s)", kind, c.Status, c.Reason)
 		} else if c.Status != model.True {

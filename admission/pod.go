@@ -60,7 +60,7 @@ func NewPod(api *corev1.Pod) *Pod {
 	p.bestEffort = p.Footprint.MilliCPU == 0 && p.Footprint.Memory == 0
 	p.unpinned, p.unsafeSysctl = p.whyUnpinned(specs), unsafeSysctl(api)
 	for i, spec := range specs {
-		p.containers = append(p.containers, container{p.requestOf(spec), i < len(api.Spec.InitContainers) && !isSidecar(spec)})
+		p.containers = append(p.containers, container{p.requestOf(spec), i < len(api.Spec.InitContainers) && !model.IsSidecar(spec)})
 	}
 	p.sumContainers()
 	return p
@@ -73,10 +73,6 @@ func containersOf(api *corev1.Pod) (specs []*corev1.Container) {
 		}
 	}
 	return specs
-}
-
-func isSidecar(spec *corev1.Container) bool {
-	return spec.RestartPolicy != nil && *spec.RestartPolicy == corev1.ContainerRestartPolicyAlways
 }
 
 // DefaultRequests takes a limit for a missing request, as the API server does. The pod's own limit

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/numascout/numascout/topology/model"
 )
@@ -159,42 +157,4 @@ func (t *trial) groupWidths(s *state) (widths []int) {
 		widths = append(widths, s.groups[position].width())
 	}
 	return widths
-}
-
-// SortedResources returns CPU, then memory, then the rest by name.
-func SortedResources(amounts model.Amounts) []model.Resource {
-	rank := func(r model.Resource) int { return -slices.Index([]model.Resource{model.Memory, model.CPU}, r) }
-	return slices.SortedFunc(maps.Keys(amounts), func(a, b model.Resource) int { return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a, b)) })
-}
-
-// DescribeAmounts spells amounts for a sentence: "3 CPUs, 64Mi and 1 nvidia.com/gpu".
-func DescribeAmounts(amounts model.Amounts) string {
-	var words []string
-	for _, resource := range SortedResources(amounts) {
-		value := amounts[resource]
-		quantity := resource.Quantity(value)
-		switch {
-		case resource == model.CPU && value == 1:
-			words = append(words, "1 CPU")
-		case resource == model.CPU:
-			words = append(words, strconv.FormatInt(value, 10)+" CPUs")
-		case resource == model.Memory && value > 1 && quantity.String() == strconv.FormatInt(value, 10):
-			words = append(words, quantity.String()+" bytes")
-		case resource == model.Memory:
-			words = append(words, quantity.String())
-		case resource.IsHugepages():
-			words = append(words, quantity.String()+" of "+string(resource))
-		default:
-			words = append(words, strconv.FormatInt(value, 10)+" "+string(resource))
-		}
-	}
-	return JoinWords(words)
-}
-
-// JoinWords lists words as "a, b and c".
-func JoinWords(words []string) string {
-	if last := len(words) - 1; last > 0 {
-		return strings.Join(words[:last], ", ") + " and " + words[last]
-	}
-	return strings.Join(words, "")
 }

@@ -13,7 +13,7 @@ import (
 func (n *Node) AsRefused(refusal model.Refusal) *Node {
 	topology := n.facts.Topology
 	topology.Settings, topology.Books, topology.Taints, topology.Conditions = refusal.Settings, &refusal.Books, nil, nil
-	for _, kind := range []model.ConditionType{model.AgentReady, model.AllocationsCurrent, model.PolicyKnown} {
+	for _, kind := range neededConditions() {
 		topology.Conditions = append(topology.Conditions, model.Condition{Type: kind, Status: model.True})
 	}
 	return NewNode(Facts{Topology: topology})

@@ -52,11 +52,11 @@ func (a *Agent) loop(ctx context.Context) {
 		a.updateView(watchErr, changed || causes.has(causeObjects|causeUsage|causeSlices))
 
 		if a.kubelet.answers == nil {
-			nextPoll = earlier(nextPoll, time.Now().Add(wait.Jitter(retryInterval, 0.5)))
+			nextPoll = model.Earliest(nextPoll, time.Now().Add(wait.Jitter(retryInterval, 0.5)))
 		} else if causes.has(causePods) {
-			nextPoll = earlier(nextPoll, now.Add(followUp))
+			nextPoll = model.Earliest(nextPoll, now.Add(followUp))
 		}
-		timer.Reset(time.Until(earlier(nextPoll, a.report.Recheck)))
+		timer.Reset(time.Until(model.Earliest(nextPoll, a.report.Recheck)))
 	}
 }
 
@@ -172,12 +172,4 @@ func (a *Agent) observe(kernel *topology.Kernel) topology.Observation {
 	}
 	seen.Config.Settings.Version = a.out.kubeletVersion
 	return seen
-}
-
-// earlier returns the earlier of two times. A zero b means never.
-func earlier(a, b time.Time) time.Time {
-	if !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
 }

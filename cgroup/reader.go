@@ -5,7 +5,6 @@ package cgroup
 import (
 	"io/fs"
 	"path"
-	"slices"
 	"sync"
 
 	"github.com/numascout/numascout/topology/model"
@@ -84,22 +83,6 @@ func (r *Reader) read() (*model.Cgroups, error) {
 		}
 	}
 	return r.last, nil
-}
-
-// Pods returns, sorted, the kubelet's UID of each pod that has a cgroup. It reads no file.
-func (r *Reader) Pods() (uids []string, err error) {
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	kubepods, folders, err := r.open()
-	if err != nil {
-		return nil, err
-	}
-	defer kubepods.close()
-	for _, folder := range folders {
-		uids = append(uids, folder.uid)
-	}
-	slices.Sort(uids)
-	return slices.Compact(uids), nil
 }
 
 // WatchPaths returns the folders, relative to the host, in which pods' cgroups come and go. It is

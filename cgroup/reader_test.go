@@ -104,10 +104,8 @@ func TestLayouts(t *testing.T) {
 			}}
 			for _, files := range []fs.FS{os.DirFS(h.root), &opaque{FS: os.DirFS(h.root)}} {
 				reader := NewReader(files)
-				uids, err := reader.Pods()
-				fixture.Must(t, err)
 				watched := []string{mount + "/" + c.kubepods, mount + "/" + c.kubepods + "/" + c.class}
-				if diff := cmp.Diff(want, mustRead(t, reader)) + cmp.Diff([]string{pinnedUID, staticUID}, uids) + cmp.Diff(watched, reader.WatchPaths()); diff != "" {
+				if diff := cmp.Diff(want, mustRead(t, reader)) + cmp.Diff(watched, reader.WatchPaths()); diff != "" {
 					t.Error(diff)
 				}
 			}
@@ -162,10 +160,8 @@ func TestAFailedReadIsNotAPodThatHasGone(t *testing.T) {
 	mustRead(t, reader)
 	for _, folder := range []string{"/kubepods", "/kubepods/burstable"} {
 		files.broken = mount + folder
-		_, readErr := reader.Read()
-		_, podsErr := reader.Pods()
-		if !errors.Is(readErr, fs.ErrPermission) || !errors.Is(podsErr, fs.ErrPermission) {
-			t.Errorf("with %s unreadable: got %v and %v", folder, readErr, podsErr)
+		if _, err := reader.Read(); !errors.Is(err, fs.ErrPermission) {
+			t.Errorf("with %s unreadable: got %v", folder, err)
 		}
 	}
 	files.broken = mount + "/kubepods/burstable/pod1"

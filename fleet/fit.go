@@ -50,14 +50,6 @@ func (f *Fleet) fill(w Workload, limit int) []NodeFit {
 	return fits
 }
 
-// CaveatsOf lists the nodes whose answer is unknown or comes with a warning.
-func CaveatsOf(fits []NodeFit) (c Caveats) {
-	for i := range fits {
-		c.note(fits[i].Node, &fits[i].Filling)
-	}
-	return c
-}
-
 // Answer is the nodes that say the same of a pod.
 type Answer struct {
 	Outcome     admission.Outcome `json:"verdict"`

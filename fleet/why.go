@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -56,8 +55,7 @@ func (f *Fleet) Why(pods []*Pod) []Explanation {
 		if pod.Stuck == nil {
 			continue
 		}
-		spec, _ := json.Marshal(pod.Stuck.Spec) // it was decoded from JSON or protobuf, so it encodes
-		key := fate{string(spec), pod.Node, pod.Stuck.Reason}
+		key := fate{string(model.JSON(pod.Stuck.Spec)), pod.Node, pod.Stuck.Reason}
 		if alike[key] == nil {
 			fates = append(fates, key)
 		}

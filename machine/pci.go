@@ -8,17 +8,14 @@ import (
 	"github.com/numascout/numascout/topology/model"
 )
 
-var (
-	pciAddress = regexp.MustCompile(`^[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]$`)
-	pciID      = regexp.MustCompile(`^0x[0-9a-f]{4}$`)
-)
+var pciID = regexp.MustCompile(`^0x[0-9a-f]{4}$`)
 
 func pciDevices(f files, nodes []model.NUMANode) (devices []model.PCIDevice) {
 	functions := map[string]int{} // by the parent's address
 	for _, address := range f.names(pciFolder) {
 		folder := pciFolder + "/" + address
 		kind := pciKind(f, folder)
-		if kind == "" || !pciAddress.MatchString(address) {
+		if kind == "" || !model.IsPCIAddress(address) {
 			continue
 		}
 		if parent := f.linkName(folder + "/physfn"); parent != "" {

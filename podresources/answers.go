@@ -2,7 +2,6 @@ package podresources
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
 
 	api "k8s.io/kubelet/pkg/apis/podresources/v1"
@@ -34,9 +33,7 @@ func AnswersFromAPI(list *api.ListPodResourcesResponse, offer *api.AllocatableRe
 		if a.Name != b.Name {
 			return model.ComparePodRefs(model.PodRef{PodName: a.Name}, model.PodRef{PodName: b.Name})
 		}
-		x, _ := json.Marshal(a) // any fixed order will do for namesakes
-		y, _ := json.Marshal(b)
-		return slices.Compare(x, y)
+		return slices.Compare(model.JSON(a), model.JSON(b)) // any fixed order will do for namesakes
 	})
 	return answers
 }

@@ -70,7 +70,7 @@ func checkTrim[T any](t *testing.T, data []byte, parse func([]byte) (*T, error),
 	whole, err := parse(data)
 	trimmed, trimmedErr := parse(trim(data))
 	if expect(t, "parses", err == nil, trimmedErr == nil); err == nil {
-		expect(t, "content", string(encode(whole)), string(encode(trimmed)))
+		expect(t, "content", string(model.JSON(whole)), string(model.JSON(trimmed)))
 	}
 }
 
@@ -91,6 +91,6 @@ func TestEveryStepSurvivesExport(t *testing.T) {
 		expect(t, step+": pods", before.Pods, after.Pods)
 		expect(t, step+": answers", before.Answers(), after.Answers())
 		expect(t, step+": configuration", before.Config.KubeletConfig, after.Config.KubeletConfig)
-		expect(t, step+": checkpoints", string(encode(before.Checkpoints)), string(encode(after.Checkpoints)))
+		expect(t, step+": checkpoints", string(model.JSON(before.Checkpoints)), string(model.JSON(after.Checkpoints)))
 	}
 }

@@ -5,7 +5,6 @@ package podresources
 import (
 	"context"
 	"net"
-	"path/filepath"
 	"sync/atomic"
 	"time"
 
@@ -33,11 +32,6 @@ const (
 	// A fixed window turns off gRPC's bandwidth probes, which double the wake-ups of a call.
 	windowBytes = 1 << 20
 )
-
-// SocketPath returns the PodResources socket of a kubelet root.
-func SocketPath(kubeletRoot string) string {
-	return filepath.Join(kubeletRoot, "pod-resources", "kubelet.sock")
-}
 
 // Client calls the kubelet's PodResources API. It is for one goroutine.
 type Client struct {

@@ -1,7 +1,6 @@
 package podresources
 
 import (
-	"encoding/json"
 	"encoding/pem"
 	"errors"
 	"io/fs"
@@ -26,12 +25,7 @@ func trim[T any](data []byte) []byte {
 	if err != nil {
 		return []byte(unparsed)
 	}
-	return encode(value)
-}
-
-func encode[T any](value T) []byte {
-	data, _ := json.Marshal(value) // these types always encode
-	return data
+	return model.JSON(value)
 }
 
 // TrimCPUCheckpoint returns the part of the file that numascout reads.
@@ -50,7 +44,7 @@ func TrimConfig(data []byte) []byte {
 	if err != nil {
 		return []byte(unparsed)
 	}
-	return encode(file.withoutPaths())
+	return model.JSON(file.withoutPaths())
 }
 
 func (f configFile) withoutPaths() *configFile {
@@ -89,22 +83,22 @@ func (r Recording) Export() (map[string][]byte, error) {
 	add(MemoryCheckpointName, r.Contents.memory, TrimMemoryCheckpoint)
 	add(DeviceCheckpointName, r.Contents.devices, TrimDeviceCheckpoint)
 	if file := r.Config.file; file != nil && r.Config.Source == model.FromConfigz {
-		files[recorded(configzName)] = encode(configzReply{file.withoutPaths()})
+		files[recorded(configzName)] = model.JSON(configzReply{file.withoutPaths()})
 	} else if file != nil {
-		files[recorded(configName)] = encode(file.withoutPaths())
+		files[recorded(configName)] = model.JSON(file.withoutPaths())
 	}
 	nodeOfPods := ""
 	if r.Node != nil {
 		node := corev1.Node{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Node"}, ObjectMeta: metav1.ObjectMeta{Name: r.Node.Name}}
 		node.Status.NodeInfo.KubeletVersion = r.Node.KubeletVersion
-		files[recorded(nodeName)], nodeOfPods = encode(node), node.Name
+		files[recorded(nodeName)], nodeOfPods = model.JSON(node), node.Name
 	}
 	if r.Pods != nil {
 		list := corev1.PodList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "PodList"}, Items: []corev1.Pod{}}
 		for _, pod := range r.Pods {
 			list.Items = append(list.Items, podToAPI(pod, nodeOfPods))
 		}
-		files[recorded(podsName)] = encode(list)
+		files[recorded(podsName)] = model.JSON(list)
 	}
 	var listErr, offerErr error
 	if r.List != nil && r.Offer != nil {

@@ -19,25 +19,13 @@ const (
 	maxNames      = 4
 )
 
-// Resources returns the resources of which there is any, in the order that people expect: CPU,
-// memory, hugepages, devices.
-func Resources(amounts model.Amounts) []model.Resource {
-	rank := func(resource model.Resource) int {
-		return slices.Index([]bool{resource == model.CPU, resource == model.Memory, resource.IsHugepages(), true}, true)
-	}
-	resources := slices.SortedFunc(maps.Keys(amounts), func(a, b model.Resource) int {
-		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a, b))
-	})
-	return slices.DeleteFunc(resources, func(resource model.Resource) bool { return amounts[resource] <= 0 })
-}
-
 // accountRows draws all that is on one NUMA node, or on none.
 func (v nodeView) accountRows(account model.Account, cpus model.IDSet) (rows []row) {
 	present := maps.Clone(account.Capacity)
 	for resource, allocatable := range account.Allocatable {
 		present[resource] = max(present[resource], allocatable)
 	}
-	for _, resource := range Resources(present) {
+	for _, resource := range present.Resources() {
 		rows = append(rows, v.resourceRow(account, resource))
 	}
 	rows = append(rows, v.holderRows(account, cpus)...)
@@ -66,7 +54,7 @@ func (v nodeView) resourceRow(account model.Account, resource model.Resource) ro
 			r.text += ", " + amount(lost) + " lost by the kubelet"
 		}
 		if ids := v.unhealthy(account.NUMA, resource); ids != nil {
-			r.text += ", unhealthy: " + some(ids, maxNames)
+			r.text += ", unhealthy: " + model.FirstFew(ids, maxNames)
 		}
 	}
 	r.text += v.measured(account.NUMA, resource)
@@ -120,7 +108,7 @@ func (v nodeView) holderRows(account model.Account, cpus model.IDSet) (rows []ro
 
 func holdings(cpus string, amounts model.Amounts) string {
 	var parts []string
-	for _, resource := range Resources(amounts) {
+	for _, resource := range amounts.Resources() {
 		switch resource {
 		case model.CPU:
 			parts = append(parts, cpus)

@@ -49,7 +49,7 @@ func pciRow(devices []model.PCIDevice) row {
 		names, functions = append(names, device.Interfaces...), functions+device.VirtualFunctions
 	}
 	if names != nil {
-		facts = append(facts, some(names, maxNames))
+		facts = append(facts, model.FirstFew(names, maxNames))
 	}
 	if identity := strings.TrimSpace(first.Driver + " " + strings.Trim(first.Vendor+":"+first.Device, ":")); identity != "" {
 		facts = append(facts, "["+identity+"]")

@@ -102,11 +102,3 @@ func Wrap(text string, width int) (lines []string) {
 	}
 	return lines
 }
-
-// some joins the first few items, and counts the rest.
-func some(items []string, limit int) string {
-	if len(items) <= limit {
-		return strings.Join(items, ", ")
-	}
-	return strings.Join(items[:limit], ", ") + " and " + strconv.Itoa(len(items)-limit) + " more"
-}

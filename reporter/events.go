@@ -65,7 +65,7 @@ func (e *Events) Run(ctx context.Context) {
 }
 
 func (e *Events) send(ctx context.Context, event *corev1.Event) error {
-	_, err := e.resource.Create(ctx, event.Namespace, encode(event))
+	_, err := e.resource.Create(ctx, event.Namespace, model.JSON(event))
 	return err
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/numascout/numascout/api/quantity"
 	"github.com/numascout/numascout/kube"
+	"github.com/numascout/numascout/topology/model"
 )
 
 // nrtPlanner plans the writes of a NodeResourceTopology, whose content is all ours.
@@ -29,7 +30,7 @@ func parseNRT(stored *kube.Object) (content nrtContent) {
 func (nrtPlanner) Create(want *Want[api.NodeResourceTopology]) []byte {
 	created := *want.Object()
 	created.OwnerReferences = ownedBy(nil, created.Name, want.NodeUID)
-	return encode(created)
+	return model.JSON(created)
 }
 
 func (nrtPlanner) Patches(stored *kube.Object, want *Want[api.NodeResourceTopology]) []request {

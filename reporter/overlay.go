@@ -27,7 +27,7 @@ func relayedIn(object *cnr.CustomNodeResource) (entries relayed) {
 
 func (r relayed) recordIn(object *cnr.CustomNodeResource) {
 	if slices.Sort(r); len(r) > 0 {
-		metav1.SetMetaDataAnnotation(&object.ObjectMeta, relayedAnnotation, string(encode(slices.Compact(r))))
+		metav1.SetMetaDataAnnotation(&object.ObjectMeta, relayedAnnotation, string(model.JSON(slices.Compact(r))))
 	}
 }
 

@@ -2,23 +2,19 @@ package reporter
 
 import (
 	"bytes"
-	"encoding/json"
 	"maps"
 	"slices"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-)
 
-func encode[T any](value T) []byte {
-	data, _ := json.Marshal(value) // the API types always encode
-	return data
-}
+	"github.com/numascout/numascout/topology/model"
+)
 
 // changedMembers returns the inside of the merge patch from one object to another, or nil.
 func changedMembers[T any](from, to T) []byte {
-	before, after := encode(from), encode(to)
+	before, after := model.JSON(from), model.JSON(to)
 	if bytes.Equal(before, after) {
 		return nil
 	}
@@ -27,7 +23,9 @@ func changedMembers[T any](from, to T) []byte {
 }
 
 // member returns "name":value.
-func member(name string, value []byte) []byte { return slices.Concat(encode(name), []byte(":"), value) }
+func member(name string, value []byte) []byte {
+	return slices.Concat(model.JSON(name), []byte(":"), value)
+}
 
 // jsonObject returns the JSON object of the members, or nil if all are empty.
 func jsonObject(members ...[]byte) []byte {

@@ -85,7 +85,7 @@ func Build(previous State, seen Observation, now time.Time) (State, Report) {
 	if next.Ledger.Condition.Status == model.False {
 		next.StaleSince = cmp.Or(previous.StaleSince, now)
 		if due := next.StaleSince.Add(staleAfter); now.Before(due) {
-			report.Recheck = earliest(report.Recheck, due)
+			report.Recheck = model.Earliest(report.Recheck, due)
 		} else {
 			node.Taints = append(node.Taints, model.TaintStale)
 		}
@@ -130,12 +130,4 @@ func policyKnown(config model.KubeletConfig) model.Condition {
 		condition.Status, condition.Reason = model.False, "ConfigurationUnavailable"
 	}
 	return condition
-}
-
-// earliest returns the earlier of two times, where zero means never.
-func earliest(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
 }

@@ -2,7 +2,6 @@ package topology
 
 import (
 	"bytes"
-	"encoding/json"
 	"slices"
 	"time"
 
@@ -104,8 +103,4 @@ func withRefusal(records []model.Refusal, pod model.Pod, settings model.Settings
 }
 
 // sameBooks compares the stored form, since a record may have been read back from the object.
-func sameBooks(a, b model.Books) bool {
-	x, errA := json.Marshal(a)
-	y, errB := json.Marshal(b)
-	return errA == nil && errB == nil && bytes.Equal(x, y)
-}
+func sameBooks(a, b model.Books) bool { return bytes.Equal(model.JSON(a), model.JSON(b)) }

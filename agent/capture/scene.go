@@ -77,7 +77,7 @@ func Replay(capture fs.FS, now time.Time) (topology.Report, error) {
 
 // Report returns what the agent concludes from the scene.
 func (s Scene) Report(now time.Time) (topology.Report, error) {
-	seen, err := s.Observe(now)
+	seen, err := s.observe(now)
 	if err != nil {
 		return topology.Report{}, err
 	}
@@ -90,8 +90,8 @@ func (s Scene) Report(now time.Time) (topology.Report, error) {
 	return report, nil
 }
 
-// Observe reads the scene as a single reading.
-func (s Scene) Observe(now time.Time) (seen topology.Observation, err error) {
+// observe reads the scene as a single reading.
+func (s Scene) observe(now time.Time) (seen topology.Observation, err error) {
 	if seen.Machine, err = machine.Read(s.Host); err != nil {
 		return seen, err
 	}

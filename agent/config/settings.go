@@ -4,7 +4,6 @@ package config
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"maps"
 	"slices"
 
@@ -91,8 +90,7 @@ func Defaults() Settings {
 
 // Hash is a short digest of the settings. How the file spells or orders them plays no part.
 func (s Settings) Hash() string {
-	text, _ := json.Marshal(s.normalized()) // these types always encode
-	sum := sha256.Sum256(text)
+	sum := sha256.Sum256(model.JSON(s.normalized()))
 	return hex.EncodeToString(sum[:6])
 }
 

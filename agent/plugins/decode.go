@@ -17,6 +17,7 @@ import (
 	"github.com/numascout/numascout/api/cnr"
 	"github.com/numascout/numascout/api/quantity"
 	api "github.com/numascout/numascout/api/reporterplugin"
+	"github.com/numascout/numascout/topology/model"
 	"github.com/numascout/numascout/topology/zone"
 )
 
@@ -63,11 +64,10 @@ func decode(plugin string, wire []byte) (*answer, error) {
 }
 
 func measure(c zone.Contribution, wire []byte) *answer {
-	whole, _ := json.Marshal(c) // what was decoded from JSON encodes
+	whole := model.JSON(c)
 	a := &answer{wire: wire, contribution: c, digest: sha256.Sum256(whole), totalBytes: len(whole)}
 	c.Status.TopologyZone, c.Status.NodeMetricStatus = nil, nil
-	shared, _ := json.Marshal(c)
-	a.sharedBytes = len(shared)
+	a.sharedBytes = len(model.JSON(c))
 	return a
 }
 

@@ -13,7 +13,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/fsnotify/fsnotify"
+	"github.com/numascout/numascout/agent/notify"
+	"github.com/numascout/numascout/kube"
+	"github.com/numascout/numascout/render"
 )
 
 const maxDirectoryEntries = 4096
@@ -36,21 +38,14 @@ func (s *socket) newerThan(other *socket) bool {
 
 // label stands for the name of a plugin that has not given one.
 func (s *socket) label() string {
-	return printable(strings.TrimSuffix(filepath.Base(s.path), ".sock"))
+	return render.Text(strings.TrimSuffix(filepath.Base(s.path), ".sock"))
 }
 
 // watchDirectory runs one goroutine for each socket. File events only bring the next reading
 // forward, so all still works, more slowly, where there are none.
 func (h *Host) watchDirectory(ctx context.Context) {
-	var events <-chan fsnotify.Event
-	var lost <-chan error
-	watcher, err := fsnotify.NewWatcher()
-	if err != nil {
-		h.log.Warn("new plugins are found only by polling: raise fs.inotify.max_user_instances", "error", err)
-	} else {
-		defer watcher.Close()
-		events, lost = watcher.Events, watcher.Errors
-	}
+	watcher := notify.New(func(string) bool { return true })
+	defer watcher.Close()
 	var sessions sync.WaitGroup
 	defer sessions.Wait()
 	ticker := time.NewTicker(h.periods.poll)
@@ -59,9 +54,7 @@ func (h *Host) watchDirectory(ctx context.Context) {
 
 	var sockets []*socket
 	for {
-		if watcher != nil {
-			_ = watcher.Add(h.dir) // it may not exist yet
-		}
+		_ = watcher.Watch(h.dir) // the agent's own watcher reports a lack of inotify
 		sockets = h.scan(ctx, sockets, &sessions)
 		select {
 		case <-ctx.Done():
@@ -70,9 +63,8 @@ func (h *Host) watchDirectory(ctx context.Context) {
 			h.registry.sweep(time.Now())
 		case <-startup:
 			h.registry.stopWaiting()
-		case <-events:
-			sleep(ctx, h.periods.settle)
-		case <-lost:
+		case <-watcher.Events:
+			kube.Sleep(ctx, h.periods.settle)
 		}
 	}
 }
@@ -98,7 +90,7 @@ func (h *Host) scan(ctx context.Context, known []*socket, sessions *sync.WaitGro
 	}
 	problem := ""
 	if err != nil {
-		problem = fmt.Sprintf("reading the plugin directory %q: %s; name a readable directory that only plugins use", h.dir, printable(err.Error()))
+		problem = fmt.Sprintf("reading the plugin directory %q: %s; name a readable directory that only plugins use", h.dir, render.Text(err.Error()))
 	}
 	h.registry.noteScan(fresh, problem)
 	for _, s := range fresh {

@@ -2,11 +2,12 @@ package plugins
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"github.com/numascout/numascout/render"
 )
 
 // fault is why a plugin is set aside. The zero value is none.
@@ -37,16 +38,7 @@ func (f fault) String() string {
 
 // newFault keeps the cause, which may quote the plugin, to one short line.
 func newFault(kind faultKind, cause, remedy string) fault {
-	return fault{kind, printable(fmt.Sprintf("%.400s", cause)) + "; " + remedy}
-}
-
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if !strconv.IsPrint(r) {
-			return '?'
-		}
-		return r
-	}, strings.ToValidUTF8(text, "?"))
+	return fault{kind, render.Text(fmt.Sprintf("%.400s", cause)) + "; " + remedy}
 }
 
 func goneFault() fault {

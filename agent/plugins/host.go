@@ -9,6 +9,8 @@ import (
 	"maps"
 	"sync"
 	"time"
+
+	"github.com/numascout/numascout/kube"
 )
 
 // Host talks to the plugins in one directory.
@@ -65,7 +67,7 @@ func (h *Host) Run(ctx context.Context) {
 			h.changed()
 		}
 		saved = h.saveChanges(saved)
-		sleep(ctx, pause)
+		kube.Sleep(ctx, pause)
 	}
 }
 
@@ -87,14 +89,4 @@ func (h *Host) saveChanges(before savedAnswers) savedAnswers {
 	}
 	h.saveFails = err != nil
 	return current
-}
-
-// sleep reports false if the context ends first.
-func sleep(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(duration):
-		return true
-	}
 }

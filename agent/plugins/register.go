@@ -17,6 +17,7 @@ import (
 	registration "k8s.io/kubelet/pkg/apis/pluginregistration/v1"
 
 	api "github.com/numascout/numascout/api/reporterplugin"
+	"github.com/numascout/numascout/kube"
 	"github.com/numascout/numascout/topology/zone"
 )
 
@@ -31,7 +32,7 @@ func (h *Host) serve(ctx context.Context, s *socket) {
 			return
 		}
 		h.registry.refuse(s, why)
-		if !sleep(ctx, delay) {
+		if !kube.Sleep(ctx, delay) {
 			return
 		}
 	}

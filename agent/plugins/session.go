@@ -16,6 +16,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	api "github.com/numascout/numascout/api/reporterplugin"
+	"github.com/numascout/numascout/kube"
 )
 
 // restFactor keeps a plugin whose answers are slow to decode to a twentieth of a CPU.
@@ -68,7 +69,7 @@ func (s *session) run(ctx context.Context) {
 		}
 		return s.poll(ctx)
 	}
-	for goOn := tick(); goOn && sleep(ctx, max(s.periods.settle, s.rest)); {
+	for goOn := tick(); goOn && kube.Sleep(ctx, max(s.periods.settle, s.rest)); {
 		s.rest = 0
 		select {
 		case <-ctx.Done():

@@ -68,7 +68,7 @@ func validateTaint(taint cnr.Taint) error {
 }
 
 func validateQoSLevel(level cnr.QoSLevel) error {
-	levels := []cnr.QoSLevel{cnr.DedicatedCores, cnr.SharedCores, cnr.ReclaimedCores, cnr.SystemCores}
+	levels := cnr.QoSLevels()
 	if !slices.Contains(levels, level) {
 		return fmt.Errorf("the QoS level is %.40q, not one of %v", level, levels)
 	}

@@ -60,6 +60,11 @@ const (
 	SystemCores    QoSLevel = "system_cores"
 )
 
+// QoSLevels returns every class of pod.
+func QoSLevels() []QoSLevel {
+	return []QoSLevel{DedicatedCores, SharedCores, ReclaimedCores, SystemCores}
+}
+
 // Taint keeps one class of pod off the node.
 type Taint struct {
 	// The required fields are omitempty so that taints stored under the old CRD, which requires

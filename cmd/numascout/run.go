@@ -2,22 +2,12 @@ package main
 
 import (
 	"errors"
-	"log/slog"
-	"os"
-	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
-	"k8s.io/klog/v2"
 
 	"github.com/numascout/numascout/agent"
-	"github.com/numascout/numascout/agent/mirror"
 	"github.com/numascout/numascout/kube"
-	"github.com/numascout/numascout/podresources"
 )
-
-// softMemoryLimit is half of the chart's hard one.
-const softMemoryLimit = 128 << 20
 
 func runCommand() *cobra.Command {
 	var (
@@ -62,44 +52,4 @@ func ifGiven[T any](command *cobra.Command, flag string, value T) *T {
 		return &value
 	}
 	return nil
-}
-
-func mirrorCommand() *cobra.Command {
-	var (
-		from  podresources.Paths
-		to    string
-		check bool
-	)
-	command := &cobra.Command{
-		Use: "mirror --to FOLDER", Short: "Copy what the agent needs, and no secret, out of the kubelet's root", Args: cobra.NoArgs,
-		Example: `  numascout mirror --kubelet-root /var/lib/kubelet --to /mirror
-  numascout run --kubelet-root /mirror --pod-resources-socket /pod-resources/kubelet.sock`,
-		RunE: func(command *cobra.Command, _ []string) error {
-			if check {
-				return mirror.Check(to)
-			}
-			return mirror.Run(command.Context(), from.WithDefaults(), to, startDaemon())
-		},
-	}
-	addKubeletFlags(command.Flags(), &from)
-	command.Flags().StringVar(&to, "to", "", "the `folder` to keep in step")
-	command.Flags().BoolVar(&check, "check", false, "copy nothing, and fail unless a mirror has filled the folder; for a startup probe")
-	cobra.CheckErr(command.MarkFlagRequired("to"))
-	return command
-}
-
-// startDaemon sets the process up to run for long beside pinned workloads, and returns its log.
-func startDaemon() *slog.Logger {
-	// One thread's worth of work, and every further one costs wake-ups and memory. The default
-	// would be one for each of the node's CPUs.
-	if os.Getenv("GOMAXPROCS") == "" {
-		runtime.GOMAXPROCS(1)
-	}
-	// The collector would let a passing peak, such as an 18 MB reply, double the heap.
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(softMemoryLimit)
-	}
-	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
-	klog.SetSlogLogger(log)
-	return log
 }

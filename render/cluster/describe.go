@@ -33,7 +33,7 @@ func (p *Page) Node(n *fleet.Node) {
 func (p *Page) zones(accounts []model.Account) {
 	t := newTable("NUMA", "RESOURCE", "ALLOCATED", "ALLOCATABLE", "HOLDERS")
 	for _, account := range accounts {
-		for _, resource := range render.Resources(account.Allocatable) {
+		for _, resource := range account.Allocatable.Resources() {
 			var holders []string
 			for _, charge := range account.Charges {
 				if charge.Amounts[resource] > 0 {

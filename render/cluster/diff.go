@@ -56,13 +56,6 @@ func (p *Page) listed(heading string, names []string) {
 	}
 }
 
-func (p *Page) section(t *table, noun string) {
-	if len(t.rows) > 1 {
-		p.gap()
-		p.shortened(t, noun)
-	}
-}
-
 func podNames(pods []fleet.PodLocation) (names []string) {
 	for _, at := range pods {
 		names = append(names, at.Pod.String())

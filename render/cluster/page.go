@@ -10,6 +10,7 @@ import (
 
 	"github.com/numascout/numascout/fleet"
 	"github.com/numascout/numascout/render"
+	"github.com/numascout/numascout/topology/model"
 )
 
 const (
@@ -60,10 +61,10 @@ func (p *Page) gap() {
 
 // names gives the first few, and counts the rest.
 func (p *Page) names(names []string, limit int) string {
-	if p.Wide || len(names) <= limit {
-		return strings.Join(names, ", ")
+	if p.Wide {
+		limit = len(names)
 	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:limit], ", "), len(names)-limit)
+	return model.FirstFew(names, limit)
 }
 
 func (p *Page) caveats(c fleet.Caveats) {

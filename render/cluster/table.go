@@ -88,3 +88,25 @@ func (p *Page) table(t *table) {
 		}
 	}
 }
+
+// mostRows keeps a long list to one screen, unless the page is wide.
+const mostRows = 30
+
+// shortened prints the table's first rows, and counts the rest.
+func (p *Page) shortened(t *table, noun string) {
+	more := len(t.rows) - 1 - mostRows
+	if more <= 0 || p.Wide {
+		p.table(t)
+		return
+	}
+	t.rows = t.rows[:1+mostRows]
+	p.table(t)
+	p.Say("And %s: -o wide lists all.", render.Count(more, "more "+noun))
+}
+
+func (p *Page) section(t *table, noun string) {
+	if len(t.rows) > 1 {
+		p.gap()
+		p.shortened(t, noun)
+	}
+}

@@ -84,7 +84,7 @@ func (p *Page) shortage(s *admission.Shortage, obstacles []admission.Obstacle) {
 	if p.Say("%s", sentence(s.Demand())); s.Cause != "" {
 		p.Say("%s", sentence(s.Cause))
 	}
-	resources := render.Resources(s.Needs)
+	resources := s.Needs.Resources()
 	header := []string{"NUMA"}
 	for _, resource := range resources {
 		switch resource {

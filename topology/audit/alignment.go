@@ -34,13 +34,7 @@ func (p places) conflict() string {
 }
 
 func misaligned(s *scene) (found []suspicion) {
-	machine := s.Node.Machine
-	nodeOf := map[int]int{}
-	for _, numa := range machine.NUMA {
-		for _, cpu := range numa.CPUs.UnsortedList() {
-			nodeOf[cpu] = numa.ID
-		}
-	}
+	nodeOf := s.Node.Machine.NUMAByCPU()
 	// A GPU may name the node of its own memory, which says nothing of the CPUs near it.
 	withCPUs := model.NewIDSet(slices.Collect(maps.Values(nodeOf))...)
 	devices, claimed := map[model.DeviceKey]model.IDSet{}, map[model.ClaimedDevice]model.IDSet{}

@@ -44,9 +44,7 @@ func Resume(published []model.Finding) State {
 
 func (s State) recheck() (first time.Time) {
 	for _, wait := range s.Waiting {
-		if first.IsZero() || wait.Due.Before(first) {
-			first = wait.Due
-		}
+		first = model.Earliest(first, wait.Due)
 	}
 	return first
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/numascout/numascout/topology/model"
@@ -24,7 +23,10 @@ const (
 	ReasonStaleCheckpoint  = "StaleCheckpoint"
 )
 
-const upperBound = "so the free amounts are an upper bound"
+const (
+	upperBound = "so the free amounts are an upper bound"
+	namedPods  = 3
+)
 
 // condition returns AllocationsCurrent. A lapse of a moment does not turn it False: that would
 // cost two writes and two Events for every pod that ends.
@@ -43,6 +45,8 @@ func (r *reading) condition() model.Condition {
 			unrecorded = append(unrecorded, tenant.Pod.PodName.String())
 		}
 	}
+	slices.Sort(awaiting)
+	slices.Sort(unrecorded)
 	switch {
 	case r.blind && trusted && r.within(r.next.BlindSince, settleTime):
 		return r.previous.Condition
@@ -52,13 +56,13 @@ func (r *reading) condition() model.Condition {
 		return condition(model.False, ReasonStarting, "the kubelet answers but has not loaded its state; if this lasts, read its log")
 	case len(awaiting) > 0:
 		return condition(model.False, ReasonAwaitingEvidence, fmt.Sprintf(
-			"the kubelet does not list %s, and nothing shows an end, so what was held stays charged; check that the kubelet and numascout can reach the API server", some(awaiting)))
+			"the kubelet does not list %s, and nothing shows an end, so what was held stays charged; check that the kubelet and numascout can reach the API server", model.FirstFew(awaiting, namedPods)))
 	case !r.hasCheckpoints() || r.lostCheckpoint():
 		return condition(model.Unknown, ReasonNoCheckpoint, fmt.Sprintf("init containers' holdings are not visible, %s: %s",
 			upperBound, cmp.Or(r.Checkpoints.Problem, "a checkpoint is of another policy than the kubelet's; check --kubelet-root")))
 	case len(unrecorded) > 0:
 		return condition(model.Unknown, ReasonStaleCheckpoint, fmt.Sprintf("the kubelet's checkpoints lack %s, %s: %s",
-			some(unrecorded), upperBound, cmp.Or(r.Checkpoints.Problem, "check --kubelet-root, and the log of the mirror container")))
+			model.FirstFew(unrecorded, namedPods), upperBound, cmp.Or(r.Checkpoints.Problem, "check --kubelet-root, and the log of the mirror container")))
 	default:
 		return condition(model.True, ReasonCurrent, "")
 	}
@@ -68,13 +72,4 @@ func (r *reading) condition() model.Condition {
 func (r *reading) lostCheckpoint() bool {
 	managed := r.next.Managers.CPU == model.ManagerOn || r.next.Managers.Memory == model.ManagerOn
 	return managed && r.Checkpoints.Absent || r.next.Checkpoints.Devices == nil && len(r.next.Offer.Devices) > 0
-}
-
-func some(names []string) string {
-	const most = 3
-	slices.Sort(names)
-	if len(names) <= most {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
 }

@@ -125,9 +125,7 @@ func (r *reading) within(start time.Time, period time.Duration) bool {
 	if !r.now.Before(end) {
 		return false
 	}
-	if r.recheck.IsZero() || end.Before(r.recheck) {
-		r.recheck = end
-	}
+	r.recheck = model.Earliest(r.recheck, end)
 	return true
 }
 

@@ -1,5 +1,7 @@
 package model
 
+import "regexp"
+
 // NoNUMA is the locality of a PCI device whose NUMA node the kernel does not know.
 const NoNUMA = -1
 
@@ -98,3 +100,19 @@ func (m Machine) NUMAOf(cpus IDSet) IDSet {
 	}
 	return NewIDSet(nodes...)
 }
+
+// NUMAByCPU returns the NUMA node of each CPU that is in one.
+func (m Machine) NUMAByCPU() map[int]int {
+	nodes := map[int]int{}
+	for _, node := range m.NUMA {
+		for _, cpu := range node.CPUs.UnsortedList() {
+			nodes[cpu] = node.ID
+		}
+	}
+	return nodes
+}
+
+var pciAddress = regexp.MustCompile(`^[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]$`)
+
+// IsPCIAddress reports whether name has the form 0000:3b:00.0.
+func IsPCIAddress(name string) bool { return pciAddress.MatchString(name) }

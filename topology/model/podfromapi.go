@@ -35,7 +35,7 @@ func PodFromAPI(api *corev1.Pod) Pod {
 	for i := range api.Spec.InitContainers {
 		spec := &api.Spec.InitContainers[i]
 		container := containerFromAPI(spec, api.Status.InitContainerStatuses)
-		container.Sidecar = spec.RestartPolicy != nil && *spec.RestartPolicy == corev1.ContainerRestartPolicyAlways
+		container.Sidecar = IsSidecar(spec)
 		container.Init = !container.Sidecar
 		pod.Containers = append(pod.Containers, container)
 	}
@@ -68,4 +68,9 @@ func containerFromAPI(spec *corev1.Container, statuses []corev1.ContainerStatus)
 		}
 	}
 	return container
+}
+
+// IsSidecar reports whether an init container runs for the life of its pod.
+func IsSidecar(spec *corev1.Container) bool {
+	return spec.RestartPolicy != nil && *spec.RestartPolicy == corev1.ContainerRestartPolicyAlways
 }

@@ -3,6 +3,10 @@ package model
 import (
 	"strings"
 
+	"cmp"
+	"maps"
+	"slices"
+
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
@@ -38,3 +42,11 @@ func (r Resource) Quantity(amount int64) resource.Quantity {
 
 // Amounts holds whole CPUs, bytes and counts of devices.
 type Amounts map[Resource]int64
+
+// Resources returns those of which there is any, in the order that people expect: CPU, memory,
+// hugepages, devices.
+func (a Amounts) Resources() []Resource {
+	rank := func(r Resource) int { return slices.Index([]bool{r == CPU, r == Memory, r.IsHugepages(), true}, true) }
+	resources := slices.SortedFunc(maps.Keys(a), func(x, y Resource) int { return cmp.Or(cmp.Compare(rank(x), rank(y)), cmp.Compare(x, y)) })
+	return slices.DeleteFunc(resources, func(r Resource) bool { return a[r] <= 0 })
+}

@@ -23,7 +23,7 @@ func newGroups(pods []model.Pod, node model.Node) groups {
 			dedicated[holder.Pod] = !holder.CPUs().IsEmpty()
 		}
 	}
-	found, known := make(groups, len(pods)), levels()
+	found, known := make(groups, len(pods)), cnr.QoSLevels()
 	for _, pod := range pods {
 		level := cnr.SharedCores
 		if annotated := cnr.QoSLevel(pod.QoSLevel); slices.Contains(known, annotated) {

@@ -53,7 +53,7 @@ func measure(before, sample *model.UsageSample, machine model.Machine, groups gr
 
 // startGroups makes a group without pods use zero, and not go unmeasured.
 func (p point) startGroups(machine model.Machine, resource model.Resource) {
-	for _, level := range levels() {
+	for _, level := range cnr.QoSLevels() {
 		p.values[series{level, total, resource}] = 0
 		for _, numa := range machine.NUMA {
 			p.values[series{level, numa.ID, resource}] = 0
@@ -62,12 +62,7 @@ func (p point) startGroups(machine model.Machine, resource model.Resource) {
 }
 
 func (p point) measureCPU(before, sample *model.UsageSample, machine model.Machine, groups groups) {
-	span := interval{elapsed: sample.Time.Sub(before.Time), nodeOf: map[int]int{}, busy: map[int]float64{}, cpus: machine.CPUs().Size()}
-	for _, numa := range machine.NUMA {
-		for _, cpu := range numa.CPUs.UnsortedList() {
-			span.nodeOf[cpu] = numa.ID
-		}
-	}
+	span := interval{elapsed: sample.Time.Sub(before.Time), nodeOf: machine.NUMAByCPU(), busy: map[int]float64{}, cpus: machine.CPUs().Size()}
 	for cpu, now := range sample.Busy {
 		if then, known := before.Busy[cpu]; known && now >= then {
 			span.busy[cpu] = span.milliCPU(min(now-then, span.elapsed))

@@ -3,7 +3,6 @@
 package usage
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -12,24 +11,17 @@ import (
 	"github.com/numascout/numascout/topology/model"
 )
 
-// DefaultSpan is the length of a Window.
-const DefaultSpan = time.Minute
+// span is how long a measurement counts.
+const span = time.Minute
 
 // maxPoints bounds a Window that is fed too often.
 const maxPoints = 1024
 
 // Window holds the latest measurements. Its zero value is ready, and is for one goroutine.
 type Window struct {
-	// Span is how long a measurement counts. 0 means DefaultSpan.
-	Span time.Duration
-
 	last   *model.UsageSample
 	points []point
 	usage  *model.Usage
-}
-
-func levels() []cnr.QoSLevel {
-	return []cnr.QoSLevel{cnr.DedicatedCores, cnr.SharedCores, cnr.ReclaimedCores, cnr.SystemCores}
 }
 
 // Add takes in a sample. The pods and the node's books tell each cgroup's group.
@@ -37,7 +29,6 @@ func (w *Window) Add(sample *model.UsageSample, pods []model.Pod, node model.Nod
 	if sample == nil {
 		return
 	}
-	span := cmp.Or(w.Span, DefaultSpan)
 	if w.last != nil && !sample.Time.After(w.last.Time) {
 		w.last, w.points = nil, nil // the clock went back
 	}
@@ -47,7 +38,7 @@ func (w *Window) Add(sample *model.UsageSample, pods []model.Pod, node model.Nod
 	w.last = sample
 
 	w.usage = &model.Usage{Node: w.use(wholeNode, node.Machine), Resident: resident(sample), FreeHugepages: sample.FreeHugepages}
-	for _, level := range levels() {
+	for _, level := range cnr.QoSLevels() {
 		group := model.GroupUse{Level: string(level), Use: w.use(level, node.Machine), Pods: groups.measured(level, sample)}
 		w.usage.Groups = append(w.usage.Groups, group)
 	}

@@ -1,7 +1,6 @@
 package zone
 
 import (
-	"encoding/json"
 	"strconv"
 	"strings"
 
@@ -66,11 +65,6 @@ func (a *attributes) setCount(name string, count int) {
 	}
 }
 
-func jsonText[T any](value T) string {
-	text, _ := json.Marshal(value) // the model's types always encode
-	return string(text)
-}
-
 func joinInts(values []int) string {
 	words := make([]string, len(values))
 	for i, value := range values {
@@ -88,3 +82,5 @@ func AreOurs(zones []cnr.Zone) bool {
 	}
 	return false
 }
+
+func jsonText[T any](value T) string { return string(model.JSON(value)) }

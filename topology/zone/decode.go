@@ -28,7 +28,7 @@ func FromCNR(object *cnr.CustomNodeResource) (model.Node, error) {
 	d.readZones(object.Status.TopologyZone, model.NoNUMA)
 	d.finishMachine()
 
-	machine := slices.IndexFunc(object.Status.TopologyZone, func(z cnr.Zone) bool { return Key{z.Type, z.Name} == MachineKey() })
+	machine := slices.IndexFunc(object.Status.TopologyZone, func(z cnr.Zone) bool { return keyOf(z) == MachineKey() })
 	if len(object.Status.TopologyZone) == 0 {
 		return d.node, ErrNoZones
 	} else if machine < 0 {
@@ -156,7 +156,7 @@ func (d *decoder) readNUMA(zone *cnr.Zone, id int) {
 }
 
 func (d *decoder) readPCI(zone *cnr.Zone, numa int) {
-	if _, added := zone.Attribute(attrSource); added || !isPCI(keyOf(zone)) {
+	if _, added := zone.Attribute(attrSource); added || !isPCI(keyOf(*zone)) {
 		return
 	}
 	device := model.PCIDevice{Address: zone.Name, Kind: model.PCIKind(zone.Type), NUMA: numa}
@@ -172,12 +172,7 @@ func (d *decoder) readPCI(zone *cnr.Zone, numa int) {
 
 func isPCI(key Key) bool {
 	kind := model.PCIKind(key.Type)
-	return (kind == model.GPU || kind == model.NIC || kind == model.Storage) && IsPCIAddress(key.Name)
-}
-
-// IsPCIAddress reports whether name has the form 0000:3b:00.0.
-func IsPCIAddress(name string) bool {
-	return strings.Count(name, ":") == 2 && strings.Count(name, ".") == 1 && strings.Trim(name, "0123456789abcdef:.") == ""
+	return (kind == model.GPU || kind == model.NIC || kind == model.Storage) && model.IsPCIAddress(key.Name)
 }
 
 // finishMachine restores the model's order, which the tree does not keep.

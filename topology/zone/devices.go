@@ -79,7 +79,7 @@ func (d deviceZones) add(added additions, device model.Device) {
 		*to = mergeZone(*to, zone)
 		return
 	}
-	if d.claims[keyOf(&zone)] > 1 || device.ID == "" {
+	if d.claims[keyOf(zone)] > 1 || device.ID == "" {
 		zone.Name = string(device.Resource) + "/" + device.ID
 	}
 	if device.NUMA.Size() > 1 {
@@ -105,7 +105,7 @@ func (d deviceZones) estimate(resource model.Resource) (size int) {
 	const perZone, perAttribute, perNUMA, perAllocation = 96, 80, 5, 56
 	for _, device := range d.byResource[resource] {
 		size += perZone + len(d.types[resource]) + 3*len(resource) + len(jsonText(device.ID))
-		if device.NUMA.Size() > 1 || IsPCIAddress(device.ID) {
+		if device.NUMA.Size() > 1 || model.IsPCIAddress(device.ID) {
 			size += 2*perAttribute + perNUMA*device.NUMA.Size()
 		}
 		if holder, held := d.owners[device.Key()]; held {

@@ -81,7 +81,7 @@ func (g *TopologyZoneGenerator) below(parent Key, content map[Key]Content) []cnr
 			Allocations: inOrder(c.Allocations), Siblings: MergeSiblings(c.Siblings, nil),
 		})
 	}
-	return sortBy(zones, func(z cnr.Zone) Key { return Key{z.Type, z.Name} }, compareKeys)
+	return sortBy(zones, keyOf, compareKeys)
 }
 
 // inOrder spares the usual case, a node's hundred allocations in order, a copy of each.
@@ -93,3 +93,5 @@ func inOrder(allocations []cnr.Allocation) []cnr.Allocation {
 	}
 	return allocations
 }
+
+func keyOf(zone cnr.Zone) Key { return Key{zone.Type, zone.Name} }

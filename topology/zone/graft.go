@@ -26,7 +26,7 @@ func (a additions) graft(zones []cnr.Zone) []cnr.Zone {
 	below = func(zones []cnr.Zone) {
 		for i := range zones {
 			below(zones[i].Children)
-			if addition := a[keyOf(&zones[i])]; addition != nil {
+			if addition := a[keyOf(zones[i])]; addition != nil {
 				zones[i] = mergeZone(zones[i], *addition)
 			}
 		}
@@ -38,8 +38,6 @@ func (a additions) graft(zones []cnr.Zone) []cnr.Zone {
 	return zones
 }
 
-func keyOf(zone *cnr.Zone) Key { return Key{zone.Type, zone.Name} }
-
 func walk(zones []cnr.Zone, visit func(*cnr.Zone)) {
 	for i := range zones {
 		visit(&zones[i])
@@ -49,7 +47,7 @@ func walk(zones []cnr.Zone, visit func(*cnr.Zone)) {
 
 // markSource keeps FromCNR from taking an added zone for a PCI device of the machine.
 func markSource(zone *cnr.Zone, source string) {
-	if isPCI(keyOf(zone)) {
+	if isPCI(keyOf(*zone)) {
 		zone.Attributes = append(zone.Attributes, cnr.Attribute{Name: attrSource, Value: source})
 	}
 }

@@ -17,8 +17,7 @@ import (
 
 // MergeZones merges zones of the same type and name, level by level.
 func MergeZones(dst, src []cnr.Zone) []cnr.Zone {
-	key := func(z cnr.Zone) Key { return Key{z.Type, z.Name} }
-	return sortBy(mergeBy(dst, src, key, mergeZone), key, compareKeys)
+	return sortBy(mergeBy(dst, src, keyOf, mergeZone), keyOf, compareKeys)
 }
 
 func mergeZone(dst, src cnr.Zone) cnr.Zone {

@@ -23,7 +23,7 @@ type pluginZones struct {
 func newPluginZones(ours []cnr.Zone) pluginZones {
 	p := pluginZones{additions{}, sets.New[Key](), sets.New[corev1.ResourceName]()}
 	walk(ours, func(zone *cnr.Zone) {
-		p.ours.Insert(keyOf(zone))
+		p.ours.Insert(keyOf(*zone))
 		for name := range zone.Resources.Allocatable {
 			p.counted.Insert(name)
 		}
@@ -43,7 +43,7 @@ func (p pluginZones) add(plugin string, zones []cnr.Zone) {
 // is dropped: a scheduler would place pods on it.
 func (p pluginZones) sift(plugin string, parent Key, zones []cnr.Zone) (own []cnr.Zone) {
 	for _, zone := range zones {
-		key := keyOf(&zone)
+		key := keyOf(zone)
 		if zone.Type == TypeMachine {
 			continue
 		}

@@ -1,10 +1,7 @@
 package command
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -12,33 +9,6 @@ import (
 	"github.com/numascout/numascout/fleet/source"
 	"github.com/numascout/numascout/render/cluster"
 )
-
-const (
-	kindPod  = "pod"
-	kindNode = "node"
-)
-
-// target is an object named as kubectl names it: NAME, KIND/NAME, or KIND NAME.
-type target struct{ kind, name string }
-
-func (t target) String() string { return t.kind + "/" + t.name }
-
-func parseTarget(args []string, defaultKind string, kinds ...string) (target, error) {
-	kind, name, qualified := strings.Cut(strings.Join(args, "/"), "/")
-	if !qualified {
-		return target{defaultKind, kind}, nil
-	}
-	kind, _, _ = strings.Cut(strings.ToLower(kind), ".")
-	short := map[string]string{"po": kindPod, "no": kindNode, "deploy": "deployment", "rs": "replicaset", "sts": "statefulset", "ds": "daemonset", "cj": "cronjob"}
-	if kind = cmp.Or(short[kind], strings.TrimSuffix(kind, "s")); !slices.Contains(kinds, kind) || name == "" {
-		return target{}, fmt.Errorf("%q is not KIND/NAME with a kind of %s", strings.Join(args, " "), strings.Join(kinds, ", "))
-	}
-	return target{kind, name}, nil
-}
-
-func (t target) matches(pod *fleet.Pod) bool {
-	return t.name == "" || t.kind == kindPod && pod.Ref.Name == t.name || slices.Contains(pod.Owners, t.String())
-}
 
 func (a *app) why() *cobra.Command {
 	cmd := &cobra.Command{

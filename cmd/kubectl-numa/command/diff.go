@@ -1,0 +1,44 @@
+package command
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/numascout/numascout/fleet"
+	"github.com/numascout/numascout/render/cluster"
+)
+
+func (a *app) diff() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "diff A [B]",
+		Short: "Show what changed between two snapshots, or since one",
+		Long: `Show what changed between two snapshots, or since one.
+
+B defaults to the cluster, or to --from. The exit status is 0 for no change and
+1 for a change.`,
+		Example: `  kubectl numa diff monday.json
+  kubectl numa diff monday.json friday.json`,
+		Args: cobra.RangeArgs(1, 2),
+	}
+	format, grouping := addFormat(cmd), addGrouping(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 2 && a.from != nil {
+			return errors.New("give either B or --from")
+		} else if len(args) == 2 {
+			a.from = args[1:]
+		}
+		before, err := a.readFiles(args[:1])
+		if err != nil {
+			return err
+		}
+		after, err := a.load(cmd.Context(), everything())
+		if err != nil {
+			return err
+		}
+		d := fleet.Compare(before, after, *grouping)
+		a.answer(!d.Changed)
+		return emit(a, format, d, func(page *cluster.Page) { page.Diff(d) })
+	}
+	return cmd
+}

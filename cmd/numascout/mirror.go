@@ -1,0 +1,32 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/numascout/numascout/agent/mirror"
+	"github.com/numascout/numascout/podresources"
+)
+
+func mirrorCommand() *cobra.Command {
+	var (
+		from  podresources.Paths
+		to    string
+		check bool
+	)
+	command := &cobra.Command{
+		Use: "mirror --to FOLDER", Short: "Copy what the agent needs, and no secret, out of the kubelet's root", Args: cobra.NoArgs,
+		Example: `  numascout mirror --kubelet-root /var/lib/kubelet --to /mirror
+  numascout run --kubelet-root /mirror --pod-resources-socket /pod-resources/kubelet.sock`,
+		RunE: func(command *cobra.Command, _ []string) error {
+			if check {
+				return mirror.Check(to)
+			}
+			return mirror.Run(command.Context(), from.WithDefaults(), to, startDaemon())
+		},
+	}
+	addKubeletFlags(command.Flags(), &from)
+	command.Flags().StringVar(&to, "to", "", "the `folder` to keep in step")
+	command.Flags().BoolVar(&check, "check", false, "copy nothing, and fail unless a mirror has filled the folder; for a startup probe")
+	cobra.CheckErr(command.MarkFlagRequired("to"))
+	return command
+}

@@ -1,0 +1,56 @@
+package podresources
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"path/filepath"
+
+	"github.com/numascout/numascout/topology/model"
+)
+
+// CheckpointReader reads the three checkpoints. It is for one goroutine.
+type CheckpointReader struct {
+	cpu       File[model.CPUCheckpoint]
+	memory    File[model.MemoryCheckpoint]
+	devices   File[model.DeviceCheckpoint]
+	noDevices *model.DeviceCheckpoint
+}
+
+// NewCheckpointReader returns a reader that opens the files under paths with open.
+func NewCheckpointReader(paths Paths, open func(string) (fs.File, error)) *CheckpointReader {
+	return &CheckpointReader{
+		cpu:       File[model.CPUCheckpoint]{Path: filepath.Join(paths.Root, CPUCheckpointName), Open: open, Parse: parseCPUCheckpoint},
+		memory:    File[model.MemoryCheckpoint]{Path: filepath.Join(paths.Root, MemoryCheckpointName), Open: open, Parse: parseMemoryCheckpoint},
+		devices:   File[model.DeviceCheckpoint]{Path: filepath.Join(paths.DevicePlugins, DeviceCheckpointName), Open: open, Parse: parseDeviceCheckpoint},
+		noDevices: &model.DeviceCheckpoint{},
+	}
+}
+
+// Contents returns the bytes behind the last Read.
+func (r *CheckpointReader) Contents() CheckpointContents {
+	return CheckpointContents{r.cpu.content, r.memory.content, r.devices.content}
+}
+
+// CheckpointContents is the files as they are on disk. One that could not be read is nil.
+type CheckpointContents struct{ cpu, memory, devices []byte }
+
+// Read returns a value that is == to the last one if no file has changed.
+func (r *CheckpointReader) Read() (checkpoints model.Checkpoints) {
+	var cpuErr, memoryErr, deviceErr error
+	checkpoints.CPU, cpuErr = r.cpu.Read()
+	checkpoints.Memory, memoryErr = r.memory.Read()
+	if checkpoints.Devices, deviceErr = r.devices.Read(); errors.Is(deviceErr, fs.ErrNotExist) {
+		checkpoints.Devices, deviceErr = r.noDevices, nil // no device was ever held
+	}
+	for _, err := range []error{cpuErr, memoryErr} {
+		checkpoints.Absent = checkpoints.Absent || err != nil && !errors.Is(err, ErrUnparsed)
+	}
+	switch err := cmp.Or(cpuErr, memoryErr, deviceErr); {
+	case errors.Is(err, ErrUnparsed):
+		checkpoints.Problem = err.Error() + "; if this kubelet is newer than numascout, upgrade numascout"
+	case err != nil:
+		checkpoints.Problem = err.Error() + "; set --kubelet-root (the chart's kubeletRoot), and run as uid 0"
+	}
+	return checkpoints
+}

@@ -1,0 +1,37 @@
+package podresources
+
+import (
+	"cmp"
+	"path/filepath"
+)
+
+// The names of the kubelet's files, in its own directories and in a capture.
+const (
+	CPUCheckpointName    = "cpu_manager_state"
+	MemoryCheckpointName = "memory_manager_state"
+	DeviceCheckpointName = "kubelet_internal_checkpoint"
+)
+
+// SignalNames returns the files in the kubelet's root whose content is of no use, but which it
+// writes right after an admission and right before a pod leaves List.
+func SignalNames() []string { return []string{"allocated_pods_state", "dra_manager_state"} }
+
+// Paths says where the kubelet keeps its files.
+type Paths struct {
+	Root string
+	// DevicePlugins does not follow a changed Root on most distributions.
+	DevicePlugins string
+	Config        string
+}
+
+// WithDefaults fills in what is empty with the places below Root.
+func (p Paths) WithDefaults() Paths {
+	p.DevicePlugins = cmp.Or(p.DevicePlugins, filepath.Join(p.Root, "device-plugins"))
+	p.Config = cmp.Or(p.Config, filepath.Join(p.Root, "config.yaml"))
+	return p
+}
+
+// SocketPath returns the PodResources socket of a kubelet root.
+func SocketPath(kubeletRoot string) string {
+	return filepath.Join(kubeletRoot, "pod-resources", "kubelet.sock")
+}
