@@ -88,7 +88,9 @@ func (a *Agent) awaitSources(ctx context.Context) {
 			a.settings.refresh(a.ownNode(), time.Now())
 			a.plugins.apply(ctx, a.settings.current.Settings.Plugins.Directory)
 		}
-		if a.config.tried() && a.cgroups.tried() && a.pods.Snapshot().Tried() && a.reporter.CNR.Stored().Tried() && a.plugins.loaded() {
+		// Plugins are waited for only where their entries may be published already, and would flicker.
+		stored := a.reporter.CNR.Stored()
+		if a.config.tried() && a.cgroups.tried() && a.pods.Snapshot().Tried() && stored.Tried() && (len(stored.Items) == 0 || a.plugins.loaded()) {
 			a.wake.take()
 			return
 		}

@@ -9,6 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 
+	nodev1 "k8s.io/api/node/v1"
+
 	"github.com/numascout/numascout/api/cnr"
 	"github.com/numascout/numascout/topology/model"
 )
@@ -16,17 +18,21 @@ import (
 // Builder trims objects as they arrive, so that a large cluster is never in memory whole. An
 // object replaces an earlier one of its name. It is safe for concurrent use.
 type Builder struct {
-	mu      sync.Mutex
-	nodes   map[string]*Node
-	pods    map[model.PodName]*Pod
-	quotas  map[model.PodName]Quota
-	classes map[string]PriorityClass
-	missing []Part
+	mu       sync.Mutex
+	nodes    map[string]*Node
+	pods     map[model.PodName]*Pod
+	quotas   map[model.PodName]Quota
+	classes  map[string]PriorityClass
+	runtimes map[string]RuntimeClass
+	missing  []Part
 }
 
 // NewBuilder returns an empty Builder.
 func NewBuilder() *Builder {
-	return &Builder{nodes: map[string]*Node{}, pods: map[model.PodName]*Pod{}, quotas: map[model.PodName]Quota{}, classes: map[string]PriorityClass{}}
+	return &Builder{
+		nodes: map[string]*Node{}, pods: map[model.PodName]*Pod{}, quotas: map[model.PodName]Quota{},
+		classes: map[string]PriorityClass{}, runtimes: map[string]RuntimeClass{},
+	}
 }
 
 func (b *Builder) locked(change func()) {
@@ -76,6 +82,11 @@ func (b *Builder) AddPriorityClass(api *schedulingv1.PriorityClass) {
 	b.locked(func() { b.classes[api.Name] = PriorityClass{api.Name, api.Value} })
 }
 
+// AddRuntimeClass adds a RuntimeClass.
+func (b *Builder) AddRuntimeClass(api *nodev1.RuntimeClass) {
+	b.locked(func() { b.runtimes[api.Name] = trimRuntimeClass(api) })
+}
+
 // AddMissing records that a part could not be read.
 func (b *Builder) AddMissing(part Part) {
 	b.locked(func() { b.missing = append(b.missing, part) })
@@ -90,6 +101,9 @@ func (b *Builder) AddFleet(f *Fleet) {
 		}
 		for _, class := range f.PriorityClasses {
 			b.classes[class.Name] = class
+		}
+		for _, class := range f.RuntimeClasses {
+			b.runtimes[class.Name] = class
 		}
 		for pod := range f.Pods {
 			b.pods[pod.Ref.PodName] = pod
@@ -108,6 +122,7 @@ func (b *Builder) Build() *Fleet {
 		Nodes:           slices.SortedFunc(maps.Values(b.nodes), func(x, y *Node) int { return cmp.Compare(x.Name, y.Name) }),
 		Quotas:          slices.SortedFunc(maps.Values(b.quotas), func(x, y Quota) int { return cmp.Compare(x.String(), y.String()) }),
 		PriorityClasses: slices.SortedFunc(maps.Values(b.classes), func(x, y PriorityClass) int { return cmp.Compare(x.Name, y.Name) }),
+		RuntimeClasses:  slices.SortedFunc(maps.Values(b.runtimes), func(x, y RuntimeClass) int { return cmp.Compare(x.Name, y.Name) }),
 	}
 	for _, pod := range b.pods {
 		if node := b.nodes[pod.Node]; node != nil {

@@ -79,6 +79,9 @@ func Compare(before, after *Fleet, g Grouping) Diff {
 	if !slices.Equal(before.PriorityClasses, after.PriorityClasses) {
 		d.Parts = append(d.Parts, PartPriorityClasses)
 	}
+	if digest(before.RuntimeClasses) != digest(after.RuntimeClasses) {
+		d.Parts = append(d.Parts, PartRuntimeClasses)
+	}
 	if digest(timeless(before.Unplaced)) != digest(timeless(after.Unplaced)) && !slices.Contains(d.Parts, PartPods) {
 		d.Parts = append(d.Parts, "pods without a node")
 	}

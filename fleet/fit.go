@@ -15,14 +15,15 @@ type Workload struct {
 	Name string
 	Pod  *admission.Pod
 	// Replicas is what the manifest asks for.
-	Replicas      int
-	OnePerNode    bool
-	PriorityClass string
+	Replicas   int
+	OnePerNode bool
+
+	spec corev1.PodSpec
 }
 
 // NewWorkload returns a workload of one replica.
 func NewWorkload(name string, spec corev1.PodSpec) Workload {
-	return Workload{Name: name, Pod: admission.NewPod(&corev1.Pod{Spec: spec}), Replicas: 1, PriorityClass: spec.PriorityClassName}
+	return Workload{Name: name, Pod: admission.NewPod(&corev1.Pod{Spec: spec}), Replicas: 1, spec: spec}
 }
 
 func (w Workload) mostPerNode() int {

@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,6 +18,7 @@ const (
 	PartPods            Part = "pods"
 	PartQuotas          Part = "resourcequotas"
 	PartPriorityClasses Part = "priorityclasses"
+	PartRuntimeClasses  Part = "runtimeclasses"
 )
 
 // Fleet is a cluster at one moment, trimmed to what the commands use. Its JSON is a snapshot's body.
@@ -27,6 +27,7 @@ type Fleet struct {
 	Missing         []Part          `json:"missing,omitempty"`
 	Quotas          []Quota         `json:"quotas,omitempty"`
 	PriorityClasses []PriorityClass `json:"priorityClasses,omitempty"`
+	RuntimeClasses  []RuntimeClass  `json:"runtimeClasses,omitempty"`
 	// Unplaced is the pods that are on none of Nodes.
 	Unplaced []Pod   `json:"unplacedPods,omitempty"`
 	Nodes    []*Node `json:"nodes,omitempty"`
@@ -38,12 +39,6 @@ type Quota struct {
 	Hard corev1.ResourceList `json:"hard"`
 	// Scoped is set if it covers only some of the namespace's pods.
 	Scoped bool `json:"scoped,omitempty"`
-}
-
-// PriorityClass is a PriorityClass.
-type PriorityClass struct {
-	Name  string `json:"name"`
-	Value int32  `json:"value"`
 }
 
 // Lacks reports whether the part is missing, wholly or partly.
@@ -78,14 +73,6 @@ func (f *Fleet) Select(keep func(*Node) bool) *Fleet {
 	selected := *f
 	selected.Nodes = slices.DeleteFunc(slices.Clone(f.Nodes), func(n *Node) bool { return !keep(n) })
 	return &selected
-}
-
-// CheckPriorityClass returns a warning if the API server would refuse the pod for its class.
-func (f *Fleet) CheckPriorityClass(name string) string {
-	if name == "" || len(f.PriorityClasses) == 0 || slices.ContainsFunc(f.PriorityClasses, func(c PriorityClass) bool { return c.Name == name }) {
-		return ""
-	}
-	return fmt.Sprintf("the cluster has no PriorityClass %q, so the API server would refuse the pod", name)
 }
 
 // prepare makes every node ready for predictions.

@@ -59,6 +59,20 @@ func (g Grouping) groupsOf(key Key) func(*Node) string {
 	}
 }
 
+// CheckLabels refuses a grouping none of whose own labels is on any node. Its known labels would
+// otherwise stand in for a misspelt one. Some may be unused, so that one command fits many clusters.
+func (g Grouping) CheckLabels(fleets ...*Fleet) error {
+	for _, labels := range [][]string{g.PoolLabels, g.ZoneLabels} {
+		labelled := func(n *Node) bool {
+			return slices.ContainsFunc(labels, func(label string) bool { return n.Labels()[label] != "" })
+		}
+		if len(labels) > 0 && !slices.ContainsFunc(fleets, func(f *Fleet) bool { return slices.ContainsFunc(f.Nodes, labelled) }) {
+			return fmt.Errorf("no node has the label %q: check its spelling", labels[0])
+		}
+	}
+	return nil
+}
+
 // check refuses a key that no node has.
 func (g Grouping) check(f *Fleet, key Key) error {
 	groupOf := g.groupsOf(key)

@@ -52,6 +52,10 @@ func (f *Fleet) ResourceQuota(c Claim) *corev1.ResourceQuota {
 			break
 		}
 	}
+	// Scopes cannot be changed, so a scoped quota of that name would go on covering only some pods.
+	for slices.ContainsFunc(f.Quotas, func(q Quota) bool { return q.Scoped && q.Namespace == c.Namespace && q.Name == granted.Name }) {
+		granted.Name += "-all"
+	}
 	delete(hard, corev1.ResourceCPU)
 	delete(hard, corev1.ResourceMemory)
 	hard[corev1.ResourceRequestsCPU] = *resource.NewMilliQuantity(c.CPU.Amount, resource.DecimalSI)

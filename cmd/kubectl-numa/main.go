@@ -5,12 +5,12 @@ import (
 	"context"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"strings"
 
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // the providers that kubectl knows
 
+	"github.com/numascout/numascout/cmd/cli"
 	"github.com/numascout/numascout/cmd/kubectl-numa/command"
 )
 
@@ -18,13 +18,10 @@ import (
 var version string
 
 func main() {
-	if info, found := debug.ReadBuildInfo(); found && version == "" {
-		version = info.Main.Version
-	}
 	args := os.Args[1:]
 	// kubectl completes a plugin's arguments by running a program of this name.
 	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl_complete-") {
 		args = append([]string{"__complete"}, args...)
 	}
-	os.Exit(command.Run(context.Background(), args, genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}, version))
+	os.Exit(command.Run(context.Background(), args, genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}, cli.Version(version)))
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/numascout/numascout/agent/capture"
 	"github.com/numascout/numascout/agent/debug"
+	"github.com/numascout/numascout/cmd/cli"
 )
 
 func captureCommand() *cobra.Command {
@@ -25,7 +26,7 @@ func captureCommand() *cobra.Command {
 		Example: `  kubectl exec -n kube-system numascout-x7k2p -c agent -- numascout capture -o - > node-4.tar.gz
   sudo numascout capture -o node-4.tar.gz`,
 		RunE: func(command *cobra.Command, _ []string) error {
-			if file == "-" && isTerminal() {
+			if _, isTerminal := cli.Screen(command.OutOrStdout()); file == "-" && isTerminal {
 				return errors.New("a capture is not text: redirect standard output to a file, and with kubectl exec leave out -t")
 			}
 			// Nothing is written until all is read, so a failure leaves an earlier file as it was.

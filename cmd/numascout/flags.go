@@ -2,18 +2,12 @@ package main
 
 import (
 	"cmp"
-	"fmt"
 	"os"
-	"slices"
-	"strings"
 
-	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"golang.org/x/term"
 
 	"github.com/numascout/numascout/agent"
 	"github.com/numascout/numascout/podresources"
-	"github.com/numascout/numascout/render"
 )
 
 const runDir = "/run/numascout"
@@ -47,36 +41,4 @@ func addKubeletFlags(flags *pflag.FlagSet, paths *podresources.Paths) {
 
 func addSocketFlag(flags *pflag.FlagSet, socket *string) {
 	flags.StringVar(socket, "debug-socket", runDir+"/debug.sock", "the agent's debug `socket`")
-}
-
-// format is the value of -o, one of a few words. The first is the default.
-type format struct {
-	chosen  string
-	choices []string
-}
-
-func addFormatFlag(command *cobra.Command, choices ...string) *format {
-	f := &format{choices[0], choices}
-	command.Flags().VarP(f, "output", "o", "output format")
-	cobra.CheckErr(command.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)))
-	return f
-}
-
-func (f *format) String() string { return f.chosen }
-func (f *format) Type() string   { return strings.Join(f.choices, "|") }
-
-func (f *format) Set(value string) error {
-	if !slices.Contains(f.choices, value) {
-		return fmt.Errorf("choose one of %s", strings.Join(f.choices, ", "))
-	}
-	f.chosen = value
-	return nil
-}
-
-func isTerminal() bool { return term.IsTerminal(int(os.Stdout.Fd())) }
-
-// screenOptions asks for colour only on a terminal.
-func screenOptions() render.Options {
-	width, _, _ := term.GetSize(int(os.Stdout.Fd())) // 0, the default, off a terminal
-	return render.Options{Color: isTerminal() && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb", Width: max(width, 0)}
 }

@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	buildinfo "runtime/debug"
 	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"github.com/numascout/numascout/cmd/cli"
 	"github.com/numascout/numascout/render"
 )
 
@@ -40,7 +40,7 @@ func rootCommand() *cobra.Command {
 		Short: "Publish what a node's hardware is, and which pod holds what",
 		Example: `  numascout show                   # this machine, with no cluster
   numascout run --node-name node-4 # the agent`,
-		Version: currentVersion(), SilenceUsage: true, SilenceErrors: true,
+		Version: cli.Version(version), SilenceUsage: true, SilenceErrors: true,
 	}
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, command.CommandPath())
@@ -48,7 +48,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(runCommand(), showCommand(), statusCommand(), captureCommand(), mirrorCommand(), configCommand(), &cobra.Command{
 		Use: "version", Short: "Print the version", Example: "  numascout version", Args: cobra.NoArgs,
 		Run: func(command *cobra.Command, _ []string) {
-			fmt.Fprintln(command.OutOrStdout(), "numascout", currentVersion())
+			fmt.Fprintln(command.OutOrStdout(), "numascout", cli.Version(version))
 		},
 	})
 	addCompletionExamples(root)
@@ -69,11 +69,4 @@ func addCompletionExamples(root *cobra.Command) {
 			}
 		}
 	}
-}
-
-func currentVersion() string {
-	if info, ok := buildinfo.ReadBuildInfo(); version == "" && ok {
-		return info.Main.Version
-	}
-	return version
 }

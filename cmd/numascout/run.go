@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/numascout/numascout/agent"
+	"github.com/numascout/numascout/cmd/cli"
 	"github.com/numascout/numascout/kube"
 )
 
@@ -20,7 +21,7 @@ func runCommand() *cobra.Command {
 		Use: "run", Short: "Run the agent", Args: cobra.NoArgs,
 		Example: "  sudo numascout run --kubeconfig admin.conf --node-name node-4 --metrics-address :9464",
 		RunE: func(command *cobra.Command, _ []string) error {
-			options.Place, options.Version, options.Log = where.resolve(), currentVersion(), startDaemon()
+			options.Place, options.Version, options.Log = where.resolve(), cli.Version(version), startDaemon()
 			if options.NodeName == "" {
 				return errors.New("the Node's name is not known: pass --node-name, or set NODE_NAME")
 			}

@@ -2,17 +2,16 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"io"
 	"os"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"sigs.k8s.io/yaml"
 
 	"github.com/numascout/numascout/agent"
 	"github.com/numascout/numascout/agent/capture"
+	"github.com/numascout/numascout/cmd/cli"
 	"github.com/numascout/numascout/kube"
 	"github.com/numascout/numascout/render"
 	"github.com/numascout/numascout/topology/zone"
@@ -48,7 +47,7 @@ func (f *sceneFlags) with(command *cobra.Command, use func(capture.Scene) error)
 	// A cluster is asked only when told of one: the user's own kubeconfig may be of any other.
 	if f.kubeconfig != "" || place.NodeName != "" && os.Getenv("KUBERNETES_SERVICE_HOST") != "" {
 		var err error
-		if cluster, err = kube.Connect(f.kubeconfig, "numascout/"+currentVersion()); err != nil {
+		if cluster, err = kube.Connect(f.kubeconfig, "numascout/"+cli.Version(version)); err != nil {
 			return err
 		}
 	}
@@ -72,7 +71,7 @@ func showCommand() *cobra.Command {
   numascout show --from node-4.tar.gz -o yaml`,
 	}
 	source.add(command)
-	output := addFormatFlag(command, "tree", "json", "yaml")
+	output := cli.AddChoice(command, "output", "o", "output format (default tree)", "tree", cli.JSON, cli.YAML)
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		return source.with(command, func(scene capture.Scene) error {
 			report, err := scene.Report(time.Now())
@@ -81,29 +80,25 @@ func showCommand() *cobra.Command {
 			}
 			node := report.Node
 			node.Name = cmp.Or(node.Name, source.place.NodeName, "unknown")
-			if output.chosen == "tree" {
+			if !output.IsData() {
+				screen, _ := cli.Screen(command.OutOrStdout())
 				node.Findings, node.FindingsOmitted = report.Findings, 0
-				return render.Tree(command.OutOrStdout(), node, screenOptions())
+				return render.Tree(command.OutOrStdout(), node, screen)
 			}
 			object := zone.ToCNR(node)
 			if running := scene.Notes.Agent; running != nil {
 				zone.AddDeviceZones(object, node, running.DeviceZones)
 			}
-			return printAs(command.OutOrStdout(), output.chosen, object)
+			return printAs(command.OutOrStdout(), output, object)
 		})
 	}
 	return command
 }
 
-func printAs[T any](w io.Writer, format string, value T) error {
-	if format == "json" {
-		encoder := json.NewEncoder(w)
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(value)
-	}
-	data, err := yaml.Marshal(value)
+func printAs[T any](w io.Writer, format *cli.Choice, value T) error {
+	text, err := cli.Encode(format, value)
 	if err == nil {
-		_, err = w.Write(data)
+		_, err = io.WriteString(w, text)
 	}
 	return err
 }

@@ -9,12 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/numascout/numascout/agent/debug"
+	"github.com/numascout/numascout/cmd/cli"
 )
 
-const (
-	statusTimeout = 30 * time.Second
-	clearScreen   = "\x1b[H\x1b[2J"
-)
+const statusTimeout = 30 * time.Second
 
 func statusCommand() *cobra.Command {
 	var (
@@ -28,7 +26,7 @@ func statusCommand() *cobra.Command {
 	}
 	addSocketFlag(command.Flags(), &socket)
 	command.Flags().BoolVarP(&watch, "watch", "w", false, "show it again after each change")
-	output := addFormatFlag(command, "tree", "json")
+	output := cli.AddChoice(command, "output", "o", "output format (default tree)", "tree", cli.JSON)
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		client, err := debug.NewClient(socket)
 		if err != nil {
@@ -37,14 +35,15 @@ func statusCommand() *cobra.Command {
 		defer client.Close()
 		var shown []byte
 		show := func(status debug.Status) error {
-			if output.chosen == "json" {
-				return printAs(command.OutOrStdout(), output.chosen, status)
+			if output.IsData() {
+				return printAs(command.OutOrStdout(), output, status)
 			}
 			var screen bytes.Buffer
-			if watch && isTerminal() {
-				screen.WriteString(clearScreen)
+			options, isTerminal := cli.Screen(command.OutOrStdout())
+			if watch && isTerminal {
+				screen.WriteString(cli.ClearScreen)
 			}
-			if err := status.Draw(&screen, screenOptions()); err != nil || bytes.Equal(screen.Bytes(), shown) {
+			if err := status.Draw(&screen, options); err != nil || bytes.Equal(screen.Bytes(), shown) {
 				return err
 			}
 			shown = screen.Bytes()

@@ -20,6 +20,8 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 
+	nodev1 "k8s.io/api/node/v1"
+
 	"github.com/numascout/numascout/api/cnr"
 	"github.com/numascout/numascout/fleet"
 )
@@ -34,7 +36,7 @@ type Query struct {
 	Namespace string
 	// SkipTopology is for a command that can do without CustomNodeResources.
 	SkipTopology bool
-	// Quotas asks for ResourceQuotas, and Classes for PriorityClasses.
+	// Quotas asks for ResourceQuotas, and Classes for PriorityClasses and RuntimeClasses.
 	Quotas, Classes bool
 }
 
@@ -97,6 +99,9 @@ func (c *Cluster) Read(ctx context.Context, q Query) (*fleet.Fleet, error) {
 	if q.Classes {
 		optional(fleet.PartPriorityClasses, func() error {
 			return pages(ctx, c, "", metav1.ListOptions{}, c.client.SchedulingV1().PriorityClasses().List, func(l *schedulingv1.PriorityClassList) int { return each(l.Items, builder.AddPriorityClass) })
+		})
+		optional(fleet.PartRuntimeClasses, func() error {
+			return pages(ctx, c, "", metav1.ListOptions{}, c.client.NodeV1().RuntimeClasses().List, func(l *nodev1.RuntimeClassList) int { return each(l.Items, builder.AddRuntimeClass) })
 		})
 	}
 	if err := lists.Wait(); err != nil {

@@ -8,6 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 
+	nodev1 "k8s.io/api/node/v1"
+
 	"github.com/numascout/numascout/admission"
 	"github.com/numascout/numascout/api/cnr"
 	"github.com/numascout/numascout/api/quantity"
@@ -55,6 +57,8 @@ func addObject(builder *fleet.Builder, o object) (known bool, err error) {
 		return true, add(o, builder.AddQuota)
 	case schedulingv1.GroupName + "/PriorityClass":
 		return true, add(o, builder.AddPriorityClass)
+	case nodev1.GroupName + "/RuntimeClass":
+		return true, add(o, builder.AddRuntimeClass)
 	}
 	return false, nil
 }

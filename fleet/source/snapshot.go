@@ -89,12 +89,13 @@ func SaveSnapshot(path string, f *fleet.Fleet, taken time.Time) (hash string, er
 
 func addSnapshot(builder *fleet.Builder, raw json.RawMessage) error {
 	var body struct {
-		Version int               `json:"version"`
-		Missing json.RawMessage   `json:"missing,omitempty"`
-		Quotas  json.RawMessage   `json:"quotas,omitempty"`
-		Classes json.RawMessage   `json:"priorityClasses,omitempty"`
-		Pods    json.RawMessage   `json:"unplacedPods,omitempty"`
-		Nodes   []json.RawMessage `json:"nodes,omitempty"`
+		Version  int               `json:"version"`
+		Missing  json.RawMessage   `json:"missing,omitempty"`
+		Quotas   json.RawMessage   `json:"quotas,omitempty"`
+		Classes  json.RawMessage   `json:"priorityClasses,omitempty"`
+		Runtimes json.RawMessage   `json:"runtimeClasses,omitempty"`
+		Pods     json.RawMessage   `json:"unplacedPods,omitempty"`
+		Nodes    []json.RawMessage `json:"nodes,omitempty"`
 	}
 	// A newer version may have another shape, so that is said first.
 	switch err := json.Unmarshal(raw, &body); {

@@ -49,9 +49,7 @@ func TestEveryMachineShowsItsExpectedHardware(t *testing.T) {
 		t.Fatalf("found %d machines, want 29: %v", len(archives), err)
 	}
 	binary := filepath.Join(t.TempDir(), "numascout")
-	if out, err := exec.CommandContext(t.Context(), "go", "build", "-o", binary, fixture.Path("cmd", "numascout")).CombinedOutput(); err != nil {
-		t.Fatalf("building the agent: %v\n%s", err, out)
-	}
+	fixture.Must(t, fixture.Build("cmd/numascout", binary))
 	for _, archive := range archives {
 		name, _, _ := strings.Cut(archive, ".tar.")
 		t.Run(filepath.Base(name), func(t *testing.T) {

@@ -22,7 +22,7 @@ func TestReporterPluginIsKilledAndComesBack(t *testing.T) {
 	const directory = "/run/reporter-plugins"
 	l := start(t, "--set", "config.plugins.directory="+directory)
 	binary := filepath.Join(t.TempDir(), "pcie-links")
-	l.ok(try("", "go", "build", "-ldflags=-s -w", "-o", binary, fixture.Path("examples", "plugin")))
+	l.must(fixture.Build("examples/plugin", binary))
 	l.push(binary)
 
 	var pid string

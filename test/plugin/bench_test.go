@@ -87,6 +87,7 @@ func measure(b *testing.B, name string, work func(*testing.B)) {
 func BenchmarkAnswers(b *testing.B) {
 	f, w := benchFleet(0, benchNodes), synthetic.Workload("cpu=4 memory=8Gi")
 	measure(b, "top", func(*testing.B) { new(cluster.Page).Top(f.Top(nil)) })
+	measure(b, "top-numa", func(*testing.B) { new(cluster.Page).TopByNUMA(f.TopByNUMA(nil)) })
 	for name, amounts := range map[string]string{"4-CPUs": "cpu=4 memory=8Gi", "1-CPU": "cpu=1 memory=1Gi"} {
 		w := synthetic.Workload(amounts)
 		measure(b, "fit/"+name, func(*testing.B) { new(cluster.Page).Fit(w, f.Fit(w)) })
@@ -111,9 +112,7 @@ func BenchmarkAnswers(b *testing.B) {
 
 func buildPlugin(b *testing.B) string {
 	path := filepath.Join(b.TempDir(), "kubectl-numa")
-	if out, err := exec.CommandContext(b.Context(), "go", "build", "-o", path, fixture.Path("cmd", "kubectl-numa")).CombinedOutput(); err != nil {
-		b.Fatalf("%v: %s", err, out)
-	}
+	fixture.Must(b, fixture.Build("cmd/kubectl-numa", path))
 	return path
 }
 

@@ -79,6 +79,11 @@ func TestMistakesGetAClearMessage(t *testing.T) {
 		"claim --cpu 1":                               "give both",
 		"claim --cpu 1 --memory 1 --cpu-overcommit 0": "give a number above 0",
 		"fit --device a.b/c=1 --device a.b/c=2":       "a.b/c is given twice",
+		"claim --cpu 1 --memory 1 --cpu-max-share 50": "give a fraction",
+		"top --by pool --pool-label pol":              `no node has the label "pol"`,
+		"place -f WEB --zone-label zon":               `no node has the label "zon"`,
+		"top --workload web":                          "give -f FILE",
+		"fit --workload web --cpu 1 --memory 1Gi":     "give -f FILE",
 		"snapshot -o yaml":                            "here -o names a file",
 		"snapshot":                                    "Give -o FILE",
 	} {
@@ -93,6 +98,18 @@ func TestAnswersDoNotMislead(t *testing.T) {
 	numa(t, "zones -f WEB --without zone=a --without zone=b --from FLEET").expect(t, 1, "two zones or more")
 	numa(t, "fit --cpu 1 --memory 0.1Gi --from FLEET").expect(t, 1, "1 CPU and 107374183 bytes")
 	numa(t, "claim --cpu 1 --memory 1Gi --from", jsonFile(t, zone.ToCNR(synthetic.Lab("n").Topology))).expect(t, 1, "is unknown: there is no Node")
+}
+
+func TestADaemonSetHasNoDefaultCount(t *testing.T) {
+	const manifest = "apiVersion: apps/v1\nkind: DaemonSet\nmetadata: {name: d}\nspec: {template: {spec: {containers: [{name: c}]}}}"
+	numaWithInput(t, manifest, "place", "-f", "-", "--from", fixture.Path("examples", "fleet.json")).expect(t, 2, "daemonset/d has no count of replicas")
+}
+
+func TestAScopedQuotaIsNotReplaced(t *testing.T) {
+	scoped := exampleQuota()
+	scoped.Namespace, scoped.Name, scoped.Spec.Scopes = "shop", "compute", []corev1.ResourceQuotaScope{corev1.ResourceQuotaScopeTerminating}
+	scoped.APIVersion, scoped.Kind = "v1", "ResourceQuota"
+	numa(t, "claim -n shop --cpu 1 --memory 1Gi -o yaml --from FLEET --from", jsonFile(t, scoped)).expect(t, 0, "name: compute-all")
 }
 
 func TestNodesWithoutAZone(t *testing.T) {

@@ -21,6 +21,9 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/yaml"
 
+	nodev1 "k8s.io/api/node/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
 	"github.com/numascout/numascout/api/cnr"
 	"github.com/numascout/numascout/cmd/kubectl-numa/command"
 	"github.com/numascout/numascout/fleet/source"
@@ -107,6 +110,12 @@ func TestOnARealAPIServer(t *testing.T) {
 	fixture.Must(t, err)
 	_, err = s.client.CoreV1().ResourceQuotas("default").Create(t.Context(), exampleQuota(), metav1.CreateOptions{})
 	fixture.Must(t, err)
+	_, err = s.client.NodeV1().RuntimeClasses().Create(t.Context(), &nodev1.RuntimeClass{
+		ObjectMeta: metav1.ObjectMeta{Name: "kata"}, Handler: "kata",
+		Overhead:   &nodev1.Overhead{PodFixed: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("2")}},
+		Scheduling: &nodev1.Scheduling{NodeSelector: map[string]string{corev1.LabelTopologyZone: "c"}},
+	}, metav1.CreateOptions{})
+	fixture.Must(t, err)
 	s.grant(t, "viewer", "")
 	snapshot := filepath.Join(t.TempDir(), "snapshot.json")
 	s.numa(t, "snapshot --as viewer -o", snapshot).expect(t, 0, "Saved 6 nodes and 16 pods")
@@ -134,6 +143,12 @@ func TestOnARealAPIServer(t *testing.T) {
 }
 
 func (s server) checkCommands(t *testing.T, snapshot string) {
+	sandboxed := func(class string, selector map[string]string) string {
+		pod := synthetic.Pod(synthetic.App("app", "cpu=3 memory=64Mi"))
+		pod.APIVersion, pod.Kind, pod.Spec.RuntimeClassName, pod.Spec.NodeSelector = "v1", "Pod", &class, selector
+		return jsonFile(t, pod)
+	}
+	kata := sandboxed("kata", nil)
 	for _, c := range []struct {
 		line   string
 		status int
@@ -147,6 +162,13 @@ func (s server) checkCommands(t *testing.T, snapshot string) {
 		{"findings", 0, "note Stranded default/etl"},
 		{"fit -f WEB", 0, "12 replicas in all"},
 		{"fit --cpu 5 --memory 1Gi", 1, "fits on no node"},
+		// With its overhead a pod requests 5 of a node's 14 CPUs, and only zone c has the runtime.
+		{"fit -f " + kata, 0, "fits on 2 of 6 nodes: 4 replicas in all"},
+		{"top --by zone -f " + kata, 0, "0% 4 8c"},
+		{"place --replicas 5 -f " + kata, 1, "room for 4 of 5"},
+		{"claim -n shop --cpu 10 --memory 1Gi -f " + kata, 0, "allows 2 more of these pods"},
+		{"fit -f " + sandboxed("kata", map[string]string{corev1.LabelTopologyZone: "a"}), 0, "conflicts with that of the RuntimeClass"},
+		{"fit -f " + sandboxed("absent", nil), 0, `no RuntimeClass "absent" was read`},
 		{"why deploy/web", 0, "web-7c9-a and 2 more were refused by node-1"},
 		{"why huge", 0, "It would fit with 4 CPUs."},
 		{"why -A", 0, "default/huge is pending"},

@@ -5,7 +5,6 @@ package rig
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"testing"
 	"time"
@@ -29,17 +28,6 @@ type Cluster struct {
 // CRD returns the path of our CRD of that name: cnr or nrt.
 func CRD(name string) string { return fixture.Path("deploy", "chart", "files", name+".yaml") }
 
-// Build builds the agent into dir, as a release is built.
-func Build(dir string) (string, error) {
-	binary := filepath.Join(dir, "numascout")
-	build := exec.Command("go", "build", "-tags=grpcnotrace", "-ldflags=-s -w", "-o", binary, "./cmd/numascout")
-	build.Dir, build.Env = fixture.Path(), append(build.Environ(), "CGO_ENABLED=0")
-	if out, err := build.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("building the agent: %w\n%s", err, out)
-	}
-	return binary, nil
-}
-
 // Main runs a package's tests on one server with both CRDs, to which it points shared. It returns
 // the exit code.
 func Main(m *testing.M, shared **Cluster) int {
@@ -59,8 +47,8 @@ func Main(m *testing.M, shared **Cluster) int {
 }
 
 func startShared(dir string) (*Cluster, error) {
-	binary, err := Build(dir)
-	if err != nil {
+	binary := filepath.Join(dir, "numascout")
+	if err := fixture.Build("cmd/numascout", binary); err != nil {
 		return nil, err
 	}
 	server, err := apiserver.Run(dir)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/numascout/numascout/admission"
 	"github.com/numascout/numascout/api/quantity"
+	"github.com/numascout/numascout/cmd/cli"
 	"github.com/numascout/numascout/fleet"
 	"github.com/numascout/numascout/fleet/source"
 	"github.com/numascout/numascout/render/cluster"
@@ -59,6 +60,10 @@ func (f *askFlags) parse(value func(resource.Quantity) int64) error {
 	} else if amount.Sign() < 0 {
 		return fmt.Errorf("--%s: it must not be negative", f.name)
 	}
+	// Such a share would limit nothing, and is far likelier a percentage.
+	if f.MaxShare.Cmp(big.NewRat(1, 1)) > 0 && f.MaxShare.Cmp(f.Overcommit) > 0 {
+		return fmt.Errorf("--%s-max-share is more than all there is: give a fraction, such as 0.5 for half", f.name)
+	}
 	f.Amount = value(amount)
 	return nil
 }
@@ -91,14 +96,14 @@ exit status is 0 if it is.`,
 		if err != nil {
 			return err
 		}
-		f, err := a.loadFor(cmd, everyNode(), source.Query{Quotas: true, SkipTopology: workload == nil})
+		f, err := a.loadFor(cmd, everyNode(), source.Query{Quotas: true, SkipTopology: workload == nil}, workload)
 		if err != nil {
 			return err
 		}
 		decision := f.Decide(claim, workload)
 		a.answer(decision.Outcome == fleet.Accepted)
 		switch {
-		case format.value != formatYAML:
+		case format.Value != cli.YAML:
 			return emit(a, format, decision, func(page *cluster.Page) { page.Decision(decision) })
 		case decision.Outcome == fleet.Accepted:
 			return emit(a, format, f.ResourceQuota(claim), nil)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/numascout/numascout/cmd/cli"
 	"github.com/numascout/numascout/fleet"
 	"github.com/numascout/numascout/fleet/source"
 	"github.com/numascout/numascout/render/cluster"
@@ -52,7 +53,7 @@ func (a *app) describe() *cobra.Command {
 	return cmd
 }
 
-func (a *app) describePod(cmd *cobra.Command, format *choice, name model.PodName) error {
+func (a *app) describePod(cmd *cobra.Command, format *cli.Choice, name model.PodName) error {
 	var q source.Query
 	if a.from == nil {
 		live, err := a.cluster()

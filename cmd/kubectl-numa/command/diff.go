@@ -36,6 +36,9 @@ B defaults to the cluster, or to --from. The exit status is 0 for no change and
 		if err != nil {
 			return err
 		}
+		if err := grouping.CheckLabels(before, after); err != nil {
+			return err
+		}
 		d := fleet.Compare(before, after, *grouping)
 		a.answer(!d.Changed)
 		return emit(a, format, d, func(page *cluster.Page) { page.Diff(d) })

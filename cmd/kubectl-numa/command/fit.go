@@ -42,31 +42,16 @@ The exit status is 0 if each workload is admitted by at least one node.`,
 		}
 		fits, allFit := make([][]fleet.NodeFit, len(workloads)), true
 		for i, w := range workloads {
-			fits[i] = f.Fit(w)
+			fits[i] = f.Fit(*w)
 			allFit = allFit && slices.ContainsFunc(fits[i], func(fit fleet.NodeFit) bool { return fit.Outcome == admission.Admit })
 		}
 		a.answer(allFit)
 		return emit(a, format, nodeList[fleet.NodeFit]{slices.Concat(fits...)}, func(page *cluster.Page) {
 			for i, w := range workloads {
-				page.Fit(w, fits[i])
+				page.Fit(*w, fits[i])
 			}
 			page.LeftOut()
 		})
 	}
 	return cmd
-}
-
-// loadFor loads the selected nodes, and warns of a workload that could not even be created.
-func (a *app) loadFor(cmd *cobra.Command, nodes *selector, q source.Query, workloads ...fleet.Workload) (*fleet.Fleet, error) {
-	q.Classes = slices.ContainsFunc(workloads, func(w fleet.Workload) bool { return w.PriorityClass != "" })
-	f, err := a.load(cmd.Context(), q)
-	if err != nil {
-		return nil, err
-	}
-	for _, w := range workloads {
-		if warning := f.CheckPriorityClass(w.PriorityClass); warning != "" {
-			a.note("Warning: %s: %s.", w.Name, warning)
-		}
-	}
-	return nodes.apply(f)
 }

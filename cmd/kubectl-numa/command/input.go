@@ -11,6 +11,10 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"slices"
+
+	"github.com/spf13/cobra"
+
 	"github.com/numascout/numascout/fleet"
 	"github.com/numascout/numascout/fleet/source"
 	"github.com/numascout/numascout/render"
@@ -117,4 +121,23 @@ func (a *app) noteMissing(f *fleet.Fleet, q source.Query) {
 
 func (a *app) note(format string, args ...any) {
 	fmt.Fprintln(a.ErrOut, render.Text(fmt.Sprintf(format, args...)))
+}
+
+// loadFor loads the selected nodes, and turns each workload that is not nil into what the API
+// server would create.
+func (a *app) loadFor(cmd *cobra.Command, nodes *selector, q source.Query, workloads ...*fleet.Workload) (*fleet.Fleet, error) {
+	workloads = slices.DeleteFunc(slices.Clone(workloads), func(w *fleet.Workload) bool { return w == nil || !w.NamesAClass() })
+	q.Classes = len(workloads) > 0
+	f, err := a.load(cmd.Context(), q)
+	if err != nil {
+		return nil, err
+	}
+	for _, w := range workloads {
+		var warnings []string
+		*w, warnings = f.AsCreated(*w)
+		for _, warning := range warnings {
+			a.note("Warning: %s: %s.", w.Name, warning)
+		}
+	}
+	return nodes.apply(f)
 }

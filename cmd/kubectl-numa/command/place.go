@@ -33,7 +33,7 @@ a plan and changes nothing. The exit status is 0 if there is a plan.`,
 		if err != nil {
 			return err
 		}
-		plan, err := f.Place(w, w.Replicas, spreads, *flags.grouping)
+		plan, err := f.Place(*w, w.Replicas, spreads, *flags.grouping)
 		if err != nil {
 			return err
 		}

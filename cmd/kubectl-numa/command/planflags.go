@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/numascout/numascout/cmd/cli"
 	"github.com/numascout/numascout/fleet"
 	"github.com/numascout/numascout/fleet/source"
 )
@@ -24,7 +25,8 @@ func addGrouping(cmd *cobra.Command) *fleet.Grouping {
 }
 
 func completeKeys(cmd *cobra.Command, flag string) {
-	completeWords(cmd, flag, string(fleet.KeyProvider), string(fleet.KeyRegion), string(fleet.KeyZone), string(fleet.KeyPool), string(fleet.KeyNode))
+	keys := []string{string(fleet.KeyProvider), string(fleet.KeyRegion), string(fleet.KeyZone), string(fleet.KeyPool), string(fleet.KeyNode)}
+	completeFlag(cmd, flag, cobra.FixedCompletions(keys, cobra.ShellCompDirectiveNoFileComp))
 }
 
 // planFlags is what place and zones share: a workload, a count, and the nodes to plan on.
@@ -34,7 +36,7 @@ type planFlags struct {
 	add, without []string
 	grouping     *fleet.Grouping
 	nodes        *selector
-	format       *choice
+	format       *cli.Choice
 }
 
 func addPlanFlags(cmd *cobra.Command) *planFlags {
@@ -47,14 +49,14 @@ func addPlanFlags(cmd *cobra.Command) *planFlags {
 }
 
 // plan checks the flags before it reads a cluster. The workload has the count of replicas.
-func (a *app) plan(cmd *cobra.Command, p *planFlags) (*fleet.Fleet, fleet.Workload, error) {
+func (a *app) plan(cmd *cobra.Command, p *planFlags) (*fleet.Fleet, *fleet.Workload, error) {
 	additions, err := parseEach("--add", p.add, parseAddition)
 	if err != nil {
-		return nil, fleet.Workload{}, err
+		return nil, nil, err
 	}
 	removals, err := parseEach("--without", p.without, parseRemoval)
 	if err != nil {
-		return nil, fleet.Workload{}, err
+		return nil, nil, err
 	}
 	w, err := a.workload(&p.pod)
 	if err != nil {
@@ -62,12 +64,17 @@ func (a *app) plan(cmd *cobra.Command, p *planFlags) (*fleet.Fleet, fleet.Worklo
 	}
 	if cmd.Flags().Changed("replicas") {
 		w.Replicas = p.replicas
+	} else if w.OnePerNode {
+		return nil, w, fmt.Errorf("%s has no count of replicas: give --replicas, or ask fit which nodes take it", w.Name)
 	}
 	if w.Replicas < 1 || w.Replicas > maxReplicas {
 		return nil, w, fmt.Errorf("cannot plan %d replicas: give --replicas from 1 to %d", w.Replicas, maxReplicas)
 	}
 	f, err := a.loadFor(cmd, p.nodes, source.Query{}, w)
 	if err != nil {
+		return nil, w, err
+	}
+	if err := p.grouping.CheckLabels(f); err != nil {
 		return nil, w, err
 	}
 	f, err = f.WhatIf(additions, removals, *p.grouping)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/numascout/numascout/cmd/cli"
 	"github.com/numascout/numascout/fleet/source"
 	"github.com/numascout/numascout/render"
 )
@@ -29,7 +30,7 @@ It keeps names, labels of nodes and amounts: no environment, arguments or images
 		switch *path {
 		case "":
 			return errors.New("where to? Give -o FILE")
-		case formatJSON, formatYAML: // every other command's -o takes these
+		case cli.JSON, cli.YAML: // every other command's -o takes these
 			return fmt.Errorf("here -o names a file, and a snapshot is always JSON: give -o - to print it, or -o ./%s", *path)
 		}
 		f, err := a.load(cmd.Context(), everything())

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/numascout/numascout/admission"
+	"github.com/numascout/numascout/cmd/cli"
 	"github.com/numascout/numascout/fleet"
 	"github.com/numascout/numascout/fleet/source"
 	"github.com/numascout/numascout/render/cluster"
@@ -15,7 +16,7 @@ import (
 
 type topFlags struct {
 	pod            workloadFlags
-	format, sortBy *choice
+	format, sortBy *cli.Choice
 	nodes          *selector
 	by             string
 	grouping       *fleet.Grouping
@@ -38,7 +39,7 @@ whether the row can be trusted; -o wide gives the cause.`,
 		Args: cobra.NoArgs,
 	}
 	t := topFlags{format: addFormat(cmd), nodes: addSelector(cmd), grouping: addGrouping(cmd)}
-	t.sortBy = addChoice(cmd, "sort-by", "", "Sort by", "name", "cpu", "memory", "largest", "stranded", "findings")
+	t.sortBy = cli.AddChoice(cmd, "sort-by", "", "Sort by", "name", "cpu", "memory", "largest", "stranded", "findings")
 	t.pod.add(cmd)
 	cmd.Flags().BoolVar(&t.numa, "numa", false, "Show a row for each NUMA node")
 	cmd.Flags().BoolVarP(&t.watch, "watch", "w", false, "Print again whenever the answer changes")
@@ -50,15 +51,22 @@ whether the row can be trusted; -o wide gives the cause.`,
 		if err != nil {
 			return err
 		}
-		view := func(f *fleet.Fleet) (string, error) { return a.topView(f, &t, workload) }
 		if t.watch {
-			return a.watch(cmd.Context(), t.format, view)
+			return a.watch(cmd.Context(), t.format, source.Query{Classes: workload != nil && workload.NamesAClass()}, func(f *fleet.Fleet) (string, error) {
+				if workload != nil {
+					*workload, _ = f.AsCreated(*workload)
+				}
+				if f, err = t.nodes.apply(f); err != nil {
+					return "", err
+				}
+				return a.topView(f, &t, workload)
+			})
 		}
-		f, err := a.load(cmd.Context(), source.Query{})
+		f, err := a.loadFor(cmd, t.nodes, source.Query{}, workload)
 		if err != nil {
 			return err
 		}
-		text, err := view(f)
+		text, err := a.topView(f, &t, workload)
 		if err == nil {
 			_, err = fmt.Fprint(a.Out, text)
 		}
@@ -68,8 +76,7 @@ whether the row can be trusted; -o wide gives the cause.`,
 }
 
 func (a *app) topView(f *fleet.Fleet, t *topFlags, workload *fleet.Workload) (string, error) {
-	f, err := t.nodes.apply(f)
-	if err != nil {
+	if err := t.grouping.CheckLabels(f); err != nil {
 		return "", err
 	}
 	if t.by != "" {
@@ -77,7 +84,7 @@ func (a *app) topView(f *fleet.Fleet, t *topFlags, workload *fleet.Workload) (st
 		if err != nil {
 			return "", err
 		}
-		sortRows(top.Groups, t.sortBy.value, func(g fleet.GroupSummary) fleet.Summary {
+		sortRows(top.Groups, t.sortBy.Value, func(g fleet.GroupSummary) fleet.Summary {
 			return fleet.Summary{CPUs: g.CPUs, Memory: g.Memory, Findings: g.Findings, Headroom: &admission.Headroom{Largest: g.Largest, Stranded: g.Stranded}}
 		})
 		return formatted(a, t.format, top, func(page *cluster.Page) { page.TopByGroup(top) })
@@ -87,7 +94,7 @@ func (a *app) topView(f *fleet.Fleet, t *topFlags, workload *fleet.Workload) (st
 		summarize = f.TopByNUMA
 	}
 	summaries := summarize(workload)
-	sortRows(summaries, t.sortBy.value, func(s fleet.Summary) fleet.Summary { return s })
+	sortRows(summaries, t.sortBy.Value, func(s fleet.Summary) fleet.Summary { return s })
 	return formatted(a, t.format, nodeList[fleet.Summary]{summaries}, func(page *cluster.Page) {
 		if t.numa {
 			page.TopByNUMA(summaries)

@@ -7,13 +7,14 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/numascout/numascout/cmd/cli"
 	"github.com/numascout/numascout/fleet"
 	"github.com/numascout/numascout/fleet/source"
 )
 
 // watch reads again after each change, but spends at most a fifth of its time reading.
-func (a *app) watch(ctx context.Context, format *choice, view func(*fleet.Fleet) (string, error)) error {
-	const clearScreen, leastPause = "\x1b[H\x1b[2J", time.Second
+func (a *app) watch(ctx context.Context, format *cli.Choice, q source.Query, view func(*fleet.Fleet) (string, error)) error {
+	const leastPause = time.Second
 	if a.from != nil {
 		return errors.New("--watch needs a cluster: leave out --from")
 	}
@@ -22,14 +23,14 @@ func (a *app) watch(ctx context.Context, format *choice, view func(*fleet.Fleet)
 		return err
 	}
 	separator := "\n"
-	if _, is := a.terminal(); format.value == formatYAML {
+	if _, is := cli.Screen(a.Out); format.Value == cli.YAML {
 		separator = "---\n"
-	} else if is && format.value != formatJSON {
-		separator = clearScreen
+	} else if is && format.Value != cli.JSON {
+		separator = cli.ClearScreen
 	}
 	for shown := ""; ctx.Err() == nil; live.WaitForChange(ctx) {
 		start, text := time.Now(), shown
-		f, err := a.readCluster(ctx, live, source.Query{})
+		f, err := a.readCluster(ctx, live, q)
 		if err == nil {
 			text, err = view(f)
 		}
@@ -39,7 +40,7 @@ func (a *app) watch(ctx context.Context, format *choice, view func(*fleet.Fleet)
 		case err != nil:
 			a.note("Warning: the table is out of date, and will be read again: %v", err)
 		case shown == "":
-			a.noteMissing(f, source.Query{})
+			a.noteMissing(f, q)
 			fmt.Fprint(a.Out, text)
 		case text != shown:
 			fmt.Fprint(a.Out, separator+text)

@@ -38,13 +38,15 @@ func (w *workloadFlags) add(cmd *cobra.Command) {
 
 func (w *workloadFlags) sized() bool { return w.cpu != "" || w.memory != "" || w.devices != nil }
 
-func (a *app) workloads(w *workloadFlags) (workloads []fleet.Workload, err error) {
+func (a *app) workloads(w *workloadFlags) (workloads []*fleet.Workload, err error) {
 	switch {
 	case w.files != nil && w.sized():
 		return nil, errors.New("give either -f, or --cpu, --memory and --device")
+	case w.files == nil && w.name != "":
+		return nil, errors.New("--workload picks from a manifest: give -f FILE")
 	case w.sized():
 		workload, err := w.fromSize()
-		return []fleet.Workload{workload}, err
+		return []*fleet.Workload{&workload}, err
 	case w.files == nil:
 		return nil, errors.New("which pod? Give -f FILE, or --cpu and --memory")
 	}
@@ -58,10 +60,12 @@ func (a *app) workloads(w *workloadFlags) (workloads []fleet.Workload, err error
 		if err != nil {
 			return nil, err
 		}
-		workloads = append(workloads, found...)
+		for i := range found {
+			workloads = append(workloads, &found[i])
+		}
 	}
 	all := namesOf(workloads)
-	workloads = slices.DeleteFunc(workloads, func(found fleet.Workload) bool {
+	workloads = slices.DeleteFunc(workloads, func(found *fleet.Workload) bool {
 		return w.name != "" && found.Name != w.name && !strings.HasSuffix(found.Name, "/"+w.name)
 	})
 	if len(workloads) == 0 {
@@ -71,26 +75,25 @@ func (a *app) workloads(w *workloadFlags) (workloads []fleet.Workload, err error
 }
 
 // workload is for the commands that plan for one.
-func (a *app) workload(w *workloadFlags) (fleet.Workload, error) {
+func (a *app) workload(w *workloadFlags) (*fleet.Workload, error) {
 	workloads, err := a.workloads(w)
 	if err != nil {
-		return fleet.Workload{}, err
+		return nil, err
 	} else if len(workloads) > 1 {
-		return fleet.Workload{}, fmt.Errorf("the manifest has %s: choose one with --workload", namesOf(workloads))
+		return nil, fmt.Errorf("the manifest has %s: choose one with --workload", namesOf(workloads))
 	}
 	return workloads[0], nil
 }
 
 // optionalWorkload returns nil if no flag names a pod.
 func (a *app) optionalWorkload(w *workloadFlags) (*fleet.Workload, error) {
-	if w.files == nil && !w.sized() {
+	if w.files == nil && w.name == "" && !w.sized() {
 		return nil, nil
 	}
-	workload, err := a.workload(w)
-	return &workload, err
+	return a.workload(w)
 }
 
-func namesOf(workloads []fleet.Workload) string {
+func namesOf(workloads []*fleet.Workload) string {
 	names := make([]string, len(workloads))
 	for i, w := range workloads {
 		names[i] = w.Name

@@ -24,7 +24,7 @@ controller's own code. The exit status is 0 if hints would be on.`,
 		if err != nil {
 			return err
 		}
-		routing := f.Routing(w, w.Replicas)
+		routing := f.Routing(*w, w.Replicas)
 		a.answer(routing.Hints)
 		return emit(a, flags.format, routing, func(page *cluster.Page) { page.Routing(routing) })
 	}
