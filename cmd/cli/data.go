@@ -29,9 +29,16 @@ func Encode[T any](format *Choice, value T) (string, error) {
 		return escapeUnprintable(data, jsonEscape) + "\n", nil
 	}
 	// The YAML parser refuses both raw control characters and JSON's surrogate pairs.
-	data, err = yaml.JSONToYAML([]byte(escapeUnprintable(data, func(r rune) string { return fmt.Sprintf(`\U%08x`, r) })))
-	return string(data), err
+	flow := escapeUnprintable(data, yamlEscape) + "\n"
+	block, err := yaml.JSONToYAML([]byte(flow))
+	// The library prints some characters raw, such as a change of direction. Flow style is YAML too.
+	if escapeUnprintable(block, yamlEscape) != string(block) {
+		return flow, err
+	}
+	return string(block), err
 }
+
+func yamlEscape(r rune) string { return fmt.Sprintf(`\U%08x`, r) }
 
 // escapeUnprintable spells out the characters that JSON allows and a terminal would act on.
 func escapeUnprintable(text []byte, escape func(rune) string) string {

@@ -149,7 +149,7 @@ func TestOthersTextStaysText(t *testing.T) {
 	h.Refuse("refused", hostile, "cpu=1 memory=1Mi")
 	from := jsonFile(t, zone.ToCNR(h.Topology), h.Node, h.Pods[0], h.Pods[1])
 	for _, line := range []string{"top", "top --by zone", "why", "why -o json", "why -o yaml", "fit -f WEB", "zones -f WEB", "describe " + hostile, "describe pod/" + hostile, "why " + hostile + "z"} {
-		if r := numa(t, line, "--from", from); strings.ContainsAny(r.out+r.errOut, "\x1b\u009b") || !strings.Contains(r.out+r.errOut, "[2J") {
+		if r := numa(t, line, "--from", from); strings.ContainsAny(r.out+r.errOut, "\x1b\u009b\u202e") || !strings.Contains(r.out+r.errOut, "[2J") {
 			t.Errorf("%q printed %q", line, r.out+r.errOut)
 		}
 	}
