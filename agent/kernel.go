@@ -36,9 +36,11 @@ func (a *Agent) needsCgroups(now time.Time) bool {
 func (a *Agent) readKernel(causes cause, othersChanged bool, now time.Time) *topology.Kernel {
 	k := &a.kernel
 	if causes.has(causeUsage) {
+		before := k.window.Usage()
 		k.window.Add(a.samples.get().value, a.pods.Snapshot().Items, a.report.Node)
+		othersChanged = othersChanged || !audit.SeesNoChange(before, k.window.Usage())
 	}
-	k.unaudited = k.unaudited || othersChanged || causes.has(causeUsage|causeSlices)
+	k.unaudited = k.unaudited || othersChanged || causes.has(causeSlices)
 	if !causes.has(causeCgroups|causeStart) || !a.cgroups.tried() {
 		return nil
 	}

@@ -16,8 +16,9 @@ import (
 )
 
 const (
-	// pollInterval is the net under the events: some changes have none.
-	pollInterval = time.Second
+	// pollInterval is the net under the events: some changes have none. It is most of an idle
+	// agent's work, and leaves 0.3 s of the 1.5 s within which such a change is published.
+	pollInterval = 1200 * time.Millisecond
 	// retryInterval follows a failed call, and followUp a change to the pods, which the kubelet
 	// hears of at the same moment.
 	retryInterval, followUp = 300 * time.Millisecond, 100 * time.Millisecond
@@ -138,13 +139,13 @@ func (a *Agent) step(ctx context.Context, causes cause, noticed time.Time) bool 
 	}
 	resumed := a.resume()
 	kernel := a.readKernel(causes, changed || resumed, noticed)
-	if !changed && !resumed && kernel == nil {
+	metricsChanged := (resumed || causes.has(causeUsage|causeSettings)) && a.updateNodeMetrics()
+	if !changed && !resumed && !metricsChanged && kernel == nil {
 		return false
 	}
 
 	before := a.report
 	a.state, a.report = topology.Build(a.state, a.observe(kernel), time.Now())
-	metricsChanged := a.updateNodeMetrics()
 	if resumed || metricsChanged || causes.has(causeNode|causePlugins|causeSettings) || before.Settled != a.report.Settled ||
 		!reflect.DeepEqual(before.Node, a.report.Node) || !reflect.DeepEqual(before.Counted, a.report.Counted) || len(before.Findings) != len(a.report.Findings) {
 		a.publish(causes.String(), noticed)

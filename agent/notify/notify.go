@@ -51,9 +51,9 @@ func (w *Watcher) Watch(folders ...string) (err error) {
 
 func explain(err error) error {
 	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EMFILE) {
-		return errors.New("the node has no inotify watches left, so changes take up to a second: raise fs.inotify.max_user_watches and max_user_instances")
+		return errors.New("the node has no inotify watches left, so changes take about a second: raise fs.inotify.max_user_watches and max_user_instances")
 	}
-	return fmt.Errorf("watching for changes: %w; they take up to a second instead", err)
+	return fmt.Errorf("watching for changes: %w; they take about a second instead", err)
 }
 
 func (w *Watcher) forward() {

@@ -85,7 +85,13 @@ func BenchmarkIdle(b *testing.B) {
 	for _, s := range subjects {
 		s.cpu, s.since = cpuTime(b, s.processes...), time.Now()
 	}
-	time.Sleep(minutes * time.Minute)
+	// A real node's memory never stands still, so each sample has to be audited.
+	for tick := range int64(minutes * 12) {
+		for _, n := range []*rig.Node{audited, mirrored, large} {
+			n.Touch(n.Kubelet.Books().Pods[0], "app", 0, (1+tick)<<12)
+		}
+		time.Sleep(time.Minute / 12)
+	}
 
 	fmt.Println()
 	for _, s := range subjects {

@@ -45,6 +45,13 @@ func TestDriftIsTaintedAndClears(t *testing.T) {
 	n.AwaitTaints("theirs")
 }
 
+func TestASampleAloneBringsAFinding(t *testing.T) {
+	n, _ := busyNode(t)
+	n.AwaitStatus("CPUs (peak") // the second sample, after which nothing else asks for an audit
+	n.Touch(n.Kubelet.Books().Pods[0], "app", 3, 64<<20)
+	n.AwaitEvent("a", "RemoteMemory")
+}
+
 func TestADRADeviceOnAnotherNodeIsMisaligned(t *testing.T) {
 	n, _ := busyNode(t)
 	n.Kubelet.Inject(fakekubelet.Fault{List: func(reply *api.ListPodResourcesResponse) {
@@ -88,9 +95,9 @@ func TestNodeMetricsAreOffUntilAskedForAndThenWrittenOnAChange(t *testing.T) {
 	configure(true)
 	fixture.Must(t, rig.Equal([]string{n.Name + "/a"}, awaitMetrics(true).GroupMetric[0].PodList))
 	n.AwaitStatus("CPUs (peak") // the second sample, which brings the first figure for CPU
-	n.Polls(6)
+	n.Polls(5)
 	writes := n.Proxy.Writes(cnr.Plural)
-	n.Polls(15) // past a third, in which nothing has moved
+	n.Polls(12) // past a third, in which nothing has moved
 	fixture.Must(t, rig.Equal(writes, n.Proxy.Writes(cnr.Plural)))
 	configure(false)
 	awaitMetrics(false)

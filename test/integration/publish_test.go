@@ -40,7 +40,7 @@ func TestObjectsAreOwnedMarkedAndThenLeftAlone(t *testing.T) {
 	n.Polls(8) // past the grace of the one finding, a shared core
 	all := func(rig.Request) bool { return true }
 	before := len(n.Proxy.Requests(all))
-	n.Polls(12) // past a reading of the cgroups and of usage
+	n.Polls(10) // past a reading of the cgroups and of usage
 	if idle := n.Proxy.Requests(all)[before:]; len(idle) > 0 {
 		t.Errorf("an idle agent made requests: %+v", idle)
 	}

@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"strings"
+
 	"github.com/numascout/numascout/test/fakekubelet"
 	"github.com/numascout/numascout/test/fixture"
 	"github.com/numascout/numascout/topology/model"
@@ -92,6 +94,14 @@ func (n *Node) Start(pod fakekubelet.Pod) {
 // Pin sets what the kernel allows a container.
 func (n *Node) Pin(pod fakekubelet.Pod, holding model.Holding) {
 	n.writeCgroup(containerCgroup(pod, holding.Name), holding.CPUs, holding.MemoryNUMA())
+}
+
+// Touch sets how much anonymous memory a container has on a NUMA node, and leaves it none elsewhere.
+func (n *Node) Touch(pod fakekubelet.Pod, container string, numa int, bytes int64) {
+	n.tb.Helper()
+	file := n.cgroupPath(containerCgroup(pod, container), "memory.numa_stat")
+	_, rest, _ := strings.Cut(string(fixture.Read(n.tb, file)), "\n")
+	fixture.Write(n.tb, file, fmt.Appendf(nil, "anon N%d=%d\n%s", numa, bytes, rest))
 }
 
 // SetStatus reports a pod's status, as its kubelet would.

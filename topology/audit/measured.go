@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 
+	"reflect"
+
 	"github.com/numascout/numascout/topology/model"
 )
 
@@ -75,4 +77,10 @@ func hugepagesOverbooked(s *scene) (found []suspicion) {
 		}
 	}
 	return found
+}
+
+// SeesNoChange reports whether two measurements are the same in all that the audit looks at.
+func SeesNoChange(before, after *model.Usage) bool {
+	return before != nil && after != nil &&
+		reflect.DeepEqual(before.Resident, after.Resident) && reflect.DeepEqual(before.FreeHugepages, after.FreeHugepages)
 }
