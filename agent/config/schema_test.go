@@ -21,13 +21,15 @@ import (
 	"k8s.io/kube-openapi/pkg/validation/validate"
 	"sigs.k8s.io/yaml"
 
+	"fmt"
+
 	"github.com/numascout/numascout/api/cnr"
 	"github.com/numascout/numascout/test/fixture"
 	"github.com/numascout/numascout/topology/audit"
 	"github.com/numascout/numascout/topology/model"
 )
 
-var update = flag.Bool("update", false, "rewrite deploy/config.schema.json")
+var update = flag.Bool("update", false, "rewrite deploy/config.schema.json, and its part of the chart's schema")
 
 type schema = map[string]any
 
@@ -122,11 +124,28 @@ func TestSchemaIsCurrent(t *testing.T) {
 	root["$schema"], root["title"], root["required"] = "http://json-schema.org/draft-07/schema#", Kind, []string{"apiVersion", "kind"}
 	text, err := json.MarshalIndent(root, "", "  ")
 	fixture.Must(t, err)
-	if text = append(text, '\n'); *update {
-		fixture.Must(t, os.WriteFile(schemaPath(), text, 0o644))
+	checkGenerated(t, schemaPath(), append(text, '\n'))
+}
+
+// With this, Helm refuses a misspelt setting before any agent meets it.
+func TestTheChartsSchemaIsCurrent(t *testing.T) {
+	settings := schemaWriter{}.of(reflect.TypeFor[document]())
+	delete(settings["properties"].(schema), "apiVersion")
+	delete(settings["properties"].(schema), "kind")
+	path, line := fixture.Path("deploy", "chart", "values.schema.json"), regexp.MustCompile(`(?m)^    "config": .*$`)
+	text := fixture.Read(t, path)
+	if !line.Match(text) {
+		t.Fatalf("%s has no line for config", path)
 	}
-	if !bytes.Equal(text, fixture.Read(t, schemaPath())) {
-		t.Error("deploy/config.schema.json is stale: run go test ./agent/config -update")
+	checkGenerated(t, path, line.ReplaceAllLiteral(text, fmt.Appendf(nil, `    "config": %s,`, model.JSON(settings))))
+}
+
+func checkGenerated(t *testing.T, path string, want []byte) {
+	if *update {
+		fixture.Must(t, os.WriteFile(path, want, 0o644))
+	}
+	if !bytes.Equal(want, fixture.Read(t, path)) {
+		t.Errorf("%s is stale: run go test ./agent/config -update", path)
 	}
 }
 

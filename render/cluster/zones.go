@@ -16,7 +16,7 @@ func (p *Page) Routing(r fleet.Routing) {
 		p.say(render.Red, "Hints would be off. The controller says: %s.", r.Reason)
 	}
 	if r.Endpoints < r.Replicas {
-		p.say(render.Yellow, "Only %d of %s fit.", r.Endpoints, render.Count(r.Replicas, "replica"))
+		p.say(render.Yellow, "There is room for only %d of %s.", r.Endpoints, render.Count(r.Replicas, "replica"))
 	}
 	t := newTable("ZONE", "CPUS", "SHARE", "NEEDS", "FIT", "GETS", "OVERLOAD")
 	var cramped []string

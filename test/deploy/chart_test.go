@@ -4,9 +4,7 @@
 package deploy
 
 import (
-	"encoding/json"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -123,22 +121,6 @@ func TestConfigMapHoldsAValidConfiguration(t *testing.T) {
 	}
 }
 
-func TestValuesSchemaHasEverySetting(t *testing.T) {
-	var schema struct {
-		Properties struct {
-			Config struct{ Properties map[string]any }
-		}
-	}
-	fixture.Must(t, json.Unmarshal(fixture.Read(t, filepath.Join(chart, "values.schema.json")), &schema))
-	defaults, err := json.Marshal(config.Defaults())
-	fixture.Must(t, err)
-	for key := range decode[map[string]any](t, []string{string(defaults)}) {
-		if schema.Properties.Config.Properties[key] == nil {
-			t.Errorf("values.schema.json refuses config.%s", key)
-		}
-	}
-}
-
 func TestOptionalPartsTurnOnAndOff(t *testing.T) {
 	const crd = "CustomResourceDefinition"
 	for _, c := range []struct {
@@ -157,12 +139,14 @@ func TestOptionalPartsTurnOnAndOff(t *testing.T) {
 
 func TestBadValuesAreRefusedByName(t *testing.T) {
 	for argument, want := range map[string]string{
-		"--set=kubletRoot=/x":           "kubletRoot",
-		"--set=kubeletRoot=relative":    "kubeletRoot",
-		"--set=kubeletRoot=/":           "kubeletRoot",
-		"--set=image.pullPolicy=Often":  "pullPolicy",
-		"--set=config.finding.silent=x": "finding",
-		"--kube-version=1.30.9":         "1.31",
+		"--set=kubletRoot=/x":                    "kubletRoot",
+		"--set=kubeletRoot=relative":             "kubeletRoot",
+		"--set=kubeletRoot=/":                    "kubeletRoot",
+		"--set=image.pullPolicy=Often":           "pullPolicy",
+		"--set=config.finding.silent=x":          "finding",
+		"--set=config.taints.drfit=false":        "drfit",
+		"--set=config.findings.silenced={Drift}": "silenced",
+		"--kube-version=1.30.9":                  "1.31",
 	} {
 		if _, err := fixture.Output(helm(t, "template", chart, argument)); err == nil || !strings.Contains(strings.SplitN(err.Error(), "\n", 2)[1], want) {
 			t.Errorf("%s: got %v, want an error about %s", argument, err, want)

@@ -17,7 +17,8 @@ func (a *app) addCompletion(root *cobra.Command) {
 
 To complete "kubectl numa", kubectl runs a program named kubectl_complete-numa.
 This program acts as that one when it is linked under that name on the PATH.`
-	completion.Example = `  ln -s "$(command -v kubectl-numa)" ~/.local/bin/kubectl_complete-numa
+	completion.Example = `  cd "$(dirname "$(command -v kubectl-numa)")"
+  ln -s kubectl-numa kubectl_complete-numa
   source <(kubectl-numa completion bash)`
 	for _, shell := range completion.Commands() {
 		shell.Example = "  kubectl-numa completion " + shell.Name()
