@@ -7,29 +7,20 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/numascout/numascout/test/fixture"
 	"github.com/numascout/numascout/topology/model"
 )
-
-func expect[T any](t *testing.T, what string, want, got T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want +got):\n%s", what, diff)
-	}
-}
 
 func TestCheckpointsOf137(t *testing.T) {
 	cpu, err := parseCPUCheckpoint([]byte(`{"policyName":"static","defaultCpuSet":"0-1","entries":{"u":{"app":"2-3"}},
 		"podEntries":{"u":{"cpuSet":"2-5"}},"checksum":0,"data":"{\"policyName\":\"static\"}","dataChecksum":7}`))
 	fixture.Must(t, err)
-	expect(t, "CPUs", "2-3", cpu.Entries["u"]["app"].String())
+	fixture.Expect(t, "CPUs", "2-3", cpu.Entries["u"]["app"].String())
 
 	memory, err := parseMemoryCheckpoint([]byte(`{"policyName":"Static","entries":{"u":{"app":[{"numaAffinity":[0],"type":"memory","size":1}]}},
 		"podEntries":{"u":{"memoryBlocks":[{"numaAffinity":[0],"type":"memory","size":3}]}},"data":"{}"}`))
 	fixture.Must(t, err)
-	expect(t, "blocks", map[string][]model.MemoryBlock{"": {{Resource: model.Memory, Bytes: 3, NUMA: model.NewIDSet(0)}}}, memory.Entries["u"])
+	fixture.Expect(t, "blocks", map[string][]model.MemoryBlock{"": {{Resource: model.Memory, Bytes: 3, NUMA: model.NewIDSet(0)}}}, memory.Entries["u"])
 }
 
 func TestBadCheckpointsAreToldApart(t *testing.T) {
@@ -69,8 +60,8 @@ func checkTrim[T any](t *testing.T, data []byte, parse func([]byte) (*T, error),
 	t.Helper()
 	whole, err := parse(data)
 	trimmed, trimmedErr := parse(trim(data))
-	if expect(t, "parses", err == nil, trimmedErr == nil); err == nil {
-		expect(t, "content", string(model.JSON(whole)), string(model.JSON(trimmed)))
+	if fixture.Expect(t, "parses", err == nil, trimmedErr == nil); err == nil {
+		fixture.Expect(t, "content", string(model.JSON(whole)), string(model.JSON(trimmed)))
 	}
 }
 
@@ -88,9 +79,9 @@ func TestEveryStepSurvivesExport(t *testing.T) {
 		}
 		after, err := ReadRecording(exported)
 		fixture.Must(t, err)
-		expect(t, step+": pods", before.Pods, after.Pods)
-		expect(t, step+": answers", before.Answers(), after.Answers())
-		expect(t, step+": configuration", before.Config.KubeletConfig, after.Config.KubeletConfig)
-		expect(t, step+": checkpoints", string(model.JSON(before.Checkpoints)), string(model.JSON(after.Checkpoints)))
+		fixture.Expect(t, step+": pods", before.Pods, after.Pods)
+		fixture.Expect(t, step+": answers", before.Answers(), after.Answers())
+		fixture.Expect(t, step+": configuration", before.Config.KubeletConfig, after.Config.KubeletConfig)
+		fixture.Expect(t, step+": checkpoints", string(model.JSON(before.Checkpoints)), string(model.JSON(after.Checkpoints)))
 	}
 }

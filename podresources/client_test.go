@@ -46,7 +46,7 @@ func TestAnswersChangeOnlyWithTheirContent(t *testing.T) {
 	}
 	// The pods swap CPUs whose sums are equal.
 	kubelet.ChangeSilently(func(books *fakekubelet.Books) { *books = twoPods(model.NewIDSet(2, 3, 5), model.NewIDSet(1, 4, 6)) })
-	expect(t, "CPUs", "2-3,5", read().Pods[0].Containers[0].CPUs.String())
+	fixture.Expect(t, "CPUs", "2-3,5", read().Pods[0].Containers[0].CPUs.String())
 }
 
 func TestAtMostHalfOfTheRateLimitIsUsed(t *testing.T) {
@@ -70,7 +70,7 @@ func TestOneHungCallDoesNotFailTheReading(t *testing.T) {
 		}
 		return nil
 	}})
-	expect(t, "pods", 2, len(read().Pods))
+	fixture.Expect(t, "pods", 2, len(read().Pods))
 }
 
 func TestRepeatedClaimsAreNotKept(t *testing.T) {
@@ -81,8 +81,8 @@ func TestRepeatedClaimsAreNotKept(t *testing.T) {
 	list := &api.ListPodResourcesResponse{PodResources: []*api.PodResources{{Containers: []*api.ContainerResources{container}}}}
 	before := AnswersFromAPI(list, nil)
 	dropRepeatedClaims(list)
-	expect(t, "claims", 2, len(container.DynamicResources))
-	expect(t, "answers", before, AnswersFromAPI(list, nil))
+	fixture.Expect(t, "claims", 2, len(container.DynamicResources))
+	fixture.Expect(t, "answers", before, AnswersFromAPI(list, nil))
 }
 
 func TestDeviceEntriesAreJoined(t *testing.T) {
@@ -97,7 +97,7 @@ func TestDeviceEntriesAreJoined(t *testing.T) {
 		{ResourceName: "x/a", DeviceIds: []string{"2", "1"}, Topology: on(1)}, {ResourceName: "x/a", DeviceIds: []string{"1"}, Topology: on(0)},
 		{ResourceName: "x/b", DeviceIds: []string{"1"}, Topology: on(-1)}, {ResourceName: "x/b", DeviceIds: []string{"2"}},
 	}})
-	expect(t, "devices", []model.Device{
+	fixture.Expect(t, "devices", []model.Device{
 		{Resource: "x/a", ID: "1", NUMA: model.NewIDSet(0, 1)}, {Resource: "x/a", ID: "2", NUMA: model.NewIDSet(1)}, {Resource: "x/b", ID: "1"}, {Resource: "x/b", ID: "2"},
 	}, answers.Devices)
 }
@@ -112,7 +112,7 @@ func TestLocalityOfDRADevices(t *testing.T) {
 	for _, locality := range found {
 		got[locality.Device.Device] = locality.NUMA.String()
 	}
-	expect(t, "localities", map[string]string{"scalar": "0", "list": "2-3", "vendor": "1"}, got)
+	fixture.Expect(t, "localities", map[string]string{"scalar": "0", "list": "2-3", "vendor": "1"}, got)
 }
 
 func FuzzDigest(f *testing.F) {
@@ -130,7 +130,7 @@ func FuzzDigest(f *testing.F) {
 		answers := AnswersFromAPI(list, nil)
 		slices.Reverse(list.PodResources)
 		reversed, _ := proto.Marshal(list)
-		expect(t, "digest", digest(ordered, descriptor), digest(reversed, descriptor))
-		expect(t, "pods", len(answers.Pods), len(list.PodResources))
+		fixture.Expect(t, "digest", digest(ordered, descriptor), digest(reversed, descriptor))
+		fixture.Expect(t, "pods", len(answers.Pods), len(list.PodResources))
 	})
 }

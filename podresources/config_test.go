@@ -41,7 +41,7 @@ func TestConfigFileAsEditorsSaveIt(t *testing.T) {
 		"clean": kubeletYAML, "CRLF": strings.ReplaceAll(kubeletYAML, "\n", "\r\n"), "BOM": "\ufeff" + kubeletYAML, "UTF-16": utf16,
 		"marker": "---\n" + kubeletYAML, "mirrored": string(TrimConfig([]byte(kubeletYAML))),
 	} {
-		expect(t, name, want, readConfigText(t, text).Settings)
+		fixture.Expect(t, name, want, readConfigText(t, text).Settings)
 	}
 }
 

@@ -85,8 +85,8 @@ func TestTheTokenGoesOnlyToAVerifiedKubelet(t *testing.T) {
 				fixture.Write(t, filepath.Join(paths.Root, "pki", "kubelet.crt"), asPEM(c.onDisk))
 			}
 			got := ReadConfig(t.Context(), paths, &rest.Config{BearerToken: "token", TLSClientConfig: c.cluster}, node)
-			expect(t, "the token was sent", c.trusted, gotToken.Load())
-			expect(t, "the policy is known", c.trusted, got.Settings.Policy == model.PolicySingleNUMANode)
+			fixture.Expect(t, "the token was sent", c.trusted, gotToken.Load())
+			fixture.Expect(t, "the policy is known", c.trusted, got.Settings.Policy == model.PolicySingleNUMANode)
 		})
 	}
 }
@@ -99,5 +99,5 @@ func TestARedirectIsNotFollowed(t *testing.T) {
 		http.Redirect(w, r, "/elsewhere", http.StatusFound)
 	})
 	ReadConfig(t.Context(), Paths{Root: t.TempDir()}.WithDefaults(), &rest.Config{TLSClientConfig: rest.TLSClientConfig{CAData: asPEM(ca)}}, node)
-	expect(t, "requests", 1, requests.Load())
+	fixture.Expect(t, "requests", 1, requests.Load())
 }

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -60,20 +59,13 @@ func podSpec(t *testing.T, args ...string) corev1.PodSpec {
 	return decode[appsv1.DaemonSet](t, render(t, args...)["DaemonSet"]).Spec.Template.Spec
 }
 
-func equal[T any](t *testing.T, what string, want, got T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want +got):\n%s", what, diff)
-	}
-}
-
 // hostPaths returns what a container mounts of the host. All must be read-only.
 func hostPaths(t *testing.T, pod corev1.PodSpec, container corev1.Container) (paths []string) {
 	for _, mount := range container.VolumeMounts {
 		volume := pod.Volumes[slices.IndexFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })]
 		if volume.HostPath != nil {
 			paths = append(paths, volume.HostPath.Path)
-			equal(t, "readOnly of "+mount.Name, true, mount.ReadOnly)
+			fixture.Expect(t, "readOnly of "+mount.Name, true, mount.ReadOnly)
 		}
 	}
 	return paths
@@ -91,8 +83,8 @@ func TestEachContainerMountsOnlyWhatItNeeds(t *testing.T) {
 		"config.plugins.directory=/run/p":      {[]string{root}, slices.Concat(usual, []string{"/run/p"})},
 	} {
 		pod := podSpec(t, "--set", set)
-		equal(t, "the mirror's mounts with "+set, want.mirror, hostPaths(t, pod, pod.InitContainers[0]))
-		equal(t, "the agent's mounts with "+set, want.agent, hostPaths(t, pod, pod.Containers[0]))
+		fixture.Expect(t, "the mirror's mounts with "+set, want.mirror, hostPaths(t, pod, pod.InitContainers[0]))
+		fixture.Expect(t, "the agent's mounts with "+set, want.agent, hostPaths(t, pod, pod.Containers[0]))
 	}
 }
 
@@ -100,16 +92,16 @@ func TestValuesReachThePod(t *testing.T) {
 	pod := podSpec(t, "--values", "testdata/everything.yaml")
 	mirror, agent := pod.InitContainers[0], pod.Containers[0]
 	image := "registry.example/numascout@sha256:" + strings.Repeat("a", 64)
-	equal(t, "images", []string{image, image}, []string{mirror.Image, agent.Image})
-	equal(t, "pull secrets", []corev1.LocalObjectReference{{Name: "login"}}, pod.ImagePullSecrets)
-	equal(t, "memory limits", "99Mi 300Mi", mirror.Resources.Limits.Memory().String()+" "+agent.Resources.Limits.Memory().String())
-	equal(t, "tolerations", []corev1.Toleration{{Key: "gpu", Operator: corev1.TolerationOpExists}}, pod.Tolerations)
-	equal(t, "priority class", "", pod.PriorityClassName)
-	equal(t, "SELinux", &corev1.SELinuxOptions{Type: "spc_t"}, pod.SecurityContext.SELinuxOptions)
-	equal(t, "the mirror's arguments", []string{
+	fixture.Expect(t, "images", []string{image, image}, []string{mirror.Image, agent.Image})
+	fixture.Expect(t, "pull secrets", []corev1.LocalObjectReference{{Name: "login"}}, pod.ImagePullSecrets)
+	fixture.Expect(t, "memory limits", "99Mi 300Mi", mirror.Resources.Limits.Memory().String()+" "+agent.Resources.Limits.Memory().String())
+	fixture.Expect(t, "tolerations", []corev1.Toleration{{Key: "gpu", Operator: corev1.TolerationOpExists}}, pod.Tolerations)
+	fixture.Expect(t, "priority class", "", pod.PriorityClassName)
+	fixture.Expect(t, "SELinux", &corev1.SELinuxOptions{Type: "spc_t"}, pod.SecurityContext.SELinuxOptions)
+	fixture.Expect(t, "the mirror's arguments", []string{
 		"mirror", "--kubelet-root=/data/kubelet", "--device-plugin-dir=/var/lib/kubelet/device-plugins", "--kubelet-config=/etc/kubelet.json", "--to=/mirror",
 	}, mirror.Args)
-	equal(t, "the agent's last arguments", []string{"--metrics-address=:8080", "--take-over"}, agent.Args[len(agent.Args)-2:])
+	fixture.Expect(t, "the agent's last arguments", []string{"--metrics-address=:8080", "--take-over"}, agent.Args[len(agent.Args)-2:])
 }
 
 func TestConfigMapHoldsAValidConfiguration(t *testing.T) {
@@ -117,7 +109,7 @@ func TestConfigMapHoldsAValidConfiguration(t *testing.T) {
 		file := decode[corev1.ConfigMap](t, render(t, args...)["ConfigMap"]).Data["config.yaml"]
 		_, err := config.Parse([]byte(file))
 		fixture.Must(t, err)
-		equal(t, "has the device zones", args != nil, strings.Contains(file, "nvidia.com/gpu: GPU"))
+		fixture.Expect(t, "has the device zones", args != nil, strings.Contains(file, "nvidia.com/gpu: GPU"))
 	}
 }
 
@@ -133,7 +125,7 @@ func TestOptionalPartsTurnOnAndOff(t *testing.T) {
 		{"metrics.podMonitor.enabled=true", "PodMonitor", 0, 1},
 		{"metrics.alerts.enabled=true", "PrometheusRule", 0, 1},
 	} {
-		equal(t, c.kind+" without and with "+c.set, [2]int{c.without, c.with}, [2]int{len(render(t)[c.kind]), len(render(t, "--set", c.set)[c.kind])})
+		fixture.Expect(t, c.kind+" without and with "+c.set, [2]int{c.without, c.with}, [2]int{len(render(t)[c.kind]), len(render(t, "--set", c.set)[c.kind])})
 	}
 }
 

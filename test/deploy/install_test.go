@@ -49,18 +49,18 @@ func TestInstallBesideAnotherProducer(t *testing.T) {
 
 	manifest := fixture.Path("deploy", "numascout.yaml")
 	c.kubectl("apply", "-f", manifest, "-l", agent)
-	equal(t, "objects of the manifest", 7, len(c.names(kinds)))
+	fixture.Expect(t, "objects of the manifest", 7, len(c.names(kinds)))
 	c.kubectl("delete", "-f", manifest, "-l", agent)
-	equal(t, "left by the manifest", []string{}, c.names(kinds))
-	equal(t, "their CRD and object after the manifest", before, theirs())
+	fixture.Expect(t, "left by the manifest", []string{}, c.names(kinds))
+	fixture.Expect(t, "their CRD and object after the manifest", before, theirs())
 
 	c.helm("install", "numascout", chart)
-	equal(t, "CRDs of the release", []string{ourCRD}, c.names("crds"))
+	fixture.Expect(t, "CRDs of the release", []string{ourCRD}, c.names("crds"))
 	c.kubectl("label", "crd", ourCRD, "app.kubernetes.io/name-")
 	c.helm("upgrade", "numascout", chart, "--values", "testdata/everything.yaml")
-	equal(t, "CRDs that an upgrade rewrites", []string{ourCRD}, c.names("crds"))
+	fixture.Expect(t, "CRDs that an upgrade rewrites", []string{ourCRD}, c.names("crds"))
 	c.helm("uninstall", "numascout")
-	equal(t, "left by the release", []string{ourCRD}, c.names("crds,"+kinds))
+	fixture.Expect(t, "left by the release", []string{ourCRD}, c.names("crds,"+kinds))
 	c.helm("install", "numascout", chart) // over the CRD that it left
-	equal(t, "their CRD and object after the chart", before, theirs())
+	fixture.Expect(t, "their CRD and object after the chart", before, theirs())
 }

@@ -42,7 +42,7 @@ func checkCommands(t *testing.T, agent, plugin, version string) {
 func TestArchivesWorkOutsideTheCheckout(t *testing.T) {
 	dist := t.TempDir()
 	run(t, in(fixture.Path(), "make", "dist", "DIST="+dist, "VERSION=v1.2.3", "PLATFORMS=linux-"+runtime.GOARCH, "TRIMPATH="))
-	equal(t, "archives with a right checksum", 2, strings.Count(run(t, in(dist, "sha256sum", "--check", "checksums.txt")), ": OK"))
+	fixture.Expect(t, "archives with a right checksum", 2, strings.Count(run(t, in(dist, "sha256sum", "--check", "checksums.txt")), ": OK"))
 	archive := func(command string) string {
 		return filepath.Join(dist, fmt.Sprintf("%s_1.2.3_linux_%s.tar.gz", command, runtime.GOARCH))
 	}

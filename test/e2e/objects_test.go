@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
@@ -52,7 +51,7 @@ func (l *lab) awaitExact() (free fixture.Free) {
 			hasCondition(object, model.AgentReady, corev1.ConditionTrue),
 			hasCondition(object, model.AllocationsCurrent, corev1.ConditionTrue),
 			differ("free in the CustomNodeResource", free, fixture.PublishedFree(object.Status.TopologyZone)),
-			differ("free in the NodeResourceTopology", free, available(topology)),
+			differ("free in the NodeResourceTopology", free, fixture.Available(&topology)),
 			differ("consumers", holders(books.Pods), fixture.Consumers(object.Status.TopologyZone)))
 	})
 	return free
@@ -86,16 +85,4 @@ func holders(pods []corev1.Pod) (consumers []string) {
 	}
 	slices.Sort(consumers)
 	return consumers
-}
-
-func available(topology v1alpha2.NodeResourceTopology) fixture.Free {
-	free := fixture.Free{}
-	for _, zone := range topology.Zones {
-		for _, resource := range zone.Resources {
-			if !resource.Available.IsZero() {
-				free[strings.TrimPrefix(zone.Name, "node-")+"/"+resource.Name] = resource.Available.Value()
-			}
-		}
-	}
-	return free
 }

@@ -68,6 +68,6 @@ func checkEveryVersionHas(l *lab, since *history, free fixture.Free) {
 		l.must(differ("CustomNodeResource "+version.ResourceVersion, free, fixture.PublishedFree(version.Status.TopologyZone)))
 	}
 	for _, version := range nrts {
-		l.must(differ("NodeResourceTopology "+version.ResourceVersion, free, available(version)))
+		l.must(differ("NodeResourceTopology "+version.ResourceVersion, free, fixture.Available(&version)))
 	}
 }

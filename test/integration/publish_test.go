@@ -76,7 +76,7 @@ func TestRecordedStepsOverARealSocket(t *testing.T) {
 			return errors.Join(rig.Equal(files.Free(t), fixture.PublishedFree(object.Status.TopologyZone)), rig.Is(model.AllocationsCurrent, model.True, "")(object))
 		})
 		n.NRTs.Await(step, func(object *nrtapi.NodeResourceTopology) error {
-			return rig.Equal(files.Free(t), rig.Available(object))
+			return rig.Equal(files.Free(t), fixture.Available(object))
 		})
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/google/go-cmp/cmp"
 	nrtapi "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
@@ -32,19 +31,6 @@ func (n *Node) FreeIn(books fakekubelet.Books) fixture.Free {
 		files.Pods = append(files.Pods, corev1.Pod{ObjectMeta: metav1.ObjectMeta{UID: types.UID(pod.UID)}})
 	}
 	return files.Free(n.tb)
-}
-
-// Available is what a NodeResourceTopology says is free.
-func Available(object *nrtapi.NodeResourceTopology) fixture.Free {
-	free := fixture.Free{}
-	for _, zone := range object.Zones {
-		for _, resource := range zone.Resources {
-			if !resource.Available.IsZero() {
-				free[strings.TrimPrefix(zone.Name, "node-")+"/"+resource.Name] = resource.Available.Value()
-			}
-		}
-	}
-	return free
 }
 
 // Equal returns an error that shows how the values differ, if they do.
@@ -104,7 +90,7 @@ func (n *Node) AwaitExactCNR() *cnr.CustomNodeResource {
 func (n *Node) AwaitExactNRT() *nrtapi.NodeResourceTopology {
 	n.tb.Helper()
 	free := n.Free()
-	return n.NRTs.Await("an exact NodeResourceTopology", func(object *nrtapi.NodeResourceTopology) error { return Equal(free, Available(object)) })
+	return n.NRTs.Await("an exact NodeResourceTopology", func(object *nrtapi.NodeResourceTopology) error { return Equal(free, fixture.Available(object)) })
 }
 
 // AwaitExact waits until both objects agree with the fake kubelet.
@@ -140,7 +126,7 @@ func (n *Node) NeverFreer(since Mark, limit fixture.Free) {
 	}
 	for _, version := range n.NRTs.Versions()[since.nrt:] {
 		if object := version.Object(); object != nil {
-			check("NodeResourceTopology", Available(object))
+			check("NodeResourceTopology", fixture.Available(object))
 		}
 	}
 }
