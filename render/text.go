@@ -14,6 +14,9 @@ import (
 // Text spells out whatever a terminal would act on or hide: control characters, escape sequences,
 // changes of direction and invalid UTF-8. All that others wrote goes through it.
 func Text(s string) string {
+	if !strings.ContainsFunc(s, func(r rune) bool { return r == utf8.RuneError || !strconv.IsPrint(r) }) {
+		return s
+	}
 	var safe strings.Builder
 	for len(s) > 0 {
 		r, size := utf8.DecodeRuneInString(s)

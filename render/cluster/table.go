@@ -16,6 +16,7 @@ const (
 
 type cell struct {
 	text  string
+	width int
 	style render.Style
 }
 
@@ -38,6 +39,7 @@ func (t *table) add(texts ...string) {
 	row := make([]cell, len(texts))
 	for i, text := range texts {
 		row[i].text = render.Text(text)
+		row[i].width = lipgloss.Width(row[i].text)
 	}
 	t.rows = append(t.rows, row)
 }
@@ -50,7 +52,7 @@ func (t *table) measure() (widths []int, needed int) {
 	widths = make([]int, len(t.rows[0]))
 	for _, row := range t.rows {
 		for i, c := range row {
-			widths[i] = max(widths[i], lipgloss.Width(c.text))
+			widths[i] = max(widths[i], c.width)
 		}
 	}
 	last := len(widths) - 1
@@ -65,13 +67,13 @@ func (t *table) measure() (widths []int, needed int) {
 func (p *Page) table(t *table) {
 	widths, needed := t.measure()
 	if !p.Wide && needed > p.width() {
-		widths[0] = max(widths[0]-(needed-p.width()), lipgloss.Width(t.rows[0][0].text))
+		widths[0] = max(widths[0]-(needed-p.width()), t.rows[0][0].width)
 	}
 	last, margin := len(widths)-1, strings.Repeat(" ", t.indent)
 	for _, row := range t.rows {
 		head, used := margin, t.indent
 		for i, c := range row[:last] {
-			padding := widths[i] - lipgloss.Width(c.text)
+			padding := widths[i] - c.width
 			if padding < 0 {
 				p.line(margin + p.Paint(c.style, c.text))
 				c.text, padding = "", widths[i]

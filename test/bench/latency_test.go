@@ -15,6 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
+	"strings"
+
 	"github.com/numascout/numascout/api/cnr"
 	"github.com/numascout/numascout/test/fakekubelet"
 	"github.com/numascout/numascout/test/fixture"
@@ -61,8 +63,8 @@ func (t *track[T]) createTwin(b *testing.B, of string) {
 
 func (t *track[T]) arm() { t.from = len(t.agent.Versions()) }
 
-func (t *track[T]) stopClock(b *testing.B, start time.Time) {
-	version := awaitEvent(b, t.agent, t.from, anyEvent)
+func (t *track[T]) stopClock(b *testing.B, start time.Time, shows func(event string) bool) {
+	version := awaitEvent(b, t.agent, t.from, shows)
 	t.measured, t.bytes = append(t.measured, version.Seen.Sub(start)), len(version.Event)
 }
 
@@ -103,22 +105,23 @@ func measureLatency(b *testing.B, s shape, n *rig.Node, rounds int) {
 	cnrs.createTwin(b, n.Name)
 	nrts.createTwin(b, n.Name)
 
-	timed := func(change func()) {
+	// A plugin can cause a write of the CNR too, so the event has to show the change.
+	timed := func(pod fakekubelet.Pod, holds bool, change func()) {
 		time.Sleep(lull)
 		cnrs.arm()
 		nrts.arm()
 		start := time.Now()
 		change()
-		nrts.stopClock(b, start)
-		cnrs.stopClock(b, start)
+		nrts.stopClock(b, start, anyEvent)
+		cnrs.stopClock(b, start, func(event string) bool { return strings.Contains(event, rig.Consumer(pod)) == holds })
 		cnrs.patchTwin(b)
 		nrts.patchTwin(b)
 	}
 	for round := range rounds {
 		pod := n.Create(fmt.Sprint("timed-", round), s.lastCore())
-		timed(n.Kubelet.Prepare(func(books *fakekubelet.Books) { books.Admit(pod) }))
+		timed(pod, true, n.Kubelet.Prepare(func(books *fakekubelet.Books) { books.Admit(pod) }))
 		n.Delete(pod)
-		timed(func() {
+		timed(pod, false, func() {
 			n.Kubelet.ChangeSilently(func(books *fakekubelet.Books) { books.End(pod.UID) })
 			n.Kubelet.Write("dra_manager_state", nil)
 		})

@@ -40,7 +40,7 @@ func (p *page) charge(holder int, resource Resource, amount int64) {
 }
 
 func (s balanceSheet) enterCPUs(n Node) {
-	owner := map[int]int{}
+	owner := make(map[int]int, n.Books.CPUs.Size())
 	for i, holder := range n.Books.Holders {
 		for _, cpu := range holder.CPUs().UnsortedList() {
 			owner[cpu] = i
@@ -52,7 +52,7 @@ func (s balanceSheet) enterCPUs(n Node) {
 			p.Allocatable[CPU] = int64(node.CPUs.Difference(n.Settings.ReservedCPUs).Size())
 			continue
 		}
-		p.Allocatable[CPU] = 0
+		var allocatable int64
 		for _, cpu := range node.CPUs.UnsortedList() {
 			holder, held := owner[cpu]
 			if held {
@@ -60,9 +60,10 @@ func (s balanceSheet) enterCPUs(n Node) {
 			}
 			// A held CPU counts even if it is reserved, or another would seem taken in its place.
 			if held || n.Books.CPUs.Contains(cpu) {
-				p.Allocatable[CPU]++
+				allocatable++
 			}
 		}
+		p.Allocatable[CPU] = allocatable
 	}
 }
 
