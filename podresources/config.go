@@ -47,9 +47,12 @@ func parseConfigFile(data []byte) (*configFile, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := quantity.Check[configFile](text, quantity.MaxLength); err != nil {
+		return nil, err
+	}
 	var file configFile
 	// Unlike a plain conversion, yaml.Unmarshal takes `full-pcpus-only: true` for the string.
-	if err := quantity.Decode[configFile](text, func() error { return yaml.Unmarshal(data, &file) }); err != nil {
+	if err := yaml.Unmarshal(data, &file); err != nil {
 		return nil, err
 	}
 	if file.Kind != "" && file.Kind != "KubeletConfiguration" {

@@ -132,6 +132,9 @@ func TestTheChartsSchemaIsCurrent(t *testing.T) {
 	settings := schemaWriter{}.of(reflect.TypeFor[document]())
 	delete(settings["properties"].(schema), "apiVersion")
 	delete(settings["properties"].(schema), "kind")
+	// The chart mounts this directory, so it asks for more than the agent does.
+	plugins := settings["properties"].(schema)["plugins"].(schema)
+	plugins["properties"].(schema)["directory"].(schema)["pattern"] = "^(/[^/]+)*$"
 	path, line := fixture.Path("deploy", "chart", "values.schema.json"), regexp.MustCompile(`(?m)^    "config": .*$`)
 	text := fixture.Read(t, path)
 	if !line.Match(text) {

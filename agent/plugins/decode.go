@@ -15,7 +15,6 @@ import (
 	strictjson "sigs.k8s.io/json"
 
 	"github.com/numascout/numascout/api/cnr"
-	"github.com/numascout/numascout/api/quantity"
 	api "github.com/numascout/numascout/api/reporterplugin"
 	"github.com/numascout/numascout/topology/model"
 	"github.com/numascout/numascout/topology/zone"
@@ -121,13 +120,13 @@ func addKeys(keys *map[string]string, value []byte) error {
 }
 
 func parse[T any](text []byte) (value T, err error) {
-	err = quantity.Decode[T](text, func() error {
-		unknown, err := strictjson.UnmarshalStrict(text, &value)
-		if malformed, _ := strictjson.SyntaxErrorOffset(err); malformed {
-			return fmt.Errorf("it is not JSON: %w", err)
-		}
-		return cmp.Or(append([]error{err}, unknown...)...)
-	})
+	if err := screen[T](text); err != nil {
+		return value, err
+	}
+	unknown, err := strictjson.UnmarshalStrict(text, &value)
+	if err == nil && len(unknown) > 0 {
+		err = unknown[0]
+	}
 	return value, err
 }
 

@@ -171,11 +171,11 @@ func TestBadPluginIsSetAsideAloneAndRecovers(t *testing.T) {
 		response *fakeplugin.Response
 		err      error
 	}{
-		"hangs":                   {},
-		"not JSON":                {response: fakeplugin.Answer("Spec.Taints", "[")},
-		"no such field":           {response: fakeplugin.Answer("Spec.Tints", "[]")},
-		"larger than 128 KiB":     {response: says(strings.Repeat("x", maxAnswerBytes))},
-		`on fire\n\x1b[31m; read`: {err: errors.New("on fire\n\x1b[31m")},
+		"hangs":                       {},
+		"not JSON":                    {response: fakeplugin.Answer("Spec.Taints", "[")},
+		"no such field":               {response: fakeplugin.Answer("Spec.Tints", "[]")},
+		"larger than 128 KiB":         {response: says(strings.Repeat("x", maxAnswerBytes))},
+		`on fire\n\x1b[31m; read the`: {err: errors.New("on fire\n\x1b[31m")},
 	} {
 		t.Run(problem, func(t *testing.T) {
 			t.Parallel()

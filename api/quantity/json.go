@@ -2,6 +2,7 @@ package quantity
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"reflect"
@@ -12,26 +13,33 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
-// Decode calls decode, which reads the JSON into a T, unless a quantity would stall it. An error
-// about a quantity names its place, which the Quantity's own does not.
-func Decode[T any](text []byte, decode func() error) error {
+// Check refuses the JSON of a T if a quantity in it is malformed, would stall a decoder, or has more
+// than longest characters. The error names the place, which the Quantity's own does not.
+func Check[T any](text []byte, longest int) (fault error) {
+	eachQuantity[T](text, func(found site) bool {
+		if string(found.text) == "null" {
+			return true
+		}
+		if _, err := parse(strings.TrimSpace(strings.Trim(string(found.text), `"`)), longest); err != nil {
+			fault = fmt.Errorf("%.200s: %w", strings.TrimPrefix(strings.Join(found.path, ""), "."), err)
+		}
+		return fault == nil
+	})
+	return fault
+}
+
+// Unmarshal is json.Unmarshal for objects that come in thousands: it pays for Check only where a
+// quantity may stall or decoding fails.
+func Unmarshal[T any](text []byte, into *T) error {
 	if mayBeSlow(text) {
-		if err := firstFault[T](text); err != nil {
+		if err := Check[T](text, MaxLength); err != nil {
 			return err
 		}
 	}
-	err := decode()
-	if err != nil {
-		if fault := firstFault[T](text); fault != nil {
-			return fault
-		}
+	if err := json.Unmarshal(text, into); err != nil {
+		return cmp.Or(Check[T](text, MaxLength), err)
 	}
-	return err
-}
-
-// Unmarshal is Decode with json.Unmarshal.
-func Unmarshal[T any](text []byte, into *T) error {
-	return Decode[T](text, func() error { return json.Unmarshal(text, into) })
+	return nil
 }
 
 // Tame returns the JSON of a T with each stalling quantity replaced by the nearest harmless one.
@@ -53,19 +61,6 @@ func Tame[T any](text []byte) []byte {
 		return true
 	})
 	return append(tamed, text[copied:]...)
-}
-
-func firstFault[T any](text []byte) (fault error) {
-	eachQuantity[T](text, func(found site) bool {
-		if string(found.text) == "null" {
-			return true
-		}
-		if _, err := Parse(strings.TrimSpace(strings.Trim(string(found.text), `"`))); err != nil {
-			fault = fmt.Errorf("%.200s: %w", strings.TrimPrefix(strings.Join(found.path, ""), "."), err)
-		}
-		return fault == nil
-	})
-	return fault
 }
 
 // site is a value that is read as a Quantity, and the offset at which it ends.

@@ -9,11 +9,14 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
-const maxLength = 64
+// MaxLength bounds the text of any quantity.
+const MaxLength = 64
 
 // Parse is resource.ParseQuantity with bounded work and a message that shows the way.
-func Parse(text string) (resource.Quantity, error) {
-	if len(text) <= maxLength && !mayBeSlow([]byte(text)) {
+func Parse(text string) (resource.Quantity, error) { return parse(text, MaxLength) }
+
+func parse(text string, longest int) (resource.Quantity, error) {
+	if len(text) <= longest && !mayBeSlow([]byte(text)) {
 		if quantity, err := resource.ParseQuantity(text); err == nil {
 			return quantity, nil
 		}
@@ -22,13 +25,13 @@ func Parse(text string) (resource.Quantity, error) {
 }
 
 // mayBeSlow finds a very long number, or one with an exponent of three digits or more. It is quick,
-// and takes some text for a number that is none.
+// and errs towards true: it cannot tell a quantity from a name.
 func mayBeSlow(text []byte) bool {
 	const digits = "0123456789"
 	run := 0
 	for i, char := range text {
 		if '0' <= char && char <= '9' {
-			if run++; run > maxLength {
+			if run++; run > MaxLength {
 				return true
 			}
 			continue

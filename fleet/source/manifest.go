@@ -98,13 +98,14 @@ func templateOf(o object) (template, error) {
 
 func decodeStrictly[T any](o object) (*T, error) {
 	decoded := new(T)
-	return decoded, quantity.Decode[T](o.raw, func() error {
-		faults, err := strictjson.UnmarshalStrict(o.raw, decoded)
-		if err == nil && len(faults) > 0 {
-			err = errors.New(faults[0].Error() + ": check its spelling and indentation")
-		}
-		return err
-	})
+	if err := quantity.Check[T](o.raw, quantity.MaxLength); err != nil {
+		return decoded, err
+	}
+	faults, err := strictjson.UnmarshalStrict(o.raw, decoded)
+	if err == nil && len(faults) > 0 {
+		err = errors.New(faults[0].Error() + ": check its spelling and indentation")
+	}
+	return decoded, err
 }
 
 // addDaemonTolerations adds what the DaemonSet controller gives each of its pods.

@@ -70,6 +70,7 @@ func TestErrorsNameThePlace(t *testing.T) {
 	for _, c := range []struct{ old, new, want string }{
 		{"64Mi", "16GB", place + `resources.limits.memory: "16GB" is not a quantity`},
 		{"64Mi", `"1e-999999999"`, place + "resources.limits.memory"},
+		{"64Mi", `"` + strings.Repeat("1", 32) + "." + strings.Repeat("1", 32) + `"`, place + "resources.limits.memory"},
 		{"limits", "limit", `unknown field "spec.template.spec.containers[0].resources.limit"`},
 		{"resources", "Resources", `unknown field "spec.template.spec.containers[0].Resources"`},
 		{"memory", "memroy", place + "resources.limits.memroy: no such resource"},

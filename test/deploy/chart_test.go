@@ -136,6 +136,7 @@ func TestBadValuesAreRefusedByName(t *testing.T) {
 		"--set=kubeletRoot=/":                    "kubeletRoot",
 		"--set=image.pullPolicy=Often":           "pullPolicy",
 		"--set=config.finding.silent=x":          "finding",
+		"--set=config.plugins.directory=/":       "directory",
 		"--set=config.taints.drfit=false":        "drfit",
 		"--set=config.findings.silenced={Drift}": "silenced",
 		"--kube-version=1.30.9":                  "1.31",

@@ -162,7 +162,8 @@ func (b MemoryBlock) MarshalText() ([]byte, error) {
 func (b *MemoryBlock) UnmarshalText(text []byte) error {
 	name, rest, _ := strings.Cut(string(text), "=")
 	sizeText, nodes, found := strings.Cut(rest, "@")
-	if !found || strings.Contains(sizeText, "-") {
+	// Neither an exponent nor a sign is ever written.
+	if !found || strings.ContainsAny(strings.TrimSuffix(sizeText, "Ei"), "eE-") {
 		return fmt.Errorf("%.40q is not a memory block such as memory=100Mi@0-1", text)
 	}
 	size, err := quantity.Parse(sizeText)
