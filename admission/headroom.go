@@ -49,7 +49,7 @@ func (n *Node) Headroom() *Headroom {
 		h.Stranded.CPUs = h.FreeCPUs
 		return h
 	}
-	sizes, _ := n.candidateSizes()
+	sizes := n.candidateSizes()
 	if i := slices.IndexFunc(sizes, n.admitsSize); i >= 0 {
 		h.Largest = sizes[i]
 	}
@@ -69,14 +69,13 @@ func (n *Node) LargestByNUMA() map[int]Size {
 	if room, _ := n.room(smallest); room == 0 {
 		return nil
 	}
-	_, sizeOn := n.candidateSizes()
 	l, s := n.layout, n.states[0]
 	free, _ := l.countByNUMA(s.cpus)
 	largest := map[int]Size{}
 	for position := range l.all.positions() {
 		// Memory in a group is closed to a pod on one node of it.
 		open := !s.occupied.has(position) || s.groups[position] == only(position)
-		if size := sizeOn(only(position), free[position]); open && n.admitsSize(size) {
+		if size := n.sizeOn(only(position), free[position]); open && n.admitsSize(size) {
 			largest[l.ids[position]] = size
 		}
 	}
@@ -112,9 +111,8 @@ func (n *Node) cpuUnit() int64 {
 	return 1
 }
 
-// candidateSizes returns what likely sets of NUMA nodes have free, largest first, and the function
-// that sizes a pod of that many CPUs on a set.
-func (n *Node) candidateSizes() (sizes []Size, sizeOn func(set mask, cpus int64) Size) {
+// candidateSizes returns what likely sets of NUMA nodes have free, largest first.
+func (n *Node) candidateSizes() (sizes []Size) {
 	l, s := n.layout, n.states[0]
 	free, _ := l.countByNUMA(s.cpus)
 	roomiest := slices.SortedFunc(l.all.positions(), func(a, b int) int { return cmp.Compare(free[b], free[a]) })
@@ -129,24 +127,25 @@ func (n *Node) candidateSizes() (sizes []Size, sizeOn func(set mask, cpus int64)
 			sets = append(sets, s.groups[position])
 		}
 	}
-	mostCPUs, mostMemory := n.unrequested(model.CPU)/1000, n.unrequested(model.Memory)
-	sizeOn = func(set mask, cpus int64) Size {
-		memory := mostMemory
-		if n.rules.pinsMemory {
-			memory = min(memory, l.memoryOn(set, s.memory, model.Memory))
-		}
-		if size := (Size{min(cpus, mostCPUs) / n.cpuUnit() * n.cpuUnit(), memory / mebibyte * mebibyte}); size.CPUs > 0 && size.Memory > 0 {
-			return size
-		}
-		return Size{}
-	}
 	for _, set := range sets {
-		if sizes = append(sizes, sizeOn(set, set.sum(free))); !n.rules.enforces() {
-			sizes = append(sizes, sizeOn(set, total(free)))
+		if sizes = append(sizes, n.sizeOn(set, set.sum(free))); !n.rules.enforces() {
+			sizes = append(sizes, n.sizeOn(set, total(free)))
 		}
 	}
 	slices.SortFunc(sizes, func(a, b Size) int { return cmp.Or(cmp.Compare(b.CPUs, a.CPUs), cmp.Compare(b.Memory, a.Memory)) })
-	return slices.Compact(sizes), sizeOn
+	return slices.Compact(sizes)
+}
+
+// sizeOn returns the largest pod of up to that many CPUs whose memory is on the set.
+func (n *Node) sizeOn(set mask, cpus int64) Size {
+	cpus, memory := min(cpus, n.unrequested(model.CPU)/1000), n.unrequested(model.Memory)
+	if n.rules.pinsMemory {
+		memory = min(memory, n.layout.memoryOn(set, n.states[0].memory, model.Memory))
+	}
+	if size := (Size{cpus / n.cpuUnit() * n.cpuUnit(), memory / mebibyte * mebibyte}); size.CPUs > 0 && size.Memory > 0 {
+		return size
+	}
+	return Size{}
 }
 
 // findStranded admits pods that take as many CPUs as they can, and looks at what is left.
