@@ -7,9 +7,8 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
-	schedulingv1 "k8s.io/api/scheduling/v1"
-
 	nodev1 "k8s.io/api/node/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 
 	"github.com/numascout/numascout/api/cnr"
 	"github.com/numascout/numascout/topology/model"

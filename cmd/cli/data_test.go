@@ -1,10 +1,9 @@
 package cli
 
 import (
+	"encoding/json"
 	"strings"
 	"testing"
-
-	"encoding/json"
 
 	"sigs.k8s.io/yaml"
 )

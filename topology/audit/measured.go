@@ -4,9 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"slices"
-
 	"reflect"
+	"slices"
 
 	"github.com/numascout/numascout/topology/model"
 )

@@ -1,11 +1,10 @@
 package model
 
 import (
-	"strings"
-
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 )
