@@ -19,6 +19,8 @@ build_flags = -tags grpcnotrace -ldflags '-s -w -X main.version=$(VERSION)$(addp
 modules = . tools test/lab/probe
 tags = bench,deploy,e2e
 with_servers = KUBEBUILDER_ASSETS=$${KUBEBUILDER_ASSETS:-$$(tools/get servers)}; export KUBEBUILDER_ASSETS;
+# The race detector needs cgo, and so a C compiler. RACE= turns it off.
+RACE ?= $(shell command -v $$(go env CC) >/dev/null && echo -race)
 image_binaries = $(IMAGE_PLATFORMS:%=bin/%/numascout)
 build_image = go -C tools run ./image -name $(IMAGE):$(VERSION) -license $(CURDIR)/LICENSE $(1) \
 	$(foreach p,$(IMAGE_PLATFORMS),$(subst -,/,$(p))=$(CURDIR)/bin/$(p)/numascout)
@@ -38,7 +40,7 @@ show: ## Show this machine's topology
 	@bin/numascout show
 
 test: ## Run the unit and integration tests
-	$(with_servers) go test -timeout 30m $(TESTFLAGS) ./...
+	$(with_servers) CGO_ENABLED=$(if $(RACE),1,0) go test $(RACE) -timeout 30m $(TESTFLAGS) ./...
 
 test-deploy: ## Test the chart, the alerts, the image builder, the archives and go install
 	go -C tools test $(TESTFLAGS) ./...
