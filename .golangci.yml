@@ -23,56 +23,64 @@ linters:
           list-mode: lax
           files: ["${base-path}/api/**"]
           deny: &ours [{pkg: github.com/numascout/numascout/, desc: data flows one way}]
-        topology:
+        kubelet:
           list-mode: lax
-          files: ["${base-path}/topology/**"]
-          allow: [github.com/numascout/numascout/topology, github.com/numascout/numascout/api/]
+          files: ["${base-path}/kubelet/**"]
+          allow: [github.com/numascout/numascout/kubelet, github.com/numascout/numascout/api/]
           deny: &pure
             - {pkg: github.com/numascout/numascout/, desc: data flows one way}
             - {pkg: os, desc: this package does no I/O}
             - {pkg: net/http, desc: this package does no I/O}
+        report:
+          list-mode: lax
+          files: ["${base-path}/internal/report/**"]
+          allow:
+            - github.com/numascout/numascout/api/
+            - github.com/numascout/numascout/kubelet
+            - github.com/numascout/numascout/internal/report
+          deny: *pure
         kube:
           list-mode: lax
-          files: ["${base-path}/kube/**"]
+          files: ["${base-path}/internal/kube/**"]
           deny: *ours
         sources:
           list-mode: lax
-          files: ["${base-path}/machine/**", "${base-path}/cgroup/**", "${base-path}/podresources/**"]
-          allow: [github.com/numascout/numascout/topology/model, github.com/numascout/numascout/api/quantity, github.com/numascout/numascout/kube]
+          files: ["${base-path}/internal/machine/**", "${base-path}/cgroup/**", "${base-path}/podresources/**"]
+          allow:
+            - github.com/numascout/numascout/api/
+            - github.com/numascout/numascout/kubelet
+            - github.com/numascout/numascout/internal/kube
           deny: *ours
         reporter:
           list-mode: lax
           files: ["${base-path}/reporter/**"]
-          allow: [github.com/numascout/numascout/topology, github.com/numascout/numascout/api/, github.com/numascout/numascout/kube]
+          allow:
+            - github.com/numascout/numascout/api/
+            - github.com/numascout/numascout/kubelet
+            - github.com/numascout/numascout/internal/kube
+            - github.com/numascout/numascout/internal/report
           deny: *ours
-        admission:
-          list-mode: lax
-          files: ["${base-path}/admission/**"]
-          allow: [github.com/numascout/numascout/topology, github.com/numascout/numascout/admission]
-          deny: *pure
         fleet:
           list-mode: lax
-          files: ["${base-path}/fleet/**"]
+          files: ["${base-path}/internal/fleet/**"]
           allow:
-            - github.com/numascout/numascout/topology
             - github.com/numascout/numascout/api/
-            - github.com/numascout/numascout/admission
-            - github.com/numascout/numascout/fleet
+            - github.com/numascout/numascout/kubelet
+            - github.com/numascout/numascout/internal/fleet
           deny: *ours
         render:
           list-mode: lax
-          files: ["${base-path}/render/**"]
+          files: ["${base-path}/internal/render/**"]
           allow:
-            - github.com/numascout/numascout/topology
             - github.com/numascout/numascout/api/
-            - github.com/numascout/numascout/admission
-            - github.com/numascout/numascout/fleet
-            - github.com/numascout/numascout/render
+            - github.com/numascout/numascout/kubelet
+            - github.com/numascout/numascout/internal/fleet
+            - github.com/numascout/numascout/internal/render
           deny: *ours
         agent:
           list-mode: lax
           files: ["${base-path}/agent/**", "${base-path}/cmd/numascout/**"]
           deny:
-            - {pkg: github.com/numascout/numascout/admission, desc: the agent stays small}
-            - {pkg: github.com/numascout/numascout/fleet, desc: the agent stays small}
-            - {pkg: github.com/numascout/numascout/render/cluster, desc: the agent stays small}
+            - {pkg: github.com/numascout/numascout/kubelet/admission, desc: the agent stays small}
+            - {pkg: github.com/numascout/numascout/internal/fleet, desc: the agent stays small}
+            - {pkg: github.com/numascout/numascout/internal/render/cluster, desc: the agent stays small}

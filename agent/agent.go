@@ -11,12 +11,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/numascout/numascout/agent/debug"
-	"github.com/numascout/numascout/kube"
+	"github.com/numascout/numascout/internal/debug"
+	"github.com/numascout/numascout/internal/kube"
+	"github.com/numascout/numascout/internal/report"
+	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/podresources"
 	"github.com/numascout/numascout/reporter"
-	"github.com/numascout/numascout/topology"
-	"github.com/numascout/numascout/topology/model"
 )
 
 // stopTimeout leaves a margin within the 2 s in which the agent exits.
@@ -57,12 +57,12 @@ type Agent struct {
 
 	// The sources that run on goroutines of their own.
 	node     *kube.Watch[podresources.Node]
-	pods     *kube.Watch[model.Pod]
-	slices   *kube.Watch[[]model.DeviceLocality]
-	hardware *poller[model.Machine]
+	pods     *kube.Watch[kubelet.Pod]
+	slices   *kube.Watch[[]kubelet.DeviceLocality]
+	hardware *poller[kubelet.Machine]
 	config   *poller[podresources.ConfigReading]
 	cgroups  *poller[cgroupReading]
-	samples  *poller[*model.UsageSample]
+	samples  *poller[*kubelet.UsageSample]
 
 	// view is what the loop last concluded, for the debug endpoint and the metrics.
 	view atomic.Pointer[view]
@@ -72,8 +72,8 @@ type Agent struct {
 	settings settingsReader
 	plugins  pluginRunner
 	kernel   kernelState
-	state    topology.State
-	report   topology.Report
+	state    report.State
+	report   report.Report
 	out      outbox
 }
 

@@ -6,8 +6,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/podresources"
-	"github.com/numascout/numascout/topology/model"
 )
 
 const (
@@ -27,7 +27,7 @@ type configzRetries struct {
 
 // after returns which reading to go by, and when to read again. Zero means not until the kubelet restarts.
 func (r *configzRetries) after(last, fresh podresources.ConfigReading, now time.Time) (podresources.ConfigReading, time.Duration) {
-	if fresh.Source == model.FromConfigz {
+	if fresh.Source == kubelet.FromConfigz {
 		*r = configzRetries{}
 		return fresh, 0
 	}
@@ -36,7 +36,7 @@ func (r *configzRetries) after(last, fresh podresources.ConfigReading, now time.
 	if fresh.Transient && failing < configzQuickFor {
 		r.delay = min(r.delay, configzQuickRetry)
 	}
-	if fresh.Transient && failing < configzGrace && last.Source == model.FromConfigz && fresh.Settings.Policy == model.PolicyUnknown {
+	if fresh.Transient && failing < configzGrace && last.Source == kubelet.FromConfigz && fresh.Config.Policy == kubelet.PolicyUnknown {
 		fresh = last
 	}
 	return fresh, wait.Jitter(r.delay, 0.5)

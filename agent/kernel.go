@@ -7,15 +7,15 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/numascout/numascout/api/cnr"
-	"github.com/numascout/numascout/topology"
-	"github.com/numascout/numascout/topology/audit"
-	"github.com/numascout/numascout/topology/model"
-	"github.com/numascout/numascout/topology/usage"
+	"github.com/numascout/numascout/internal/report"
+	"github.com/numascout/numascout/internal/report/audit"
+	"github.com/numascout/numascout/internal/report/usage"
+	"github.com/numascout/numascout/kubelet"
 )
 
 // kernelState is what the loop keeps of the cgroups and the counters.
 type kernelState struct {
-	cgroups    *model.Cgroups
+	cgroups    *kubelet.Cgroups
 	podCgroups sets.Set[string]
 	window     usage.Window
 	// unaudited is set when anything has changed since the last audit.
@@ -33,7 +33,7 @@ func (a *Agent) needsCgroups(now time.Time) bool {
 
 // readKernel takes in new readings. It returns the audit's input if the cgroups have just been
 // read and something may have come of it, and otherwise nil.
-func (a *Agent) readKernel(causes cause, othersChanged bool, now time.Time) *topology.Kernel {
+func (a *Agent) readKernel(causes cause, othersChanged bool, now time.Time) *report.Kernel {
 	k := &a.kernel
 	if causes.has(causeUsage) {
 		before := k.window.Usage()
@@ -45,7 +45,7 @@ func (a *Agent) readKernel(causes cause, othersChanged bool, now time.Time) *top
 		return nil
 	}
 	findings := a.settings.current.Settings.Findings
-	kernel := &topology.Kernel{
+	kernel := &report.Kernel{
 		Usage: k.window.Usage(), Localities: slices.Concat(a.slices.Snapshot().Items...),
 		Options: audit.Options{RemoteMemoryPercent: findings.RemoteMemoryPercent, Silenced: findings.Silenced},
 	}

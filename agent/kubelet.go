@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/podresources"
-	"github.com/numascout/numascout/topology/model"
 )
 
 // kubeletReader reads the two sources that an admission changes. It runs in the loop itself.
@@ -18,9 +18,9 @@ type kubeletReader struct {
 	connections int64
 
 	// answers is nil while the calls fail, and problem then says why.
-	answers     *model.Answers
+	answers     *kubelet.PodResources
 	problem     string
-	checkpoints model.Checkpoints
+	checkpoints kubelet.Checkpoints
 	// answered and checkpointed are the times of the last successes.
 	answered, checkpointed time.Time
 }

@@ -8,11 +8,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/numascout/numascout/agent/debug"
-	"github.com/numascout/numascout/agent/notify"
-	"github.com/numascout/numascout/kube"
-	"github.com/numascout/numascout/topology"
-	"github.com/numascout/numascout/topology/model"
+	"github.com/numascout/numascout/internal/debug"
+	"github.com/numascout/numascout/internal/kube"
+	"github.com/numascout/numascout/internal/notify"
+	"github.com/numascout/numascout/internal/report"
+	"github.com/numascout/numascout/kubelet"
 )
 
 const (
@@ -53,11 +53,11 @@ func (a *Agent) loop(ctx context.Context) {
 		a.updateView(watchErr, changed || causes.has(causeObjects|causeUsage|causeSlices))
 
 		if a.kubelet.answers == nil {
-			nextPoll = model.Earliest(nextPoll, time.Now().Add(wait.Jitter(retryInterval, 0.5)))
+			nextPoll = kubelet.Earliest(nextPoll, time.Now().Add(wait.Jitter(retryInterval, 0.5)))
 		} else if causes.has(causePods) {
-			nextPoll = model.Earliest(nextPoll, now.Add(followUp))
+			nextPoll = kubelet.Earliest(nextPoll, now.Add(followUp))
 		}
-		timer.Reset(time.Until(model.Earliest(nextPoll, a.report.Recheck)))
+		timer.Reset(time.Until(kubelet.Earliest(nextPoll, a.report.Recheck)))
 	}
 }
 
@@ -113,7 +113,7 @@ func (a *Agent) step(ctx context.Context, causes cause, noticed time.Time) bool 
 		causes |= causeSettings
 		a.plugins.apply(ctx, a.settings.current.Settings.Plugins.Directory)
 	}
-	if causes.has(causeNode) && a.config.get().value.Source != model.FromConfigz {
+	if causes.has(causeNode) && a.config.get().value.Source != kubelet.FromConfigz {
 		a.config.kick()
 	}
 	changed := causes.has(needsBuild)
@@ -145,8 +145,8 @@ func (a *Agent) step(ctx context.Context, causes cause, noticed time.Time) bool 
 	}
 
 	before := a.report
-	a.state, a.report = topology.Build(a.state, a.observe(kernel), time.Now())
-	if resumed || metricsChanged || causes.has(causeNode|causePlugins|causeSettings) || before.Settled != a.report.Settled ||
+	a.state, a.report = report.Build(a.state, a.observe(kernel), time.Now())
+	if resumed || metricsChanged || causes.has(causeNode|causePlugins|causeSettings) || before.Initialized != a.report.Initialized ||
 		!reflect.DeepEqual(before.Node, a.report.Node) || !reflect.DeepEqual(before.Counted, a.report.Counted) || len(before.Findings) != len(a.report.Findings) {
 		a.publish(causes.String(), noticed)
 		if causes.has(causeFiles) {
@@ -159,12 +159,12 @@ func (a *Agent) step(ctx context.Context, causes cause, noticed time.Time) bool 
 	return true
 }
 
-func (a *Agent) observe(kernel *topology.Kernel) topology.Observation {
+func (a *Agent) observe(kernel *report.Kernel) report.Observation {
 	pods := a.pods.Snapshot()
-	seen := topology.Observation{
+	seen := report.Observation{
 		NodeName: a.options.NodeName, Machine: a.hardware.get().value,
-		Answers: a.kubelet.answers, AnswersProblem: a.kubelet.problem, Checkpoints: a.kubelet.checkpoints,
-		Config: a.config.get().value.KubeletConfig, Pods: pods.Items, PodsSynced: pods.Synced,
+		PodResources: a.kubelet.answers, PodResourcesProblem: a.kubelet.problem, Checkpoints: a.kubelet.checkpoints,
+		Config: a.config.get().value.ObservedConfig, Pods: pods.Items, PodsSynced: pods.Synced,
 		PodCgroups: a.kernel.podCgroups, Kernel: kernel, Untainted: a.settings.untainted(),
 	}
 	if !a.config.tried() {
@@ -173,6 +173,6 @@ func (a *Agent) observe(kernel *topology.Kernel) topology.Observation {
 	if node := a.ownNode(); node != nil {
 		a.out.kubeletVersion = node.KubeletVersion
 	}
-	seen.Config.Settings.Version = a.out.kubeletVersion
+	seen.Config.Config.Version = a.out.kubeletVersion
 	return seen
 }

@@ -8,8 +8,8 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/numascout/numascout/agent/capture"
-	"github.com/numascout/numascout/kube"
+	"github.com/numascout/numascout/internal/capture"
+	"github.com/numascout/numascout/internal/kube"
 	"github.com/numascout/numascout/podresources"
 )
 

@@ -5,8 +5,8 @@ import (
 	"log/slog"
 	"sync"
 
-	"github.com/numascout/numascout/agent/plugins"
-	"github.com/numascout/numascout/topology/model"
+	"github.com/numascout/numascout/internal/plugins"
+	"github.com/numascout/numascout/kubelet"
 )
 
 // pluginRunner runs a plugin host for as long as the settings name a directory.
@@ -51,9 +51,9 @@ func (p *pluginRunner) read(priorities map[string]int) {
 	}
 }
 
-func (p *pluginRunner) conditions() []model.Condition {
+func (p *pluginRunner) conditions() []kubelet.Condition {
 	if p.snapshot.Condition.Type == "" {
 		return nil
 	}
-	return []model.Condition{p.snapshot.Condition}
+	return []kubelet.Condition{p.snapshot.Condition}
 }

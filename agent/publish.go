@@ -10,18 +10,18 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/internal/report/nrt"
+	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/kubelet/codec"
 	"github.com/numascout/numascout/reporter"
-	"github.com/numascout/numascout/topology/model"
-	"github.com/numascout/numascout/topology/nrt"
-	"github.com/numascout/numascout/topology/zone"
 )
 
 // outbox is what the loop has told the world.
 type outbox struct {
 	// resumed is set once the stored CustomNodeResource has been read.
 	resumed        bool
-	conditions     []model.Condition
-	findings       []model.Finding
+	conditions     []kubelet.Condition
+	findings       []kubelet.Finding
 	kubeletVersion string
 }
 
@@ -36,7 +36,7 @@ func (a *Agent) resume() bool {
 		return true
 	}
 	object, _ := reporter.ParseCNR(stored.Items[0])
-	published, err := zone.FromCNR(object)
+	published, err := codec.FromCNR(object)
 	if err != nil {
 		return true // not ours, or too new: there is nothing to take up
 	}
@@ -49,7 +49,7 @@ func (a *Agent) resume() bool {
 }
 
 // fullNode is the report's node, with the conditions that are the agent's own affair.
-func (a *Agent) fullNode() model.Node {
+func (a *Agent) fullNode() kubelet.Node {
 	node := a.report.Node
 	node.Conditions = slices.Concat(node.Conditions, a.settings.conditions(), a.plugins.conditions())
 	return node
@@ -75,17 +75,17 @@ func (a *Agent) publish(cause string, noticed time.Time) {
 	a.out.conditions, a.out.findings = node.Conditions, report.Findings
 }
 
-func (a *Agent) wantCNR(node model.Node, cause string, noticed time.Time) reporter.Want[cnr.CustomNodeResource] {
+func (a *Agent) wantCNR(node kubelet.Node, cause string, noticed time.Time) reporter.Want[cnr.CustomNodeResource] {
 	settings, metrics, contributions := a.settings.current.Settings, a.kernel.metrics, a.plugins.snapshot.Contributions
 	return reporter.Want[cnr.CustomNodeResource]{
 		Object: func() *cnr.CustomNodeResource {
-			object := zone.ToCNR(node)
+			object := codec.ToCNR(node)
 			object.Status.NodeMetricStatus = metrics
-			zone.AddDeviceZones(object, node, settings.DeviceZones)
-			zone.Merge(object, contributions)
+			codec.AddDeviceZones(object, node, settings.DeviceZones)
+			codec.Merge(object, contributions)
 			return object
 		},
-		Off: !settings.Objects.CustomNodeResource, Provisional: !a.report.Settled, NodeUID: a.nodeUID(), Cause: cause, Noticed: noticed,
+		Off: !settings.Objects.CustomNodeResource, Provisional: !a.report.Initialized, NodeUID: a.nodeUID(), Cause: cause, Noticed: noticed,
 	}
 }
 
@@ -96,10 +96,10 @@ func (a *Agent) nodeUID() types.UID {
 	return ""
 }
 
-func (a *Agent) logTransitions(conditions []model.Condition) {
+func (a *Agent) logTransitions(conditions []kubelet.Condition) {
 	for _, c := range conditions {
-		old := model.Node{Conditions: a.out.conditions}.Condition(c.Type)
-		if c.Status != model.True && old != c {
+		old := kubelet.Node{Conditions: a.out.conditions}.Condition(c.Type)
+		if c.Status != kubelet.True && old != c {
 			a.options.Log.Warn(string(c.Type)+" is "+string(c.Status), "reason", c.Reason, "detail", c.Message)
 		} else if old.Reason != "" && old.Status != c.Status {
 			a.options.Log.Info(string(c.Type) + " is True")
@@ -113,9 +113,9 @@ func (a *Agent) sayStopped(ctx context.Context, pending *sync.WaitGroup) bool {
 	if !a.out.resumed || a.out.conditions == nil || !a.settings.decided {
 		return false
 	}
-	stopped := model.Condition{Type: model.AgentReady, Status: model.False, Reason: "Stopped", Message: "the agent was stopped, so this object no longer follows the kubelet"}
+	stopped := kubelet.Condition{Type: kubelet.AgentReady, Status: kubelet.False, Reason: "Stopped", Message: "the agent was stopped, so this object no longer follows the kubelet"}
 	node := a.fullNode()
-	node.Conditions[slices.IndexFunc(node.Conditions, func(c model.Condition) bool { return c.Type == model.AgentReady })] = stopped
+	node.Conditions[slices.IndexFunc(node.Conditions, func(c kubelet.Condition) bool { return c.Type == kubelet.AgentReady })] = stopped
 	want := a.wantCNR(node, "stop", time.Now())
 	want.Final = true
 	a.reporter.CNR.Want(want)

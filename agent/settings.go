@@ -7,9 +7,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
-	"github.com/numascout/numascout/agent/config"
+	"github.com/numascout/numascout/internal/config"
+	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/podresources"
-	"github.com/numascout/numascout/topology/model"
 )
 
 // FlagSettings is the settings given as flags, which win over the file. Nil means not given.
@@ -105,26 +105,26 @@ func (s *settingsReader) problem() string {
 	return ""
 }
 
-func (s *settingsReader) conditions() []model.Condition {
+func (s *settingsReader) conditions() []kubelet.Condition {
 	if s.source.Path == "" {
 		return nil
 	}
-	condition := model.Condition{Type: model.ConfigurationValid, Status: model.True, Reason: "Loaded"}
+	condition := kubelet.Condition{Type: kubelet.ConfigurationValid, Status: kubelet.True, Reason: "Loaded"}
 	if problem := s.problem(); problem != "" {
-		condition.Status, condition.Reason, condition.Message = model.False, "BadFile", "the last good settings stay in force: "+problem
+		condition.Status, condition.Reason, condition.Message = kubelet.False, "BadFile", "the last good settings stay in force: "+problem
 		if s.fileErr == nil {
 			condition.Reason = "OverridesTie"
 		}
 	}
-	return []model.Condition{condition}
+	return []kubelet.Condition{condition}
 }
 
-func (s *settingsReader) untainted() (keys []model.TaintKey) {
+func (s *settingsReader) untainted() (keys []kubelet.TaintKey) {
 	if !s.current.Settings.Taints.Stale {
-		keys = append(keys, model.TaintStale)
+		keys = append(keys, kubelet.TaintStale)
 	}
 	if !s.current.Settings.Taints.Drift {
-		keys = append(keys, model.TaintDrift)
+		keys = append(keys, kubelet.TaintDrift)
 	}
 	return keys
 }

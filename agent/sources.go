@@ -6,12 +6,12 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/numascout/numascout/agent/debug"
 	"github.com/numascout/numascout/cgroup"
-	"github.com/numascout/numascout/kube"
-	"github.com/numascout/numascout/machine"
+	"github.com/numascout/numascout/internal/debug"
+	"github.com/numascout/numascout/internal/kube"
+	"github.com/numascout/numascout/internal/machine"
+	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/podresources"
-	"github.com/numascout/numascout/topology/model"
 )
 
 const (
@@ -22,13 +22,13 @@ const (
 )
 
 type cgroupReading struct {
-	cgroups *model.Cgroups
+	cgroups *kubelet.Cgroups
 	// folders is where pods' cgroups come and go.
 	folders []string
 }
 
 func (a *Agent) addPollers(cluster *kube.Client) {
-	a.hardware = newPoller(a.wake.on(causeHardware), func(context.Context) (model.Machine, time.Duration, error) {
+	a.hardware = newPoller(a.wake.on(causeHardware), func(context.Context) (kubelet.Machine, time.Duration, error) {
 		hardware, err := machine.Read(a.host)
 		hardware.ResourceControl = a.options.resourceControl()
 		return hardware, hardwareInterval, a.counted(debug.SourceHardware, err)
@@ -37,7 +37,7 @@ func (a *Agent) addPollers(cluster *kube.Client) {
 	var retries configzRetries
 	a.config = newPoller(a.wake.on(causeConfig), func(ctx context.Context) (podresources.ConfigReading, time.Duration, error) {
 		fresh := podresources.ReadConfig(ctx, a.options.Kubelet, cluster.Config, a.ownNode())
-		if fresh.Source != model.FromConfigz {
+		if fresh.Source != kubelet.FromConfigz {
 			a.monitor.NoteError(debug.SourceConfigz)
 		}
 		config, delay := retries.after(a.config.get().value, fresh, time.Now())
@@ -55,7 +55,7 @@ func (a *Agent) addPollers(cluster *kube.Client) {
 	})
 	a.cgroups.kick()
 
-	a.samples = newPoller(a.wake.on(causeUsage), func(context.Context) (*model.UsageSample, time.Duration, error) {
+	a.samples = newPoller(a.wake.on(causeUsage), func(context.Context) (*kubelet.UsageSample, time.Duration, error) {
 		sample, _ := reader.Sample(time.Now()) // its error is Read's, and the host's counters come anyway
 		return sample, sampleInterval, nil
 	})
@@ -78,7 +78,7 @@ func (a *Agent) ownNode() *podresources.Node {
 
 // resourceControl asks the running kernel, and so only where the host root shows that very
 // kernel's resctrl or is the running system.
-func (p Place) resourceControl() *model.ResourceControl {
+func (p Place) resourceControl() *kubelet.ResourceControl {
 	if _, err := os.Stat(filepath.Join(p.HostRoot, "sys", "fs", "resctrl", "info")); err != nil && filepath.Clean(p.HostRoot) != "/" {
 		return nil
 	}

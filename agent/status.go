@@ -8,16 +8,16 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/numascout/numascout/agent/debug"
-	"github.com/numascout/numascout/kube"
-	"github.com/numascout/numascout/render"
+	"github.com/numascout/numascout/internal/debug"
+	"github.com/numascout/numascout/internal/kube"
+	"github.com/numascout/numascout/internal/render"
+	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/reporter"
-	"github.com/numascout/numascout/topology/model"
 )
 
 // Status says what the agent knows, and whether each part of it is working.
 func (a *Agent) Status() debug.Status {
-	status := debug.Status{Version: a.options.Version, Node: model.Node{Name: a.options.NodeName}, Ready: true}
+	status := debug.Status{Version: a.options.Version, Node: kubelet.Node{Name: a.options.NodeName}, Ready: true}
 	for _, object := range []reporter.Status{a.reporter.CNR.Status(), a.reporter.NRT.Status()} {
 		status.Ready = status.Ready && object.Ready()
 		status.Objects = append(status.Objects, debug.Part{
@@ -49,8 +49,8 @@ func (a *Agent) sourceParts(v *view) []debug.Part {
 	if cgroups.value.cgroups != nil {
 		withCgroups = len(cgroups.value.cgroups.Pods)
 	}
-	configPart := part("kubelet configuration", "from /configz", config.value.Problem, config.success, config.value.KubeletConfig)
-	if config.value.Source == model.FromFile && config.value.Settings.Policy != model.PolicyUnknown {
+	configPart := part("kubelet configuration", "from /configz", config.value.Problem, config.success, config.value.ObservedConfig)
+	if config.value.Source == kubelet.FromFile && config.value.Config.Policy != kubelet.PolicyUnknown {
 		configPart.Working, configPart.Detail = true, "from its file, since "+config.value.Problem
 	}
 	nodePart := watchPart("Node", a.node, "Node")
@@ -69,15 +69,15 @@ func (a *Agent) sourceParts(v *view) []debug.Part {
 		part("cgroups", render.Count(withCgroups, "pod"), text(cgroups.err), cgroups.success, cgroups.value.cgroups),
 		part("inotify", "watching", text(v.watchErr), time.Time{}, nil),
 		watchPart("pods", a.pods, "pod"), nodePart, slicesPart,
-	}, managerParts(v.node.Settings))
+	}, managerParts(v.node.Config))
 }
 
 // managerParts tells of managers that are off, which is the commonest reason for an empty tree.
-func managerParts(settings model.Settings) (parts []debug.Part) {
-	if settings.CPUManager == model.ManagerOff {
+func managerParts(settings kubelet.Config) (parts []debug.Part) {
+	if settings.CPUManager == kubelet.ManagerOff {
 		parts = append(parts, debug.Part{Name: "CPU manager", Detail: "off, so CPUs are not tracked: to pin them, set the kubelet's cpuManagerPolicy to static"})
 	}
-	if settings.MemoryManager == model.ManagerOff {
+	if settings.MemoryManager == kubelet.ManagerOff {
 		parts = append(parts, debug.Part{Name: "memory manager", Detail: "off, so memory is not tracked: to pin it, set the kubelet's memoryManagerPolicy to Static"})
 	}
 	return parts

@@ -6,30 +6,30 @@ import (
 	"slices"
 	"time"
 
-	"github.com/numascout/numascout/agent/capture"
-	"github.com/numascout/numascout/agent/config"
-	"github.com/numascout/numascout/agent/plugins"
-	"github.com/numascout/numascout/kube"
+	"github.com/numascout/numascout/internal/capture"
+	"github.com/numascout/numascout/internal/config"
+	"github.com/numascout/numascout/internal/kube"
+	"github.com/numascout/numascout/internal/plugins"
+	"github.com/numascout/numascout/internal/report"
+	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/podresources"
-	"github.com/numascout/numascout/topology"
-	"github.com/numascout/numascout/topology/model"
 )
 
 // view is a copy of the loop's state that other goroutines may read. All that it points to is
 // never changed, so taking it costs little and nobody can hold up the loop.
 type view struct {
 	time, lastWhole time.Time
-	node            model.Node
-	findings        []model.Finding
-	state           topology.State
-	usage           *model.Usage
+	node            kubelet.Node
+	findings        []kubelet.Finding
+	state           report.State
+	usage           *kubelet.Usage
 	kubelet         kubeletReader
 	recording       podresources.Recording
-	pods            kube.Snapshot[model.Pod]
+	pods            kube.Snapshot[kubelet.Pod]
 	watchErr        error
 	settings        config.Resolved
 	settingsHash    string
-	untainted       []model.TaintKey
+	untainted       []kubelet.TaintKey
 	plugins         *plugins.Host
 }
 
@@ -40,7 +40,7 @@ func (a *Agent) updateView(watchErr error, changed bool) {
 		settings: a.settings.current, settingsHash: a.settings.hash, untainted: a.settings.untainted(), plugins: a.plugins.host,
 	}
 	last := a.view.Load()
-	if a.report.Whole {
+	if a.report.Complete {
 		next.lastWhole = a.kubelet.answered
 	} else if last != nil {
 		next.lastWhole = last.lastWhole
@@ -65,7 +65,7 @@ func (a *Agent) Capture(w io.Writer) error {
 		Agent: &capture.AgentNotes{Time: v.time, State: v.state, Untainted: v.untainted, DeviceZones: v.settings.Settings.DeviceZones},
 	}}
 	scene.Kubelet.Config = a.config.get().value
-	scene.Kubelet.Node = &podresources.Node{Name: v.node.Name, KubeletVersion: v.node.Settings.Version}
+	scene.Kubelet.Node = &podresources.Node{Name: v.node.Name, KubeletVersion: v.node.Config.Version}
 	if v.pods.Synced {
 		scene.Kubelet.Pods = v.pods.Items
 	}

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/numascout/numascout/topology/model"
+	"github.com/numascout/numascout/kubelet"
 )
 
 const (
@@ -24,7 +24,7 @@ func busyTimes(host fs.FS) map[int]time.Duration {
 	for row := range bytes.Lines(text) {
 		// The row "cpu  …" is the sum of the others.
 		if rest, isCPU := bytes.CutPrefix(row, []byte("cpu")); isCPU && !bytes.HasPrefix(rest, []byte(" ")) {
-			if v := numbers(rest); len(v) > softIRQ && v[0] <= model.MaxID {
+			if v := numbers(rest); len(v) > softIRQ && v[0] <= kubelet.MaxID {
 				busy[int(v[0])] = time.Duration(v[user]+v[nice]+v[system]+v[irq]+v[softIRQ]) * tick
 			}
 		}
@@ -33,8 +33,8 @@ func busyTimes(host fs.FS) map[int]time.Duration {
 }
 
 // readMemory fills in each NUMA node's memory, and returns the sizes of the hugepages in use.
-func readMemory(host fs.FS, into *model.UsageSample) (pagesInUse []int64) {
-	into.Memory, into.FreeHugepages = map[int]int64{}, map[int]model.Amounts{}
+func readMemory(host fs.FS, into *kubelet.UsageSample) (pagesInUse []int64) {
+	into.Memory, into.FreeHugepages = map[int]int64{}, map[int]kubelet.Amounts{}
 	read := func(node int, meminfo, prefix, pools string, cacheFields ...string) {
 		pooled, free, inUse := readPools(host, pools)
 		if pagesInUse = append(pagesInUse, inUse...); len(free) > 0 {
@@ -65,8 +65,8 @@ func readMemory(host fs.FS, into *model.UsageSample) (pagesInUse []int64) {
 	return slices.Compact(pagesInUse)
 }
 
-func readPools(host fs.FS, folder string) (pooled int64, free model.Amounts, pagesInUse []int64) {
-	free = model.Amounts{}
+func readPools(host fs.FS, folder string) (pooled int64, free kubelet.Amounts, pagesInUse []int64) {
+	free = kubelet.Amounts{}
 	pools := portableTree{host, folder}
 	names, _ := pools.children(".")
 	for _, name := range names {
@@ -78,7 +78,7 @@ func readPools(host fs.FS, folder string) (pooled int64, free model.Amounts, pag
 		pages, _ := number(content(pools, name+"/nr_hugepages"))
 		pooled += pages * pageBytes
 		if freePages, known := number(content(pools, name+"/free_hugepages")); known {
-			free[model.Hugepages(pageBytes)] = freePages * pageBytes
+			free[kubelet.Hugepages(pageBytes)] = freePages * pageBytes
 			if freePages < pages {
 				pagesInUse = append(pagesInUse, pageBytes)
 			}

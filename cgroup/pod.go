@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/numascout/numascout/topology/model"
+	"github.com/numascout/numascout/kubelet"
 )
 
 // pod is what a Reader remembers of a pod's cgroup.
@@ -14,7 +14,7 @@ type pod struct {
 	// children counts all subfolders, and leaves has those that are containers.
 	children int
 	leaves   []leaf
-	cgroup   model.PodCgroup
+	cgroup   kubelet.PodCgroup
 }
 
 // leaf is a container's cgroup.
@@ -53,11 +53,11 @@ func (p *pod) refresh(kubepods tree, layout layout, cache setCache) (changed boo
 	} else if !changed {
 		return false
 	}
-	var fresh model.PodCgroup
+	var fresh kubelet.PodCgroup
 	same := len(p.leaves) == len(p.cgroup.Containers)
 	for _, leaf := range p.leaves {
 		if fresh.Containers == nil {
-			fresh.Containers = make(map[string]model.ContainerCgroup, len(p.leaves))
+			fresh.Containers = make(map[string]kubelet.ContainerCgroup, len(p.leaves))
 		}
 		now := leaf.sets.cgroup()
 		before, known := p.cgroup.Containers[leaf.id]

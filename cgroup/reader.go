@@ -7,7 +7,7 @@ import (
 	"path"
 	"sync"
 
-	"github.com/numascout/numascout/topology/model"
+	"github.com/numascout/numascout/kubelet"
 )
 
 // Reader reads the cgroups of a host that holds sys/fs/cgroup. It remembers where things are, so
@@ -21,7 +21,7 @@ type Reader struct {
 	pods    map[string]*pod     // by path
 	running map[string][]string // container ids, by pod UID
 	sets    setCache
-	last    *model.Cgroups
+	last    *kubelet.Cgroups
 	// fresh is set while no Sample has used what the latest Read found.
 	fresh bool
 }
@@ -31,10 +31,10 @@ func NewReader(host fs.FS) *Reader { return &Reader{host: host, sets: setCache{}
 
 // SetPods tells the Reader which containers run, and so halves its work: in a pod where it finds
 // them all, it reads the other cgroups, which are sandboxes, only once and does not sample them.
-func (r *Reader) SetPods(pods []model.Pod) {
+func (r *Reader) SetPods(pods []kubelet.Pod) {
 	running := make(map[string][]string, len(pods))
 	for _, pod := range pods {
-		for _, containers := range [][]model.Container{pod.Containers, pod.Ephemeral} {
+		for _, containers := range [][]kubelet.Container{pod.Containers, pod.Ephemeral} {
 			for _, container := range containers {
 				if container.Running {
 					running[pod.KubeletUID] = append(running[pod.KubeletUID], container.ID)
@@ -49,13 +49,13 @@ func (r *Reader) SetPods(pods []model.Pod) {
 
 // Read returns the effective sets of kubepods and of every container. A pod is absent only if its
 // cgroup is. While nothing changes, Read returns the same pointer.
-func (r *Reader) Read() (*model.Cgroups, error) {
+func (r *Reader) Read() (*kubelet.Cgroups, error) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	return r.read()
 }
 
-func (r *Reader) read() (*model.Cgroups, error) {
+func (r *Reader) read() (*kubelet.Cgroups, error) {
 	kubepods, folders, err := r.open()
 	if r.fresh = err == nil; err != nil {
 		return nil, err
@@ -77,7 +77,7 @@ func (r *Reader) read() (*model.Cgroups, error) {
 	}
 	r.pods = pods
 	if changed {
-		r.last = &model.Cgroups{CPUs: allowed.CPUs, Mems: allowed.Mems, Pods: make(map[string]model.PodCgroup, len(pods))}
+		r.last = &kubelet.Cgroups{CPUs: allowed.CPUs, Mems: allowed.Mems, Pods: make(map[string]kubelet.PodCgroup, len(pods))}
 		for _, folder := range folders {
 			r.last.Pods[folder.uid] = pods[folder.path].cgroup
 		}

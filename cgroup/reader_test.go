@@ -10,8 +10,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/test/fixture"
-	"github.com/numascout/numascout/topology/model"
 )
 
 const (
@@ -56,14 +56,14 @@ func (o *opaque) Open(name string) (fs.File, error) {
 	return struct{ fs.ReadDirFile }{file.(fs.ReadDirFile)}, nil
 }
 
-func sets(tb testing.TB, cpus, mems string) model.ContainerCgroup {
-	cpuSet, cpusErr := model.ParseIDSet(cpus)
-	memSet, memsErr := model.ParseIDSet(mems)
+func sets(tb testing.TB, cpus, mems string) kubelet.ContainerCgroup {
+	cpuSet, cpusErr := kubelet.ParseIDSet(cpus)
+	memSet, memsErr := kubelet.ParseIDSet(mems)
 	fixture.Must(tb, errors.Join(cpusErr, memsErr))
-	return model.ContainerCgroup{CPUs: cpuSet, Mems: memSet}
+	return kubelet.ContainerCgroup{CPUs: cpuSet, Mems: memSet}
 }
 
-func mustRead(tb testing.TB, reader *Reader) *model.Cgroups {
+func mustRead(tb testing.TB, reader *Reader) *kubelet.Cgroups {
 	tb.Helper()
 	cgroups, err := reader.Read()
 	fixture.Must(tb, err)
@@ -98,9 +98,9 @@ func TestLayouts(t *testing.T) {
 			h.confine(c.kubepods+"/"+c.class+"/"+c.static, "0-1,4-7", "0-1")
 			h.confine(filepath.Join(c.kubepods, filepath.Dir(c.pinned), c.monitor), "0-7", "0-1")
 			all := sets(t, "0-7", "0-1")
-			want := &model.Cgroups{CPUs: all.CPUs, Mems: all.Mems, Pods: map[string]model.PodCgroup{
-				pinnedUID: {Containers: map[string]model.ContainerCgroup{"aa": sets(t, "2-3", "1")}},
-				staticUID: {Containers: map[string]model.ContainerCgroup{"bb": sets(t, "0-1,4-7", "0-1")}},
+			want := &kubelet.Cgroups{CPUs: all.CPUs, Mems: all.Mems, Pods: map[string]kubelet.PodCgroup{
+				pinnedUID: {Containers: map[string]kubelet.ContainerCgroup{"aa": sets(t, "2-3", "1")}},
+				staticUID: {Containers: map[string]kubelet.ContainerCgroup{"bb": sets(t, "0-1,4-7", "0-1")}},
 			}}
 			for _, files := range []fs.FS{os.DirFS(h.root), &opaque{FS: os.DirFS(h.root)}} {
 				reader := NewReader(files)
@@ -193,8 +193,8 @@ func TestANestedKubeletIsPassedOver(t *testing.T) {
 	}
 }
 
-func runningPod(uid, id string) model.Pod {
-	return model.Pod{KubeletUID: uid, Containers: []model.Container{{ID: id, Running: true}}}
+func runningPod(uid, id string) kubelet.Pod {
+	return kubelet.Pod{KubeletUID: uid, Containers: []kubelet.Container{{ID: id, Running: true}}}
 }
 
 func TestOnlySandboxesAreSkipped(t *testing.T) {
@@ -202,18 +202,18 @@ func TestOnlySandboxesAreSkipped(t *testing.T) {
 	h.confine("kubepods/pod1/sandbox", "0-7", "0")
 	h.confine("kubepods/pod1/aa", "2", "0")
 	reader := NewReader(os.DirFS(h.root))
-	reader.SetPods([]model.Pod{runningPod("1", "aa")})
+	reader.SetPods([]kubelet.Pod{runningPod("1", "aa")})
 	mustRead(t, reader)
 	h.confine("kubepods/pod1/sandbox", "1", "0")
 	h.confine("kubepods/pod1/aa", "3", "0")
-	want := map[string]model.ContainerCgroup{"sandbox": sets(t, "0-7", "0"), "aa": sets(t, "3", "0")}
+	want := map[string]kubelet.ContainerCgroup{"sandbox": sets(t, "0-7", "0"), "aa": sets(t, "3", "0")}
 	if diff := cmp.Diff(want, mustRead(t, reader).Pods["1"].Containers); diff != "" {
 		t.Error(diff)
 	}
 	// One leaf takes a skipped one's place, so the count of subfolders does not tell.
 	h.remove("kubepods/pod1/sandbox")
 	h.confine("kubepods/pod1/bb", "4", "0")
-	reader.SetPods([]model.Pod{runningPod("1", "bb")})
+	reader.SetPods([]kubelet.Pod{runningPod("1", "bb")})
 	if got := mustRead(t, reader).Pods["1"].Containers["bb"].CPUs.String(); got != "4" {
 		t.Errorf("the new container has CPUs %q", got)
 	}

@@ -6,15 +6,15 @@ import (
 	"os"
 	"time"
 
-	"github.com/numascout/numascout/topology/model"
+	"github.com/numascout/numascout/kubelet"
 )
 
 // Sample returns the counters of the host and of every container. Where cgroups can't be read it
 // returns the error, and with it a sample that has the host's counters alone.
-func (r *Reader) Sample(now time.Time) (*model.UsageSample, error) {
+func (r *Reader) Sample(now time.Time) (*kubelet.UsageSample, error) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	sample := &model.UsageSample{Time: now, Busy: busyTimes(r.host)}
+	sample := &kubelet.UsageSample{Time: now, Busy: busyTimes(r.host)}
 	pagesInUse := readMemory(r.host, sample)
 	// The containers that a Read found since the last sample will do.
 	if !r.fresh {
@@ -25,14 +25,14 @@ func (r *Reader) Sample(now time.Time) (*model.UsageSample, error) {
 	r.fresh = false
 	counters := openCounters(r.host, r.layout, pagesInUse)
 	defer counters.close()
-	sample.Containers = make(model.Entries[model.ContainerSample], len(r.pods))
+	sample.Containers = make(kubelet.Entries[kubelet.ContainerSample], len(r.pods))
 	for _, pod := range r.pods {
-		containers := make(map[string]model.ContainerSample, len(pod.leaves))
+		containers := make(map[string]kubelet.ContainerSample, len(pod.leaves))
 		for _, leaf := range pod.leaves {
 			if leaf.skipped {
 				continue
 			}
-			container := model.ContainerSample{Allowed: leaf.sets.cgroup().CPUs}
+			container := kubelet.ContainerSample{Allowed: leaf.sets.cgroup().CPUs}
 			counters.readCPU(leaf.path, &container)
 			counters.readMemory(leaf.path, &container)
 			if container.HasCPU || container.Anonymous != nil {
@@ -80,7 +80,7 @@ func content(from tree, name string) []byte {
 	return data
 }
 
-func (c counters) readCPU(folder string, into *model.ContainerSample) {
+func (c counters) readCPU(folder string, into *kubelet.ContainerSample) {
 	if !c.v1 {
 		micros, found := number(line(content(c.cpu, folder+"/cpu.stat"), "usage_usec "))
 		into.CPU, into.HasCPU = time.Duration(micros)*time.Microsecond, found
@@ -92,7 +92,7 @@ func (c counters) readCPU(folder string, into *model.ContainerSample) {
 	}
 }
 
-func (c counters) readMemory(folder string, into *model.ContainerSample) {
+func (c counters) readMemory(folder string, into *kubelet.ContainerSample) {
 	// v1 counts in pages, and has separate lines that include the cgroups below.
 	usedFile, anon, file, huge, unit := "/memory.current", "anon ", "file ", "total=", int64(1)
 	if c.v1 {

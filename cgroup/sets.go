@@ -3,7 +3,7 @@ package cgroup
 import (
 	"cmp"
 
-	"github.com/numascout/numascout/topology/model"
+	"github.com/numascout/numascout/kubelet"
 )
 
 // maxCachedSets bounds a setCache. Each change of the shared pool adds one.
@@ -21,9 +21,9 @@ func (l layout) setFiles(folder string) setFiles {
 
 // setPair points into a setCache, so that equal readings compare equal at once. A set that could
 // not be read is nil.
-type setPair struct{ cpus, mems *model.IDSet }
+type setPair struct{ cpus, mems *kubelet.IDSet }
 
-func (p setPair) cgroup() (sets model.ContainerCgroup) {
+func (p setPair) cgroup() (sets kubelet.ContainerCgroup) {
 	if p.cpus != nil {
 		sets.CPUs = *p.cpus
 	}
@@ -34,7 +34,7 @@ func (p setPair) cgroup() (sets model.ContainerCgroup) {
 }
 
 // setCache holds parsed lists by their text. Most containers have the same one, read after read.
-type setCache map[string]*model.IDSet
+type setCache map[string]*kubelet.IDSet
 
 func (c setCache) readPair(kubepods tree, files setFiles) (setPair, error) {
 	cpus, cpusErr := c.read(kubepods, files.cpus)
@@ -42,7 +42,7 @@ func (c setCache) readPair(kubepods tree, files setFiles) (setPair, error) {
 	return setPair{cpus, mems}, cmp.Or(cpusErr, memsErr)
 }
 
-func (c setCache) read(kubepods tree, file string) (*model.IDSet, error) {
+func (c setCache) read(kubepods tree, file string) (*kubelet.IDSet, error) {
 	text, err := kubepods.read(file)
 	if err != nil {
 		return nil, err
@@ -50,7 +50,7 @@ func (c setCache) read(kubepods tree, file string) (*model.IDSet, error) {
 	if set := c[string(text)]; set != nil {
 		return set, nil
 	}
-	set, err := model.ParseIDSet(string(text))
+	set, err := kubelet.ParseIDSet(string(text))
 	if err != nil {
 		return nil, err
 	}

@@ -5,7 +5,7 @@ import (
 	"iter"
 	"strconv"
 
-	"github.com/numascout/numascout/topology/model"
+	"github.com/numascout/numascout/kubelet"
 )
 
 // line returns the rest of the first line that has the prefix, or nil.
@@ -49,7 +49,7 @@ func byNode(row []byte) iter.Seq2[int, int64] {
 			name, value, _ := bytes.Cut(word, []byte("="))
 			id, isNode := bytes.CutPrefix(name, []byte("N"))
 			node, hasID := number(id)
-			if amount, _ := number(value); isNode && hasID && node <= model.MaxID && amount > 0 && !yield(int(node), amount) {
+			if amount, _ := number(value); isNode && hasID && node <= kubelet.MaxID && amount > 0 && !yield(int(node), amount) {
 				return
 			}
 		}

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/numascout/numascout/topology/model"
+	"github.com/numascout/numascout/kubelet"
 )
 
 func TestByNodeSkipsWhatIsNotANode(t *testing.T) {
@@ -19,7 +19,7 @@ func FuzzCounters(f *testing.F) {
 	f.Add([]byte("anon N0=4096 N8=0\n1 2 3"))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		for node, amount := range byNode(line(text, "anon ")) {
-			if node < 0 || node > model.MaxID || amount <= 0 {
+			if node < 0 || node > kubelet.MaxID || amount <= 0 {
 				t.Errorf("node %d has %d", node, amount)
 			}
 		}

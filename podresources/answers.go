@@ -6,19 +6,19 @@ import (
 
 	api "k8s.io/kubelet/pkg/apis/podresources/v1"
 
-	"github.com/numascout/numascout/topology/model"
+	"github.com/numascout/numascout/kubelet"
 )
 
 // AnswersFromAPI puts the kubelet's two answers into a fixed order, without repeats.
-func AnswersFromAPI(list *api.ListPodResourcesResponse, offer *api.AllocatableResourcesResponse) *model.Answers {
-	answers := &model.Answers{CPUs: idSet(offer.GetCpuIds())}
+func AnswersFromAPI(list *api.ListPodResourcesResponse, offer *api.AllocatableResourcesResponse) *kubelet.PodResources {
+	answers := &kubelet.PodResources{CPUs: idSet(offer.GetCpuIds())}
 	for _, block := range memoryBlocks(offer.GetMemory()) {
 		for _, node := range block.NUMA.List() {
 			if answers.Memory == nil {
-				answers.Memory = map[int]model.Amounts{}
+				answers.Memory = map[int]kubelet.Amounts{}
 			}
 			if answers.Memory[node] == nil {
-				answers.Memory[node] = model.Amounts{}
+				answers.Memory[node] = kubelet.Amounts{}
 			}
 			answers.Memory[node][block.Resource] = block.Bytes
 		}
@@ -29,51 +29,51 @@ func AnswersFromAPI(list *api.ListPodResourcesResponse, offer *api.AllocatableRe
 		answers.Pods = append(answers.Pods, listedPod(pod, held))
 	}
 	answers.Devices, answers.HeldDevices = offered.sorted(), held.sorted()
-	slices.SortFunc(answers.Pods, func(a, b model.ListedPod) int {
+	slices.SortFunc(answers.Pods, func(a, b kubelet.ListedPod) int {
 		if a.Name != b.Name {
-			return model.ComparePodRefs(model.PodRef{PodName: a.Name}, model.PodRef{PodName: b.Name})
+			return kubelet.ComparePodRefs(kubelet.PodRef{PodName: a.Name}, kubelet.PodRef{PodName: b.Name})
 		}
-		return slices.Compare(model.JSON(a), model.JSON(b)) // any fixed order will do for namesakes
+		return slices.Compare(kubelet.JSON(a), kubelet.JSON(b)) // any fixed order will do for namesakes
 	})
 	return answers
 }
 
-func listedPod(pod *api.PodResources, held deviceSet) model.ListedPod {
-	listed := model.ListedPod{Name: model.PodName{Namespace: pod.GetNamespace(), Name: pod.GetName()}}
-	if whole := (model.Holding{CPUs: idSet(pod.GetCpuIds()), Memory: memoryBlocks(pod.GetMemory())}); !whole.IsEmpty() {
+func listedPod(pod *api.PodResources, held deviceSet) kubelet.ListedPod {
+	listed := kubelet.ListedPod{Name: kubelet.PodName{Namespace: pod.GetNamespace(), Name: pod.GetName()}}
+	if whole := (kubelet.ContainerAssignment{CPUs: idSet(pod.GetCpuIds()), Memory: memoryBlocks(pod.GetMemory())}); !whole.IsEmpty() {
 		listed.Containers = append(listed.Containers, whole)
 	}
 	for _, container := range pod.GetContainers() {
-		holding := model.Holding{Name: container.GetName(), CPUs: idSet(container.GetCpuIds()), Memory: memoryBlocks(container.GetMemory())}
+		holding := kubelet.ContainerAssignment{Name: container.GetName(), CPUs: idSet(container.GetCpuIds()), Memory: memoryBlocks(container.GetMemory())}
 		if len(container.GetDevices()) > 0 {
 			own := deviceSet{}
 			own.addAll(container.GetDevices())
 			held.addAll(container.GetDevices())
-			holding.Devices = model.DeviceIDs(own.sorted())
+			holding.Devices = kubelet.DeviceIDs(own.sorted())
 		}
 		listed.Containers = append(listed.Containers, holding)
 		if claimed := claimedDevices(container.GetDynamicResources()); len(claimed) > 0 {
 			if listed.Claims == nil {
-				listed.Claims = map[string][]model.ClaimedDevice{}
+				listed.Claims = map[string][]kubelet.ClaimedDevice{}
 			}
 			listed.Claims[holding.Name] = claimed
 		}
 	}
-	slices.SortFunc(listed.Containers, func(a, b model.Holding) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(listed.Containers, func(a, b kubelet.ContainerAssignment) int { return cmp.Compare(a.Name, b.Name) })
 	return listed
 }
 
-func claimedDevice(device *api.ClaimResource) model.ClaimedDevice {
-	return model.ClaimedDevice{Driver: device.GetDriverName(), Pool: device.GetPoolName(), Device: device.GetDeviceName()}
+func claimedDevice(device *api.ClaimResource) kubelet.ClaimedDevice {
+	return kubelet.ClaimedDevice{Driver: device.GetDriverName(), Pool: device.GetPoolName(), Device: device.GetDeviceName()}
 }
 
-func claimedDevices(claims []*api.DynamicResource) (devices []model.ClaimedDevice) {
+func claimedDevices(claims []*api.DynamicResource) (devices []kubelet.ClaimedDevice) {
 	for _, claim := range claims {
 		for _, device := range claim.GetClaimResources() {
 			devices = append(devices, claimedDevice(device))
 		}
 	}
-	slices.SortFunc(devices, func(a, b model.ClaimedDevice) int {
+	slices.SortFunc(devices, func(a, b kubelet.ClaimedDevice) int {
 		return cmp.Or(cmp.Compare(a.Driver, b.Driver), cmp.Compare(a.Pool, b.Pool), cmp.Compare(a.Device, b.Device))
 	})
 	return slices.Compact(devices)
@@ -86,7 +86,7 @@ func dropRepeatedClaims(list *api.ListPodResourcesResponse) {
 			if len(container.GetDynamicResources()) == 0 {
 				continue
 			}
-			seen := map[model.ClaimedDevice]bool{}
+			seen := map[kubelet.ClaimedDevice]bool{}
 			container.DynamicResources = slices.DeleteFunc(container.DynamicResources, func(claim *api.DynamicResource) bool {
 				claim.ClaimResources = slices.DeleteFunc(claim.ClaimResources, func(device *api.ClaimResource) bool {
 					repeated := seen[claimedDevice(device)]
@@ -99,17 +99,17 @@ func dropRepeatedClaims(list *api.ListPodResourcesResponse) {
 	}
 }
 
-func memoryBlocks(entries []*api.ContainerMemory) (blocks []model.MemoryBlock) {
+func memoryBlocks(entries []*api.ContainerMemory) (blocks []kubelet.MemoryBlock) {
 	for _, entry := range entries {
-		blocks = append(blocks, model.MemoryBlock{
-			Resource: model.Resource(entry.GetMemoryType()), Bytes: byteCount(entry.GetSize()), NUMA: numaNodes(entry.GetTopology()),
+		blocks = append(blocks, kubelet.MemoryBlock{
+			Resource: kubelet.Resource(entry.GetMemoryType()), Bytes: byteCount(entry.GetSize()), NUMA: numaNodes(entry.GetTopology()),
 		})
 	}
 	return sortBlocks(blocks)
 }
 
-func sortBlocks(blocks []model.MemoryBlock) []model.MemoryBlock {
-	slices.SortFunc(blocks, func(a, b model.MemoryBlock) int {
+func sortBlocks(blocks []kubelet.MemoryBlock) []kubelet.MemoryBlock {
+	slices.SortFunc(blocks, func(a, b kubelet.MemoryBlock) int {
 		return cmp.Or(cmp.Compare(a.Resource, b.Resource), slices.Compare(a.NUMA.List(), b.NUMA.List()), cmp.Compare(a.Bytes, b.Bytes))
 	})
 	return blocks
@@ -119,7 +119,7 @@ func sortBlocks(blocks []model.MemoryBlock) []model.MemoryBlock {
 // counters can, as nothing.
 func byteCount(size uint64) int64 { return max(int64(size), 0) }
 
-func numaNodes(topology *api.TopologyInfo) model.IDSet {
+func numaNodes(topology *api.TopologyInfo) kubelet.IDSet {
 	ids := make([]int64, len(topology.GetNodes()))
 	for i, node := range topology.GetNodes() {
 		ids[i] = node.GetID()
@@ -128,25 +128,25 @@ func numaNodes(topology *api.TopologyInfo) model.IDSet {
 }
 
 // idSet leaves out what cannot be an id, such as the -1 that some plugins give for "no node".
-func idSet(ids []int64) model.IDSet {
+func idSet(ids []int64) kubelet.IDSet {
 	if len(ids) == 0 {
-		return model.IDSet{}
+		return kubelet.IDSet{}
 	}
 	valid := make([]int, 0, len(ids))
 	for _, id := range ids {
-		if id >= 0 && id <= model.MaxID {
+		if id >= 0 && id <= kubelet.MaxID {
 			valid = append(valid, int(id))
 		}
 	}
-	return model.NewIDSet(valid...)
+	return kubelet.NewIDSet(valid...)
 }
 
 // deviceSet joins the entries of a device that is on several NUMA nodes.
-type deviceSet map[model.DeviceKey]model.IDSet
+type deviceSet map[kubelet.DeviceKey]kubelet.IDSet
 
-func (s deviceSet) add(resource string, ids []string, nodes model.IDSet) {
+func (s deviceSet) add(resource string, ids []string, nodes kubelet.IDSet) {
 	for _, id := range ids {
-		key := model.DeviceKey{Resource: model.Resource(resource), ID: id}
+		key := kubelet.DeviceKey{Resource: kubelet.Resource(resource), ID: id}
 		s[key] = s[key].Union(nodes)
 	}
 }
@@ -157,10 +157,10 @@ func (s deviceSet) addAll(entries []*api.ContainerDevices) {
 	}
 }
 
-func (s deviceSet) sorted() (devices []model.Device) {
+func (s deviceSet) sorted() (devices []kubelet.Device) {
 	for key, nodes := range s {
-		devices = append(devices, model.Device{Resource: key.Resource, ID: key.ID, NUMA: nodes})
+		devices = append(devices, kubelet.Device{Resource: key.Resource, ID: key.ID, NUMA: nodes})
 	}
-	slices.SortFunc(devices, model.CompareDevices)
+	slices.SortFunc(devices, kubelet.CompareDevices)
 	return devices
 }

@@ -7,22 +7,22 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/numascout/numascout/topology/model"
+	"github.com/numascout/numascout/kubelet"
 )
 
 // The kubelet's checkpoints are private formats. Their checksums hash its own Go values, so they
 // are not verified. 1.37 repeats the CPU and memory content in a "data" string, which is ignored.
 
 type cpuFile struct {
-	PolicyName    string                     `json:"policyName"`
-	DefaultCPUSet model.IDSet                `json:"defaultCpuSet"`
-	Entries       model.Entries[model.IDSet] `json:"entries,omitempty"`
+	PolicyName    string                         `json:"policyName"`
+	DefaultCPUSet kubelet.IDSet                  `json:"defaultCpuSet"`
+	Entries       kubelet.Entries[kubelet.IDSet] `json:"entries,omitempty"`
 }
 
 type memoryFile struct {
-	PolicyName   string                           `json:"policyName"`
-	MachineState map[int]memoryFileNode           `json:"machineState"`
-	Entries      model.Entries[[]memoryFileBlock] `json:"entries,omitempty"`
+	PolicyName   string                             `json:"policyName"`
+	MachineState map[int]memoryFileNode             `json:"machineState"`
+	Entries      kubelet.Entries[[]memoryFileBlock] `json:"entries,omitempty"`
 	PodEntries   map[string]struct {
 		MemoryBlocks []memoryFileBlock `json:"memoryBlocks"`
 	} `json:"podEntries,omitempty"`
@@ -31,7 +31,7 @@ type memoryFile struct {
 type memoryFileNode struct {
 	NumberOfAssignments int     `json:"numberOfAssignments"`
 	Cells               []int64 `json:"cells"`
-	MemoryMap           map[model.Resource]struct {
+	MemoryMap           map[kubelet.Resource]struct {
 		Total          uint64 `json:"total"`
 		SystemReserved uint64 `json:"systemReserved"`
 		Allocatable    uint64 `json:"allocatable"`
@@ -41,9 +41,9 @@ type memoryFileNode struct {
 }
 
 type memoryFileBlock struct {
-	NUMAAffinity []int64        `json:"numaAffinity"`
-	Type         model.Resource `json:"type"`
-	Size         uint64         `json:"size"`
+	NUMAAffinity []int64          `json:"numaAffinity"`
+	Type         kubelet.Resource `json:"type"`
+	Size         uint64           `json:"size"`
 }
 
 // deviceFile has no field for the plugins' allocation responses, which can hold secrets.
@@ -56,56 +56,56 @@ type deviceFile struct {
 	}
 }
 
-func parseCPUCheckpoint(data []byte) (*model.CPUCheckpoint, error) {
+func parseCPUCheckpoint(data []byte) (*kubelet.CPUCheckpoint, error) {
 	var file cpuFile
 	if err := json.Unmarshal(data, &file); err != nil {
 		return nil, err
 	}
 	manager, err := knownManager(file.PolicyName)
-	return &model.CPUCheckpoint{Manager: manager, Shared: file.DefaultCPUSet, Entries: file.Entries}, err
+	return &kubelet.CPUCheckpoint{Manager: manager, Shared: file.DefaultCPUSet, Entries: file.Entries}, err
 }
 
-func parseMemoryCheckpoint(data []byte) (*model.MemoryCheckpoint, error) {
+func parseMemoryCheckpoint(data []byte) (*kubelet.MemoryCheckpoint, error) {
 	var file memoryFile
 	if err := json.Unmarshal(data, &file); err != nil {
 		return nil, err
 	}
 	manager, err := knownManager(file.PolicyName)
-	checkpoint := &model.MemoryCheckpoint{
-		Manager: manager, Total: map[int]model.Amounts{}, SystemReserved: map[int]model.Amounts{},
-		Entries: make(model.Entries[[]model.MemoryBlock], len(file.Entries)),
+	checkpoint := &kubelet.MemoryCheckpoint{
+		Manager: manager, Total: map[int]kubelet.Amounts{}, SystemReserved: map[int]kubelet.Amounts{},
+		Entries: make(kubelet.Entries[[]kubelet.MemoryBlock], len(file.Entries)),
 	}
 	for id, saved := range file.MachineState {
-		node := model.NodeMemory{NUMA: id, Group: idSet(saved.Cells), Blocks: saved.NumberOfAssignments, Allocatable: model.Amounts{}, Free: model.Amounts{}}
-		checkpoint.Total[id], checkpoint.SystemReserved[id] = model.Amounts{}, model.Amounts{}
+		node := kubelet.NodeMemory{NUMA: id, Group: idSet(saved.Cells), Blocks: saved.NumberOfAssignments, Allocatable: kubelet.Amounts{}, Free: kubelet.Amounts{}}
+		checkpoint.Total[id], checkpoint.SystemReserved[id] = kubelet.Amounts{}, kubelet.Amounts{}
 		for resource, table := range saved.MemoryMap {
 			node.Allocatable[resource], node.Free[resource] = byteCount(table.Allocatable), byteCount(table.Free)
 			checkpoint.Total[id][resource], checkpoint.SystemReserved[id][resource] = byteCount(table.Total), byteCount(table.SystemReserved)
 		}
 		checkpoint.Nodes = append(checkpoint.Nodes, node)
 	}
-	slices.SortFunc(checkpoint.Nodes, func(a, b model.NodeMemory) int { return cmp.Compare(a.NUMA, b.NUMA) })
+	slices.SortFunc(checkpoint.Nodes, func(a, b kubelet.NodeMemory) int { return cmp.Compare(a.NUMA, b.NUMA) })
 	for uid, containers := range file.Entries {
-		checkpoint.Entries[uid] = make(map[string][]model.MemoryBlock, len(containers))
+		checkpoint.Entries[uid] = make(map[string][]kubelet.MemoryBlock, len(containers))
 		for container, blocks := range containers {
 			checkpoint.Entries[uid][container] = savedBlocks(blocks)
 		}
 	}
 	// Where a pod has a block of its own, only that is charged: its containers' are slices of it.
 	for uid, entry := range file.PodEntries {
-		checkpoint.Entries[uid] = map[string][]model.MemoryBlock{"": savedBlocks(entry.MemoryBlocks)}
+		checkpoint.Entries[uid] = map[string][]kubelet.MemoryBlock{"": savedBlocks(entry.MemoryBlocks)}
 	}
 	return checkpoint, err
 }
 
-func savedBlocks(saved []memoryFileBlock) (blocks []model.MemoryBlock) {
+func savedBlocks(saved []memoryFileBlock) (blocks []kubelet.MemoryBlock) {
 	for _, block := range saved {
-		blocks = append(blocks, model.MemoryBlock{Resource: block.Type, Bytes: byteCount(block.Size), NUMA: idSet(block.NUMAAffinity)})
+		blocks = append(blocks, kubelet.MemoryBlock{Resource: block.Type, Bytes: byteCount(block.Size), NUMA: idSet(block.NUMAAffinity)})
 	}
 	return sortBlocks(blocks)
 }
 
-func parseDeviceCheckpoint(data []byte) (*model.DeviceCheckpoint, error) {
+func parseDeviceCheckpoint(data []byte) (*kubelet.DeviceCheckpoint, error) {
 	var file deviceFile
 	if err := json.Unmarshal(data, &file); err != nil {
 		return nil, err
@@ -113,37 +113,37 @@ func parseDeviceCheckpoint(data []byte) (*model.DeviceCheckpoint, error) {
 	if file.Data == nil {
 		return nil, errors.New("it has no Data")
 	}
-	entries := model.Entries[[]model.Device]{}
+	entries := kubelet.Entries[[]kubelet.Device]{}
 	for _, entry := range file.Data.PodDeviceEntries {
 		devices := deviceSet{}
 		for node, ids := range entry.DeviceIDs {
 			devices.add(entry.ResourceName, ids, idSet([]int64{node}))
 		}
 		if entries[entry.PodUID] == nil {
-			entries[entry.PodUID] = map[string][]model.Device{}
+			entries[entry.PodUID] = map[string][]kubelet.Device{}
 		}
 		all := append(entries[entry.PodUID][entry.ContainerName], devices.sorted()...)
-		slices.SortFunc(all, model.CompareDevices)
+		slices.SortFunc(all, kubelet.CompareDevices)
 		entries[entry.PodUID][entry.ContainerName] = all
 	}
-	return &model.DeviceCheckpoint{Entries: entries}, nil
+	return &kubelet.DeviceCheckpoint{Entries: entries}, nil
 }
 
 // managerOf reads a CPU or memory manager's policy name.
-func managerOf(policy string) model.Manager {
+func managerOf(policy string) kubelet.Manager {
 	switch policy {
 	case "static", "Static":
-		return model.ManagerOn
+		return kubelet.ManagerOn
 	case "none", "None":
-		return model.ManagerOff
+		return kubelet.ManagerOff
 	default:
-		return model.ManagerUnknown
+		return kubelet.ManagerUnknown
 	}
 }
 
-func knownManager(policy string) (model.Manager, error) {
-	if manager := managerOf(policy); manager != model.ManagerUnknown {
+func knownManager(policy string) (kubelet.Manager, error) {
+	if manager := managerOf(policy); manager != kubelet.ManagerUnknown {
 		return manager, nil
 	}
-	return model.ManagerUnknown, fmt.Errorf("its policyName %.40q is not one that numascout knows", policy)
+	return kubelet.ManagerUnknown, fmt.Errorf("its policyName %.40q is not one that numascout knows", policy)
 }

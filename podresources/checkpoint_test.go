@@ -7,8 +7,8 @@ import (
 	"testing"
 	"testing/fstest"
 
+	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/test/fixture"
-	"github.com/numascout/numascout/topology/model"
 )
 
 func TestCheckpointsOf137(t *testing.T) {
@@ -20,7 +20,7 @@ func TestCheckpointsOf137(t *testing.T) {
 	memory, err := parseMemoryCheckpoint([]byte(`{"policyName":"Static","entries":{"u":{"app":[{"numaAffinity":[0],"type":"memory","size":1}]}},
 		"podEntries":{"u":{"memoryBlocks":[{"numaAffinity":[0],"type":"memory","size":3}]}},"data":"{}"}`))
 	fixture.Must(t, err)
-	fixture.Expect(t, "blocks", map[string][]model.MemoryBlock{"": {{Resource: model.Memory, Bytes: 3, NUMA: model.NewIDSet(0)}}}, memory.Entries["u"])
+	fixture.Expect(t, "blocks", map[string][]kubelet.MemoryBlock{"": {{Resource: kubelet.Memory, Bytes: 3, NUMA: kubelet.NewIDSet(0)}}}, memory.Entries["u"])
 }
 
 func TestBadCheckpointsAreToldApart(t *testing.T) {
@@ -61,7 +61,7 @@ func checkTrim[T any](t *testing.T, data []byte, parse func([]byte) (*T, error),
 	whole, err := parse(data)
 	trimmed, trimmedErr := parse(trim(data))
 	if fixture.Expect(t, "parses", err == nil, trimmedErr == nil); err == nil {
-		fixture.Expect(t, "content", string(model.JSON(whole)), string(model.JSON(trimmed)))
+		fixture.Expect(t, "content", string(kubelet.JSON(whole)), string(kubelet.JSON(trimmed)))
 	}
 }
 
@@ -81,7 +81,7 @@ func TestEveryStepSurvivesExport(t *testing.T) {
 		fixture.Must(t, err)
 		fixture.Expect(t, step+": pods", before.Pods, after.Pods)
 		fixture.Expect(t, step+": answers", before.Answers(), after.Answers())
-		fixture.Expect(t, step+": configuration", before.Config.KubeletConfig, after.Config.KubeletConfig)
-		fixture.Expect(t, step+": checkpoints", string(model.JSON(before.Checkpoints)), string(model.JSON(after.Checkpoints)))
+		fixture.Expect(t, step+": configuration", before.Config.ObservedConfig, after.Config.ObservedConfig)
+		fixture.Expect(t, step+": checkpoints", string(kubelet.JSON(before.Checkpoints)), string(kubelet.JSON(after.Checkpoints)))
 	}
 }

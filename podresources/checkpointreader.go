@@ -6,24 +6,24 @@ import (
 	"io/fs"
 	"path/filepath"
 
-	"github.com/numascout/numascout/topology/model"
+	"github.com/numascout/numascout/kubelet"
 )
 
 // CheckpointReader reads the three checkpoints. It is for one goroutine.
 type CheckpointReader struct {
-	cpu       File[model.CPUCheckpoint]
-	memory    File[model.MemoryCheckpoint]
-	devices   File[model.DeviceCheckpoint]
-	noDevices *model.DeviceCheckpoint
+	cpu       File[kubelet.CPUCheckpoint]
+	memory    File[kubelet.MemoryCheckpoint]
+	devices   File[kubelet.DeviceCheckpoint]
+	noDevices *kubelet.DeviceCheckpoint
 }
 
 // NewCheckpointReader returns a reader that opens the files under paths with open.
 func NewCheckpointReader(paths Paths, open func(string) (fs.File, error)) *CheckpointReader {
 	return &CheckpointReader{
-		cpu:       File[model.CPUCheckpoint]{Path: filepath.Join(paths.Root, CPUCheckpointName), Open: open, Parse: parseCPUCheckpoint},
-		memory:    File[model.MemoryCheckpoint]{Path: filepath.Join(paths.Root, MemoryCheckpointName), Open: open, Parse: parseMemoryCheckpoint},
-		devices:   File[model.DeviceCheckpoint]{Path: filepath.Join(paths.DevicePlugins, DeviceCheckpointName), Open: open, Parse: parseDeviceCheckpoint},
-		noDevices: &model.DeviceCheckpoint{},
+		cpu:       File[kubelet.CPUCheckpoint]{Path: filepath.Join(paths.Root, CPUCheckpointName), Open: open, Parse: parseCPUCheckpoint},
+		memory:    File[kubelet.MemoryCheckpoint]{Path: filepath.Join(paths.Root, MemoryCheckpointName), Open: open, Parse: parseMemoryCheckpoint},
+		devices:   File[kubelet.DeviceCheckpoint]{Path: filepath.Join(paths.DevicePlugins, DeviceCheckpointName), Open: open, Parse: parseDeviceCheckpoint},
+		noDevices: &kubelet.DeviceCheckpoint{},
 	}
 }
 
@@ -36,7 +36,7 @@ func (r *CheckpointReader) Contents() CheckpointContents {
 type CheckpointContents struct{ cpu, memory, devices []byte }
 
 // Read returns a value that is == to the last one if no file has changed.
-func (r *CheckpointReader) Read() (checkpoints model.Checkpoints) {
+func (r *CheckpointReader) Read() (checkpoints kubelet.Checkpoints) {
 	var cpuErr, memoryErr, deviceErr error
 	checkpoints.CPU, cpuErr = r.cpu.Read()
 	checkpoints.Memory, memoryErr = r.memory.Read()

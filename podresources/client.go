@@ -16,7 +16,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	api "k8s.io/kubelet/pkg/apis/podresources/v1"
 
-	"github.com/numascout/numascout/topology/model"
+	"github.com/numascout/numascout/kubelet"
 )
 
 const (
@@ -43,7 +43,7 @@ type Client struct {
 	list      reply[api.ListPodResourcesResponse]
 	offer     reply[api.AllocatableResourcesResponse]
 	offerTime time.Time
-	answers   *model.Answers
+	answers   *kubelet.PodResources
 }
 
 // reply is the last answer to a call, and a digest that ignores its order.
@@ -75,7 +75,7 @@ func (c *Client) Close() {
 
 // Read asks the kubelet. While its answers stay the same it returns the same pointer, and decodes
 // nothing. An error's text is one line for an operator, the same for as long as the fault lasts.
-func (c *Client) Read(ctx context.Context) (*model.Answers, error) {
+func (c *Client) Read(ctx context.Context) (*kubelet.PodResources, error) {
 	if err := c.connect(); err != nil {
 		return nil, err
 	}

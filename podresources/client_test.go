@@ -10,26 +10,26 @@ import (
 	"google.golang.org/protobuf/proto"
 	api "k8s.io/kubelet/pkg/apis/podresources/v1"
 
-	"github.com/numascout/numascout/kube"
+	"github.com/numascout/numascout/internal/kube"
+	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/test/fakekubelet"
 	"github.com/numascout/numascout/test/fixture"
-	"github.com/numascout/numascout/topology/model"
 )
 
-func twoPods(first, second model.IDSet) fakekubelet.Books {
-	pod := func(name string, cpus model.IDSet) fakekubelet.Pod {
-		return fakekubelet.Pod{Namespace: "ns", Name: name, UID: name, Containers: []model.Holding{{Name: "app", CPUs: cpus}}}
+func twoPods(first, second kubelet.IDSet) fakekubelet.Books {
+	pod := func(name string, cpus kubelet.IDSet) fakekubelet.Pod {
+		return fakekubelet.Pod{Namespace: "ns", Name: name, UID: name, Containers: []kubelet.ContainerAssignment{{Name: "app", CPUs: cpus}}}
 	}
 	return fakekubelet.Books{CPUs: first.Union(second), Pods: []fakekubelet.Pod{pod("a", first), pod("b", second)}}
 }
 
-func startClient(t *testing.T) (*fakekubelet.Kubelet, func() *model.Answers) {
+func startClient(t *testing.T) (*fakekubelet.Kubelet, func() *kubelet.PodResources) {
 	t.Helper()
-	kubelet := fakekubelet.New(t, twoPods(model.NewIDSet(1, 4, 5), model.NewIDSet(2, 3, 6)))
-	kubelet.Start()
-	client := NewClient(kubelet.Socket())
+	fake := fakekubelet.New(t, twoPods(kubelet.NewIDSet(1, 4, 5), kubelet.NewIDSet(2, 3, 6)))
+	fake.Start()
+	client := NewClient(fake.Socket())
 	t.Cleanup(client.Close)
-	return kubelet, func() *model.Answers {
+	return fake, func() *kubelet.PodResources {
 		answers, err := client.Read(t.Context())
 		fixture.Must(t, err)
 		return answers
@@ -37,7 +37,7 @@ func startClient(t *testing.T) (*fakekubelet.Kubelet, func() *model.Answers) {
 }
 
 func TestAnswersChangeOnlyWithTheirContent(t *testing.T) {
-	kubelet, read := startClient(t)
+	fake, read := startClient(t)
 	first := read()
 	for range 10 {
 		if read() != first {
@@ -45,26 +45,26 @@ func TestAnswersChangeOnlyWithTheirContent(t *testing.T) {
 		}
 	}
 	// The pods swap CPUs whose sums are equal.
-	kubelet.ChangeSilently(func(books *fakekubelet.Books) { *books = twoPods(model.NewIDSet(2, 3, 5), model.NewIDSet(1, 4, 6)) })
+	fake.ChangeSilently(func(books *fakekubelet.Books) { *books = twoPods(kubelet.NewIDSet(2, 3, 5), kubelet.NewIDSet(1, 4, 6)) })
 	fixture.Expect(t, "CPUs", "2-3,5", read().Pods[0].Containers[0].CPUs.String())
 }
 
 func TestAtMostHalfOfTheRateLimitIsUsed(t *testing.T) {
 	start := time.Now()
-	kubelet, read := startClient(t)
+	fake, read := startClient(t)
 	for range 30 {
 		read()
 	}
 	// A slow machine can only lower the rate.
-	if allowed := 5 + 50*time.Since(start).Seconds(); float64(kubelet.Calls.Load()) > allowed {
-		t.Errorf("%d calls, where %.0f are allowed", kubelet.Calls.Load(), allowed)
+	if allowed := 5 + 50*time.Since(start).Seconds(); float64(fake.Calls.Load()) > allowed {
+		t.Errorf("%d calls, where %.0f are allowed", fake.Calls.Load(), allowed)
 	}
 }
 
 func TestOneHungCallDoesNotFailTheReading(t *testing.T) {
-	kubelet, read := startClient(t)
+	fake, read := startClient(t)
 	var hung atomic.Bool
-	kubelet.Inject(fakekubelet.Fault{Before: func(ctx context.Context) error {
+	fake.Inject(fakekubelet.Fault{Before: func(ctx context.Context) error {
 		if !hung.Swap(true) {
 			<-ctx.Done()
 		}
@@ -97,8 +97,8 @@ func TestDeviceEntriesAreJoined(t *testing.T) {
 		{ResourceName: "x/a", DeviceIds: []string{"2", "1"}, Topology: on(1)}, {ResourceName: "x/a", DeviceIds: []string{"1"}, Topology: on(0)},
 		{ResourceName: "x/b", DeviceIds: []string{"1"}, Topology: on(-1)}, {ResourceName: "x/b", DeviceIds: []string{"2"}},
 	}})
-	fixture.Expect(t, "devices", []model.Device{
-		{Resource: "x/a", ID: "1", NUMA: model.NewIDSet(0, 1)}, {Resource: "x/a", ID: "2", NUMA: model.NewIDSet(1)}, {Resource: "x/b", ID: "1"}, {Resource: "x/b", ID: "2"},
+	fixture.Expect(t, "devices", []kubelet.Device{
+		{Resource: "x/a", ID: "1", NUMA: kubelet.NewIDSet(0, 1)}, {Resource: "x/a", ID: "2", NUMA: kubelet.NewIDSet(1)}, {Resource: "x/b", ID: "1"}, {Resource: "x/b", ID: "2"},
 	}, answers.Devices)
 }
 
@@ -116,7 +116,7 @@ func TestLocalityOfDRADevices(t *testing.T) {
 }
 
 func FuzzDigest(f *testing.F) {
-	seed, err := proto.Marshal(twoPods(model.NewIDSet(1, 4), model.NewIDSet(2)).List())
+	seed, err := proto.Marshal(twoPods(kubelet.NewIDSet(1, 4), kubelet.NewIDSet(2)).List())
 	fixture.Must(f, err)
 	f.Add(seed)
 	f.Fuzz(func(t *testing.T, wire []byte) {

@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/numascout/numascout/kube"
-	"github.com/numascout/numascout/topology/model"
+	"github.com/numascout/numascout/internal/kube"
+	"github.com/numascout/numascout/kubelet"
 )
 
 // Node is what the agent keeps of its Node.
@@ -57,13 +57,13 @@ func WatchNode(client *kube.Client, name string, changed func()) (*kube.Watch[No
 }
 
 // WatchPods watches the pods of one node, and no others.
-func WatchPods(client *kube.Client, nodeName string, changed func()) (*kube.Watch[model.Pod], error) {
+func WatchPods(client *kube.Client, nodeName string, changed func()) (*kube.Watch[kubelet.Pod], error) {
 	pods, err := client.Core("pods")
-	return kube.NewWatch(pods, selector("spec.nodeName", nodeName), model.PodFromAPI, changed), err
+	return kube.NewWatch(pods, selector("spec.nodeName", nodeName), kubelet.PodFromAPI, changed), err
 }
 
 // WatchSlices watches one node's ResourceSlices for the locality of DRA devices.
-func WatchSlices(client *kube.Client, nodeName string, changed func()) (*kube.Watch[[]model.DeviceLocality], error) {
+func WatchSlices(client *kube.Client, nodeName string, changed func()) (*kube.Watch[[]kubelet.DeviceLocality], error) {
 	slices, err := client.Raw(schema.GroupVersionKind{Group: "resource.k8s.io", Version: "v1", Kind: "ResourceSlice"}, "resourceslices")
 	watch := kube.NewWatch(slices, selector("spec.nodeName", nodeName), localities, changed)
 	watch.BuiltIn = true
@@ -71,7 +71,7 @@ func WatchSlices(client *kube.Client, nodeName string, changed func()) (*kube.Wa
 }
 
 // localities reads the standard attribute, and failing that the names that vendors' drivers use.
-func localities(object *kube.Object) (found []model.DeviceLocality) {
+func localities(object *kube.Object) (found []kubelet.DeviceLocality) {
 	var slice struct {
 		Spec struct {
 			Driver  string
@@ -95,8 +95,8 @@ func localities(object *kube.Object) (found []model.DeviceLocality) {
 				attribute.Ints = []int64{*attribute.Int}
 			}
 			if nodes := idSet(attribute.Ints); !nodes.IsEmpty() {
-				claimed := model.ClaimedDevice{Driver: slice.Spec.Driver, Pool: slice.Spec.Pool.Name, Device: device.Name}
-				found = append(found, model.DeviceLocality{Device: claimed, NUMA: nodes})
+				claimed := kubelet.ClaimedDevice{Driver: slice.Spec.Driver, Pool: slice.Spec.Pool.Name, Device: device.Name}
+				found = append(found, kubelet.DeviceLocality{Device: claimed, NUMA: nodes})
 				break
 			}
 		}

@@ -14,23 +14,23 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/numascout/numascout/api/quantity"
-	"github.com/numascout/numascout/topology/model"
+	"github.com/numascout/numascout/kubelet"
 )
 
 // configFile is all of the kubelet's configuration that numascout reads.
 type configFile struct {
-	Kind                         string               `json:"kind,omitempty"`
-	CPUManagerPolicy             string               `json:"cpuManagerPolicy,omitempty"`
-	CPUManagerPolicyOptions      model.Options        `json:"cpuManagerPolicyOptions,omitempty"`
-	CPUManagerReconcilePeriod    metav1.Duration      `json:"cpuManagerReconcilePeriod,omitzero"`
-	MemoryManagerPolicy          string               `json:"memoryManagerPolicy,omitempty"`
-	TopologyManagerPolicy        model.TopologyPolicy `json:"topologyManagerPolicy,omitempty"`
-	TopologyManagerScope         model.TopologyScope  `json:"topologyManagerScope,omitempty"`
-	TopologyManagerPolicyOptions model.Options        `json:"topologyManagerPolicyOptions,omitempty"`
-	ReservedSystemCPUs           string               `json:"reservedSystemCPUs,omitempty"`
-	ReservedMemory               []memoryReservation  `json:"reservedMemory,omitempty"`
-	FeatureGates                 map[string]bool      `json:"featureGates,omitempty"`
-	TLSCertFile                  string               `json:"tlsCertFile,omitempty"`
+	Kind                         string                 `json:"kind,omitempty"`
+	CPUManagerPolicy             string                 `json:"cpuManagerPolicy,omitempty"`
+	CPUManagerPolicyOptions      kubelet.Options        `json:"cpuManagerPolicyOptions,omitempty"`
+	CPUManagerReconcilePeriod    metav1.Duration        `json:"cpuManagerReconcilePeriod,omitzero"`
+	MemoryManagerPolicy          string                 `json:"memoryManagerPolicy,omitempty"`
+	TopologyManagerPolicy        kubelet.TopologyPolicy `json:"topologyManagerPolicy,omitempty"`
+	TopologyManagerScope         kubelet.TopologyScope  `json:"topologyManagerScope,omitempty"`
+	TopologyManagerPolicyOptions kubelet.Options        `json:"topologyManagerPolicyOptions,omitempty"`
+	ReservedSystemCPUs           string                 `json:"reservedSystemCPUs,omitempty"`
+	ReservedMemory               []memoryReservation    `json:"reservedMemory,omitempty"`
+	FeatureGates                 map[string]bool        `json:"featureGates,omitempty"`
+	TLSCertFile                  string                 `json:"tlsCertFile,omitempty"`
 }
 
 type memoryReservation struct {
@@ -74,8 +74,8 @@ func parseConfigz(data []byte) (*configFile, error) {
 
 // reading returns what the configuration says. A policy that it leaves out stays unknown, since
 // a flag may set it.
-func (f *configFile) reading(source model.ConfigSource) model.KubeletConfig {
-	settings := model.Settings{
+func (f *configFile) reading(source kubelet.ConfigSource) kubelet.ObservedConfig {
+	settings := kubelet.Config{
 		CPUManager: managerOf(f.CPUManagerPolicy), CPUOptions: f.CPUManagerPolicyOptions,
 		MemoryManager: managerOf(f.MemoryManagerPolicy), TopologyOptions: f.TopologyManagerPolicyOptions,
 		ReconcileSeconds: int(math.Ceil(f.CPUManagerReconcilePeriod.Seconds())),
@@ -84,29 +84,29 @@ func (f *configFile) reading(source model.ConfigSource) model.KubeletConfig {
 	maps.DeleteFunc(settings.FeatureGates, func(gate string, _ bool) bool { return !bearsOnAdmission(gate) })
 	for _, reservation := range f.ReservedMemory {
 		if settings.ReservedMemory == nil {
-			settings.ReservedMemory = map[int]model.Amounts{}
+			settings.ReservedMemory = map[int]kubelet.Amounts{}
 		}
-		amounts := model.Amounts{}
+		amounts := kubelet.Amounts{}
 		for name, limit := range reservation.Limits {
-			amounts[model.Resource(name)] = limit.Value()
+			amounts[kubelet.Resource(name)] = limit.Value()
 		}
 		settings.ReservedMemory[reservation.NUMANode] = amounts
 	}
 	var err error
-	if settings.ReservedCPUs, err = model.ParseIDSet(f.ReservedSystemCPUs); err != nil {
-		return model.KubeletConfig{Problem: "reservedSystemCPUs in the kubelet's configuration: " + err.Error()}
+	if settings.ReservedCPUs, err = kubelet.ParseIDSet(f.ReservedSystemCPUs); err != nil {
+		return kubelet.ObservedConfig{Problem: "reservedSystemCPUs in the kubelet's configuration: " + err.Error()}
 	}
 
-	config := model.KubeletConfig{Settings: settings, Source: source}
-	policy, scope := f.TopologyManagerPolicy, cmp.Or(f.TopologyManagerScope, model.ScopeContainer)
-	known := []model.TopologyPolicy{model.PolicyNone, model.PolicyBestEffort, model.PolicyRestricted, model.PolicySingleNUMANode}
+	config := kubelet.ObservedConfig{Config: settings, Source: source}
+	policy, scope := f.TopologyManagerPolicy, cmp.Or(f.TopologyManagerScope, kubelet.ScopeContainer)
+	known := []kubelet.TopologyPolicy{kubelet.PolicyNone, kubelet.PolicyBestEffort, kubelet.PolicyRestricted, kubelet.PolicySingleNUMANode}
 	switch {
 	case policy == "":
 		config.Problem = "the kubelet's configuration file leaves out topologyManagerPolicy, which a flag may set"
-	case !slices.Contains(known, policy) || scope != model.ScopeContainer && scope != model.ScopePod:
+	case !slices.Contains(known, policy) || scope != kubelet.ScopeContainer && scope != kubelet.ScopePod:
 		config.Problem = fmt.Sprintf("numascout does not know the topology policy %.40q with scope %.40q", policy, scope)
 	default:
-		config.Settings.Policy, config.Settings.Scope = policy, scope
+		config.Config.Policy, config.Config.Scope = policy, scope
 	}
 	return config
 }

@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/test/fixture"
-	"github.com/numascout/numascout/topology/model"
 )
 
 const kubeletYAML = `apiVersion: kubelet.config.k8s.io/v1beta1
@@ -30,9 +30,9 @@ func readConfigText(t *testing.T, text string) ConfigReading {
 }
 
 func TestConfigFileAsEditorsSaveIt(t *testing.T) {
-	want := model.Settings{
-		Policy: model.PolicyRestricted, Scope: model.ScopeContainer, CPUManager: model.ManagerOn, CPUOptions: model.Options{"full-pcpus-only": "true"},
-		ReservedCPUs: model.NewIDSet(0, 1), ReservedMemory: map[int]model.Amounts{0: {model.Memory: 1 << 30}},
+	want := kubelet.Config{
+		Policy: kubelet.PolicyRestricted, Scope: kubelet.ScopeContainer, CPUManager: kubelet.ManagerOn, CPUOptions: kubelet.Options{"full-pcpus-only": "true"},
+		ReservedCPUs: kubelet.NewIDSet(0, 1), ReservedMemory: map[int]kubelet.Amounts{0: {kubelet.Memory: 1 << 30}},
 		FeatureGates: map[string]bool{"PodLevelResourceManagers": true}, ReconcileSeconds: 5,
 	}
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(kubeletYAML)
@@ -41,7 +41,7 @@ func TestConfigFileAsEditorsSaveIt(t *testing.T) {
 		"clean": kubeletYAML, "CRLF": strings.ReplaceAll(kubeletYAML, "\n", "\r\n"), "BOM": "\ufeff" + kubeletYAML, "UTF-16": utf16,
 		"marker": "---\n" + kubeletYAML, "mirrored": string(TrimConfig([]byte(kubeletYAML))),
 	} {
-		fixture.Expect(t, name, want, readConfigText(t, text).Settings)
+		fixture.Expect(t, name, want, readConfigText(t, text).Config)
 	}
 }
 
@@ -53,8 +53,8 @@ func TestAPolicyThatIsNotStatedIsUnknown(t *testing.T) {
 		"kind: Config":                   "not KubeletConfiguration",
 		"a: [":                           "does not parse",
 	} {
-		if got := readConfigText(t, text); got.Settings.Policy != model.PolicyUnknown || !strings.Contains(got.Problem, cause) {
-			t.Errorf("%q gave %+v", text, got.KubeletConfig)
+		if got := readConfigText(t, text); got.Config.Policy != kubelet.PolicyUnknown || !strings.Contains(got.Problem, cause) {
+			t.Errorf("%q gave %+v", text, got.ObservedConfig)
 		}
 	}
 }

@@ -10,12 +10,12 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/cert"
 
-	"github.com/numascout/numascout/topology/model"
+	"github.com/numascout/numascout/kubelet"
 )
 
 // ConfigReading is the kubelet's configuration, and how it was come by.
 type ConfigReading struct {
-	model.KubeletConfig
+	kubelet.ObservedConfig
 	// Transient is set if /configz failed in a way that is likely to end within seconds.
 	Transient bool
 	file      *configFile
@@ -29,12 +29,12 @@ func ReadConfig(ctx context.Context, paths Paths, cluster *rest.Config, node *No
 	if cluster != nil && node != nil {
 		var live *configFile
 		if live, configzErr = fetchConfigz(ctx, cluster, *node, servingCertificates(paths, file)); configzErr == nil {
-			return ConfigReading{KubeletConfig: live.reading(model.FromConfigz), file: live}
+			return ConfigReading{ObservedConfig: live.reading(kubelet.FromConfigz), file: live}
 		}
 	}
 	reading := ConfigReading{Transient: errors.Is(configzErr, errUnreachable) || errors.Is(configzErr, errUnauthenticated), file: file}
 	if fileErr == nil {
-		reading.KubeletConfig = file.reading(model.FromFile)
+		reading.ObservedConfig = file.reading(kubelet.FromFile)
 	} else {
 		reading.Problem = fileErr.Error() + "; set --kubelet-config"
 	}
@@ -74,16 +74,16 @@ func certificatePaths(paths Paths, config *configFile) []string {
 
 // readRecordedConfig reads a capture's configuration: the answer of /configz, else the file.
 func readRecordedConfig(open func(string) (fs.File, error)) ConfigReading {
-	source := model.FromConfigz
+	source := kubelet.FromConfigz
 	file, err := (&File[configFile]{Path: recorded(configzName), Open: open, Parse: parseConfigz}).Read()
 	if errors.Is(err, fs.ErrNotExist) {
-		source = model.FromFile
+		source = kubelet.FromFile
 		file, err = (&File[configFile]{Path: recorded(configName), Open: open, Parse: parseConfigFile}).Read()
 	}
 	if errors.Is(err, fs.ErrNotExist) {
-		return ConfigReading{KubeletConfig: model.KubeletConfig{Problem: "the capture has no " + recorded(configzName)}}
+		return ConfigReading{ObservedConfig: kubelet.ObservedConfig{Problem: "the capture has no " + recorded(configzName)}}
 	} else if err != nil {
-		return ConfigReading{KubeletConfig: model.KubeletConfig{Problem: err.Error()}}
+		return ConfigReading{ObservedConfig: kubelet.ObservedConfig{Problem: err.Error()}}
 	}
-	return ConfigReading{KubeletConfig: file.reading(source), file: file}
+	return ConfigReading{ObservedConfig: file.reading(source), file: file}
 }

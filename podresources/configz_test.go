@@ -20,8 +20,8 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/test/fixture"
-	"github.com/numascout/numascout/topology/model"
 )
 
 // issue returns a certificate for the name, self-signed if there is no issuer.
@@ -86,7 +86,7 @@ func TestTheTokenGoesOnlyToAVerifiedKubelet(t *testing.T) {
 			}
 			got := ReadConfig(t.Context(), paths, &rest.Config{BearerToken: "token", TLSClientConfig: c.cluster}, node)
 			fixture.Expect(t, "the token was sent", c.trusted, gotToken.Load())
-			fixture.Expect(t, "the policy is known", c.trusted, got.Settings.Policy == model.PolicySingleNUMANode)
+			fixture.Expect(t, "the policy is known", c.trusted, got.Config.Policy == kubelet.PolicySingleNUMANode)
 		})
 	}
 }

@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/cert"
 
-	"github.com/numascout/numascout/topology/model"
+	"github.com/numascout/numascout/kubelet"
 )
 
 // All that leaves the kubelet's files, for a capture or the mirror, is decoded into our own types
@@ -25,7 +25,7 @@ func trim[T any](data []byte) []byte {
 	if err != nil {
 		return []byte(unparsed)
 	}
-	return model.JSON(value)
+	return kubelet.JSON(value)
 }
 
 // TrimCPUCheckpoint returns the part of the file that numascout reads.
@@ -44,7 +44,7 @@ func TrimConfig(data []byte) []byte {
 	if err != nil {
 		return []byte(unparsed)
 	}
-	return model.JSON(file.withoutPaths())
+	return kubelet.JSON(file.withoutPaths())
 }
 
 func (f configFile) withoutPaths() *configFile {
@@ -82,23 +82,23 @@ func (r Recording) Export() (map[string][]byte, error) {
 	add(CPUCheckpointName, r.Contents.cpu, TrimCPUCheckpoint)
 	add(MemoryCheckpointName, r.Contents.memory, TrimMemoryCheckpoint)
 	add(DeviceCheckpointName, r.Contents.devices, TrimDeviceCheckpoint)
-	if file := r.Config.file; file != nil && r.Config.Source == model.FromConfigz {
-		files[recorded(configzName)] = model.JSON(configzReply{file.withoutPaths()})
+	if file := r.Config.file; file != nil && r.Config.Source == kubelet.FromConfigz {
+		files[recorded(configzName)] = kubelet.JSON(configzReply{file.withoutPaths()})
 	} else if file != nil {
-		files[recorded(configName)] = model.JSON(file.withoutPaths())
+		files[recorded(configName)] = kubelet.JSON(file.withoutPaths())
 	}
 	nodeOfPods := ""
 	if r.Node != nil {
 		node := corev1.Node{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Node"}, ObjectMeta: metav1.ObjectMeta{Name: r.Node.Name}}
 		node.Status.NodeInfo.KubeletVersion = r.Node.KubeletVersion
-		files[recorded(nodeName)], nodeOfPods = model.JSON(node), node.Name
+		files[recorded(nodeName)], nodeOfPods = kubelet.JSON(node), node.Name
 	}
 	if r.Pods != nil {
 		list := corev1.PodList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "PodList"}, Items: []corev1.Pod{}}
 		for _, pod := range r.Pods {
 			list.Items = append(list.Items, podToAPI(pod, nodeOfPods))
 		}
-		files[recorded(podsName)] = model.JSON(list)
+		files[recorded(podsName)] = kubelet.JSON(list)
 	}
 	var listErr, offerErr error
 	if r.List != nil && r.Offer != nil {

@@ -6,26 +6,26 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/numascout/numascout/topology/model"
+	"github.com/numascout/numascout/kubelet"
 )
 
-// podToAPI is the inverse of model.PodFromAPI.
-func podToAPI(pod model.Pod, node string) corev1.Pod {
+// podToAPI is the inverse of kubelet.PodFromAPI.
+func podToAPI(pod kubelet.Pod, node string) corev1.Pod {
 	api := corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: pod.Ref.Namespace, Name: pod.Ref.Name, UID: types.UID(pod.Ref.UID), CreationTimestamp: metav1.NewTime(pod.Created),
 		},
 		Spec:   corev1.PodSpec{NodeName: node},
-		Status: corev1.PodStatus{Phase: corev1.PodPhase(pod.Phase), Reason: pod.Refusal},
+		Status: corev1.PodStatus{Phase: corev1.PodPhase(pod.Phase), Reason: pod.RejectionReason},
 	}
 	if pod.KubeletUID != pod.Ref.UID {
 		metav1.SetMetaDataAnnotation(&api.ObjectMeta, corev1.MirrorPodAnnotationKey, pod.KubeletUID)
 	}
 	if pod.QoSLevel != "" {
-		metav1.SetMetaDataAnnotation(&api.ObjectMeta, model.QoSAnnotation, pod.QoSLevel)
+		metav1.SetMetaDataAnnotation(&api.ObjectMeta, kubelet.QoSAnnotation, pod.QoSLevel)
 	}
-	if pod.Refusal != "" {
-		api.Status.Message = model.RefusalPrefix
+	if pod.RejectionReason != "" {
+		api.Status.Message = kubelet.RejectionPrefix
 	}
 	if pod.Guaranteed {
 		api.Status.QOSClass = corev1.PodQOSGuaranteed
@@ -51,7 +51,7 @@ func podToAPI(pod model.Pod, node string) corev1.Pod {
 	return api
 }
 
-func containerToAPI(container model.Container) corev1.Container {
+func containerToAPI(container kubelet.Container) corev1.Container {
 	requests := corev1.ResourceList{corev1.ResourceCPU: *resource.NewMilliQuantity(container.MilliCPU, resource.DecimalSI)}
 	for name, amount := range container.Requests {
 		requests[corev1.ResourceName(name)] = name.Quantity(amount)
@@ -63,7 +63,7 @@ func containerToAPI(container model.Container) corev1.Container {
 	return spec
 }
 
-func statusToAPI(container model.Container) corev1.ContainerStatus {
+func statusToAPI(container kubelet.Container) corev1.ContainerStatus {
 	status := corev1.ContainerStatus{Name: container.Name}
 	if container.ID != "" {
 		status.ContainerID = "runtime://" + container.ID

@@ -13,7 +13,7 @@ import (
 	api "k8s.io/kubelet/pkg/apis/podresources/v1"
 
 	"github.com/numascout/numascout/api/quantity"
-	"github.com/numascout/numascout/topology/model"
+	"github.com/numascout/numascout/kubelet"
 )
 
 // The files of a capture's kubelet folder, beside the checkpoints.
@@ -33,16 +33,16 @@ func recorded(name string) string { return path.Join(recordingDir, name) }
 type Recording struct {
 	List        *api.ListPodResourcesResponse
 	Offer       *api.AllocatableResourcesResponse
-	Checkpoints model.Checkpoints
+	Checkpoints kubelet.Checkpoints
 	Contents    CheckpointContents
 	Config      ConfigReading
 	Node        *Node
 	// Pods is nil if they could not be listed, and empty if there were none.
-	Pods []model.Pod
+	Pods []kubelet.Pod
 }
 
 // Answers returns the kubelet's answers, or nil if either is missing.
-func (r Recording) Answers() *model.Answers {
+func (r Recording) Answers() *kubelet.PodResources {
 	if r.List == nil || r.Offer == nil {
 		return nil
 	}
@@ -63,10 +63,10 @@ func ReadRecording(capture fs.FS) (Recording, error) {
 	}
 	pods, podsErr := readRecorded(capture, podsName, parseJSON[corev1.PodList])
 	if pods != nil {
-		r.Pods = []model.Pod{}
+		r.Pods = []kubelet.Pod{}
 		for i := range pods.Items {
 			if on := pods.Items[i].Spec.NodeName; node == nil || on == node.Name {
-				r.Pods = append(r.Pods, model.PodFromAPI(&pods.Items[i]))
+				r.Pods = append(r.Pods, kubelet.PodFromAPI(&pods.Items[i]))
 			}
 		}
 	}

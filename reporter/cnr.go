@@ -11,9 +11,9 @@ import (
 
 	"github.com/numascout/numascout/api/cnr"
 	"github.com/numascout/numascout/api/quantity"
-	"github.com/numascout/numascout/kube"
-	"github.com/numascout/numascout/topology/model"
-	"github.com/numascout/numascout/topology/zone"
+	"github.com/numascout/numascout/internal/kube"
+	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/kubelet/codec"
 )
 
 // cnrPlanner plans the writes of a CustomNodeResource, whose lists other writers share.
@@ -59,7 +59,7 @@ func (p *cnrPlanner) parse(stored *kube.Object) storedCNR {
 		object, damaged := ParseCNR(stored)
 		zones := object.Status.TopologyZone
 		object.Status.TopologyZone = nil
-		p.version, p.stored = version, storedCNR{object, model.JSON(zones), damaged || len(zones) > 0, zone.AreOurs(zones)}
+		p.version, p.stored = version, storedCNR{object, kubelet.JSON(zones), damaged || len(zones) > 0, codec.AreOurs(zones)}
 	}
 	return p.stored
 }
@@ -84,13 +84,13 @@ func (p *cnrPlanner) Create(want *Want[cnr.CustomNodeResource]) []byte {
 	created := overlay(&cnr.CustomNodeResource{TypeMeta: wanted.TypeMeta}, wanted, metav1.Now())
 	created.Name, created.OwnerReferences = wanted.Name, ownedBy(nil, wanted.Name, want.NodeUID)
 	created.Spec.Taints, created.Status = nil, cnr.Status{}
-	return model.JSON(created)
+	return kubelet.JSON(created)
 }
 
 func (p *cnrPlanner) Patches(object *kube.Object, want *Want[cnr.CustomNodeResource]) (patches []request) {
 	stored, wanted := p.parse(object), *want.Object()
 	if p.wanted != want.Object() {
-		p.wanted, p.zones = want.Object(), model.JSON(wanted.Status.TopologyZone)
+		p.wanted, p.zones = want.Object(), kubelet.JSON(wanted.Status.TopologyZone)
 	}
 	if p.oldCRD {
 		wanted.Spec.Taints = nil

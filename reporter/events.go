@@ -16,8 +16,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/numascout/numascout/kube"
-	"github.com/numascout/numascout/topology/model"
+	"github.com/numascout/numascout/internal/kube"
+	"github.com/numascout/numascout/kubelet"
 )
 
 const (
@@ -65,7 +65,7 @@ func (e *Events) Run(ctx context.Context) {
 }
 
 func (e *Events) send(ctx context.Context, event *corev1.Event) error {
-	_, err := e.resource.Create(ctx, event.Namespace, model.JSON(event))
+	_, err := e.resource.Create(ctx, event.Namespace, kubelet.JSON(event))
 	return err
 }
 
@@ -91,19 +91,19 @@ func (e *Events) record(event *corev1.Event) {
 }
 
 // Conditions records each transition. A condition that starts out True is none, but for AgentReady.
-func (e *Events) Conditions(before, after []model.Condition) {
+func (e *Events) Conditions(before, after []kubelet.Condition) {
 	for _, condition := range after {
-		old := model.Node{Conditions: before}.Condition(condition.Type)
-		unremarkable := old.Reason == "" && condition.Status == model.True && condition.Type != model.AgentReady
-		if !unremarkable && (old.Status != condition.Status || old.Reason != condition.Reason && condition.Status != model.True) {
+		old := kubelet.Node{Conditions: before}.Condition(condition.Type)
+		unremarkable := old.Reason == "" && condition.Status == kubelet.True && condition.Type != kubelet.AgentReady
+		if !unremarkable && (old.Status != condition.Status || old.Reason != condition.Reason && condition.Status != kubelet.True) {
 			e.record(e.transition(condition))
 		}
 	}
 }
 
-func (e *Events) transition(condition model.Condition) *corev1.Event {
+func (e *Events) transition(condition kubelet.Condition) *corev1.Event {
 	eventType, message := corev1.EventTypeWarning, condition.Reason
-	if condition.Status == model.True || condition.Type == model.AgentReady {
+	if condition.Status == kubelet.True || condition.Type == kubelet.AgentReady {
 		eventType = corev1.EventTypeNormal
 	}
 	if condition.Message != "" {
@@ -113,15 +113,15 @@ func (e *Events) transition(condition model.Condition) *corev1.Event {
 }
 
 // Findings records each warning or error that has begun, on its pod or else on the Node.
-func (e *Events) Findings(before, after []model.Finding) {
+func (e *Events) Findings(before, after []kubelet.Finding) {
 	for _, finding := range after {
-		if finding.Severity == model.SeverityNote || slices.ContainsFunc(before, func(old model.Finding) bool {
+		if finding.Severity == kubelet.SeverityNote || slices.ContainsFunc(before, func(old kubelet.Finding) bool {
 			return old.Key() == finding.Key() && old.Severity == finding.Severity
 		}) {
 			continue
 		}
 		object, message := e.node, fmt.Sprintf("expected %s, saw %s. %s", finding.Expected, finding.Seen, finding.Remedy)
-		if pod := finding.Pod; pod.UID != "" && pod.UID != model.UnknownUID {
+		if pod := finding.Pod; pod.UID != "" && pod.UID != kubelet.UnknownUID {
 			object = corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: types.UID(pod.UID)}
 		}
 		if finding.Container != "" {
@@ -132,6 +132,6 @@ func (e *Events) Findings(before, after []model.Finding) {
 }
 
 // Last records a transition at once, since the process is about to end.
-func (e *Events) Last(ctx context.Context, condition model.Condition) error {
+func (e *Events) Last(ctx context.Context, condition kubelet.Condition) error {
 	return e.send(ctx, e.transition(condition))
 }

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
-	"github.com/numascout/numascout/kube"
+	"github.com/numascout/numascout/internal/kube"
 )
 
 const echoTimeout = 5 * time.Second

@@ -8,8 +8,8 @@ import (
 	"github.com/k8stopologyawareschedwg/podfingerprint"
 
 	"github.com/numascout/numascout/api/quantity"
-	"github.com/numascout/numascout/kube"
-	"github.com/numascout/numascout/topology/model"
+	"github.com/numascout/numascout/internal/kube"
+	"github.com/numascout/numascout/kubelet"
 )
 
 // nrtPlanner plans the writes of a NodeResourceTopology, whose content is all ours.
@@ -30,7 +30,7 @@ func parseNRT(stored *kube.Object) (content nrtContent) {
 func (nrtPlanner) Create(want *Want[api.NodeResourceTopology]) []byte {
 	created := *want.Object()
 	created.OwnerReferences = ownedBy(nil, created.Name, want.NodeUID)
-	return model.JSON(created)
+	return kubelet.JSON(created)
 }
 
 func (nrtPlanner) Patches(stored *kube.Object, want *Want[api.NodeResourceTopology]) []request {

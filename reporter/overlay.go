@@ -9,13 +9,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/numascout/numascout/api/cnr"
-	"github.com/numascout/numascout/topology/model"
-	"github.com/numascout/numascout/topology/zone"
+	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/kubelet/codec"
 )
 
 // relayedAnnotation lists what we wrote for plugins under names that are not ours. Without it, an
 // agent that restarts could not tell those entries from other writers', and remove them in time.
-const relayedAnnotation = model.KeyPrefix + "relayed"
+const relayedAnnotation = kubelet.KeyPrefix + "relayed"
 
 // relayed is a sorted list of entries, each as "field:name".
 type relayed []string
@@ -27,7 +27,7 @@ func relayedIn(object *cnr.CustomNodeResource) (entries relayed) {
 
 func (r relayed) recordIn(object *cnr.CustomNodeResource) {
 	if slices.Sort(r); len(r) > 0 {
-		metav1.SetMetaDataAnnotation(&object.ObjectMeta, relayedAnnotation, string(model.JSON(slices.Compact(r))))
+		metav1.SetMetaDataAnnotation(&object.ObjectMeta, relayedAnnotation, string(kubelet.JSON(slices.Compact(r))))
 	}
 }
 
@@ -61,11 +61,11 @@ func (o *overlayer) wrote(field, name string) bool {
 func isOurName(field, name string) bool {
 	switch field {
 	case "condition":
-		return slices.Contains(model.ConditionTypes(), model.ConditionType(name))
+		return slices.Contains(kubelet.ConditionTypes(), kubelet.ConditionType(name))
 	case "property":
-		return slices.Contains(zone.PropertyNames(), name)
+		return slices.Contains(codec.PropertyNames(), name)
 	default:
-		return strings.HasPrefix(name, model.KeyPrefix)
+		return strings.HasPrefix(name, kubelet.KeyPrefix)
 	}
 }
 

@@ -9,12 +9,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/numascout/numascout/topology/model"
+	"github.com/numascout/numascout/kubelet"
 )
 
 // changedMembers returns the inside of the merge patch from one object to another, or nil.
 func changedMembers[T any](from, to T) []byte {
-	before, after := model.JSON(from), model.JSON(to)
+	before, after := kubelet.JSON(from), kubelet.JSON(to)
 	if bytes.Equal(before, after) {
 		return nil
 	}
@@ -24,7 +24,7 @@ func changedMembers[T any](from, to T) []byte {
 
 // member returns "name":value.
 func member(name string, value []byte) []byte {
-	return slices.Concat(model.JSON(name), []byte(":"), value)
+	return slices.Concat(kubelet.JSON(name), []byte(":"), value)
 }
 
 // jsonObject returns the JSON object of the members, or nil if all are empty.

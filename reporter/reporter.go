@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/numascout/numascout/api/cnr"
-	"github.com/numascout/numascout/kube"
-	"github.com/numascout/numascout/topology/nrt"
+	"github.com/numascout/numascout/internal/kube"
+	"github.com/numascout/numascout/internal/report/nrt"
 )
 
 // Options is what a Reporter needs.

@@ -8,8 +8,8 @@ import (
 	"github.com/cespare/xxhash/v2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/numascout/numascout/kube"
-	"github.com/numascout/numascout/topology/zone"
+	"github.com/numascout/numascout/internal/kube"
+	"github.com/numascout/numascout/kubelet/codec"
 )
 
 // planner knows one kind of object.
@@ -55,7 +55,7 @@ func (r request) key() requestKey {
 
 // plan returns the next write or, if none is due, how the object stands.
 func (k *Keeper[T]) plan(stored *kube.Object, want *Want[T]) (next *request, state State, problem string) {
-	marked := stored != nil && stored.Labels[zone.ManagedLabel] == "true"
+	marked := stored != nil && stored.Labels[codec.ManagedLabel] == "true"
 	if marked {
 		k.ownUID = stored.UID // and so it stays ours if another writer drops the label
 	}

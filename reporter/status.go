@@ -9,7 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/numascout/numascout/kube"
+	"github.com/numascout/numascout/internal/kube"
 )
 
 // reportOutage says why the object cannot be watched.

@@ -18,11 +18,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/numascout/numascout/agent/plugins"
 	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/internal/plugins"
+	"github.com/numascout/numascout/kubelet/codec"
 	"github.com/numascout/numascout/reporterplugin"
 	"github.com/numascout/numascout/test/fixture"
-	"github.com/numascout/numascout/topology/zone"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -85,7 +85,7 @@ func TestEveryFieldReachesTheAgent(t *testing.T) {
 	}
 	dir := fixture.SocketDir(t)
 	serve(t, dir, reporterplugin.Plugin{Name: "p", Report: func(context.Context) (reporterplugin.Report, error) { return report, nil }})
-	want := zone.Contribution{
+	want := codec.Contribution{
 		Plugin: "p", Labels: report.Labels, Annotations: report.Annotations,
 		Spec:   cnr.Spec{NodeResourceProperties: report.Properties, Taints: report.Taints},
 		Status: cnr.Status{Resources: report.Resources, TopologyZone: report.Zones, Conditions: report.Conditions, NodeMetricStatus: report.NodeMetrics},

@@ -10,8 +10,8 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // the providers that kubectl knows
 
-	"github.com/numascout/numascout/cmd/cli"
 	"github.com/numascout/numascout/cmd/kubectl-numa/command"
+	"github.com/numascout/numascout/internal/cli"
 )
 
 // version is set by the linker.

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/numascout/numascout/agent/capture"
-	"github.com/numascout/numascout/agent/debug"
-	"github.com/numascout/numascout/cmd/cli"
+	"github.com/numascout/numascout/internal/capture"
+	"github.com/numascout/numascout/internal/cli"
+	"github.com/numascout/numascout/internal/debug"
 )
 
 func captureCommand() *cobra.Command {

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/yaml"
 
-	"github.com/numascout/numascout/agent/config"
+	"github.com/numascout/numascout/internal/config"
 )
 
 func configCommand() *cobra.Command {

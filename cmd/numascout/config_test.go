@@ -22,7 +22,7 @@ func runConfig(args ...string) (out, warnings string, err error) {
 }
 
 func TestConfigCheck(t *testing.T) {
-	full := fixture.Path("agent", "config", "testdata", "full.yaml")
+	full := fixture.Path("internal", "config", "testdata", "full.yaml")
 	tied := filepath.Join(t.TempDir(), "tied.yaml")
 	fixture.Write(t, tied, bytes.ReplaceAll(fixture.Read(t, full), []byte("priority: 20"), []byte("priority: 10")))
 	for _, test := range []struct {
@@ -45,7 +45,7 @@ func TestConfigCheck(t *testing.T) {
 }
 
 func TestConfigCheckPrintsAFileOfTheSameSettings(t *testing.T) {
-	first, _, err := runConfig("check", fixture.Path("agent", "config", "testdata", "full.yaml"))
+	first, _, err := runConfig("check", fixture.Path("internal", "config", "testdata", "full.yaml"))
 	fixture.Must(t, err)
 	printed := filepath.Join(t.TempDir(), "printed.yaml")
 	fixture.Write(t, printed, []byte(first))

@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/numascout/numascout/cmd/cli"
-	"github.com/numascout/numascout/render"
+	"github.com/numascout/numascout/internal/cli"
+	"github.com/numascout/numascout/internal/render"
 )
 
 // version is set by the linker in a release.

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/numascout/numascout/agent/mirror"
+	"github.com/numascout/numascout/internal/statecopy"
 	"github.com/numascout/numascout/podresources"
 )
 
@@ -19,9 +19,9 @@ func mirrorCommand() *cobra.Command {
   numascout run --kubelet-root /mirror --pod-resources-socket /pod-resources/kubelet.sock`,
 		RunE: func(command *cobra.Command, _ []string) error {
 			if check {
-				return mirror.Check(to)
+				return statecopy.Check(to)
 			}
-			return mirror.Run(command.Context(), from.WithDefaults(), to, startDaemon())
+			return statecopy.Run(command.Context(), from.WithDefaults(), to, startDaemon())
 		},
 	}
 	addKubeletFlags(command.Flags(), &from)

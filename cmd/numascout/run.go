@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/numascout/numascout/agent"
-	"github.com/numascout/numascout/cmd/cli"
-	"github.com/numascout/numascout/kube"
+	"github.com/numascout/numascout/internal/cli"
+	"github.com/numascout/numascout/internal/kube"
 )
 
 func runCommand() *cobra.Command {

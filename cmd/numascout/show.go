@@ -10,11 +10,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/numascout/numascout/agent"
-	"github.com/numascout/numascout/agent/capture"
-	"github.com/numascout/numascout/cmd/cli"
-	"github.com/numascout/numascout/kube"
-	"github.com/numascout/numascout/render"
-	"github.com/numascout/numascout/topology/zone"
+	"github.com/numascout/numascout/internal/capture"
+	"github.com/numascout/numascout/internal/cli"
+	"github.com/numascout/numascout/internal/kube"
+	"github.com/numascout/numascout/internal/render"
+	"github.com/numascout/numascout/kubelet/codec"
 )
 
 // sceneFlags choose between this machine and a capture.
@@ -85,9 +85,9 @@ func showCommand() *cobra.Command {
 				node.Findings, node.FindingsOmitted = report.Findings, 0
 				return render.Tree(command.OutOrStdout(), node, screen)
 			}
-			object := zone.ToCNR(node)
+			object := codec.ToCNR(node)
 			if running := scene.Notes.Agent; running != nil {
-				zone.AddDeviceZones(object, node, running.DeviceZones)
+				codec.AddDeviceZones(object, node, running.DeviceZones)
 			}
 			return printAs(command.OutOrStdout(), output, object)
 		})

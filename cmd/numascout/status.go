@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/numascout/numascout/agent/debug"
-	"github.com/numascout/numascout/cmd/cli"
+	"github.com/numascout/numascout/internal/cli"
+	"github.com/numascout/numascout/internal/debug"
 )
 
 const statusTimeout = 30 * time.Second

@@ -17,10 +17,10 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/internal/report/nrt"
 	"github.com/numascout/numascout/test/fakekubelet"
 	"github.com/numascout/numascout/test/fixture"
 	"github.com/numascout/numascout/test/rig"
-	"github.com/numascout/numascout/topology/nrt"
 )
 
 // lull keeps one change from counting as part of a burst with the last.

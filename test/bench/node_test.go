@@ -14,10 +14,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/dynamic"
 
+	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/test/fakekubelet"
 	"github.com/numascout/numascout/test/fixture"
 	"github.com/numascout/numascout/test/rig"
-	"github.com/numascout/numascout/topology/model"
 )
 
 // shape is a machine with two threads a core and two sockets, and its number of pods.
@@ -43,7 +43,7 @@ func (s shape) writeHardware(b *testing.B) string {
 	for cpu := range s.cpus {
 		write(cpu/2, "cpu/cpu%d/topology/core_id", cpu)
 		write(cpu*2/s.cpus, "cpu/cpu%d/topology/physical_package_id", cpu)
-		write(model.NewIDSet(cpu, cpu^1), "cpu/cpu%d/topology/thread_siblings_list", cpu)
+		write(kubelet.NewIDSet(cpu, cpu^1), "cpu/cpu%d/topology/thread_siblings_list", cpu)
 		link := filepath.Join(system, fmt.Sprintf("node/node%d/cpu%d", cpu/s.cpusPerNode(), cpu))
 		fixture.Must(b, os.Symlink(fmt.Sprintf("../../cpu/cpu%d", cpu), link))
 		stat += fmt.Sprintf("cpu%d 100 0 100 100000 0 0 0 0 0 0\n", cpu)
@@ -53,14 +53,14 @@ func (s shape) writeHardware(b *testing.B) string {
 }
 
 // holding gives the first pods a core each, and the rest memory alone. The last core stays free.
-func (s shape) holding(pod int) model.Holding {
+func (s shape) holding(pod int) kubelet.ContainerAssignment {
 	if cpu := 2 + 2*pod; cpu < s.cpus-2 {
 		return rig.App(cpu/s.cpusPerNode(), cpu, cpu+1)
 	}
 	return rig.App(pod % s.numa)
 }
 
-func (s shape) lastCore() model.Holding { return rig.App(s.numa-1, s.cpus-2, s.cpus-1) }
+func (s shape) lastCore() kubelet.ContainerAssignment { return rig.App(s.numa-1, s.cpus-2, s.cpus-1) }
 
 // newNode returns a node whose Guaranteed pods all run, with cgroups, and no agent yet.
 func (s shape) newNode(b *testing.B) *rig.Node {

@@ -8,20 +8,20 @@ import (
 	"testing"
 	"time"
 
-	"github.com/numascout/numascout/agent/capture"
+	"github.com/numascout/numascout/internal/capture"
+	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/test/fixture"
-	"github.com/numascout/numascout/topology/model"
 )
 
-func auditCapture(t *testing.T, root string) model.Node {
+func auditCapture(t *testing.T, root string) kubelet.Node {
 	report, err := capture.Replay(os.DirFS(root), time.Now())
 	fixture.Must(t, err)
 	return report.Node
 }
 
-func alarms(node model.Node) (kinds []model.FindingKind) {
+func alarms(node kubelet.Node) (kinds []kubelet.FindingKind) {
 	for _, finding := range node.Findings {
-		if finding.Severity != model.SeverityNote {
+		if finding.Severity != kubelet.SeverityNote {
 			kinds = append(kinds, finding.Kind)
 		}
 	}
@@ -34,8 +34,8 @@ func TestNoRecordedStepRaisesAnAlarm(t *testing.T) {
 	for _, step := range fixture.Steps(t) {
 		fixture.SetKubelet(t, root, fixture.Recording(step))
 		result := auditCapture(t, root)
-		stranded := slices.ContainsFunc(result.Findings, func(f model.Finding) bool { return f.Kind == model.Stranded })
-		if alarms(result) != nil || result.Condition(model.PinningEnforced).Status != model.True || stranded != slices.Contains(leftBehind, step) {
+		stranded := slices.ContainsFunc(result.Findings, func(f kubelet.Finding) bool { return f.Kind == kubelet.Stranded })
+		if alarms(result) != nil || result.Condition(kubelet.PinningEnforced).Status != kubelet.True || stranded != slices.Contains(leftBehind, step) {
 			t.Errorf("%s: %+v", step, result.Findings)
 		}
 	}
@@ -46,11 +46,11 @@ func TestFaultsPlantedInRecordedCgroups(t *testing.T) {
 	const farPages = "N0=0 N1=0 N2=0 N3=104857600"
 	for _, c := range []struct {
 		file, content string
-		want          []model.FindingKind
+		want          []kubelet.FindingKind
 	}{
-		{"cpuset.cpus.effective", "0-15", []model.FindingKind{model.CPUDrift}},
-		{"cpuset.mems.effective", "0-3", []model.FindingKind{model.MemoryDrift}},
-		{"memory.numa_stat", "anon " + farPages, []model.FindingKind{model.RemoteMemory}},
+		{"cpuset.cpus.effective", "0-15", []kubelet.FindingKind{kubelet.CPUDrift}},
+		{"cpuset.mems.effective", "0-3", []kubelet.FindingKind{kubelet.MemoryDrift}},
+		{"memory.numa_stat", "anon " + farPages, []kubelet.FindingKind{kubelet.RemoteMemory}},
 		{"memory.numa_stat", "anon N0=4096\nfile " + farPages, nil}, // shared libraries
 	} {
 		fixture.SetKubelet(t, root, fixture.Recording("qos/2-integer"))

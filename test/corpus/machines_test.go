@@ -13,12 +13,12 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/numascout/numascout/agent/capture"
 	"github.com/numascout/numascout/api/cnr"
-	"github.com/numascout/numascout/machine"
+	"github.com/numascout/numascout/internal/capture"
+	"github.com/numascout/numascout/internal/machine"
+	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/kubelet/codec"
 	"github.com/numascout/numascout/test/fixture"
-	"github.com/numascout/numascout/topology/model"
-	"github.com/numascout/numascout/topology/zone"
 )
 
 // expectedMachine is the form of NAME.expected.json.
@@ -69,7 +69,7 @@ func TestEveryMachineShowsItsExpectedHardware(t *testing.T) {
 	}
 }
 
-func shownMachine(t *testing.T, binary, root string) model.Machine {
+func shownMachine(t *testing.T, binary, root string) kubelet.Machine {
 	var complaints bytes.Buffer
 	show := exec.CommandContext(t.Context(), binary, "show", "--from", root, "-o", "json")
 	show.Stderr = &complaints
@@ -79,12 +79,12 @@ func shownMachine(t *testing.T, binary, root string) model.Machine {
 	}
 	var object cnr.CustomNodeResource
 	fixture.Must(t, json.Unmarshal(out, &object))
-	node, err := zone.FromCNR(&object)
+	node, err := codec.FromCNR(&object)
 	fixture.Must(t, err)
 	return node.Machine
 }
 
-func recaptured(t *testing.T, root string) model.Machine {
+func recaptured(t *testing.T, root string) kubelet.Machine {
 	original, err := capture.Open(root)
 	fixture.Must(t, err)
 	defer original.Close()
@@ -115,14 +115,14 @@ func loadExpected(t *testing.T, file string) (want expectedMachine) {
 	return want
 }
 
-func asExpected(hardware model.Machine) (got expectedMachine) {
-	var cores []model.IDSet
+func asExpected(hardware kubelet.Machine) (got expectedMachine) {
+	var cores []kubelet.IDSet
 	for _, socket := range hardware.Sockets {
 		got.Sockets, cores = append(got.Sockets, socket.ID), append(cores, socket.Cores...)
 	}
 	for _, numa := range hardware.NUMA {
 		node := expectedNUMA{
-			ID: numa.ID, Sockets: numa.Sockets, CPUs: numa.CPUs.String(), MemoryBytes: numa.Memory[model.Memory],
+			ID: numa.ID, Sockets: numa.Sockets, CPUs: numa.CPUs.String(), MemoryBytes: numa.Memory[kubelet.Memory],
 			Hugepages: map[string]int64{}, Distances: numa.Distances,
 		}
 		for _, core := range cores {

@@ -11,10 +11,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/numascout/numascout/agent/capture"
+	"github.com/numascout/numascout/internal/capture"
+	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/kubelet/codec"
 	"github.com/numascout/numascout/test/fixture"
-	"github.com/numascout/numascout/topology/model"
-	"github.com/numascout/numascout/topology/zone"
 )
 
 func TestEveryRecordedStepEqualsTheKubeletsBooks(t *testing.T) {
@@ -27,10 +27,10 @@ func TestEveryRecordedStepEqualsTheKubeletsBooks(t *testing.T) {
 			fixture.SetKubelet(t, root, fixture.Recording(step))
 			report, err := capture.Replay(os.DirFS(root), time.Now())
 			fixture.Must(t, err)
-			if condition := report.Node.Condition(model.AllocationsCurrent); !report.Whole || condition.Status != model.True {
+			if condition := report.Node.Condition(kubelet.AllocationsCurrent); !report.Complete || condition.Status != kubelet.True {
 				t.Errorf("the reading is not whole: %+v", condition)
 			}
-			zones, files := zone.Zones(report.Node), fixture.RecordedFiles(t, step)
+			zones, files := codec.Zones(report.Node), fixture.RecordedFiles(t, step)
 			got := fixture.PublishedFree(zones)
 			if strings.HasPrefix(step, "none/") {
 				// With the managers off, the kubelet keeps books of devices alone.

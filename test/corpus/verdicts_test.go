@@ -13,10 +13,10 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
-	"github.com/numascout/numascout/agent/capture"
 	"github.com/numascout/numascout/cmd/kubectl-numa/command"
+	"github.com/numascout/numascout/internal/capture"
+	"github.com/numascout/numascout/kubelet/codec"
 	"github.com/numascout/numascout/test/fixture"
-	"github.com/numascout/numascout/topology/zone"
 )
 
 const mostUnknownPercent = 2
@@ -87,7 +87,7 @@ func predictCase(t *testing.T, machine, dir string) prediction {
 	fixture.SetKubelet(t, machine, dir)
 	report, err := capture.Replay(os.DirFS(machine), time.Now())
 	fixture.Must(t, err)
-	object, err := json.Marshal(zone.ToCNR(report.Node))
+	object, err := json.Marshal(codec.ToCNR(report.Node))
 	fixture.Must(t, err)
 
 	var out, errOut strings.Builder

@@ -14,7 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/numascout/numascout/agent/config"
+	"github.com/numascout/numascout/internal/config"
 	"github.com/numascout/numascout/test/fixture"
 )
 

@@ -10,9 +10,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/kubelet/codec"
 	"github.com/numascout/numascout/test/fixture"
-	"github.com/numascout/numascout/topology/model"
-	"github.com/numascout/numascout/topology/zone"
 )
 
 const (
@@ -100,10 +100,10 @@ func (l *lab) checkNothingWentWrong() {
 	}
 	versions, _ := l.history.versions(l)
 	for _, version := range versions {
-		node, err := zone.FromCNR(&version)
+		node, err := codec.FromCNR(&version)
 		l.must(err)
 		for _, finding := range node.Findings {
-			if finding.Severity == model.SeverityError && !l.expectDrift {
+			if finding.Severity == kubelet.SeverityError && !l.expectDrift {
 				l.Errorf("version %s has a false alarm: %+v", version.ResourceVersion, finding)
 			}
 		}

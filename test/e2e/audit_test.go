@@ -11,8 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/numascout/numascout/api/cnr"
-	"github.com/numascout/numascout/topology/model"
-	"github.com/numascout/numascout/topology/zone"
+	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/kubelet/codec"
 )
 
 // The two share a test so that usage's window of a minute fills while the drift is checked.
@@ -35,11 +35,11 @@ func checkWidenedCpusetIsReportedAndClears(l *lab, pod corev1.Pod) {
 	// The kubelet writes a cpuset once more at its first reconcile, which could undo a single write.
 	l.awaitCNR("the widened cpuset is noticed", func(object *cnr.CustomNodeResource) error {
 		l.guest("echo 0-15 >" + cpuset)
-		return hasCondition(object, model.PinningEnforced, corev1.ConditionFalse)
+		return hasCondition(object, kubelet.PinningEnforced, corev1.ConditionFalse)
 	})
 	awaitDrift(l, true)
 	l.await("the pod has an Event", func() error {
-		events, err := get[corev1.EventList]("events", "--field-selector", fmt.Sprintf("involvedObject.uid=%s,reason=%s", pod.UID, model.CPUDrift))
+		events, err := get[corev1.EventList]("events", "--field-selector", fmt.Sprintf("involvedObject.uid=%s,reason=%s", pod.UID, kubelet.CPUDrift))
 		return errors.Join(err, differ("Events", 1, len(events.Items)))
 	})
 	l.save("status-drift.txt", l.numascout("status"))
@@ -52,11 +52,11 @@ func awaitDrift(l *lab, want bool) {
 	l.Helper()
 	enforced := map[bool]corev1.ConditionStatus{true: corev1.ConditionFalse, false: corev1.ConditionTrue}[want]
 	l.awaitCNR(fmt.Sprintf("finding, taint and condition say drift=%t", want), func(object *cnr.CustomNodeResource) error {
-		node, err := zone.FromCNR(object)
-		return errors.Join(err, hasCondition(object, model.PinningEnforced, enforced),
-			differ("tainted", want, slices.Contains(node.Taints, model.TaintDrift)),
-			differ("found", want, slices.ContainsFunc(node.Findings, func(f model.Finding) bool {
-				return f.Kind == model.CPUDrift && f.Pod.Name == "pinned" && f.Container == "app"
+		node, err := codec.FromCNR(object)
+		return errors.Join(err, hasCondition(object, kubelet.PinningEnforced, enforced),
+			differ("tainted", want, slices.Contains(node.Taints, kubelet.TaintDrift)),
+			differ("found", want, slices.ContainsFunc(node.Findings, func(f kubelet.Finding) bool {
+				return f.Kind == kubelet.CPUDrift && f.Pod.Name == "pinned" && f.Container == "app"
 			})))
 	})
 }

@@ -20,7 +20,7 @@ import (
 	watchtools "k8s.io/client-go/tools/watch"
 
 	"github.com/numascout/numascout/api/cnr"
-	"github.com/numascout/numascout/topology/nrt"
+	"github.com/numascout/numascout/internal/report/nrt"
 )
 
 var (

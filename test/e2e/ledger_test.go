@@ -13,9 +13,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/kubelet/codec"
 	"github.com/numascout/numascout/test/fixture"
-	"github.com/numascout/numascout/topology/model"
-	"github.com/numascout/numascout/topology/zone"
 )
 
 func TestObjectsFollowTheKubeletsBooks(t *testing.T) {
@@ -89,17 +89,17 @@ func TestContainerSeesTheHostsHardwareAndPolicy(t *testing.T) {
 	l := start(t)
 	var direct cnr.CustomNodeResource
 	l.must(json.Unmarshal([]byte(l.guest(l.proc("agent")+"/root/usr/bin/numascout show -o json")), &direct))
-	onHost, err := zone.FromCNR(&direct)
+	onHost, err := codec.FromCNR(&direct)
 	l.must(err)
 	if devices := fmt.Sprint(onHost.Machine.PCI); !strings.Contains(devices, "eth0") || !strings.Contains(devices, "nvme0") {
 		t.Fatalf("the node's own devices lack their names: %s", devices)
 	}
 	l.awaitCNR("the hardware and the policy are published", func(object *cnr.CustomNodeResource) error {
-		inPod, err := zone.FromCNR(object)
+		inPod, err := codec.FromCNR(object)
 		return errors.Join(err,
 			differ("hardware", fmt.Sprintf("%+v", onHost.Machine), fmt.Sprintf("%+v", inPod.Machine)),
 			differ("policy", "SingleNUMANodeContainerLevel", object.Status.TopologyPolicy),
-			differ("source of the policy", string(model.FromConfigz), inPod.Condition(model.PolicyKnown).Reason))
+			differ("source of the policy", string(kubelet.FromConfigz), inPod.Condition(kubelet.PolicyKnown).Reason))
 	})
 }
 

@@ -13,9 +13,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/internal/report/nrt"
+	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/test/fixture"
-	"github.com/numascout/numascout/topology/model"
-	"github.com/numascout/numascout/topology/nrt"
 )
 
 // awaitCNR waits until `kubectl get kcnr` passes the check.
@@ -30,7 +30,7 @@ func (l *lab) awaitCNR(what string, check func(*cnr.CustomNodeResource) error) {
 	})
 }
 
-func hasCondition(object *cnr.CustomNodeResource, kind model.ConditionType, status corev1.ConditionStatus) error {
+func hasCondition(object *cnr.CustomNodeResource, kind kubelet.ConditionType, status corev1.ConditionStatus) error {
 	if condition, _ := object.Status.GetCondition(string(kind)); condition.Status != status {
 		return fmt.Errorf("%s is not %s: %+v", kind, status, condition)
 	}
@@ -48,8 +48,8 @@ func (l *lab) awaitExact() (free fixture.Free) {
 		books := l.kubeletFiles()
 		free = books.Free(l)
 		return errors.Join(
-			hasCondition(object, model.AgentReady, corev1.ConditionTrue),
-			hasCondition(object, model.AllocationsCurrent, corev1.ConditionTrue),
+			hasCondition(object, kubelet.AgentReady, corev1.ConditionTrue),
+			hasCondition(object, kubelet.AllocationsCurrent, corev1.ConditionTrue),
 			differ("free in the CustomNodeResource", free, fixture.PublishedFree(object.Status.TopologyZone)),
 			differ("free in the NodeResourceTopology", free, fixture.Available(&topology)),
 			differ("consumers", holders(books.Pods), fixture.Consumers(object.Status.TopologyZone)))

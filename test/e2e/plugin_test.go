@@ -11,10 +11,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
-	"github.com/numascout/numascout/admission"
 	"github.com/numascout/numascout/cmd/kubectl-numa/command"
-	"github.com/numascout/numascout/fleet"
-	"github.com/numascout/numascout/topology/model"
+	"github.com/numascout/numascout/internal/fleet"
+	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/kubelet/admission"
 )
 
 // numa runs kubectl numa against the lab, and returns what it printed.
@@ -47,7 +47,7 @@ func TestFitCountsWhatTheKubeletAdmits(t *testing.T) {
 	l := start(t)
 	l.run(newPod("resident", "cpu=3 memory=300Mi"))
 	l.awaitExact()
-	var answer struct{ Nodes []admission.Filling }
+	var answer struct{ Nodes []admission.Capacity }
 	l.must(json.Unmarshal([]byte(l.numa("fit", "--cpu", "2", "--memory", "64Mi", "-o", "json")), &answer))
 	predicted := answer.Nodes[0].Replicas
 
@@ -84,7 +84,7 @@ func TestWhyNamesAnInitContainersLeftovers(t *testing.T) {
 	if !strings.Contains(text, "default/etl holds 4 CPUs, 3 left by its") || len(e.Remedies) != 2 || fmt.Sprint(e.Remedies[1].Gone) != "[default/etl]" {
 		t.Fatalf("the blocker is not named: %+v", e)
 	}
-	l.run(newPod("smaller", fmt.Sprintf("cpu=%d memory=64Mi", e.Remedies[0].Requests[model.CPU])))
+	l.run(newPod("smaller", fmt.Sprintf("cpu=%d memory=64Mi", e.Remedies[0].Requests[kubelet.CPU])))
 	l.deletePods("smaller", e.Remedies[1].Gone[0].Name)
 	l.run(newPod("web-again", "cpu=3 memory=64Mi"))
 }

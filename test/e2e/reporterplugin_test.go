@@ -14,8 +14,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/test/fixture"
-	"github.com/numascout/numascout/topology/model"
 )
 
 func TestReporterPluginIsKilledAndComesBack(t *testing.T) {
@@ -36,7 +36,7 @@ func TestReporterPluginIsKilledAndComesBack(t *testing.T) {
 			_, hasItsCondition := object.Status.GetCondition("PCIeLinksFull")
 			_, hasItsLabel := object.Labels["example.com/pcie-links-full"]
 			metric, hasMetric := l.metrics()[`numascout_plugin_up{plugin="pcie-links"}`]
-			return errors.Join(hasCondition(object, model.PluginsHealthy, healthy), differ("numascout_plugin_up", up, metric),
+			return errors.Join(hasCondition(object, kubelet.PluginsHealthy, healthy), differ("numascout_plugin_up", up, metric),
 				differ("has its condition, label and metric", [3]bool{true, true, true}, [3]bool{hasItsCondition, hasItsLabel, hasMetric}))
 		})
 	}

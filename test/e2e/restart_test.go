@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/numascout/numascout/internal/report/ledger"
 	"github.com/numascout/numascout/test/fixture"
-	"github.com/numascout/numascout/topology/ledger"
 )
 
 func TestKubeletRestartFreesNothing(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/numascout/numascout/topology/nrt"
+	"github.com/numascout/numascout/internal/report/nrt"
 )
 
 func TestConfigurationReloadsWithoutARestart(t *testing.T) {

@@ -11,33 +11,33 @@ import (
 
 	api "k8s.io/kubelet/pkg/apis/podresources/v1"
 
-	"github.com/numascout/numascout/topology/model"
+	"github.com/numascout/numascout/kubelet"
 )
 
 // Pod is a pod that the kubelet has admitted.
 type Pod struct {
 	Namespace, Name, UID string
-	Containers           []model.Holding
+	Containers           []kubelet.ContainerAssignment
 }
 
 // Books is a kubelet's state under the static policies.
 type Books struct {
 	// CPUs, Memory and Devices are what it can hand out. It does not offer an Unhealthy device.
-	CPUs    model.IDSet
-	Memory  map[int]model.Amounts
-	Devices []model.Device
+	CPUs    kubelet.IDSet
+	Memory  map[int]kubelet.Amounts
+	Devices []kubelet.Device
 	// Pods are active. Ended ones stay in the checkpoints until the next admission.
 	Pods, Ended []Pod
 }
 
 // NewBooks returns the books of an empty node whose first two CPUs are reserved.
-func NewBooks(machine model.Machine) Books {
-	books := Books{CPUs: machine.CPUs().Difference(model.NewIDSet(0, 1)), Memory: map[int]model.Amounts{}}
+func NewBooks(machine kubelet.Machine) Books {
+	books := Books{CPUs: machine.CPUs().Difference(kubelet.NewIDSet(0, 1)), Memory: map[int]kubelet.Amounts{}}
 	for _, node := range machine.NUMA {
 		books.Memory[node.ID] = maps.Clone(node.Memory)
 		for resource, pool := range node.Memory {
 			if resource.IsHugepages() {
-				books.Memory[node.ID][model.Memory] -= pool
+				books.Memory[node.ID][kubelet.Memory] -= pool
 			}
 		}
 	}
@@ -60,7 +60,7 @@ func shuffled[T any](items []T) []T {
 	return items
 }
 
-func ids(set model.IDSet) (list []int64) {
+func ids(set kubelet.IDSet) (list []int64) {
 	for _, id := range set.List() {
 		list = append(list, int64(id))
 	}
@@ -79,7 +79,7 @@ func topology(nodes ...int) *api.TopologyInfo {
 }
 
 // deviceEntries has one entry for each of the device's NUMA nodes.
-func deviceEntries(device model.Device) (entries []*api.ContainerDevices) {
+func deviceEntries(device kubelet.Device) (entries []*api.ContainerDevices) {
 	for _, node := range device.NUMA.List() {
 		entries = append(entries, &api.ContainerDevices{ResourceName: string(device.Resource), DeviceIds: []string{device.ID}, Topology: topology(node)})
 	}
@@ -89,8 +89,8 @@ func deviceEntries(device model.Device) (entries []*api.ContainerDevices) {
 	return entries
 }
 
-func (b Books) devicesOf(holding model.Holding) []model.Device {
-	return slices.DeleteFunc(slices.Clone(b.Devices), func(d model.Device) bool { return !slices.Contains(holding.Devices[d.Resource], d.ID) })
+func (b Books) devicesOf(holding kubelet.ContainerAssignment) []kubelet.Device {
+	return slices.DeleteFunc(slices.Clone(b.Devices), func(d kubelet.Device) bool { return !slices.Contains(holding.Devices[d.Resource], d.ID) })
 }
 
 // List answers in a new order each time, and hides plain init containers.
@@ -148,7 +148,7 @@ func encode(value object) []byte {
 }
 
 // entries returns a checkpoint's entries: for each container, what of returns, unless that is nil.
-func (b Books) entries(of func(model.Holding) any) map[string]object {
+func (b Books) entries(of func(kubelet.ContainerAssignment) any) map[string]object {
 	entries := map[string]object{}
 	for _, pod := range slices.Concat(b.Ended, b.Pods) {
 		for _, holding := range pod.Containers {
@@ -165,8 +165,8 @@ func (b Books) entries(of func(model.Holding) any) map[string]object {
 
 // CPUCheckpoint is cpu_manager_state.
 func (b Books) CPUCheckpoint() []byte {
-	shared := b.CPUs.Union(model.NewIDSet(0, 1))
-	entries := b.entries(func(holding model.Holding) any {
+	shared := b.CPUs.Union(kubelet.NewIDSet(0, 1))
+	entries := b.entries(func(holding kubelet.ContainerAssignment) any {
 		if shared = shared.Difference(holding.CPUs); holding.CPUs.IsEmpty() {
 			return nil
 		}
@@ -177,11 +177,11 @@ func (b Books) CPUCheckpoint() []byte {
 
 // MemoryCheckpoint is memory_manager_state.
 func (b Books) MemoryCheckpoint() []byte {
-	used, blocks, cells := map[int]model.Amounts{}, map[int]int{}, map[int][]int{}
+	used, blocks, cells := map[int]kubelet.Amounts{}, map[int]int{}, map[int][]int{}
 	for node := range b.Memory {
-		used[node], cells[node] = model.Amounts{}, []int{node}
+		used[node], cells[node] = kubelet.Amounts{}, []int{node}
 	}
-	entries := b.entries(func(holding model.Holding) any {
+	entries := b.entries(func(holding kubelet.ContainerAssignment) any {
 		var saved []object
 		for _, block := range holding.Memory {
 			saved = append(saved, object{"numaAffinity": block.NUMA.List(), "type": block.Resource, "size": block.Bytes})
@@ -199,11 +199,11 @@ func (b Books) MemoryCheckpoint() []byte {
 	})
 	state := object{}
 	for node, amounts := range b.Memory {
-		tables, total := object{}, model.Amounts{}
+		tables, total := object{}, kubelet.Amounts{}
 		for resource, size := range amounts {
 			total[resource] += size
 			if resource.IsHugepages() {
-				total[model.Memory] += size
+				total[kubelet.Memory] += size
 			}
 		}
 		for resource, size := range amounts {

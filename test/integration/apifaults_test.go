@@ -16,11 +16,11 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/internal/report/nrt"
+	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/test/fakekubelet"
 	"github.com/numascout/numascout/test/fixture"
 	"github.com/numascout/numascout/test/rig"
-	"github.com/numascout/numascout/topology/model"
-	"github.com/numascout/numascout/topology/nrt"
 )
 
 func awaitCount(t *testing.T, what string, count func() int64, least int64) {
@@ -45,7 +45,7 @@ func TestAPIServerDownAtStartAndOverAChange(t *testing.T) {
 	n.Kubelet.Inject(fakekubelet.Listing())
 	n.Polls(2)
 	n.Proxy.Up()
-	n.AwaitCondition(model.AllocationsCurrent, model.False, "AwaitingEvidence")
+	n.AwaitCondition(kubelet.AllocationsCurrent, kubelet.False, "AwaitingEvidence")
 	n.AwaitExactNRT()
 	n.Kubelet.Inject(fakekubelet.Fault{})
 	n.AwaitExact()
@@ -138,7 +138,7 @@ func TestAnotherWritersQuantitiesStallNothing(t *testing.T) {
 		fixture.Must(t, err)
 		fixture.Eventually(t, "the repair", func() error {
 			object, err := resource.Get(t.Context(), n.Name, metav1.GetOptions{})
-			return errors.Join(err, rig.Equal(left, strings.Count(string(model.JSON(object)), slow)))
+			return errors.Join(err, rig.Equal(left, strings.Count(string(kubelet.JSON(object)), slow)))
 		})
 	}
 	awaitRepair(n.CNRResource(), `{"status": {"resources": {"capacity": {"a/b": SLOW}},
@@ -204,11 +204,11 @@ func TestOtherWritersEntriesSurvive(t *testing.T) {
 		return false
 	})
 	n.Pin(n.Kubelet.Books().Pods[0], rig.App(1, 4, 5, 6))
-	n.AwaitTaints("theirs", string(model.TaintDrift))
+	n.AwaitTaints("theirs", string(kubelet.TaintDrift))
 	object := n.AwaitExact()
 	fixture.Must(t, errors.Join(
 		rig.Equal("a", object.Labels["team"]), rig.Equal("b", object.Annotations["note"]), rig.Equal(owners, object.OwnerReferences),
-		rig.Is("Theirs", model.True, "")(object), rig.Equal(1, len(object.Status.Resources.Allocatable)),
+		rig.Is("Theirs", kubelet.True, "")(object), rig.Equal(1, len(object.Status.Resources.Allocatable)),
 	))
 }
 

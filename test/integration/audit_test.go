@@ -13,10 +13,10 @@ import (
 	api "k8s.io/kubelet/pkg/apis/podresources/v1"
 
 	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/test/fakekubelet"
 	"github.com/numascout/numascout/test/fixture"
 	"github.com/numascout/numascout/test/rig"
-	"github.com/numascout/numascout/topology/model"
 )
 
 func TestDriftIsTaintedAndClears(t *testing.T) {
@@ -24,14 +24,14 @@ func TestDriftIsTaintedAndClears(t *testing.T) {
 	n.PatchCNR(`{"spec": {"taints": [{"key": "theirs", "effect": "NoSchedule", "qosLevel": "shared_cores"}]}}`)
 	pod := n.Kubelet.Books().Pods[0]
 	n.Pin(pod, rig.App(1, 4, 5, 6, 7))
-	n.AwaitCondition(model.PinningEnforced, model.False, "")
-	n.AwaitTaints("theirs", string(model.TaintDrift))
+	n.AwaitCondition(kubelet.PinningEnforced, kubelet.False, "")
+	n.AwaitTaints("theirs", string(kubelet.TaintDrift))
 	n.AwaitEvent(pod.Name, "CPUDrift")
 
 	// A restart neither lifts the taint nor tells of the finding again.
 	tainted := len(n.CNRs.Versions())
 	agent.Stop()
-	n.AwaitCondition(model.AgentReady, model.False, "")
+	n.AwaitCondition(kubelet.AgentReady, kubelet.False, "")
 	n.StartAgent()
 	n.AwaitExact()
 	n.Polls(2)
@@ -41,7 +41,7 @@ func TestDriftIsTaintedAndClears(t *testing.T) {
 	fixture.Must(t, rig.Equal(1, strings.Count(strings.Join(n.Events(pod.Name), "\n"), "CPUDrift")))
 
 	n.Pin(pod, pod.Containers[0])
-	n.AwaitCondition(model.PinningEnforced, model.True, "")
+	n.AwaitCondition(kubelet.PinningEnforced, kubelet.True, "")
 	n.AwaitTaints("theirs")
 }
 
@@ -72,7 +72,7 @@ func TestADRADeviceOnAnotherNodeIsMisaligned(t *testing.T) {
 	}
 	fixture.Must(t, err)
 	n.AwaitEvent("a", "Misaligned") // a is on node 1, and b on node 2
-	fixture.Must(t, errors.Join(rig.Equal(nil, n.Events("b")), rig.Is(model.PinningEnforced, model.True, "")(n.CNRs.Latest())))
+	fixture.Must(t, errors.Join(rig.Equal(nil, n.Events("b")), rig.Is(kubelet.PinningEnforced, kubelet.True, "")(n.CNRs.Latest())))
 }
 
 func TestNodeMetricsAreOffUntilAskedForAndThenWrittenOnAChange(t *testing.T) {

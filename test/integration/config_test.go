@@ -15,11 +15,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/test/fakekubelet"
 	"github.com/numascout/numascout/test/fakeplugin"
 	"github.com/numascout/numascout/test/fixture"
 	"github.com/numascout/numascout/test/rig"
-	"github.com/numascout/numascout/topology/model"
 )
 
 // configMap is a folder laid out as the kubelet mounts a ConfigMap.
@@ -48,10 +48,10 @@ func (c configMap) set(body string) {
 func nodeWithWidget(t *testing.T) *rig.Node {
 	n := newNode(t)
 	n.Kubelet.Change(func(books *fakekubelet.Books) {
-		books.Devices = append(books.Devices, model.Device{Resource: "x.io/widget", ID: "w0", NUMA: model.NewIDSet(1)})
+		books.Devices = append(books.Devices, kubelet.Device{Resource: "x.io/widget", ID: "w0", NUMA: kubelet.NewIDSet(1)})
 	})
 	app := rig.App(1, 4, 5)
-	app.Devices = map[model.Resource][]string{"x.io/widget": {"w0"}}
+	app.Devices = map[kubelet.Resource][]string{"x.io/widget": {"w0"}}
 	n.Run("a", app)
 	return n
 }
@@ -67,40 +67,40 @@ func widgetZone(object *cnr.CustomNodeResource) (found cnr.Zone) {
 	return found
 }
 
-func awaitWidget(n *rig.Node, zoneType cnr.ZoneType, valid model.Status) *cnr.CustomNodeResource {
+func awaitWidget(n *rig.Node, zoneType cnr.ZoneType, valid kubelet.Status) *cnr.CustomNodeResource {
 	return n.CNRs.Await("a zone of type "+string(zoneType), func(object *cnr.CustomNodeResource) error {
-		return errors.Join(rig.Equal(zoneType, widgetZone(object).Type), rig.Is(model.ConfigurationValid, valid, "")(object))
+		return errors.Join(rig.Equal(zoneType, widgetZone(object).Type), rig.Is(kubelet.ConfigurationValid, valid, "")(object))
 	})
 }
 
 func configProblem(object *cnr.CustomNodeResource) string {
-	condition, _ := object.Status.GetCondition(string(model.ConfigurationValid))
+	condition, _ := object.Status.GetCondition(string(kubelet.ConfigurationValid))
 	return condition.Message
 }
 
 func TestConfigReloadsAndABadFileKeepsTheLastGood(t *testing.T) {
 	n, config := nodeWithWidget(t), newConfigMap(t, widgetsAre("First"))
 	n.StartAgent("--config", config.file)
-	held := widgetZone(awaitWidget(n, "First", model.True)).Allocations
+	held := widgetZone(awaitWidget(n, "First", kubelet.True)).Allocations
 	fixture.Must(t, errors.Join(rig.Equal(1, len(held)), rig.Equal(rig.Consumer(n.Kubelet.Books().Pods[0]), held[0].Consumer)))
 	since := len(n.CNRs.Versions())
 
 	config.set(widgetsAre("Second"))
-	awaitWidget(n, "Second", model.True)
+	awaitWidget(n, "Second", kubelet.True)
 	checked, err := n.Command("config", "check", config.file)
 	fixture.Must(t, err)
 	n.AwaitStatus("settings " + strings.TrimPrefix(strings.Split(checked, "\n")[1], "# hash: "))
 
 	config.set(widgetsAre("Third") + "\ntaints: {stael: false}")
-	fixture.Must(t, rig.Contains(configProblem(awaitWidget(n, "Second", model.False)), `unknown field "taints.stael"`))
+	fixture.Must(t, rig.Contains(configProblem(awaitWidget(n, "Second", kubelet.False)), `unknown field "taints.stael"`))
 	n.Run("b", rig.App(2, 8, 9))
 	n.AwaitExact()
 
 	config.set(widgetsAre("Third") + "\nobjects: {nodeResourceTopology: false}")
-	awaitWidget(n, "Third", model.True)
+	awaitWidget(n, "Third", kubelet.True)
 	n.NRTs.AwaitGone()
 	for _, version := range n.CNRs.Versions()[since:] {
-		fixture.Must(t, errors.Join(rig.Is(model.AgentReady, model.True, "")(version.Object()), rig.Equal("w0", widgetZone(version.Object()).Name)))
+		fixture.Must(t, errors.Join(rig.Is(kubelet.AgentReady, kubelet.True, "")(version.Object()), rig.Equal("w0", widgetZone(version.Object()).Name)))
 	}
 }
 
@@ -114,7 +114,7 @@ func TestOverridesFollowLabelsAndExpire(t *testing.T) {
 	}
 	label(`{"pool": "a"}`)
 	n.StartAgent("--config", config.file)
-	awaitWidget(n, "Pool", model.True)
+	awaitWidget(n, "Pool", kubelet.True)
 	n.AwaitStatus(`override "pool"`)
 	for _, version := range n.CNRs.Versions() {
 		if widgetZone(version.Object()).Type == "Base" {
@@ -123,9 +123,9 @@ func TestOverridesFollowLabelsAndExpire(t *testing.T) {
 	}
 
 	label(`{"rack": "1"}`)
-	fixture.Must(t, rig.Contains(configProblem(awaitWidget(n, "Pool", model.False)), `"pool" and "rack" tie`))
+	fixture.Must(t, rig.Contains(configProblem(awaitWidget(n, "Pool", kubelet.False)), `"pool" and "rack" tie`))
 	label(`{"pool": null}`)
-	awaitWidget(n, "Rack", model.True)
+	awaitWidget(n, "Rack", kubelet.True)
 
 	// A busy machine may miss a short-lived override, so each attempt gives it longer.
 	lasts, expires := time.Second, time.Time{}
@@ -137,7 +137,7 @@ func TestOverridesFollowLabelsAndExpire(t *testing.T) {
 		}
 		return rig.Equal("Named", widgetZone(object).Type)
 	})
-	awaitWidget(n, "Rack", model.True)
+	awaitWidget(n, "Rack", kubelet.True)
 }
 
 func TestBadConfigAtStartIsOneLine(t *testing.T) {

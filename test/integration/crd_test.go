@@ -9,9 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/test/fixture"
 	"github.com/numascout/numascout/test/rig"
-	"github.com/numascout/numascout/topology/model"
 )
 
 func deleteCNRCRD(t *testing.T, c *rig.Cluster) {
@@ -57,7 +57,7 @@ func TestUpstreamCRDs(t *testing.T) {
 		taints                 []string
 	}{
 		{"old", old, `{"key": "theirs", "effect": "NoScheduleForReclaimedTasks"}`, []string{"theirs"}},
-		{"head", head, `{"key": "theirs", "effect": "NoSchedule", "qosLevel": "reclaimed_cores"}`, []string{"theirs", string(model.TaintDrift)}},
+		{"head", head, `{"key": "theirs", "effect": "NoSchedule", "qosLevel": "reclaimed_cores"}`, []string{"theirs", string(kubelet.TaintDrift)}},
 	} {
 		own.InstallCRD(t, crd.path)
 		t.Run(crd.name, func(t *testing.T) {
@@ -67,7 +67,7 @@ func TestUpstreamCRDs(t *testing.T) {
 			n.AwaitExact()
 			n.PatchCNR(`{"spec": {"taints": [` + crd.theirTaint + `]}}`)
 			n.Pin(pod, rig.App(1, 4, 5, 6))
-			n.AwaitCondition(model.PinningEnforced, model.False, "")
+			n.AwaitCondition(kubelet.PinningEnforced, kubelet.False, "")
 			n.AwaitTaints(crd.taints...)
 			n.Polls(3)
 			writes := n.Proxy.Writes(cnr.Plural)

@@ -22,13 +22,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/numascout/numascout/agent/debug"
 	"github.com/numascout/numascout/api/cnr"
 	api "github.com/numascout/numascout/api/debug"
+	"github.com/numascout/numascout/internal/debug"
+	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/test/fakekubelet"
 	"github.com/numascout/numascout/test/fixture"
 	"github.com/numascout/numascout/test/rig"
-	"github.com/numascout/numascout/topology/model"
 )
 
 func dialDebug(t *testing.T, n *rig.Node) *grpc.ClientConn {
@@ -91,7 +91,7 @@ func TestStatusFollowsChangesPastAStuckClient(t *testing.T) {
 	fixture.Must(t, err)
 	var status debug.Status
 	fixture.Must(t, json.Unmarshal([]byte(out), &status))
-	fixture.Must(t, errors.Join(rig.Equal(3, len(status.Node.Books.Holders)), rig.Equal(n.Machine, status.Node.Machine), rig.Equal(2, len(status.Objects))))
+	fixture.Must(t, errors.Join(rig.Equal(3, len(status.Node.Allocations.Pods)), rig.Equal(n.Machine, status.Node.Machine), rig.Equal(2, len(status.Objects))))
 }
 
 func TestStatusGivesRemedies(t *testing.T) {
@@ -134,11 +134,11 @@ func TestCapturesReplayAndHoldNoSecret(t *testing.T) {
 	n := newNode(t)
 	const secret = "hunter2-planted"
 	n.Kubelet.Change(func(books *fakekubelet.Books) {
-		books.Devices = []model.Device{{Resource: "lab.test/nic", ID: "nic0", NUMA: model.NewIDSet(1)}}
+		books.Devices = []kubelet.Device{{Resource: "lab.test/nic", ID: "nic0", NUMA: kubelet.NewIDSet(1)}}
 	})
 	holding := rig.App(1, 4)
-	holding.Devices = map[model.Resource][]string{"lab.test/nic": {"nic0"}}
-	n.Run("a", holding, model.Holding{Name: "init", Init: true, CPUs: model.NewIDSet(4, 5, 6)})
+	holding.Devices = map[kubelet.Resource][]string{"lab.test/nic": {"nic0"}}
+	n.Run("a", holding, kubelet.ContainerAssignment{Name: "init", Init: true, CPUs: kubelet.NewIDSet(4, 5, 6)})
 	_, err := n.Core.CoreV1().Pods(n.Name).Create(t.Context(), &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Name: "secretive", Annotations: map[string]string{"note": secret}, Labels: map[string]string{"note": secret}},
 		Spec: corev1.PodSpec{NodeName: n.Name, Containers: []corev1.Container{
@@ -179,7 +179,7 @@ func TestCapturesReplayAndHoldNoSecret(t *testing.T) {
 
 	// With the kubelet gone, only the agent's State knows the holders.
 	n.Kubelet.Stop()
-	n.AwaitCondition(model.AllocationsCurrent, model.False, "")
+	n.AwaitCondition(kubelet.AllocationsCurrent, kubelet.False, "")
 	fixture.Eventually(t, "a capture equal to the object", replaysTheAgent)
 }
 

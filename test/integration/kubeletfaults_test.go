@@ -18,10 +18,10 @@ import (
 	api "k8s.io/kubelet/pkg/apis/podresources/v1"
 
 	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/test/fakekubelet"
 	"github.com/numascout/numascout/test/fixture"
 	"github.com/numascout/numascout/test/rig"
-	"github.com/numascout/numascout/topology/model"
 )
 
 func rateLimited() fakekubelet.Fault {
@@ -32,9 +32,9 @@ func TestKubeletGoneFor70Seconds(t *testing.T) {
 	n, agent := busyNode(t, "--metrics-address", "127.0.0.1:0")
 	mark, free, back := n.Mark(), n.Free(), time.After(70*time.Second)
 	n.Kubelet.Stop()
-	n.AwaitCondition(model.AllocationsCurrent, model.False, "KubeletUnreachable")
+	n.AwaitCondition(kubelet.AllocationsCurrent, kubelet.False, "KubeletUnreachable")
 	n.AwaitEvent(n.Name, "AllocationsCurrentFalse KubeletUnreachable: nothing answers")
-	taint := n.AwaitTaints(string(model.TaintStale)).Spec.Taints[0]
+	taint := n.AwaitTaints(string(kubelet.TaintStale)).Spec.Taints[0]
 	if taint.Effect != "NoSchedule" || taint.QoSLevel != cnr.DedicatedCores {
 		t.Errorf("the taint is %+v", taint)
 	}
@@ -74,10 +74,10 @@ func TestKubeletUnusableAtStart(t *testing.T) {
 			serve(n.Kubelet)
 			n.StartAgent()
 			n.CNRs.Await("the cause", func(object *cnr.CustomNodeResource) error {
-				condition, _ := object.Status.GetCondition(string(model.AllocationsCurrent))
+				condition, _ := object.Status.GetCondition(string(kubelet.AllocationsCurrent))
 				return rig.Contains(string(condition.Status)+condition.Message, message)
 			})
-			n.AwaitCondition(model.AllocationsCurrent, model.False, "")
+			n.AwaitCondition(kubelet.AllocationsCurrent, kubelet.False, "")
 			n.Kubelet.Stop()
 			n.Kubelet.Inject(fakekubelet.Fault{})
 			n.Kubelet.Start()
@@ -108,7 +108,7 @@ func TestAChangeUnderAKubeletFault(t *testing.T) {
 			n, _ := busyNode(t)
 			mark, free := n.Mark(), n.Free()
 			fault.begin(n.Kubelet)
-			n.AwaitCondition(model.AllocationsCurrent, model.False, fault.reason)
+			n.AwaitCondition(kubelet.AllocationsCurrent, kubelet.False, fault.reason)
 			n.Run("c", rig.App(3, 12, 13))
 			n.Kubelet.Inject(fakekubelet.Fault{})
 			n.AwaitExact()
@@ -121,7 +121,7 @@ func TestAChangeAroundTheKubeletsReturn(t *testing.T) {
 	n, _ := busyNode(t)
 	mark, free := n.Mark(), n.Free()
 	n.Kubelet.Stop()
-	n.AwaitCondition(model.AllocationsCurrent, model.False, "")
+	n.AwaitCondition(kubelet.AllocationsCurrent, kubelet.False, "")
 	n.Admit("just-before", rig.App(3, 12, 13))
 	n.Kubelet.Start()
 	n.AwaitExact()
@@ -163,14 +163,14 @@ func TestConfigzRefused(t *testing.T) {
 	n.Configz.Refuse.Store(true)
 	n.StartAgent()
 	object := n.AwaitExact()
-	condition, _ := object.Status.GetCondition(string(model.PolicyKnown))
+	condition, _ := object.Status.GetCondition(string(kubelet.PolicyKnown))
 	if object.Status.TopologyPolicy != cnr.PolicyUnknown || condition.Status != "False" || !strings.Contains(condition.Message, "nodes/configz") {
 		t.Errorf("policy %q, condition %+v", object.Status.TopologyPolicy, condition)
 	}
 	n.Kubelet.Write("config.yaml", []byte(fakekubelet.Config("best-effort")))
-	fixture.Must(t, rig.Equal("BestEffortContainerLevel", n.AwaitCondition(model.PolicyKnown, model.True, "ConfigFile").Status.TopologyPolicy))
+	fixture.Must(t, rig.Equal("BestEffortContainerLevel", n.AwaitCondition(kubelet.PolicyKnown, kubelet.True, "ConfigFile").Status.TopologyPolicy))
 	n.Configz.Refuse.Store(false)
-	fixture.Must(t, rig.Equal("SingleNUMANodeContainerLevel", n.AwaitCondition(model.PolicyKnown, model.True, "Configz").Status.TopologyPolicy))
+	fixture.Must(t, rig.Equal("SingleNUMANodeContainerLevel", n.AwaitCondition(kubelet.PolicyKnown, kubelet.True, "Configz").Status.TopologyPolicy))
 }
 
 func TestBadCheckpoints(t *testing.T) {
@@ -186,7 +186,7 @@ func TestBadCheckpoints(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			n, _ := busyNode(t)
-			n.Run("big-init", rig.App(3, 12), model.Holding{Name: "init", Init: true, CPUs: model.NewIDSet(12, 13, 14)})
+			n.Run("big-init", rig.App(3, 12), kubelet.ContainerAssignment{Name: "init", Init: true, CPUs: kubelet.NewIDSet(12, 13, 14)})
 			n.AwaitExact()
 			mark, free := n.Mark(), n.Free()
 			for _, file := range []string{"cpu_manager_state", "memory_manager_state"} {
@@ -198,7 +198,7 @@ func TestBadCheckpoints(t *testing.T) {
 			}
 			pod := n.Create("c", rig.App(1, 6, 7))
 			n.Kubelet.ChangeSilently(func(books *fakekubelet.Books) { books.Admit(pod) })
-			n.AwaitCondition(model.AllocationsCurrent, model.Unknown, fault.reason)
+			n.AwaitCondition(kubelet.AllocationsCurrent, kubelet.Unknown, fault.reason)
 			n.CNRs.Await("the figures from List", func(object *cnr.CustomNodeResource) error {
 				return rig.Equal(n.Free(), fixture.PublishedFree(object.Status.TopologyZone))
 			})

@@ -11,11 +11,11 @@ import (
 	"testing"
 
 	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/kubelet/codec"
 	"github.com/numascout/numascout/test/fakeplugin"
 	"github.com/numascout/numascout/test/fixture"
 	"github.com/numascout/numascout/test/rig"
-	"github.com/numascout/numascout/topology/model"
-	"github.com/numascout/numascout/topology/zone"
 )
 
 // reportOf fills every field that several writers share, under names that end in the word.
@@ -56,7 +56,7 @@ func TestPluginAddsAndTakesBackWhileOthersEntriesStay(t *testing.T) {
 	dir := fixture.SocketDir(t)
 	n, _ := busyNode(t, "--plugin-dir", dir)
 	writeAsRival(n, "theirs")
-	before, err := zone.FromCNR(n.AwaitExact())
+	before, err := codec.FromCNR(n.AwaitExact())
 	fixture.Must(t, err)
 
 	report := fakeplugin.Answer(append(reportOf("mine"),
@@ -71,13 +71,13 @@ func TestPluginAddsAndTakesBackWhileOthersEntriesStay(t *testing.T) {
 	object := n.CNRs.Await("the plugin's entries", func(object *cnr.CustomNodeResource) error {
 		return errors.Join(rig.Equal(allEntries+1, entriesOf(object, "mine")), rig.Equal(allEntries, entriesOf(object, "theirs")))
 	})
-	after, err := zone.FromCNR(object)
+	after, err := codec.FromCNR(object)
 	free := n.Free()
 	free["1/x.io/reclaimed"] = 4000
-	fixture.Must(t, errors.Join(err, rig.Equal(before.Machine, after.Machine), rig.Equal(before.Books, after.Books),
-		rig.Equal(free, fixture.PublishedFree(object.Status.TopologyZone)), rig.Equal("true", object.Labels[zone.ManagedLabel]),
+	fixture.Must(t, errors.Join(err, rig.Equal(before.Machine, after.Machine), rig.Equal(before.Allocations, after.Allocations),
+		rig.Equal(free, fixture.PublishedFree(object.Status.TopologyZone)), rig.Equal("true", object.Labels[codec.ManagedLabel]),
 		rig.Equal("SingleNUMANodeContainerLevel", object.Status.TopologyPolicy), rig.Equal(true, object.Status.NodeMetricStatus != nil),
-		rig.Is(model.AllocationsCurrent, model.True, "")(object), rig.Is(model.PluginsHealthy, model.True, "")(object)))
+		rig.Is(kubelet.AllocationsCurrent, kubelet.True, "")(object), rig.Is(kubelet.PluginsHealthy, kubelet.True, "")(object)))
 
 	n.Polls(8) // past the grace of the one finding, a shared core
 	versions := len(n.CNRs.Versions())
@@ -112,7 +112,7 @@ func TestBadPluginsAreSetAsideAndNamed(t *testing.T) {
 	}(t.Context())
 
 	n.CNRs.Await("all to be named", func(object *cnr.CustomNodeResource) error {
-		condition, _ := object.Status.GetCondition(string(model.PluginsHealthy))
+		condition, _ := object.Status.GetCondition(string(kubelet.PluginsHealthy))
 		return rig.Contains(string(condition.Status)+": "+condition.Message, "False: crasher is gone, digger sends an invalid answer, flooder floods, "+
 			"garbler sends an invalid answer, hoarder sends an invalid answer, inventor sends an invalid answer, sleeper hangs:")
 	})
@@ -144,7 +144,7 @@ func TestPluginsAnswerOutlivesTheAgent(t *testing.T) {
 	agent.Stop()
 	plugin.Crash()
 	agent = n.StartAgent("--plugin-dir", dir)
-	n.AwaitCondition(model.PluginsHealthy, model.False, "PluginSetAside")
+	n.AwaitCondition(kubelet.PluginsHealthy, kubelet.False, "PluginSetAside")
 	for _, version := range n.CNRs.Versions()[since:] {
 		fixture.Must(t, has(allEntries)(version.Object()))
 	}

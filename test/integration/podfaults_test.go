@@ -5,10 +5,10 @@ import (
 	"testing"
 
 	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/test/fakekubelet"
 	"github.com/numascout/numascout/test/fixture"
 	"github.com/numascout/numascout/test/rig"
-	"github.com/numascout/numascout/topology/model"
 )
 
 func TestAPodLeavesListWithNoEvent(t *testing.T) {
@@ -24,12 +24,12 @@ func TestAPodLeavesListWithNoEvent(t *testing.T) {
 
 func TestAPodInListAndNotInTheAPIServer(t *testing.T) {
 	n, _ := busyNode(t)
-	pinned := fakekubelet.Pod{Namespace: n.Name, Name: "pinned", UID: "0b7e5c1a-0000-4000-8000-000000000001", Containers: []model.Holding{rig.App(3, 12)}}
+	pinned := fakekubelet.Pod{Namespace: n.Name, Name: "pinned", UID: "0b7e5c1a-0000-4000-8000-000000000001", Containers: []kubelet.ContainerAssignment{rig.App(3, 12)}}
 	n.Kubelet.Change(func(books *fakekubelet.Books) { books.Admit(pinned) })
 	n.AwaitExact()
 
 	// With no CPU or device to join by, its UID is not known.
-	loose := fakekubelet.Pod{Namespace: n.Name, Name: "loose", UID: "0b7e5c1a-0000-4000-8000-000000000002", Containers: []model.Holding{rig.App(0)}}
+	loose := fakekubelet.Pod{Namespace: n.Name, Name: "loose", UID: "0b7e5c1a-0000-4000-8000-000000000002", Containers: []kubelet.ContainerAssignment{rig.App(0)}}
 	n.Kubelet.Change(func(books *fakekubelet.Books) { books.Admit(loose) })
 	object := n.CNRs.Await("its memory", func(object *cnr.CustomNodeResource) error {
 		return rig.Equal(n.Free(), fixture.PublishedFree(object.Status.TopologyZone))
@@ -58,16 +58,16 @@ func TestDevicesRegisterLateAndTurnUnhealthy(t *testing.T) {
 	n, _ := busyNode(t)
 	devices := func(unhealthy bool) func(*fakekubelet.Books) {
 		return func(books *fakekubelet.Books) {
-			books.Devices = []model.Device{
-				{Resource: "lab.test/nic", ID: "nic0", NUMA: model.NewIDSet(3), Unhealthy: unhealthy},
-				{Resource: "lab.test/nic", ID: "nic1", NUMA: model.NewIDSet(3)},
+			books.Devices = []kubelet.Device{
+				{Resource: "lab.test/nic", ID: "nic0", NUMA: kubelet.NewIDSet(3), Unhealthy: unhealthy},
+				{Resource: "lab.test/nic", ID: "nic1", NUMA: kubelet.NewIDSet(3)},
 			}
 		}
 	}
 	n.Kubelet.ChangeSilently(devices(false))
 	n.AwaitExact()
 	holding := rig.App(3, 12, 13)
-	holding.Devices = map[model.Resource][]string{"lab.test/nic": {"nic0"}}
+	holding.Devices = map[kubelet.Resource][]string{"lab.test/nic": {"nic0"}}
 	pod := n.Run("c", holding)
 	n.AwaitExact()
 

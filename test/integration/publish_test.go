@@ -14,16 +14,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/kubelet/codec"
 	"github.com/numascout/numascout/test/fakekubelet"
 	"github.com/numascout/numascout/test/fixture"
 	"github.com/numascout/numascout/test/rig"
-	"github.com/numascout/numascout/topology/model"
-	"github.com/numascout/numascout/topology/zone"
 )
 
 func TestObjectsAreOwnedMarkedAndThenLeftAlone(t *testing.T) {
 	n, _ := busyNode(t)
-	object := n.AwaitCondition(model.PinningEnforced, model.True, "")
+	object := n.AwaitCondition(kubelet.PinningEnforced, kubelet.True, "")
 	owners := []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: n.Name, UID: n.UID}}
 	var properties []string
 	for _, property := range object.Spec.NodeResourceProperties {
@@ -31,9 +31,9 @@ func TestObjectsAreOwnedMarkedAndThenLeftAlone(t *testing.T) {
 	}
 	fixture.Must(t, errors.Join(
 		rig.Equal(owners, object.OwnerReferences), rig.Equal(owners, n.NRTs.Latest().OwnerReferences),
-		rig.Equal("true", object.Labels[zone.ManagedLabel]), rig.Equal("true", n.NRTs.Latest().Labels[zone.ManagedLabel]),
+		rig.Equal("true", object.Labels[codec.ManagedLabel]), rig.Equal("true", n.NRTs.Latest().Labels[codec.ManagedLabel]),
 		rig.Equal("SingleNUMANodeContainerLevel", object.Status.TopologyPolicy), rig.Equal([]string{"numa", "cpu", "memory", "cis"}, properties),
-		rig.Is(model.PolicyKnown, model.True, "Configz")(object),
+		rig.Is(kubelet.PolicyKnown, kubelet.True, "Configz")(object),
 	))
 	n.AwaitEvent(n.Name, "AgentReadyTrue")
 
@@ -73,7 +73,7 @@ func TestRecordedStepsOverARealSocket(t *testing.T) {
 		}
 		n.Kubelet.Replay(step, edit)
 		n.CNRs.Await(step, func(object *cnr.CustomNodeResource) error {
-			return errors.Join(rig.Equal(files.Free(t), fixture.PublishedFree(object.Status.TopologyZone)), rig.Is(model.AllocationsCurrent, model.True, "")(object))
+			return errors.Join(rig.Equal(files.Free(t), fixture.PublishedFree(object.Status.TopologyZone)), rig.Is(kubelet.AllocationsCurrent, kubelet.True, "")(object))
 		})
 		n.NRTs.Await(step, func(object *nrtapi.NodeResourceTopology) error {
 			return rig.Equal(files.Free(t), fixture.Available(object))
@@ -107,7 +107,7 @@ func TestHalfAnAdmissionIsHeldBack(t *testing.T) {
 	n, _ := busyNode(t)
 	pod := n.Create("slow", rig.App(3, 12, 13))
 	half := pod
-	half.Containers = []model.Holding{{Name: "app", CPUs: model.NewIDSet(12, 13)}}
+	half.Containers = []kubelet.ContainerAssignment{{Name: "app", CPUs: kubelet.NewIDSet(12, 13)}}
 	begun := time.Now()
 	n.Kubelet.Change(func(books *fakekubelet.Books) { books.Admit(half) })
 	// It does not get its memory, and is published as it is once the second is up. A slow machine
@@ -124,14 +124,14 @@ func TestHalfAnAdmissionIsHeldBack(t *testing.T) {
 
 func TestRefusalsAreRecordedOncePerStorm(t *testing.T) {
 	n, agent := busyNode(t)
-	refusals := func(object *cnr.CustomNodeResource) []model.Refusal {
-		node, err := zone.FromCNR(object)
+	refusals := func(object *cnr.CustomNodeResource) []kubelet.Rejection {
+		node, err := codec.FromCNR(object)
 		fixture.Must(t, err)
-		return node.Refusals
+		return node.Rejections
 	}
 	n.Refuse(n.Create("web-0", rig.App(1, 1, 2, 3, 4, 5)))
 	recorded := refusals(n.CNRs.Await("the refusal", func(object *cnr.CustomNodeResource) error { return rig.Equal(1, len(refusals(object))) }))[0]
-	fixture.Must(t, errors.Join(rig.Equal("web-0", recorded.Pod.Name), rig.Equal(2, len(recorded.Books.Holders))))
+	fixture.Must(t, errors.Join(rig.Equal("web-0", recorded.Pod.Name), rig.Equal(2, len(recorded.Allocations.Pods))))
 
 	agent.Stop()
 	n.StartAgent()
@@ -141,7 +141,7 @@ func TestRefusalsAreRecordedOncePerStorm(t *testing.T) {
 	}
 	n.Polls(3)
 	n.Remove(n.Kubelet.Books().Pods[0])
-	fixture.Must(t, rig.Equal([]model.Refusal{recorded}, refusals(n.AwaitExact())))
+	fixture.Must(t, rig.Equal([]kubelet.Rejection{recorded}, refusals(n.AwaitExact())))
 }
 
 func TestRollingUpdateLeavesTheZones(t *testing.T) {
@@ -150,13 +150,13 @@ func TestRollingUpdateLeavesTheZones(t *testing.T) {
 	if code := agent.Stop(); code != 0 {
 		t.Errorf("exit code %d after SIGTERM", code)
 	}
-	n.AwaitCondition(model.AgentReady, model.False, "Stopped")
+	n.AwaitCondition(kubelet.AgentReady, kubelet.False, "Stopped")
 	n.AwaitEvent(n.Name, "AgentReadyFalse")
 
 	// The next agent meets a kubelet that is itself starting.
 	n.Kubelet.Inject(fakekubelet.Starting())
 	n.StartAgent()
-	n.AwaitCondition(model.AllocationsCurrent, model.False, "KubeletStarting")
+	n.AwaitCondition(kubelet.AllocationsCurrent, kubelet.False, "KubeletStarting")
 	n.Kubelet.Inject(fakekubelet.Fault{})
 	n.AwaitExact()
 	n.NeverFreer(mark, free)
@@ -195,8 +195,8 @@ func TestHardwareIsReadAgainAfterAKubeletRestart(t *testing.T) {
 func TestTheDeployedFormReadsThroughTheMirror(t *testing.T) {
 	n := newNode(t)
 	n.StartMirrored()
-	n.AwaitCondition(model.PolicyKnown, model.True, "Configz")
-	pod := n.Run("big-init", rig.App(1, 4), model.Holding{Name: "init", Init: true, CPUs: model.NewIDSet(4, 5, 6, 7)})
+	n.AwaitCondition(kubelet.PolicyKnown, kubelet.True, "Configz")
+	pod := n.Run("big-init", rig.App(1, 4), kubelet.ContainerAssignment{Name: "init", Init: true, CPUs: kubelet.NewIDSet(4, 5, 6, 7)})
 	if free := fixture.PublishedFree(n.AwaitExact().Status.TopologyZone)["1/cpu"]; free != 0 {
 		t.Errorf("%d CPUs that the init container holds are shown as free", free)
 	}

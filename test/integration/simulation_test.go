@@ -8,11 +8,11 @@ import (
 	"testing"
 
 	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/kubelet/codec"
 	"github.com/numascout/numascout/test/fakekubelet"
 	"github.com/numascout/numascout/test/fixture"
 	"github.com/numascout/numascout/test/rig"
-	"github.com/numascout/numascout/topology/model"
-	"github.com/numascout/numascout/topology/zone"
 )
 
 // simulation plays random pods and faults. A pod is a witness from when an object first shows it
@@ -67,7 +67,7 @@ func (s *simulation) check() {
 	s.NeverFreer(s.checked, s.FreeIn(books))
 	s.checked = next
 	if object := s.CNRs.Latest(); object != nil && len(object.Status.TopologyZone) > 0 {
-		_, err := zone.FromCNR(object)
+		_, err := codec.FromCNR(object)
 		fixture.Must(s.t, err)
 	}
 }
@@ -77,7 +77,7 @@ func (s *simulation) changePods() {
 	numa := s.random.IntN(len(s.Machine.NUMA))
 	free := s.Machine.NUMA[numa].CPUs.Intersection(books.CPUs)
 	for _, pod := range books.Pods {
-		free = free.Difference(model.Holder{Containers: pod.Containers}.CPUs())
+		free = free.Difference(kubelet.PodAssignment{Containers: pod.Containers}.CPUs())
 	}
 	if len(books.Pods) > 0 && (free.IsEmpty() || s.random.IntN(3) == 0) {
 		pod := books.Pods[s.random.IntN(len(books.Pods))]
@@ -86,9 +86,9 @@ func (s *simulation) changePods() {
 		return
 	}
 	cpus := free.List()[:s.random.IntN(free.Size()+1)]
-	containers := []model.Holding{rig.App(numa, cpus...)}
+	containers := []kubelet.ContainerAssignment{rig.App(numa, cpus...)}
 	if len(cpus) > 1 && s.random.IntN(2) == 0 {
-		containers = []model.Holding{rig.App(numa, cpus[0]), {Name: "init", Init: true, CPUs: model.NewIDSet(cpus...)}}
+		containers = []kubelet.ContainerAssignment{rig.App(numa, cpus[0]), {Name: "init", Init: true, CPUs: kubelet.NewIDSet(cpus...)}}
 	}
 	s.pods++
 	s.Run(fmt.Sprint("pod-", s.pods), containers...)

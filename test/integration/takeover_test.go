@@ -13,9 +13,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/kubelet/codec"
 	"github.com/numascout/numascout/test/fixture"
 	"github.com/numascout/numascout/test/rig"
-	"github.com/numascout/numascout/topology/zone"
 )
 
 // Each object is formatted with the Node's name and UID.
@@ -96,7 +96,9 @@ func takeOver(t *testing.T, n *rig.Node, resource dynamic.ResourceInterface, pro
 
 	agent = n.StartAgent("--take-over")
 	n.AwaitExact()
-	n.CNRs.Await("our mark", func(object *cnr.CustomNodeResource) error { return rig.Equal("true", object.Labels[zone.ManagedLabel]) })
+	n.CNRs.Await("our mark", func(object *cnr.CustomNodeResource) error {
+		return rig.Equal("true", object.Labels[codec.ManagedLabel])
+	})
 
 	// The flag is needed only once.
 	agent.Stop()
@@ -114,7 +116,7 @@ func TestTakeOverFromKatalyst(t *testing.T) {
 	for _, property := range object.Spec.NodeResourceProperties {
 		properties = append(properties, property.PropertyName)
 	}
-	node, err := zone.FromCNR(object)
+	node, err := codec.FromCNR(object)
 	fixture.Must(t, errors.Join(err, rig.Equal(n.Machine.NUMA, node.Machine.NUMA),
 		rig.Equal(theirs.GetUID(), object.UID), rig.Equal(theirs.GetOwnerReferences(), object.OwnerReferences),
 		rig.Equal(theirs.GetAnnotations(), object.Annotations), rig.Equal("linux", object.Labels["kubernetes.io/os"]),

@@ -19,13 +19,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/numascout/numascout/api/cnr"
-	"github.com/numascout/numascout/fleet"
-	"github.com/numascout/numascout/fleet/source"
-	"github.com/numascout/numascout/fleet/spread"
-	"github.com/numascout/numascout/render/cluster"
+	"github.com/numascout/numascout/internal/fleet"
+	"github.com/numascout/numascout/internal/fleet/load"
+	"github.com/numascout/numascout/internal/fleet/spread"
+	"github.com/numascout/numascout/internal/render/cluster"
+	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/test/fixture"
 	"github.com/numascout/numascout/test/synthetic"
-	"github.com/numascout/numascout/topology/model"
 )
 
 const (
@@ -42,8 +42,8 @@ func benchHost(number, pods int) *synthetic.Host {
 		{Sockets: 2, NUMAPerSocket: 2, CoresPerNUMA: 12, Threads: 2, MemoryPerNUMA: 96 * synthetic.Gi},
 		{Sockets: 2, NUMAPerSocket: 4, CoresPerNUMA: 8, Threads: 2, MemoryPerNUMA: 64 * synthetic.Gi},
 	}[number%3]
-	policy := []model.TopologyPolicy{model.PolicySingleNUMANode, model.PolicyRestricted, model.PolicyBestEffort, model.PolicyNone}[number%4]
-	h := synthetic.New(fmt.Sprintf("node-%04d", number), hw).Reserve("0-1").Policy(policy, model.ScopeContainer).
+	policy := []kubelet.TopologyPolicy{kubelet.PolicySingleNUMANode, kubelet.PolicyRestricted, kubelet.PolicyBestEffort, kubelet.PolicyNone}[number%4]
+	h := synthetic.New(fmt.Sprintf("node-%04d", number), hw).Reserve("0-1").Policy(policy, kubelet.ScopeContainer).
 		Label(corev1.LabelTopologyZone, fmt.Sprint("zone-", number%100)).Label("karpenter.sh/nodepool", fmt.Sprint("pool-", number%12))
 	perNUMA, taken := hw.CoresPerNUMA*hw.Threads, map[int]int{0: 2}
 	for i := range pods {
@@ -145,11 +145,11 @@ func BenchmarkSnapshot(b *testing.B) {
 	plugin := buildPlugin(b)
 	for _, nodes := range []int{benchNodes / 10, benchNodes} {
 		before, after := filepath.Join(b.TempDir(), "before.json"), filepath.Join(b.TempDir(), "after.json")
-		_, err := source.SaveSnapshot(after, benchFleet(nodes/100, nodes), time.Now())
+		_, err := load.SaveSnapshot(after, benchFleet(nodes/100, nodes), time.Now())
 		fixture.Must(b, err)
 		f := benchFleet(0, nodes)
 		measure(b, fmt.Sprintf("%d/write", nodes), func(b *testing.B) {
-			_, err := source.SaveSnapshot(before, f, time.Now())
+			_, err := load.SaveSnapshot(before, f, time.Now())
 			fixture.Must(b, err)
 		})
 		b.Run(fmt.Sprintf("%d/read", nodes), func(b *testing.B) {

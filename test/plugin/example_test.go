@@ -9,12 +9,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/numascout/numascout/admission"
-	"github.com/numascout/numascout/fleet"
-	"github.com/numascout/numascout/fleet/source"
+	"github.com/numascout/numascout/internal/fleet"
+	"github.com/numascout/numascout/internal/fleet/load"
+	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/kubelet/admission"
 	"github.com/numascout/numascout/test/fixture"
 	"github.com/numascout/numascout/test/synthetic"
-	"github.com/numascout/numascout/topology/model"
 )
 
 const mi = synthetic.Mi
@@ -41,24 +41,24 @@ func exampleHosts() (hosts []*synthetic.Host) {
 		hosts = append(hosts, exampleHost(number))
 	}
 	crowded := hosts[0].Hold("cache", "12-15", 128*mi, "3").Hold("db", "8-11", 256*mi, "2").Hold("etl", "4", 100*mi, "1")
-	etl := &crowded.Topology.Books.Holders[2]
-	etl.Containers = append(etl.Containers, model.Holding{Name: "init", Init: true, CPUs: synthetic.IDs("4-7")})
+	etl := &crowded.Topology.Allocations.Pods[2]
+	etl.Containers = append(etl.Containers, kubelet.ContainerAssignment{Name: "init", Init: true, CPUs: synthetic.IDs("4-7")})
 	crowded.Pods[3].Spec.InitContainers = []corev1.Container{synthetic.App("init", "cpu=4 memory=100Mi")}
-	crowded.Topology.Findings = []model.Finding{{
-		Kind: "Stranded", Severity: model.SeverityNote, Pod: etl.Pod, Container: "init", Since: exampleTime,
+	crowded.Topology.Findings = []kubelet.Finding{{
+		Kind: "Stranded", Severity: kubelet.SeverityNote, Pod: etl.Pod, Container: "init", Since: exampleTime,
 		Expected: "an exited init container holds nothing", Seen: "CPUs 5-7 held until the pod ends",
 		Remedy: "Give the init container no more than the app containers request.",
 	}}
 	for _, suffix := range []string{"a", "b", "c"} {
 		ownedByWeb(crowded.Refuse("web-7c9-"+suffix, admission.TopologyAffinityError, "cpu=3 memory=64Mi"))
 	}
-	first := model.PodFromAPI(crowded.Pods[4])
-	crowded.Topology.Refusals = []model.Refusal{{
-		Pod: first.Ref, Created: exampleTime, Shape: first.Shape(), Reason: first.Refusal, Settings: crowded.Topology.Settings, Books: *crowded.Topology.Books,
+	first := kubelet.PodFromAPI(crowded.Pods[4])
+	crowded.Topology.Rejections = []kubelet.Rejection{{
+		Pod: first.Ref, Created: exampleTime, Shape: first.Shape(), Reason: first.RejectionReason, Config: crowded.Topology.Config, Allocations: *crowded.Topology.Allocations,
 	}}
 	hosts[1].Hold("index", "4", 1024*mi, "1").Hold("queue", "8-9", 200*mi, "2")
 	hosts[2].Hold("api", "4-5", 200*mi, "1")
-	hosts[5].AddMemory(3, model.Memory, -512*mi)
+	hosts[5].AddMemory(3, kubelet.Memory, -512*mi)
 	return hosts
 }
 
@@ -73,7 +73,7 @@ func exampleQuota() *corev1.ResourceQuota {
 func laterHosts() []*synthetic.Host {
 	hosts := exampleHosts()
 	hosts[2], hosts[3] = exampleHost(3), exampleHost(4).Hold("api", "2-3", 200*mi, "0")
-	hosts[4].Policy(model.PolicyRestricted, model.ScopeContainer)
+	hosts[4].Policy(kubelet.PolicyRestricted, kubelet.ScopeContainer)
 	return append(slices.Delete(hosts, 5, 6), exampleHost(7))
 }
 
@@ -88,7 +88,7 @@ func TestExampleSnapshotsAreCurrent(t *testing.T) {
 		if !*update {
 			fresh = t.TempDir() + "/" + name
 		}
-		_, err := source.SaveSnapshot(fresh, builder.Build(), exampleTime)
+		_, err := load.SaveSnapshot(fresh, builder.Build(), exampleTime)
 		fixture.Must(t, err)
 		numa(t, "diff", path, fresh).expect(t, 0, "No change.")
 	}

@@ -9,18 +9,18 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/numascout/numascout/agent/capture"
 	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/internal/capture"
+	"github.com/numascout/numascout/kubelet/codec"
 	"github.com/numascout/numascout/test/fixture"
 	"github.com/numascout/numascout/test/synthetic"
-	"github.com/numascout/numascout/topology/zone"
 )
 
 // recorded returns a step's CustomNodeResource, and the flags that read it with its Node and pods.
 func recorded(t *testing.T, step string) (object *cnr.CustomNodeResource, from []string) {
 	report, err := capture.Replay(os.DirFS(fixture.Step(t, step)), time.Now())
 	fixture.Must(t, err)
-	object = zone.ToCNR(report.Node)
+	object = codec.ToCNR(report.Node)
 	return object, []string{"--from", jsonFile(t, object), "--from", fixture.Recording(step, "node.json"), "--from", fixture.Recording(step, "pods.json")}
 }
 
@@ -97,7 +97,7 @@ func TestAnswersDoNotMislead(t *testing.T) {
 	numa(t, "place --cpu 5 --memory 1Mi --from FLEET").expect(t, 1, "fit tells why")
 	numa(t, "zones -f WEB --without zone=a --without zone=b --from FLEET").expect(t, 1, "two zones or more")
 	numa(t, "fit --cpu 1 --memory 0.1Gi --from FLEET").expect(t, 1, "1 CPU and 107374183 bytes")
-	numa(t, "claim --cpu 1 --memory 1Gi --from", jsonFile(t, zone.ToCNR(synthetic.Lab("n").Topology))).expect(t, 1, "is unknown: there is no Node")
+	numa(t, "claim --cpu 1 --memory 1Gi --from", jsonFile(t, codec.ToCNR(synthetic.Lab("n").Topology))).expect(t, 1, "is unknown: there is no Node")
 }
 
 func TestADaemonSetHasNoDefaultCount(t *testing.T) {
@@ -114,7 +114,7 @@ func TestAScopedQuotaIsNotReplaced(t *testing.T) {
 
 func TestNodesWithoutAZone(t *testing.T) {
 	bare := synthetic.Lab("bare")
-	from := jsonFile(t, zone.ToCNR(bare.Topology), bare.Node, exampleHost(0).Pods[0])
+	from := jsonFile(t, codec.ToCNR(bare.Topology), bare.Node, exampleHost(0).Pods[0])
 	input := strings.ReplaceAll(string(fixture.Read(t, from)), "node-0", "bare")
 	run := func(command string) result {
 		return numaWithInput(t, input, append(strings.Fields(command), "--cpu", "3", "--memory", "64Mi", "--from", fixture.Path("examples", "fleet.json"), "--from", "-")...)
@@ -128,7 +128,7 @@ func TestObjectsOfOtherProducersAndVersions(t *testing.T) {
 	const foreign = `{"apiVersion": "node.katalyst.kubewharf.io/v1alpha1", "kind": "CustomNodeResource", "metadata": {"name": "n"},
 		"status": {"topologyPolicy": "NumericPodLevel", "topologyZone": [{"type": "Socket", "name": "0", "children": [{"type": "Numa", "name": "0",
 		"resources": {"allocatable": {"cpu": "24"}}, "allocations": [{"consumer": "a/\u001b[2Jb/c", "requests": {"cpu": "4"}}]}]}]}}`
-	ours := string(fixture.Read(t, jsonFile(t, zone.ToCNR(synthetic.Lab("n").Topology))))
+	ours := string(fixture.Read(t, jsonFile(t, codec.ToCNR(synthetic.Lab("n").Topology))))
 	for cause, input := range map[string]string{
 		"another producer":  foreign,
 		"a newer numascout": strings.Replace(ours, `format","value":"1"`, `format","value":"2"`, 1),
@@ -147,7 +147,7 @@ func TestOthersTextStaysText(t *testing.T) {
 	const hostile = "x\x1b[2J\u202e\u009by"
 	h := synthetic.Lab(hostile).Label(corev1.LabelTopologyZone, hostile).Hold(hostile, "2-15", mi, "0")
 	h.Refuse("refused", hostile, "cpu=1 memory=1Mi")
-	from := jsonFile(t, zone.ToCNR(h.Topology), h.Node, h.Pods[0], h.Pods[1])
+	from := jsonFile(t, codec.ToCNR(h.Topology), h.Node, h.Pods[0], h.Pods[1])
 	for _, line := range []string{"top", "top --by zone", "why", "why -o json", "why -o yaml", "fit -f WEB", "zones -f WEB", "describe " + hostile, "describe pod/" + hostile, "why " + hostile + "z"} {
 		if r := numa(t, line, "--from", from); strings.ContainsAny(r.out+r.errOut, "\x1b\u009b\u202e") || !strings.Contains(r.out+r.errOut, "[2J") {
 			t.Errorf("%q printed %q", line, r.out+r.errOut)

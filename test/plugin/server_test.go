@@ -25,11 +25,11 @@ import (
 
 	"github.com/numascout/numascout/api/cnr"
 	"github.com/numascout/numascout/cmd/kubectl-numa/command"
-	"github.com/numascout/numascout/fleet/source"
+	"github.com/numascout/numascout/internal/fleet/load"
+	"github.com/numascout/numascout/kubelet/codec"
 	"github.com/numascout/numascout/test/apiserver"
 	"github.com/numascout/numascout/test/fixture"
 	"github.com/numascout/numascout/test/synthetic"
-	"github.com/numascout/numascout/topology/zone"
 )
 
 type server struct {
@@ -63,7 +63,7 @@ func (s server) store(ctx context.Context, h *synthetic.Host) error {
 			return err
 		}
 	}
-	object := zone.ToCNR(h.Topology)
+	object := codec.ToCNR(h.Topology)
 	status, _ := json.Marshal(map[string]cnr.Status{"status": object.Status})
 	object.Status = cnr.Status{}
 	body, _ := json.Marshal(object)
@@ -201,11 +201,11 @@ func (s server) checkPaging(t *testing.T) {
 		})
 	}
 	fixture.Must(t, writers.Wait())
-	cluster, err := source.NewCluster(s.Config)
+	cluster, err := load.NewCluster(s.Config)
 	fixture.Must(t, err)
 	reported := 0
 	cluster.Progress = func(objects int) { reported = objects }
-	f, err := cluster.Read(t.Context(), source.Query{})
+	f, err := cluster.Read(t.Context(), load.Query{})
 	fixture.Must(t, err)
 	if nodes := len(exampleHosts()); len(f.Nodes) != added+nodes || reported != added+2*nodes+16 {
 		t.Errorf("read %d nodes, and reported %d objects", len(f.Nodes), reported)

@@ -13,9 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/test/fakekubelet"
 	"github.com/numascout/numascout/test/fixture"
-	"github.com/numascout/numascout/topology/model"
 )
 
 // Free is what the fake kubelet of a lab machine has not assigned.
@@ -42,7 +42,7 @@ func Equal[T any](want, got T) error {
 }
 
 // Is checks a condition's status and, unless it is empty, its reason.
-func Is(kind model.ConditionType, status model.Status, reason string) func(*cnr.CustomNodeResource) error {
+func Is(kind kubelet.ConditionType, status kubelet.Status, reason string) func(*cnr.CustomNodeResource) error {
 	return func(object *cnr.CustomNodeResource) error {
 		condition, _ := object.Status.GetCondition(string(kind))
 		if string(condition.Status) != string(status) || reason != "" && condition.Reason != reason {
@@ -53,7 +53,7 @@ func Is(kind model.ConditionType, status model.Status, reason string) func(*cnr.
 }
 
 // AwaitCondition waits for a condition's status and, unless it is empty, its reason.
-func (n *Node) AwaitCondition(kind model.ConditionType, status model.Status, reason string) *cnr.CustomNodeResource {
+func (n *Node) AwaitCondition(kind kubelet.ConditionType, status kubelet.Status, reason string) *cnr.CustomNodeResource {
 	n.tb.Helper()
 	return n.CNRs.Await(fmt.Sprint(kind, " to be ", status, " ", reason), Is(kind, status, reason))
 }
@@ -82,7 +82,7 @@ func (n *Node) AwaitExactCNR() *cnr.CustomNodeResource {
 	return n.CNRs.Await("an exact CustomNodeResource", func(object *cnr.CustomNodeResource) error {
 		zones := object.Status.TopologyZone
 		return errors.Join(Equal(free, fixture.PublishedFree(zones)), Equal(consumers, fixture.Consumers(zones)),
-			Is(model.AllocationsCurrent, model.True, "")(object), Is(model.AgentReady, model.True, "")(object))
+			Is(kubelet.AllocationsCurrent, kubelet.True, "")(object), Is(kubelet.AgentReady, kubelet.True, "")(object))
 	})
 }
 

@@ -16,8 +16,8 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/internal/report/nrt"
 	"github.com/numascout/numascout/test/fixture"
-	"github.com/numascout/numascout/topology/nrt"
 )
 
 // CNRResource is an administrator's client for CustomNodeResources.

@@ -14,10 +14,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/numascout/numascout/api/cnr"
-	"github.com/numascout/numascout/machine"
+	"github.com/numascout/numascout/internal/machine"
+	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/test/fakekubelet"
 	"github.com/numascout/numascout/test/fixture"
-	"github.com/numascout/numascout/topology/model"
 )
 
 // Node is one node of the cluster: its hardware, a fake kubelet, and a record of every version of
@@ -27,7 +27,7 @@ type Node struct {
 	Name     string
 	UID      types.UID
 	HostRoot string
-	Machine  model.Machine
+	Machine  kubelet.Machine
 	Kubelet  *fakekubelet.Kubelet
 	Configz  *fakekubelet.Configz
 	Proxy    *Proxy

@@ -11,27 +11,27 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/test/fakekubelet"
 	"github.com/numascout/numascout/test/fixture"
-	"github.com/numascout/numascout/topology/model"
 )
 
 // App is a container "app" with those CPUs, if any, and 8Mi on the NUMA node.
-func App(numa int, cpus ...int) model.Holding {
-	return model.Holding{
-		Name: "app", CPUs: model.NewIDSet(cpus...),
-		Memory: []model.MemoryBlock{{Resource: model.Memory, Bytes: 8 << 20, NUMA: model.NewIDSet(numa)}},
+func App(numa int, cpus ...int) kubelet.ContainerAssignment {
+	return kubelet.ContainerAssignment{
+		Name: "app", CPUs: kubelet.NewIDSet(cpus...),
+		Memory: []kubelet.MemoryBlock{{Resource: kubelet.Memory, Bytes: 8 << 20, NUMA: kubelet.NewIDSet(numa)}},
 	}
 }
 
 // Create creates a pending Guaranteed pod that asks for just what the containers will hold.
-func (n *Node) Create(name string, containers ...model.Holding) fakekubelet.Pod {
+func (n *Node) Create(name string, containers ...kubelet.ContainerAssignment) fakekubelet.Pod {
 	n.tb.Helper()
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.PodSpec{NodeName: n.Name}}
 	for _, holding := range containers {
 		limits := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("10m"), corev1.ResourceMemory: resource.MustParse("8Mi")}
 		if !holding.CPUs.IsEmpty() {
-			limits[corev1.ResourceCPU] = model.CPU.Quantity(int64(holding.CPUs.Size()))
+			limits[corev1.ResourceCPU] = kubelet.CPU.Quantity(int64(holding.CPUs.Size()))
 		}
 		for _, block := range holding.Memory {
 			limits[corev1.ResourceName(block.Resource)] = block.Resource.Quantity(block.Bytes)
@@ -52,7 +52,7 @@ func (n *Node) Create(name string, containers ...model.Holding) fakekubelet.Pod 
 }
 
 // Admit creates a pod and has the kubelet admit it. It stays pending.
-func (n *Node) Admit(name string, containers ...model.Holding) fakekubelet.Pod {
+func (n *Node) Admit(name string, containers ...kubelet.ContainerAssignment) fakekubelet.Pod {
 	n.tb.Helper()
 	pod := n.Create(name, containers...)
 	n.Kubelet.Change(func(books *fakekubelet.Books) { books.Admit(pod) })
@@ -60,7 +60,7 @@ func (n *Node) Admit(name string, containers ...model.Holding) fakekubelet.Pod {
 }
 
 // Run admits a pod and starts it.
-func (n *Node) Run(name string, containers ...model.Holding) fakekubelet.Pod {
+func (n *Node) Run(name string, containers ...kubelet.ContainerAssignment) fakekubelet.Pod {
 	n.tb.Helper()
 	pod := n.Admit(name, containers...)
 	n.Start(pod)
@@ -79,7 +79,7 @@ func (n *Node) Start(pod fakekubelet.Pod) {
 			continue
 		}
 		if holding.CPUs.IsEmpty() {
-			holding.CPUs = model.NewIDSet(0, 1)
+			holding.CPUs = kubelet.NewIDSet(0, 1)
 		}
 		n.Pin(pod, holding)
 		status.ContainerStatuses = append(status.ContainerStatuses, corev1.ContainerStatus{
@@ -91,7 +91,7 @@ func (n *Node) Start(pod fakekubelet.Pod) {
 }
 
 // Pin sets what the kernel allows a container.
-func (n *Node) Pin(pod fakekubelet.Pod, holding model.Holding) {
+func (n *Node) Pin(pod fakekubelet.Pod, holding kubelet.ContainerAssignment) {
 	n.writeCgroup(containerCgroup(pod, holding.Name), holding.CPUs, holding.MemoryNUMA())
 }
 
@@ -148,10 +148,10 @@ func (n *Node) cgroupPath(elem ...string) string {
 	return filepath.Join(append([]string{n.HostRoot, "sys", "fs", "cgroup", "kubepods"}, elem...)...)
 }
 
-func (n *Node) allNUMA() model.IDSet { return n.Machine.NUMAOf(n.Machine.CPUs()) }
+func (n *Node) allNUMA() kubelet.IDSet { return n.Machine.NUMAOf(n.Machine.CPUs()) }
 
 // writeCgroup writes in place: a cgroup's files keep their inodes.
-func (n *Node) writeCgroup(path string, cpus, mems model.IDSet) {
+func (n *Node) writeCgroup(path string, cpus, mems kubelet.IDSet) {
 	n.tb.Helper()
 	numaStat := ""
 	for row := range 28 { // as many rows as Linux 6.1 has

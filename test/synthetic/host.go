@@ -10,9 +10,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/numascout/numascout/fleet"
-	"github.com/numascout/numascout/topology/model"
-	"github.com/numascout/numascout/topology/zone"
+	"github.com/numascout/numascout/internal/fleet"
+	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/kubelet/codec"
 )
 
 // Sizes in bytes.
@@ -29,7 +29,7 @@ type Hardware struct {
 
 // Host is a node whose books, Node and pods agree.
 type Host struct {
-	Topology model.Node
+	Topology kubelet.Node
 	Node     *corev1.Node
 	Pods     []*corev1.Pod
 }
@@ -39,14 +39,14 @@ func Lab(name string) *Host { return New(name, Hardware{2, 2, 2, 2, Gi}).Reserve
 
 // New returns an empty node with both managers on, under single-numa-node in container scope.
 func New(name string, hw Hardware) *Host {
-	h := &Host{Topology: model.Node{Name: name, Books: &model.Books{}, Settings: model.Settings{
-		Version: "v1.34.3", Policy: model.PolicySingleNUMANode, Scope: model.ScopeContainer, CPUManager: model.ManagerOn, MemoryManager: model.ManagerOn,
+	h := &Host{Topology: kubelet.Node{Name: name, Allocations: &kubelet.Allocations{}, Config: kubelet.Config{
+		Version: "v1.34.3", Policy: kubelet.PolicySingleNUMANode, Scope: kubelet.ScopeContainer, CPUManager: kubelet.ManagerOn, MemoryManager: kubelet.ManagerOn,
 	}}}
-	for _, kind := range []model.ConditionType{model.AgentReady, model.AllocationsCurrent, model.PolicyKnown} {
-		h.Topology.Conditions = append(h.Topology.Conditions, model.Condition{Type: kind, Status: model.True})
+	for _, kind := range []kubelet.ConditionType{kubelet.AgentReady, kubelet.AllocationsCurrent, kubelet.PolicyKnown} {
+		h.Topology.Conditions = append(h.Topology.Conditions, kubelet.Condition{Type: kind, Status: kubelet.True})
 	}
-	machine, books, nodes := &h.Topology.Machine, h.Topology.Books, hw.Sockets*hw.NUMAPerSocket
-	machine.Sockets = make([]model.Socket, hw.Sockets)
+	machine, books, nodes := &h.Topology.Machine, h.Topology.Allocations, hw.Sockets*hw.NUMAPerSocket
+	machine.Sockets = make([]kubelet.Socket, hw.Sockets)
 	for id := range nodes {
 		socket, first := id/hw.NUMAPerSocket, id*hw.CoresPerNUMA*hw.Threads
 		machine.Sockets[socket].ID = socket
@@ -60,8 +60,8 @@ func New(name string, hw Hardware) *Host {
 			}
 		}
 		distances[id] = 10
-		machine.NUMA = append(machine.NUMA, model.NUMANode{ID: id, CPUs: Span(first, hw.CoresPerNUMA*hw.Threads), Sockets: []int{socket}, Memory: model.Amounts{}, Distances: distances})
-		books.Memory = append(books.Memory, model.NodeMemory{NUMA: id, Group: model.NewIDSet(id), Allocatable: model.Amounts{}, Free: model.Amounts{}})
+		machine.NUMA = append(machine.NUMA, kubelet.NUMANode{ID: id, CPUs: Span(first, hw.CoresPerNUMA*hw.Threads), Sockets: []int{socket}, Memory: kubelet.Amounts{}, Distances: distances})
+		books.Memory = append(books.Memory, kubelet.NodeMemory{NUMA: id, Group: kubelet.NewIDSet(id), Allocatable: kubelet.Amounts{}, Free: kubelet.Amounts{}})
 	}
 	books.CPUs = machine.CPUs()
 	h.Node = &corev1.Node{
@@ -72,25 +72,25 @@ func New(name string, hw Hardware) *Host {
 			Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
 		},
 	}
-	h.Offer(model.CPU, int64(books.CPUs.Size())).Offer("pods", 110)
+	h.Offer(kubelet.CPU, int64(books.CPUs.Size())).Offer("pods", 110)
 	for id := range nodes {
-		h.AddMemory(id, model.Memory, hw.MemoryPerNUMA)
+		h.AddMemory(id, kubelet.Memory, hw.MemoryPerNUMA)
 	}
 	return h
 }
 
 // Span returns that many ids from first on.
-func Span(first, count int) model.IDSet {
+func Span(first, count int) kubelet.IDSet {
 	ids := make([]int, count)
 	for i := range ids {
 		ids[i] = first + i
 	}
-	return model.NewIDSet(ids...)
+	return kubelet.NewIDSet(ids...)
 }
 
 // IDs parses a list such as 0-3,8, which must be valid.
-func IDs(list string) model.IDSet {
-	ids, err := model.ParseIDSet(list)
+func IDs(list string) kubelet.IDSet {
+	ids, err := kubelet.ParseIDSet(list)
 	if err != nil {
 		panic(err)
 	}
@@ -98,7 +98,7 @@ func IDs(list string) model.IDSet {
 }
 
 // Offer adds to the Node's capacity and allocatable.
-func (h *Host) Offer(name model.Resource, amount int64) *Host {
+func (h *Host) Offer(name kubelet.Resource, amount int64) *Host {
 	for _, list := range []corev1.ResourceList{h.Node.Status.Capacity, h.Node.Status.Allocatable} {
 		before := list[corev1.ResourceName(name)]
 		list[corev1.ResourceName(name)] = name.Quantity(before.Value() + amount)
@@ -107,24 +107,24 @@ func (h *Host) Offer(name model.Resource, amount int64) *Host {
 }
 
 // AddMemory changes a NUMA node's amount of one type of memory.
-func (h *Host) AddMemory(numa int, name model.Resource, bytes int64) *Host {
+func (h *Host) AddMemory(numa int, name kubelet.Resource, bytes int64) *Host {
 	h.Topology.Machine.NUMA[numa].Memory[name] += bytes
-	h.Topology.Books.Memory[numa].Allocatable[name] += bytes
-	h.Topology.Books.Memory[numa].Free[name] += bytes
+	h.Topology.Allocations.Memory[numa].Allocatable[name] += bytes
+	h.Topology.Allocations.Memory[numa].Free[name] += bytes
 	return h.Offer(name, bytes)
 }
 
 // Reserve keeps CPUs from pods.
 func (h *Host) Reserve(cpus string) *Host {
-	h.Topology.Settings.ReservedCPUs, h.Topology.Books.CPUs = IDs(cpus), h.Topology.Books.CPUs.Difference(IDs(cpus))
-	h.Node.Status.Allocatable[corev1.ResourceCPU] = *resource.NewQuantity(int64(h.Topology.Books.CPUs.Size()), resource.DecimalSI)
+	h.Topology.Config.ReservedCPUs, h.Topology.Allocations.CPUs = IDs(cpus), h.Topology.Allocations.CPUs.Difference(IDs(cpus))
+	h.Node.Status.Allocatable[corev1.ResourceCPU] = *resource.NewQuantity(int64(h.Topology.Allocations.CPUs.Size()), resource.DecimalSI)
 	return h
 }
 
 // Policy sets the topology manager's policy and scope, and turns on the options of either manager.
-func (h *Host) Policy(policy model.TopologyPolicy, scope model.TopologyScope, options ...string) *Host {
-	s := &h.Topology.Settings
-	s.Policy, s.Scope, s.CPUOptions, s.TopologyOptions = policy, scope, model.Options{}, model.Options{}
+func (h *Host) Policy(policy kubelet.TopologyPolicy, scope kubelet.TopologyScope, options ...string) *Host {
+	s := &h.Topology.Config
+	s.Policy, s.Scope, s.CPUOptions, s.TopologyOptions = policy, scope, kubelet.Options{}, kubelet.Options{}
 	for _, option := range options {
 		if option == "prefer-closest-numa-nodes" {
 			s.TopologyOptions[option] = "true"
@@ -142,12 +142,12 @@ func (h *Host) Label(key, value string) *Host {
 }
 
 // Devices adds a device for each list of NUMA nodes. An empty list is a device without topology.
-func (h *Host) Devices(name model.Resource, nodes ...string) *Host {
-	books := h.Topology.Books
+func (h *Host) Devices(name kubelet.Resource, nodes ...string) *Host {
+	books := h.Topology.Allocations
 	for _, list := range nodes {
-		books.Devices = append(books.Devices, model.Device{Resource: name, ID: fmt.Sprintf("dev%03d", len(books.Devices)), NUMA: IDs(list)})
+		books.Devices = append(books.Devices, kubelet.Device{Resource: name, ID: fmt.Sprintf("dev%03d", len(books.Devices)), NUMA: IDs(list)})
 	}
-	slices.SortFunc(books.Devices, model.CompareDevices)
+	slices.SortFunc(books.Devices, kubelet.CompareDevices)
 	return h.Offer(name, int64(len(nodes)))
 }
 
@@ -161,22 +161,22 @@ func (h *Host) Run(name string, containers ...corev1.Container) *corev1.Pod {
 
 // Hold adds a Guaranteed pod that holds the CPUs, and memory on the NUMA nodes unless that is 0.
 func (h *Host) Hold(name, cpus string, bytes int64, nodes string) *Host {
-	holding := model.Holding{Name: "app", CPUs: IDs(cpus)}
+	holding := kubelet.ContainerAssignment{Name: "app", CPUs: IDs(cpus)}
 	if bytes > 0 {
-		holding.Memory = []model.MemoryBlock{{Resource: model.Memory, Bytes: bytes, NUMA: IDs(nodes)}}
-		model.ChargeBlock(h.Topology.Books.Memory, holding.Memory[0])
+		holding.Memory = []kubelet.MemoryBlock{{Resource: kubelet.Memory, Bytes: bytes, NUMA: IDs(nodes)}}
+		kubelet.ChargeBlock(h.Topology.Allocations.Memory, holding.Memory[0])
 	}
 	pod := h.Run(name, App("app", fmt.Sprintf("cpu=%d memory=%d", holding.CPUs.Size(), bytes)))
 	pod.Status.QOSClass = corev1.PodQOSGuaranteed
-	books := h.Topology.Books
-	books.Holders = append(books.Holders, model.Holder{Pod: model.PodFromAPI(pod).Ref, Containers: []model.Holding{holding}})
-	slices.SortFunc(books.Holders, func(a, b model.Holder) int { return model.ComparePodRefs(a.Pod, b.Pod) })
+	books := h.Topology.Allocations
+	books.Pods = append(books.Pods, kubelet.PodAssignment{Pod: kubelet.PodFromAPI(pod).Ref, Containers: []kubelet.ContainerAssignment{holding}})
+	slices.SortFunc(books.Pods, func(a, b kubelet.PodAssignment) int { return kubelet.ComparePodRefs(a.Pod, b.Pod) })
 	return h
 }
 
 // AddTo passes the host's objects to the builder.
 func (h *Host) AddTo(builder *fleet.Builder) {
-	builder.AddCNR(zone.ToCNR(h.Topology))
+	builder.AddCNR(codec.ToCNR(h.Topology))
 	if h.Node != nil {
 		builder.AddNode(h.Node)
 	}

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/numascout/numascout/fleet"
+	"github.com/numascout/numascout/internal/fleet"
 )
 
 // Amounts parses "cpu=2 memory=1Gi", which must be valid.

@@ -11,12 +11,12 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/numascout/numascout/admission"
 	"github.com/numascout/numascout/api/quantity"
-	"github.com/numascout/numascout/cmd/cli"
-	"github.com/numascout/numascout/fleet"
-	"github.com/numascout/numascout/fleet/source"
-	"github.com/numascout/numascout/render/cluster"
+	"github.com/numascout/numascout/internal/cli"
+	"github.com/numascout/numascout/internal/fleet"
+	"github.com/numascout/numascout/internal/fleet/load"
+	"github.com/numascout/numascout/internal/render/cluster"
+	"github.com/numascout/numascout/kubelet/admission"
 )
 
 // ratio is a flag that keeps a decimal exact.
@@ -96,7 +96,7 @@ exit status is 0 if it is.`,
 		if err != nil {
 			return err
 		}
-		f, err := a.loadFor(cmd, everyNode(), source.Query{Quotas: true, SkipTopology: workload == nil}, workload)
+		f, err := a.loadFor(cmd, everyNode(), load.Query{Quotas: true, SkipTopology: workload == nil}, workload)
 		if err != nil {
 			return err
 		}

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/numascout/numascout/fleet"
-	"github.com/numascout/numascout/fleet/source"
+	"github.com/numascout/numascout/internal/fleet"
+	"github.com/numascout/numascout/internal/fleet/load"
 )
 
 func (a *app) addCompletion(root *cobra.Command) {
@@ -46,7 +46,7 @@ func completeFlag(cmd *cobra.Command, flag string, complete cobra.CompletionFunc
 // completeFrom offers names from the Nodes and pods.
 func (a *app) completeFrom(names func(*fleet.Fleet) []string) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
-		f, err := a.read(cmd.Context(), source.Query{SkipTopology: true})
+		f, err := a.read(cmd.Context(), load.Query{SkipTopology: true})
 		if err != nil {
 			return nil, cobra.ShellCompDirectiveError
 		}

@@ -5,11 +5,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/numascout/numascout/cmd/cli"
-	"github.com/numascout/numascout/fleet"
-	"github.com/numascout/numascout/fleet/source"
-	"github.com/numascout/numascout/render/cluster"
-	"github.com/numascout/numascout/topology/model"
+	"github.com/numascout/numascout/internal/cli"
+	"github.com/numascout/numascout/internal/fleet"
+	"github.com/numascout/numascout/internal/fleet/load"
+	"github.com/numascout/numascout/internal/render/cluster"
+	"github.com/numascout/numascout/kubelet"
 )
 
 func (a *app) describe() *cobra.Command {
@@ -38,9 +38,9 @@ func (a *app) describe() *cobra.Command {
 		if err != nil {
 			return err
 		} else if t.kind == kindPod {
-			return a.describePod(cmd, format, model.PodName{Namespace: a.namespace(), Name: t.name})
+			return a.describePod(cmd, format, kubelet.PodName{Namespace: a.namespace(), Name: t.name})
 		}
-		f, err := a.load(cmd.Context(), source.Query{Node: t.name})
+		f, err := a.load(cmd.Context(), load.Query{Node: t.name})
 		if err != nil {
 			return err
 		}
@@ -53,8 +53,8 @@ func (a *app) describe() *cobra.Command {
 	return cmd
 }
 
-func (a *app) describePod(cmd *cobra.Command, format *cli.Choice, name model.PodName) error {
-	var q source.Query
+func (a *app) describePod(cmd *cobra.Command, format *cli.Choice, name kubelet.PodName) error {
+	var q load.Query
 	if a.from == nil {
 		live, err := a.cluster()
 		if err != nil {

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/numascout/numascout/fleet"
-	"github.com/numascout/numascout/render/cluster"
+	"github.com/numascout/numascout/internal/fleet"
+	"github.com/numascout/numascout/internal/render/cluster"
 )
 
 func (a *app) diff() *cobra.Command {

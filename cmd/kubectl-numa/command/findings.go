@@ -3,8 +3,8 @@ package command
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/numascout/numascout/fleet/source"
-	"github.com/numascout/numascout/render/cluster"
+	"github.com/numascout/numascout/internal/fleet/load"
+	"github.com/numascout/numascout/internal/render/cluster"
 )
 
 func (a *app) findings() *cobra.Command {
@@ -18,7 +18,7 @@ func (a *app) findings() *cobra.Command {
 	format, nodes := addFormat(cmd), addSelector(cmd)
 	everywhere := cmd.Flags().BoolP("all-namespaces", "A", false, "Look in every namespace, which is the default without -n")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		f, err := a.loadFor(cmd, nodes, source.Query{})
+		f, err := a.loadFor(cmd, nodes, load.Query{})
 		if err != nil {
 			return err
 		}

@@ -5,10 +5,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/numascout/numascout/admission"
-	"github.com/numascout/numascout/fleet"
-	"github.com/numascout/numascout/fleet/source"
-	"github.com/numascout/numascout/render/cluster"
+	"github.com/numascout/numascout/internal/fleet"
+	"github.com/numascout/numascout/internal/fleet/load"
+	"github.com/numascout/numascout/internal/render/cluster"
+	"github.com/numascout/numascout/kubelet/admission"
 )
 
 // nodeList is the JSON of the commands that answer for each node.
@@ -36,7 +36,7 @@ The exit status is 0 if each workload is admitted by at least one node.`,
 		if err != nil {
 			return err
 		}
-		f, err := a.loadFor(cmd, nodes, source.Query{}, workloads...)
+		f, err := a.loadFor(cmd, nodes, load.Query{}, workloads...)
 		if err != nil {
 			return err
 		}

@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/numascout/numascout/fleet"
-	"github.com/numascout/numascout/fleet/source"
-	"github.com/numascout/numascout/render"
+	"github.com/numascout/numascout/internal/fleet"
+	"github.com/numascout/numascout/internal/fleet/load"
+	"github.com/numascout/numascout/internal/render"
 )
 
 // progressEvery is how long a read may be silent.
@@ -30,19 +30,19 @@ func (a *app) namespace() string {
 	return cmp.Or(namespace, metav1.NamespaceDefault)
 }
 
-func (a *app) open(path string) (source.Input, io.Closer, error) {
+func (a *app) open(path string) (load.Input, io.Closer, error) {
 	if path == "-" && a.stdinUsed {
-		return source.Input{}, nil, errors.New("standard input can be read only once: name a file for the other")
+		return load.Input{}, nil, errors.New("standard input can be read only once: name a file for the other")
 	} else if path == "-" {
 		a.stdinUsed = true
-		return source.Input{Name: "standard input", Reader: a.In}, io.NopCloser(a.In), nil
+		return load.Input{Name: "standard input", Reader: a.In}, io.NopCloser(a.In), nil
 	}
 	file, err := os.Open(path)
-	return source.Input{Name: path, Reader: file}, file, err
+	return load.Input{Name: path, Reader: file}, file, err
 }
 
 func (a *app) readFiles(paths []string) (*fleet.Fleet, error) {
-	var inputs []source.Input
+	var inputs []load.Input
 	for _, path := range paths {
 		in, file, err := a.open(path)
 		if err != nil {
@@ -53,10 +53,10 @@ func (a *app) readFiles(paths []string) (*fleet.Fleet, error) {
 	}
 	notice := time.AfterFunc(progressEvery, func() { a.note("Still reading %s...", paths[0]) })
 	defer notice.Stop()
-	return source.Files(inputs...)
+	return load.Files(inputs...)
 }
 
-func (a *app) cluster() (*source.Cluster, error) {
+func (a *app) cluster() (*load.Cluster, error) {
 	config, err := a.kube.ToRESTConfig()
 	if err != nil {
 		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
@@ -65,10 +65,10 @@ func (a *app) cluster() (*source.Cluster, error) {
 	if raw, _ := a.kube.ToRawKubeConfigLoader().RawConfig(); raw.CurrentContext+*a.kube.Context+*a.kube.ClusterName+*a.kube.APIServer+config.BearerTokenFile == "" {
 		return nil, errors.New("no cluster is configured: give --kubeconfig or --context, or --from FILE")
 	}
-	return source.NewCluster(config)
+	return load.NewCluster(config)
 }
 
-func (a *app) readCluster(ctx context.Context, cluster *source.Cluster, q source.Query) (*fleet.Fleet, error) {
+func (a *app) readCluster(ctx context.Context, cluster *load.Cluster, q load.Query) (*fleet.Fleet, error) {
 	told := time.Now()
 	cluster.Progress = func(objects int) {
 		if time.Since(told) >= progressEvery {
@@ -81,7 +81,7 @@ func (a *app) readCluster(ctx context.Context, cluster *source.Cluster, q source
 }
 
 // read reads the files of --from, or else the cluster.
-func (a *app) read(ctx context.Context, q source.Query) (*fleet.Fleet, error) {
+func (a *app) read(ctx context.Context, q load.Query) (*fleet.Fleet, error) {
 	if a.from != nil {
 		return a.readFiles(a.from)
 	}
@@ -93,7 +93,7 @@ func (a *app) read(ctx context.Context, q source.Query) (*fleet.Fleet, error) {
 }
 
 // load is read, and says what the answer will lack.
-func (a *app) load(ctx context.Context, q source.Query) (*fleet.Fleet, error) {
+func (a *app) load(ctx context.Context, q load.Query) (*fleet.Fleet, error) {
 	f, err := a.read(ctx, q)
 	if err == nil {
 		a.noteMissing(f, q)
@@ -101,7 +101,7 @@ func (a *app) load(ctx context.Context, q source.Query) (*fleet.Fleet, error) {
 	return f, err
 }
 
-func (a *app) noteMissing(f *fleet.Fleet, q source.Query) {
+func (a *app) noteMissing(f *fleet.Fleet, q load.Query) {
 	cause := "may not be listed (the ClusterRole numascout-viewer allows it)"
 	if a.from != nil {
 		cause = "are not in the input"
@@ -123,7 +123,7 @@ func (a *app) note(format string, args ...any) {
 
 // loadFor loads the selected nodes, and turns each workload that is not nil into what the API
 // server would create.
-func (a *app) loadFor(cmd *cobra.Command, nodes *selector, q source.Query, workloads ...*fleet.Workload) (*fleet.Fleet, error) {
+func (a *app) loadFor(cmd *cobra.Command, nodes *selector, q load.Query, workloads ...*fleet.Workload) (*fleet.Fleet, error) {
 	workloads = slices.DeleteFunc(slices.Clone(workloads), func(w *fleet.Workload) bool { return w == nil || !w.NamesAClass() })
 	q.Classes = len(workloads) > 0
 	f, err := a.load(cmd.Context(), q)

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/numascout/numascout/cmd/cli"
-	"github.com/numascout/numascout/render/cluster"
+	"github.com/numascout/numascout/internal/cli"
+	"github.com/numascout/numascout/internal/render/cluster"
 )
 
 const formatWide = "wide"

@@ -3,8 +3,8 @@ package command
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/numascout/numascout/fleet"
-	"github.com/numascout/numascout/render/cluster"
+	"github.com/numascout/numascout/internal/fleet"
+	"github.com/numascout/numascout/internal/render/cluster"
 )
 
 func (a *app) place() *cobra.Command {

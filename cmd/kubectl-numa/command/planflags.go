@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/numascout/numascout/cmd/cli"
-	"github.com/numascout/numascout/fleet"
-	"github.com/numascout/numascout/fleet/source"
+	"github.com/numascout/numascout/internal/cli"
+	"github.com/numascout/numascout/internal/fleet"
+	"github.com/numascout/numascout/internal/fleet/load"
 )
 
 // maxReplicas is several times the pods that Kubernetes supports in one cluster.
@@ -70,7 +70,7 @@ func (a *app) plan(cmd *cobra.Command, p *planFlags) (*fleet.Fleet, *fleet.Workl
 	if w.Replicas < 1 || w.Replicas > maxReplicas {
 		return nil, w, fmt.Errorf("cannot plan %d replicas: give --replicas from 1 to %d", w.Replicas, maxReplicas)
 	}
-	f, err := a.loadFor(cmd, p.nodes, source.Query{}, w)
+	f, err := a.loadFor(cmd, p.nodes, load.Query{}, w)
 	if err != nil {
 		return nil, w, err
 	}

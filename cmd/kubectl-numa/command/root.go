@@ -13,7 +13,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
-	"github.com/numascout/numascout/render"
+	"github.com/numascout/numascout/internal/render"
 )
 
 // The exit statuses.

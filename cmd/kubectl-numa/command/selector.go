@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/numascout/numascout/fleet"
+	"github.com/numascout/numascout/internal/fleet"
 )
 
 // selector is the flag -l.

@@ -7,12 +7,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/numascout/numascout/cmd/cli"
-	"github.com/numascout/numascout/fleet/source"
-	"github.com/numascout/numascout/render"
+	"github.com/numascout/numascout/internal/cli"
+	"github.com/numascout/numascout/internal/fleet/load"
+	"github.com/numascout/numascout/internal/render"
 )
 
-func everything() source.Query { return source.Query{Quotas: true, Classes: true} }
+func everything() load.Query { return load.Query{Quotas: true, Classes: true} }
 
 func (a *app) snapshot() *cobra.Command {
 	cmd := &cobra.Command{
@@ -37,10 +37,10 @@ It keeps names, labels of nodes and amounts: no environment, arguments or images
 		if err != nil {
 			return err
 		} else if *path == "-" {
-			_, err = source.WriteSnapshot(a.Out, f, time.Now())
+			_, err = load.WriteSnapshot(a.Out, f, time.Now())
 			return err
 		}
-		hash, err := source.SaveSnapshot(*path, f, time.Now())
+		hash, err := load.SaveSnapshot(*path, f, time.Now())
 		if err != nil {
 			return err
 		}

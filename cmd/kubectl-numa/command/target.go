@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/numascout/numascout/fleet"
+	"github.com/numascout/numascout/internal/fleet"
 )
 
 const (

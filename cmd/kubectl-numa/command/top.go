@@ -7,11 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/numascout/numascout/admission"
-	"github.com/numascout/numascout/cmd/cli"
-	"github.com/numascout/numascout/fleet"
-	"github.com/numascout/numascout/fleet/source"
-	"github.com/numascout/numascout/render/cluster"
+	"github.com/numascout/numascout/internal/cli"
+	"github.com/numascout/numascout/internal/fleet"
+	"github.com/numascout/numascout/internal/fleet/load"
+	"github.com/numascout/numascout/internal/render/cluster"
+	"github.com/numascout/numascout/kubelet/admission"
 )
 
 type topFlags struct {
@@ -52,7 +52,7 @@ whether the row can be trusted; -o wide gives the cause.`,
 			return err
 		}
 		if t.watch {
-			return a.watch(cmd.Context(), t.format, source.Query{Classes: workload != nil && workload.NamesAClass()}, func(f *fleet.Fleet) (string, error) {
+			return a.watch(cmd.Context(), t.format, load.Query{Classes: workload != nil && workload.NamesAClass()}, func(f *fleet.Fleet) (string, error) {
 				if workload != nil {
 					*workload, _ = f.AsCreated(*workload)
 				}
@@ -62,7 +62,7 @@ whether the row can be trusted; -o wide gives the cause.`,
 				return a.topView(f, &t, workload)
 			})
 		}
-		f, err := a.loadFor(cmd, t.nodes, source.Query{}, workload)
+		f, err := a.loadFor(cmd, t.nodes, load.Query{}, workload)
 		if err != nil {
 			return err
 		}

@@ -7,13 +7,13 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/numascout/numascout/cmd/cli"
-	"github.com/numascout/numascout/fleet"
-	"github.com/numascout/numascout/fleet/source"
+	"github.com/numascout/numascout/internal/cli"
+	"github.com/numascout/numascout/internal/fleet"
+	"github.com/numascout/numascout/internal/fleet/load"
 )
 
 // watch reads again after each change, but spends at most a fifth of its time reading.
-func (a *app) watch(ctx context.Context, format *cli.Choice, q source.Query, view func(*fleet.Fleet) (string, error)) error {
+func (a *app) watch(ctx context.Context, format *cli.Choice, q load.Query, view func(*fleet.Fleet) (string, error)) error {
 	const leastPause = time.Second
 	if a.from != nil {
 		return errors.New("--watch needs a cluster: leave out --from")

@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/numascout/numascout/fleet"
-	"github.com/numascout/numascout/fleet/source"
-	"github.com/numascout/numascout/render/cluster"
+	"github.com/numascout/numascout/internal/fleet"
+	"github.com/numascout/numascout/internal/fleet/load"
+	"github.com/numascout/numascout/internal/render/cluster"
 )
 
 func (a *app) why() *cobra.Command {
@@ -38,7 +38,7 @@ Without a name, it explains every such pod of the namespace.`,
 		if err != nil {
 			return err
 		}
-		f, err := a.load(cmd.Context(), source.Query{})
+		f, err := a.load(cmd.Context(), load.Query{})
 		if err != nil {
 			return err
 		}

@@ -9,11 +9,11 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/numascout/numascout/admission"
 	"github.com/numascout/numascout/api/quantity"
-	"github.com/numascout/numascout/fleet"
-	"github.com/numascout/numascout/fleet/source"
-	"github.com/numascout/numascout/topology/model"
+	"github.com/numascout/numascout/internal/fleet"
+	"github.com/numascout/numascout/internal/fleet/load"
+	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/kubelet/admission"
 )
 
 // workloadFlags names a pod: by manifest, or by its size.
@@ -56,7 +56,7 @@ func (a *app) workloads(w *workloadFlags) (workloads []*fleet.Workload, err erro
 			return nil, err
 		}
 		defer file.Close()
-		found, err := source.Workloads(in)
+		found, err := load.Workloads(in)
 		if err != nil {
 			return nil, err
 		}
@@ -109,7 +109,7 @@ func (w *workloadFlags) fromSize() (fleet.Workload, error) {
 	set := func(flag, name, amount string) error {
 		parsed, err := quantity.Parse(amount)
 		if limits[corev1.ResourceName(name)] = parsed; err == nil {
-			err = errors.Unwrap(source.ValidateResources(corev1.ResourceRequirements{Limits: limits}))
+			err = errors.Unwrap(load.ValidateResources(corev1.ResourceRequirements{Limits: limits}))
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", flag, err)
@@ -117,9 +117,9 @@ func (w *workloadFlags) fromSize() (fleet.Workload, error) {
 		return nil
 	}
 	if w.cpu != "" {
-		if err := set("--cpu", string(model.CPU), w.cpu); err != nil {
+		if err := set("--cpu", string(kubelet.CPU), w.cpu); err != nil {
 			return fleet.Workload{}, err
-		} else if err := set("--memory", string(model.Memory), w.memory); err != nil {
+		} else if err := set("--memory", string(kubelet.Memory), w.memory); err != nil {
 			return fleet.Workload{}, err
 		}
 	}

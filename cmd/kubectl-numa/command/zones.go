@@ -3,7 +3,7 @@ package command
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/numascout/numascout/render/cluster"
+	"github.com/numascout/numascout/internal/render/cluster"
 )
 
 func (a *app) zones() *cobra.Command {

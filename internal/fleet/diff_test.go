@@ -1,0 +1,39 @@
+package fleet_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/numascout/numascout/internal/fleet"
+	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/test/synthetic"
+)
+
+func TestCompare(t *testing.T) {
+	before, after := labs("a", "a", "b", "b"), labs("a", "a", "b", "b", "c")[1:]
+	replica := func(h *synthetic.Host, name, hash string) {
+		pod := h.Run(name, synthetic.App("app", ""))
+		pod.Labels = map[string]string{"pod-template-hash": hash}
+		pod.OwnerReferences = []metav1.OwnerReference{{Kind: "ReplicaSet", Name: "web-" + hash, Controller: new(true)}}
+	}
+	replica(before[0], "web-1-x", "1")
+	replica(after[3], "web-2-y", "2")
+	before[1].Hold("db-0", "4", mi, "1")
+	after[0].Hold("db-0", "8", mi, "2").Pods[0].UID = "new"
+	after[1].AddMemory(0, kubelet.Memory, -512*mi).Policy(kubelet.PolicySingleNUMANode, kubelet.ScopeContainer, "full-pcpus-only")
+	after[2].Label("team", "x")
+
+	d := fleet.Compare(synthetic.Fleet(before...), synthetic.Fleet(after...), fleet.Grouping{})
+	got := []string{fmt.Sprint(d.Changed, d.Added, d.Removed, d.Other, d.Started, d.Ended), fmt.Sprint(d.Traits), fmt.Sprint(d.Moved), fmt.Sprint(d.Capacity[1])}
+	if diff := cmp.Diff([]string{
+		"true [n4] [n0] [n3] [] []",
+		"[{n2 NUMA 0 memory 1024Mi 512Mi} {n2 full-pcpus-only none true}]",
+		"[{{default/db-0 n1 1} {default/db-0 n1 2}} {{default/web-1-x n0 } {default/web-2-y n4 }}]",
+		"{zone a {2 28000 8589934592 27} {1 14000 4294967296 13}}",
+	}, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}

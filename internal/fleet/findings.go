@@ -1,0 +1,43 @@
+package fleet
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/numascout/numascout/kubelet"
+)
+
+// Finding is one of a node's findings.
+type Finding struct {
+	Node string `json:"node"`
+	kubelet.Finding
+}
+
+// Audit is the findings of many nodes, worst first and then oldest first.
+type Audit struct {
+	Findings []Finding `json:"findings"`
+	// Omitted counts those that agents left out to bound their objects.
+	Omitted int `json:"omitted,omitempty"`
+	Caveats
+}
+
+// Audit gathers the findings about one namespace's pods, or all of them if it is empty.
+func (f *Fleet) Audit(namespace string) Audit {
+	audit := Audit{Findings: []Finding{}}
+	for _, node := range f.Nodes {
+		topology := node.Topology()
+		for _, finding := range topology.Findings {
+			if namespace == "" || finding.Pod.Namespace == namespace {
+				audit.Findings = append(audit.Findings, Finding{node.Name, finding})
+			}
+		}
+		audit.Omitted += topology.FindingsOmitted
+		if trust, cause := node.Trust(); trust != TrustOK && trust != TrustDrift && trust != TrustPartial {
+			audit.Unknown = list(audit.Unknown, cause, node.Name)
+		}
+	}
+	slices.SortStableFunc(audit.Findings, func(a, b Finding) int {
+		return cmp.Or(cmp.Compare(a.Severity.Rank(), b.Severity.Rank()), a.Since.Compare(b.Since))
+	})
+	return audit
+}

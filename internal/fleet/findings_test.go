@@ -1,0 +1,22 @@
+package fleet_test
+
+import (
+	"testing"
+
+	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/test/synthetic"
+)
+
+func TestAuditPutsTheWorstFirst(t *testing.T) {
+	hosts := labs("a", "a", "a")
+	hosts[0].Topology.Findings = []kubelet.Finding{{Severity: kubelet.SeverityNote, Pod: kubelet.PodRef{PodName: kubelet.PodName{Namespace: "shop", Name: "p"}}}}
+	hosts[1].Topology.Findings = []kubelet.Finding{{Severity: kubelet.SeverityError}}
+	hosts[2].Topology.Conditions[0].Status = kubelet.False
+	f := synthetic.Fleet(hosts...)
+	if got := f.Audit(""); len(got.Findings) != 2 || got.Findings[0].Node != "n1" || len(got.Unknown) != 1 {
+		t.Errorf("got %+v", got)
+	}
+	if got := f.Audit("shop").Findings; len(got) != 1 || got[0].Node != "n0" {
+		t.Errorf("in one namespace, got %+v", got)
+	}
+}

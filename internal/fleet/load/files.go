@@ -1,0 +1,92 @@
+package load
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+
+	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/api/quantity"
+	"github.com/numascout/numascout/internal/fleet"
+	"github.com/numascout/numascout/kubelet/admission"
+)
+
+// MaxFleetBytes bounds a snapshot or a file of objects.
+const MaxFleetBytes = 4 << 30
+
+// Files reads snapshots and files of objects as one fleet. Later objects replace earlier ones.
+func Files(inputs ...Input) (*fleet.Fleet, error) {
+	builder := fleet.NewBuilder()
+	for _, in := range inputs {
+		used, other := false, ""
+		err := eachObject(in, MaxFleetBytes, func(o object) error {
+			known, err := addObject(builder, o)
+			if used, other = used || known, o.Kind; err != nil && o.Kind != snapshotKind {
+				return fmt.Errorf("%s %q: %w", o.Kind, o.Metadata.Name, err)
+			}
+			return err
+		})
+		if err != nil {
+			return nil, err
+		} else if !used && other != "" {
+			return nil, fmt.Errorf("reading %s: it has no snapshot, CustomNodeResource, Node or Pod (found %.40s)", in.Name, other)
+		}
+	}
+	return builder.Build(), nil
+}
+
+func addObject(builder *fleet.Builder, o object) (known bool, err error) {
+	switch o.group() + "/" + o.Kind {
+	case snapshotGroup + "/" + snapshotKind:
+		return true, addSnapshot(builder, o.raw)
+	case cnr.Group + "/" + cnr.Kind:
+		return true, addCNR(builder, o.raw)
+	case "/Node":
+		return true, add(o, builder.AddNode)
+	case "/Pod":
+		return true, add(o, func(pod *corev1.Pod) {
+			admission.DefaultRequests(pod)
+			builder.AddPod(pod)
+		})
+	case "/ResourceQuota":
+		return true, add(o, builder.AddQuota)
+	case schedulingv1.GroupName + "/PriorityClass":
+		return true, add(o, builder.AddPriorityClass)
+	case nodev1.GroupName + "/RuntimeClass":
+		return true, add(o, builder.AddRuntimeClass)
+	}
+	return false, nil
+}
+
+func errNoName() error { return errors.New("it has no metadata.name") }
+
+func add[T any](o object, to func(*T)) error {
+	decoded := new(T)
+	if o.Metadata.Name == "" {
+		return errNoName()
+	} else if err := quantity.Unmarshal(o.raw, decoded); err != nil {
+		return err
+	}
+	to(decoded)
+	return nil
+}
+
+// addCNR lets no one object spoil the rest: the API server checks nothing below the sockets.
+func addCNR(builder *fleet.Builder, raw json.RawMessage) error {
+	var object cnr.CustomNodeResource
+	damage := quantity.Unmarshal(raw, &object)
+	if damage == nil && object.Name != "" {
+		builder.AddCNR(&object)
+		return nil
+	}
+	var e envelope
+	if json.Unmarshal(raw, &e) != nil || e.Metadata.Name == "" {
+		return errNoName()
+	}
+	builder.AddDamagedCNR(e.Metadata.Name, damage)
+	return nil
+}

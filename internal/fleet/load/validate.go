@@ -1,0 +1,92 @@
+package load
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	"github.com/numascout/numascout/api/quantity"
+	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/kubelet/admission"
+)
+
+// MaxContainers bounds the containers of one pod.
+const MaxContainers = 256
+
+// validate refuses what the API server would refuse and a prediction would misread.
+func validate(spec *corev1.PodSpec, path string) error {
+	if len(spec.Containers) == 0 {
+		return fmt.Errorf("%s.containers: a pod needs at least one", path)
+	} else if len(spec.Containers)+len(spec.InitContainers) > MaxContainers {
+		return fmt.Errorf("%s: the limit is %d containers", path, MaxContainers)
+	}
+	names := map[string]bool{}
+	for i, c := range slices.Concat(spec.InitContainers, spec.Containers) {
+		place := fmt.Sprintf("%s.initContainers[%d]", path, i)
+		if i >= len(spec.InitContainers) {
+			place = fmt.Sprintf("%s.containers[%d]", path, i-len(spec.InitContainers))
+		}
+		if c.Name == "" || names[c.Name] {
+			return fmt.Errorf("%s.name: each container needs a name of its own", place)
+		}
+		names[c.Name] = true
+		if err := ValidateResources(c.Resources); err != nil {
+			return fmt.Errorf("%s.resources.%w", place, err)
+		}
+	}
+	if a := spec.Affinity; a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
+		if _, err := nodeaffinity.NewNodeSelector(a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution); err != nil {
+			return fmt.Errorf("%s.affinity.nodeAffinity: %w", path, err)
+		}
+	}
+	return nil
+}
+
+// ValidateResources refuses requests and limits that the API server would refuse.
+func ValidateResources(r corev1.ResourceRequirements) error {
+	for _, name := range slices.Sorted(maps.Keys(r.Limits)) {
+		if err := validateAmount(kubelet.Resource(name), r.Limits[name]); err != nil {
+			return fmt.Errorf("limits.%s: %w", name, err)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.Requests)) {
+		kind, request := kubelet.Resource(name), r.Requests[name]
+		err := validateAmount(kind, request)
+		if limit, limited := r.Limits[name]; err == nil && limited && request.Cmp(limit) > 0 {
+			err = fmt.Errorf("%s is above its limit, %s", &request, &limit)
+		} else if err == nil && (kind.IsHugepages() || admission.IsExtended(kind)) && !request.Equal(limit) {
+			err = errors.New("it needs a limit of the same amount")
+		}
+		if err != nil {
+			return fmt.Errorf("requests.%s: %w", name, err)
+		}
+	}
+	return nil
+}
+
+func validateAmount(kind kubelet.Resource, amount resource.Quantity) error {
+	switch {
+	case amount.Sign() < 0:
+		return errors.New("it must not be negative")
+	case admission.IsExtended(kind):
+		if !amount.RoundUp(0) {
+			return errors.New("it must be a whole number")
+		}
+	case kind.IsHugepages():
+		page, err := quantity.Parse(strings.TrimPrefix(string(kind), corev1.ResourceHugePagesPrefix))
+		if err != nil || admission.Value(page) == 0 {
+			return errors.New("name the page size like hugepages-2Mi")
+		} else if admission.Value(amount)%admission.Value(page) != 0 {
+			return fmt.Errorf("%s is not a whole number of pages", &amount)
+		}
+	case kind != kubelet.CPU && kind != kubelet.Memory && kind != kubelet.Resource(corev1.ResourceEphemeralStorage):
+		return errors.New("no such resource: use cpu, memory, ephemeral-storage, hugepages-SIZE or VENDOR/NAME")
+	}
+	return nil
+}

@@ -1,0 +1,137 @@
+package fleet
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/kubelet/admission"
+)
+
+// Node is a Node, its CustomNodeResource and its pods. Either object may be missing.
+type Node struct {
+	Name   string      `json:"name"`
+	Object *NodeObject `json:"node,omitempty"`
+	CNR    *Reading    `json:"cnr,omitempty"`
+	Pods   []Pod       `json:"pods,omitempty"`
+
+	predictor *admission.Node
+	trust     Trust
+}
+
+// NodeObject is what is used of a Node.
+type NodeObject struct {
+	Labels         map[string]string                                   `json:"labels,omitempty"`
+	Unschedulable  bool                                                `json:"unschedulable,omitempty"`
+	Taints         []corev1.Taint                                      `json:"taints,omitempty"`
+	Capacity       corev1.ResourceList                                 `json:"capacity,omitempty"`
+	Allocatable    corev1.ResourceList                                 `json:"allocatable,omitempty"`
+	Conditions     map[corev1.NodeConditionType]corev1.ConditionStatus `json:"conditions,omitempty"`
+	KubeletVersion string                                              `json:"kubeletVersion,omitempty"`
+	// Provider is the scheme of spec.providerID, such as aws.
+	Provider string `json:"provider,omitempty"`
+}
+
+func trimNode(api *corev1.Node) *NodeObject {
+	object := &NodeObject{
+		Labels: api.Labels, Unschedulable: api.Spec.Unschedulable, KubeletVersion: api.Status.NodeInfo.KubeletVersion,
+		Capacity: respell(api.Status.Capacity), Allocatable: respell(api.Status.Allocatable),
+		Conditions: map[corev1.NodeConditionType]corev1.ConditionStatus{},
+	}
+	if provider, _, found := strings.Cut(api.Spec.ProviderID, "://"); found {
+		object.Provider = provider
+	}
+	for _, taint := range api.Spec.Taints {
+		taint.TimeAdded = nil
+		object.Taints = append(object.Taints, taint)
+	}
+	slices.SortFunc(object.Taints, func(a, b corev1.Taint) int { return cmp.Compare(a.ToString(), b.ToString()) })
+	for _, c := range api.Status.Conditions {
+		switch c.Type {
+		case corev1.NodeReady, corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure:
+			object.Conditions[c.Type] = c.Status
+		}
+	}
+	return object
+}
+
+// respell gives equal quantities one spelling.
+func respell(list corev1.ResourceList) corev1.ResourceList {
+	if len(list) == 0 {
+		return nil
+	}
+	same := make(corev1.ResourceList, len(list))
+	for name, quantity := range list {
+		format := resource.DecimalSI
+		if milli := admission.MilliValue(quantity); milli%1000 != 0 {
+			same[name] = *resource.NewMilliQuantity(milli, format)
+			continue
+		}
+		value := admission.Value(quantity)
+		if value%(1<<20) == 0 || kubelet.Resource(name).IsMemory() {
+			format = resource.BinarySI
+		}
+		same[name] = *resource.NewQuantity(value, format)
+	}
+	return same
+}
+
+// API returns the Node as the Kubernetes libraries want it, or nil if it is missing.
+func (n *Node) API() *corev1.Node {
+	o := n.Object
+	if o == nil {
+		return nil
+	}
+	api := &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: o.Labels},
+		Spec:       corev1.NodeSpec{Unschedulable: o.Unschedulable, Taints: o.Taints},
+		Status:     corev1.NodeStatus{Capacity: o.Capacity, Allocatable: o.Allocatable},
+	}
+	api.Status.NodeInfo.KubeletVersion = o.KubeletVersion
+	for kind, status := range o.Conditions {
+		api.Status.Conditions = append(api.Status.Conditions, corev1.NodeCondition{Type: kind, Status: status})
+	}
+	return api
+}
+
+// Labels returns the Node's labels.
+func (n *Node) Labels() map[string]string {
+	if n.Object == nil {
+		return nil
+	}
+	return n.Object.Labels
+}
+
+// Topology returns as much of the CustomNodeResource as could be read.
+func (n *Node) Topology() kubelet.Node {
+	if n.CNR == nil {
+		return kubelet.Node{Name: n.Name}
+	}
+	return n.CNR.Node
+}
+
+// Accounts returns the totals of each NUMA node.
+func (n *Node) Accounts() []kubelet.ZoneTotals {
+	if n.CNR != nil && n.CNR.Problem != "" {
+		return n.CNR.Zones
+	}
+	accounts, _ := n.Topology().ZoneTotals()
+	return accounts
+}
+
+// Policy spells the topology manager's policy and scope, or is empty.
+func (n *Node) Policy() string {
+	switch s := n.Topology().Config; {
+	case s.Policy == kubelet.PolicyUnknown && n.CNR != nil:
+		return n.CNR.Policy
+	case s.Scope == kubelet.ScopePod && s.Policy != kubelet.PolicyNone:
+		return string(s.Policy) + "/pod"
+	default:
+		return string(s.Policy)
+	}
+}

@@ -1,0 +1,151 @@
+package fleet
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/numascout/numascout/internal/fleet/spread"
+)
+
+// Spread asks for replicas in a bounded number of groups. A Max of 0 is no bound.
+type Spread struct {
+	Key Key
+	spread.Bounds
+}
+
+// PlanOutcome says whether replicas can be placed.
+type PlanOutcome string
+
+// The outcomes. Impossible is proven, over nodes that all have a known answer.
+const (
+	Placed       PlanOutcome = "Placed"
+	Impossible   PlanOutcome = "Impossible"
+	PlanNotKnown PlanOutcome = "Unknown"
+)
+
+// Plan is where replicas would go, or why they cannot.
+type Plan struct {
+	Outcome  PlanOutcome `json:"verdict"`
+	Replicas int         `json:"replicas"`
+	// Room is how many the nodes could take with no regard to spread.
+	Room int `json:"room"`
+	// Unmet names the constraint that cannot be met, and Short by how many replicas or groups.
+	Unmet  string      `json:"unmet,omitempty"`
+	Short  int         `json:"short,omitempty"`
+	Keys   []Key       `json:"keys,omitempty"`
+	Nodes  []Placement `json:"nodes"`
+	Groups []KeyGroups `json:"groups,omitempty"`
+	Caveats
+}
+
+// Placement is the replicas of one node.
+type Placement struct {
+	Node string `json:"node"`
+	// Groups has the node's group under each of the plan's keys.
+	Groups   []string `json:"groups,omitempty"`
+	Replicas int      `json:"replicas"`
+	// NUMA has the nodes of each replica, in order of admission.
+	NUMA [][]int `json:"numa"`
+	// StrandedCPUs is the free CPUs that no further replica could use.
+	StrandedCPUs int64 `json:"strandedCPUs"`
+}
+
+// KeyGroups is the replicas in each used group of one key.
+type KeyGroups struct {
+	Key      Key            `json:"key"`
+	Replicas map[string]int `json:"replicas"`
+}
+
+// Place chooses nodes for the replicas. It fails only for a key that no node has.
+func (f *Fleet) Place(w Workload, replicas int, spreads []Spread, g Grouping) (Plan, error) {
+	plan := Plan{Replicas: replicas, Nodes: []Placement{}}
+	var bounds []spread.Bounds
+	for _, s := range spreads {
+		if err := g.check(f, s.Key); err != nil {
+			return Plan{}, err
+		}
+		plan.Keys, bounds = append(plan.Keys, s.Key), append(bounds, s.Bounds)
+	}
+	fits := f.Fit(w)
+	plan.Caveats = CaveatsOf(fits)
+	slots := make([]spread.Slot, len(fits))
+	for i, node := range f.Nodes {
+		// Among nodes that strand as much, the one with less room goes first, to keep large gaps whole.
+		slots[i] = spread.Slot{Room: fits[i].Replicas, Cost: node.strandedBy(w, fits[i].Replicas)<<32 + int64(fits[i].Replicas)}
+	}
+	for _, key := range plan.Keys {
+		groupOf, numbers := g.groupsOf(key), map[string]int{}
+		for i, node := range f.Nodes {
+			name := groupOf(node)
+			if _, seen := numbers[name]; !seen {
+				numbers[name] = len(numbers)
+			}
+			if slots[i].Groups = append(slots[i].Groups, numbers[name]); name == "" && slots[i].Room > 0 {
+				slots[i].Room, plan.Warnings = 0, list(plan.Warnings, fmt.Sprintf("no %s, so left out", key), node.Name)
+			}
+		}
+	}
+	for _, slot := range slots {
+		plan.Room += slot.Room
+	}
+	counts, failure := spread.Deal(slots, bounds, replicas)
+	if failure != nil {
+		plan.fail(failure, spreads)
+		return plan, nil
+	}
+	plan.Outcome = Placed
+	for i, count := range counts {
+		if count > 0 {
+			plan.Nodes = append(plan.Nodes, f.Nodes[i].placement(w, &fits[i], count))
+		}
+	}
+	plan.group(f, g)
+	return plan, nil
+}
+
+func (n *Node) placement(w Workload, fit *NodeFit, count int) Placement {
+	p := Placement{Node: n.Name, Replicas: count, StrandedCPUs: n.strandedBy(w, fit.Replicas)}
+	for replica := range count {
+		p.NUMA = append(p.NUMA, fit.NUMA(replica))
+	}
+	return p
+}
+
+func (p *Plan) group(f *Fleet, g Grouping) {
+	for _, key := range p.Keys {
+		groupOf, totals := g.groupsOf(key), map[string]int{}
+		for i := range p.Nodes {
+			at := &p.Nodes[i]
+			name := groupOf(f.Node(at.Node))
+			at.Groups, totals[name] = append(at.Groups, name), totals[name]+at.Replicas
+		}
+		p.Groups = append(p.Groups, KeyGroups{key, totals})
+	}
+	slices.SortStableFunc(p.Nodes, func(a, b Placement) int { return slices.Compare(a.Groups, b.Groups) })
+}
+
+func (p *Plan) fail(failure *spread.Failure, spreads []Spread) {
+	if p.Outcome = Impossible; p.Unknown != nil || failure.Obstacle == spread.Undecided {
+		p.Outcome = PlanNotKnown
+	}
+	var s, other Spread
+	if len(spreads) > 0 {
+		s, other = spreads[failure.Key], spreads[failure.Other]
+	}
+	switch have := failure.Have; failure.Obstacle {
+	case spread.Room:
+		p.Short, p.Unmet = p.Replicas-have, fmt.Sprintf("the nodes have room for %d of %d replicas", have, p.Replicas)
+	case spread.TooFewGroups:
+		p.Short, p.Unmet = s.Min-have, fmt.Sprintf("the minimum for %s is %d, but there is room in only %d", s.Key, s.Min, have)
+	case spread.TooFewReplicas:
+		p.Short, p.Unmet = s.Min-have, fmt.Sprintf("the minimum for %s is %d, which takes as many replicas", s.Key, s.Min)
+	case spread.RoomWithinMax:
+		p.Short, p.Unmet = p.Replicas-have, fmt.Sprintf("the maximum for %s is %d, which leaves room for %d of %d replicas", s.Key, s.Max, have, p.Replicas)
+	case spread.GroupsWithinMax:
+		p.Short, p.Unmet = s.Min-have, fmt.Sprintf("the minimum for %s is %d, but the maximum of %d for %s allows only %d", s.Key, s.Min, other.Max, other.Key, have)
+	case spread.Combination:
+		p.Unmet = "every choice of groups was tried, and none meets all the bounds together"
+	case spread.Undecided:
+		p.Unmet = fmt.Sprintf("the search stopped after %d million steps, with neither a plan nor a proof that there is none", spread.MaxSteps/1_000_000)
+	}
+}

@@ -1,0 +1,126 @@
+package fleet
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/kubelet/admission"
+)
+
+// AgentSelector selects the agent's pods.
+const AgentSelector = agentLabel + "=" + agentName
+
+const (
+	agentLabel = "app.kubernetes.io/name"
+	agentName  = "numascout"
+)
+
+// Pod is what is used of a pod.
+type Pod struct {
+	Ref   kubelet.PodRef     `json:"pod"`
+	Node  string             `json:"node,omitempty"`
+	Phase corev1.PodPhase    `json:"phase,omitempty"`
+	QoS   corev1.PodQOSClass `json:"qos,omitempty"`
+	// Owners is its controller and that one's, such as replicaset/web-7c9 and deployment/web.
+	Owners []string `json:"owners,omitempty"`
+	admission.Footprint
+	// Agent marks a pod of numascout's. Only those have Ready.
+	Agent bool `json:"agent,omitempty"`
+	Ready bool `json:"ready,omitempty"`
+	// Stuck is set for a pod that was refused or has no node.
+	Stuck *Stuck `json:"stuck,omitempty"`
+}
+
+// Stuck is what it takes to explain why a pod does not run.
+type Stuck struct {
+	Created time.Time `json:"created,omitzero"`
+	// Reason is the kubelet's, and empty for a pod without a node.
+	Reason string         `json:"reason,omitempty"`
+	Spec   corev1.PodSpec `json:"spec"`
+}
+
+// Active reports whether the pod counts against its node and its quota.
+func (p *Pod) Active() bool { return p.Phase != corev1.PodSucceeded && p.Phase != corev1.PodFailed }
+
+// belongsToItsNode reports a DaemonSet's pod, or the mirror of a static one.
+func (p *Pod) belongsToItsNode() bool {
+	return len(p.Owners) > 0 && (strings.HasPrefix(p.Owners[0], "daemonset/") || strings.HasPrefix(p.Owners[0], "node/"))
+}
+
+func trimPod(api *corev1.Pod) Pod {
+	pod := Pod{
+		Ref:  kubelet.PodRef{PodName: kubelet.PodName{Namespace: api.Namespace, Name: api.Name}, UID: string(api.UID)},
+		Node: api.Spec.NodeName, Phase: api.Status.Phase, QoS: api.Status.QOSClass,
+		Owners: ownersOf(api), Footprint: admission.FootprintOf(api), Agent: api.Labels[agentLabel] == agentName,
+	}
+	if pod.Ref.Namespace == "" {
+		pod.Ref.Namespace = metav1.NamespaceDefault
+	}
+	pod.Ready = pod.Agent && slices.ContainsFunc(api.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+	if pod.Phase == corev1.PodFailed {
+		if seen := kubelet.PodFromAPI(api); seen.RejectionReason != "" {
+			pod.Stuck = &Stuck{Created: seen.Created, Reason: seen.RejectionReason, Spec: trimSpec(&api.Spec)}
+		}
+	} else if pod.Node == "" && pod.Active() {
+		pod.Stuck = &Stuck{Spec: trimSpec(&api.Spec)}
+	}
+	return pod
+}
+
+// ownersOf finds a Deployment or a CronJob by the names that they give, so that neither is read.
+func ownersOf(api *corev1.Pod) []string {
+	owner := metav1.GetControllerOfNoCopy(api)
+	if owner == nil {
+		return nil
+	}
+	owners := []string{strings.ToLower(owner.Kind) + "/" + owner.Name}
+	if cut := strings.LastIndexByte(owner.Name, '-'); cut > 0 {
+		const minutesSinceEpochDigits = 8
+		switch parent, suffix := owner.Name[:cut], owner.Name[cut+1:]; {
+		case owner.Kind == "ReplicaSet" && suffix == api.Labels[appsv1.DefaultDeploymentUniqueLabelKey]:
+			owners = append(owners, "deployment/"+parent)
+		case owner.Kind == "Job" && len(suffix) == minutesSinceEpochDigits && strings.Trim(suffix, "0123456789") == "":
+			owners = append(owners, "cronjob/"+parent)
+		}
+	}
+	return owners
+}
+
+// trimSpec is an allow-list, so that no environment, argument or volume reaches a snapshot.
+func trimSpec(spec *corev1.PodSpec) corev1.PodSpec {
+	trimmed := corev1.PodSpec{
+		InitContainers: trimContainers(spec.InitContainers), Containers: trimContainers(spec.Containers),
+		NodeSelector: spec.NodeSelector, Tolerations: spec.Tolerations, HostNetwork: spec.HostNetwork,
+		Priority: spec.Priority, Overhead: respell(spec.Overhead),
+	}
+	if spec.Resources != nil {
+		trimmed.Resources = new(trimResources(*spec.Resources))
+	}
+	if a := spec.Affinity; a != nil && a.NodeAffinity != nil {
+		required := a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+		trimmed.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: required}}
+	}
+	if c := spec.SecurityContext; c != nil && len(c.Sysctls) > 0 {
+		trimmed.SecurityContext = &corev1.PodSecurityContext{Sysctls: c.Sysctls}
+	}
+	return trimmed
+}
+
+func trimContainers(containers []corev1.Container) (trimmed []corev1.Container) {
+	for _, c := range containers {
+		trimmed = append(trimmed, corev1.Container{Name: c.Name, Resources: trimResources(c.Resources), RestartPolicy: c.RestartPolicy, Ports: c.Ports})
+	}
+	return trimmed
+}
+
+func trimResources(r corev1.ResourceRequirements) corev1.ResourceRequirements {
+	return corev1.ResourceRequirements{Requests: respell(r.Requests), Limits: respell(r.Limits)}
+}

@@ -1,0 +1,117 @@
+package fleet
+
+import (
+	"slices"
+
+	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/kubelet/admission"
+)
+
+// Use is how much of a resource is assigned. It is nil where the kubelet does not track it.
+type Use struct {
+	Used  int64 `json:"used"`
+	Total int64 `json:"total"`
+}
+
+// Share returns the used part, or -1 for a resource that is not tracked.
+func (u *Use) Share() float64 {
+	if u == nil || u.Total <= 0 {
+		return -1
+	}
+	return float64(u.Used) / float64(u.Total)
+}
+
+func addUse(sum, part *Use) *Use {
+	if part == nil {
+		return sum
+	} else if sum == nil {
+		sum = &Use{}
+	}
+	return &Use{sum.Used + part.Used, sum.Total + part.Total}
+}
+
+// Summary is one node at a glance.
+type Summary struct {
+	Node   string `json:"node"`
+	Policy string `json:"policy,omitempty"`
+	CPUs   *Use   `json:"cpus"`
+	Memory *Use   `json:"memory"`
+	// Headroom is nil if the node is in doubt or does not pin CPUs.
+	Headroom *admission.Headroom `json:"headroom"`
+	// Replicas is set when a workload was given. Stranded CPUs are then those that it cannot use.
+	Replicas *int          `json:"replicas,omitempty"`
+	Findings int           `json:"findings"`
+	Trust    Trust         `json:"trust"`
+	Cause    string        `json:"cause,omitempty"`
+	NUMA     []NUMASummary `json:"numa"`
+}
+
+// NUMASummary is one NUMA node at a glance.
+type NUMASummary struct {
+	NUMA   int  `json:"numa"`
+	CPUs   *Use `json:"cpus"`
+	Memory *Use `json:"memory"`
+	Pods   int  `json:"pods"`
+	// Largest is set by TopByNUMA, where the node has a Headroom.
+	Largest *admission.Size `json:"largest,omitempty"`
+	// Findings counts those about the pods here, and those about the whole node.
+	Findings int `json:"findings"`
+}
+
+// Top sums up each node, in the order of Nodes. The workload may be nil.
+func (f *Fleet) Top(w *Workload) []Summary {
+	summaries := make([]Summary, len(f.Nodes))
+	inParallel(len(summaries), func(i int) { summaries[i] = f.Nodes[i].summarize(w) })
+	return summaries
+}
+
+// TopByNUMA is Top with the largest pod of each NUMA node.
+func (f *Fleet) TopByNUMA(w *Workload) []Summary {
+	summaries := f.Top(w)
+	inParallel(len(summaries), func(i int) {
+		if s := summaries[i]; s.Headroom != nil {
+			largest := f.Nodes[i].predictor.LargestByNUMA()
+			for at, numa := range s.NUMA {
+				s.NUMA[at].Largest = new(largest[numa.NUMA])
+			}
+		}
+	})
+	return summaries
+}
+
+func (n *Node) summarize(w *Workload) Summary {
+	topology := n.Topology()
+	s := Summary{
+		Node: n.Name, Policy: n.Policy(), Headroom: n.predictor.Headroom(),
+		Findings: len(topology.Findings) + topology.FindingsOmitted, NUMA: []NUMASummary{},
+	}
+	s.Trust, s.Cause = n.Trust()
+	for _, account := range n.Accounts() {
+		use := func(resource kubelet.Resource) *Use {
+			if _, listed := account.Allocatable[resource]; !listed || !topology.Tracks(resource) && s.Trust != TrustForeign {
+				return nil
+			}
+			return &Use{account.Allocated(resource), account.Allocatable[resource]}
+		}
+		numa := NUMASummary{account.NUMA, use(kubelet.CPU), use(kubelet.Memory), len(account.Pods), nil, findingsOn(account, topology.Findings)}
+		s.NUMA, s.CPUs, s.Memory = append(s.NUMA, numa), addUse(s.CPUs, numa.CPUs), addUse(s.Memory, numa.Memory)
+	}
+	if w == nil {
+		return s
+	}
+	if filling := n.predictor.Capacity(w.Pod, w.mostPerNode()); filling.Outcome != admission.Unknown {
+		if s.Replicas = &filling.Replicas; s.Headroom != nil {
+			s.Headroom.Stranded.CPUs = n.strandedBy(*w, filling.Replicas)
+		}
+	}
+	return s
+}
+
+func findingsOn(account kubelet.ZoneTotals, findings []kubelet.Finding) (count int) {
+	for _, finding := range findings {
+		if finding.Pod.UID == "" || slices.ContainsFunc(account.Pods, func(c kubelet.PodAmounts) bool { return c.Pod == finding.Pod }) {
+			count++
+		}
+	}
+	return count
+}

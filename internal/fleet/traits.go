@@ -1,0 +1,129 @@
+package fleet
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/numascout/numascout/kubelet"
+)
+
+// traits is a node's hardware and kubelet settings, by name.
+type traits map[string]trait
+
+type trait struct {
+	text string
+	// bytes is set for an amount of memory, which differs a little from boot to boot.
+	bytes int64
+}
+
+// resembles allows 5% between amounts of memory: one DIMM missing out of 16 is 6%.
+func (t trait) resembles(other trait) bool {
+	return t == other || t.bytes > 0 && 20*(max(t.bytes, other.bytes)-min(t.bytes, other.bytes)) <= max(t.bytes, other.bytes)
+}
+
+func (t trait) String() string { return cmp.Or(t.text, "none") }
+
+func (t traits) set(name, text string) {
+	if text != "" {
+		t[name] = trait{text: text}
+	}
+}
+
+func (t traits) setAmount(name string, resource kubelet.Resource, amount int64) {
+	if quantity := resource.Quantity(amount); resource == kubelet.Memory && amount > 0 {
+		t[name] = trait{fmt.Sprintf("%dMi", amount>>20), amount}
+	} else if amount > 0 {
+		t.set(name, quantity.String())
+	}
+}
+
+// traits is empty for a node without a CustomNodeResource of ours.
+func (n *Node) traits() traits {
+	t := traits{}
+	if n.CNR == nil || n.CNR.Problem != "" {
+		return t
+	}
+	machine, s := n.CNR.Machine, n.CNR.Config
+	t.set("sockets", strconv.Itoa(len(machine.Sockets)))
+	t.set("NUMA nodes", strconv.Itoa(len(machine.NUMA)))
+	t.set("instruction sets", strings.Join(machine.InstructionSets, ","))
+	cores := 0
+	for _, socket := range machine.Sockets {
+		cores += len(socket.Cores)
+	}
+	t.set("cores", strconv.Itoa(cores))
+	for _, numa := range machine.NUMA {
+		t.setAmount(fmt.Sprintf("NUMA %d CPUs", numa.ID), kubelet.CPU, int64(numa.CPUs.Size()))
+		for resource, amount := range numa.Memory {
+			t.setAmount(fmt.Sprintf("NUMA %d %s", numa.ID, resource), resource, amount)
+		}
+		for resource, amount := range s.ReservedMemory[numa.ID] {
+			t.setAmount(fmt.Sprintf("NUMA %d reserved %s", numa.ID, resource), resource, amount)
+		}
+	}
+	devices := map[string]int{}
+	for _, device := range machine.PCI {
+		devices[strings.TrimPrefix(fmt.Sprintf("NUMA %d %s devices", device.NUMA, device.Kind), "NUMA -1 ")]++
+	}
+	for name, count := range devices {
+		t.set(name, strconv.Itoa(count))
+	}
+	t.set("kubelet", s.Version)
+	t.set("policy", string(s.Policy))
+	t.set("scope", string(s.Scope))
+	t.set("CPU manager", string(s.CPUManager))
+	t.set("memory manager", string(s.MemoryManager))
+	t.set("reserved CPUs", s.ReservedCPUs.String())
+	for _, options := range []kubelet.Options{s.CPUOptions, s.TopologyOptions} {
+		for name, value := range options {
+			t.set(name, value)
+		}
+	}
+	for gate, on := range s.FeatureGates {
+		t.set(gate, strconv.FormatBool(on))
+	}
+	return t
+}
+
+// Difference is a trait that has another value than before, or than is usual.
+type Difference struct {
+	Node  string `json:"node"`
+	Trait string `json:"trait"`
+	From  string `json:"from"`
+	To    string `json:"to"`
+}
+
+// oddities returns, by node, the traits in which it differs from most of the nodes. Where no value
+// has a majority, every node is odd.
+func oddities(nodes []*Node) map[string][]Difference {
+	nodes = slices.DeleteFunc(slices.Clone(nodes), func(n *Node) bool { return n.CNR == nil || n.CNR.Problem != "" })
+	all, names := make([]traits, len(nodes)), traits{}
+	inParallel(len(nodes), func(i int) { all[i] = nodes[i].traits() })
+	for _, t := range all {
+		maps.Copy(names, t)
+	}
+	odd, values := map[string][]Difference{}, make([]trait, len(nodes))
+	for _, name := range slices.Sorted(maps.Keys(names)) {
+		for i, t := range all {
+			values[i] = t[name]
+		}
+		// Whatever most nodes share is the median.
+		slices.SortFunc(values, func(a, b trait) int { return cmp.Or(cmp.Compare(a.bytes, b.bytes), cmp.Compare(a.text, b.text)) })
+		median := values[len(values)/2]
+		unlike := slices.DeleteFunc(slices.Clone(values), median.resembles)
+		for i, t := range all {
+			usual := median
+			if 2*len(unlike) >= len(values) && t[name].resembles(median) {
+				usual = unlike[0]
+			} else if t[name].resembles(median) {
+				continue
+			}
+			odd[nodes[i].Name] = append(odd[nodes[i].Name], Difference{nodes[i].Name, name, usual.String(), t[name].String()})
+		}
+	}
+	return odd
+}

@@ -1,0 +1,51 @@
+package fleet_test
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/numascout/numascout/internal/fleet"
+	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/kubelet/admission"
+	"github.com/numascout/numascout/test/synthetic"
+)
+
+func TestWhyTrustsOnlyARecordThatExplainsTheRefusal(t *testing.T) {
+	full := synthetic.Lab("n0").Hold("hog", "2-15", mi, "0").Topology
+	for _, c := range []struct {
+		record kubelet.Node
+		want   fleet.Basis
+	}{{full, fleet.BasisRecord}, {synthetic.Lab("n0").Topology, fleet.BasisPresent}} {
+		h := synthetic.Lab("n0")
+		first := kubelet.PodFromAPI(h.Refuse("a", admission.TopologyAffinityError, "cpu=3 memory=1Mi"))
+		h.Pods = nil // the pod on record is gone, and a later one has its shape
+		h.Refuse("b", admission.TopologyAffinityError, "cpu=3 memory=1Mi")
+		h.Topology.Rejections = []kubelet.Rejection{{Pod: first.Ref, Shape: first.Shape(), Reason: first.RejectionReason, Config: c.record.Config, Allocations: *c.record.Allocations}}
+
+		f := synthetic.Fleet(h)
+		e := f.Why(allPods(f))[0]
+		if e.Basis != c.want || (len(e.Obstacles) > 0) != (c.want == fleet.BasisRecord) {
+			t.Errorf("got basis %s and obstacles %v, want %s", e.Basis, e.Obstacles, c.want)
+		}
+		if e.Remedies != nil || !slices.Equal(e.FitsOn, []string{"n0"}) {
+			t.Errorf("the node has room now, but got remedies %v and nodes %v", e.Remedies, e.FitsOn)
+		}
+	}
+}
+
+func TestIdenticalFailuresAreToldOnce(t *testing.T) {
+	hosts := labs("a", "a")
+	hosts[0].Refuse("a", admission.TopologyAffinityError, "cpu=6 memory=1Mi")
+	hosts[0].Refuse("b", admission.TopologyAffinityError, "cpu=5 memory=1Mi")
+	hosts[0].Refuse("c", admission.TopologyAffinityError, "cpu=5000m memory=1024Ki")
+	hosts[1].Refuse("d", admission.TopologyAffinityError, "cpu=5 memory=1Mi")
+	hosts[1].Hold("running", "4", mi, "1")
+	f := synthetic.Fleet(hosts...)
+	var sizes []int
+	for _, e := range f.Why(allPods(f)) {
+		sizes = append(sizes, len(e.Pods))
+	}
+	if !slices.Equal(sizes, []int{2, 1, 1}) {
+		t.Errorf("got groups of %v", sizes)
+	}
+}

@@ -1,0 +1,101 @@
+package machine
+
+import (
+	"io"
+	"io/fs"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/numascout/numascout/kubelet"
+)
+
+const (
+	cpuFolder  = "sys/devices/system/cpu"
+	nodeFolder = "sys/devices/system/node"
+	pciFolder  = "sys/bus/pci/devices"
+	// maxFileBytes is the largest page, which an attribute does not exceed.
+	maxFileBytes = 64 << 10
+)
+
+// files reads sysfs attributes. What can't be read is empty.
+type files struct{ host fs.FS }
+
+func (f files) text(name string) string {
+	file, err := f.host.Open(name)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	if err != nil || len(data) > maxFileBytes {
+		return ""
+	}
+	// tar pads a live sysfs file with NULs to its nominal size.
+	return strings.Trim(string(data), " \t\r\n\x00")
+}
+
+func (f files) number(name string) (value int, known bool) {
+	parsed, err := strconv.ParseInt(f.text(name), 10, 32)
+	return int(parsed), err == nil
+}
+
+// linkName returns the last element of a link's target, which need not exist.
+func (f files) linkName(name string) string {
+	target, err := fs.ReadLink(f.host, name)
+	if err != nil {
+		return ""
+	}
+	return path.Base(target)
+}
+
+func (f files) names(folder string) (names []string) {
+	entries, _ := fs.ReadDir(f.host, folder)
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	return names
+}
+
+// numbered returns, ascending, each N for which the folder has an entry <prefix>N.
+func (f files) numbered(folder, prefix string) (ids []int) {
+	for _, name := range f.names(folder) {
+		id, err := strconv.Atoi(strings.TrimPrefix(name, prefix))
+		if err == nil && id >= 0 && id <= kubelet.MaxID && name == prefix+strconv.Itoa(id) {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	return ids
+}
+
+// cpus reads a set that the kernel gives as a list, and old kernels only as a mask.
+func (f files) cpus(listFile, maskFile string) kubelet.IDSet {
+	if set, err := kubelet.ParseIDSet(f.text(listFile)); err == nil && !set.IsEmpty() {
+		return set
+	}
+	return parseMask(f.text(maskFile))
+}
+
+// parseMask reads a mask such as "00000001,000000ff". A malformed one is empty.
+func parseMask(mask string) kubelet.IDSet {
+	const wordBits = 32
+	words := strings.Split(mask, ",")
+	if len(words)*wordBits > kubelet.MaxID+1 {
+		return kubelet.IDSet{}
+	}
+	var ids []int
+	for i, word := range words {
+		bits, err := strconv.ParseUint(word, 16, wordBits)
+		if err != nil {
+			return kubelet.IDSet{}
+		}
+		for id := (len(words) - 1 - i) * wordBits; bits != 0; id, bits = id+1, bits>>1 {
+			if bits&1 != 0 {
+				ids = append(ids, id)
+			}
+		}
+	}
+	return kubelet.NewIDSet(ids...)
+}

@@ -1,0 +1,91 @@
+package render
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/numascout/numascout/kubelet"
+)
+
+// maxFindings keeps a tree to one screen. The worst come first.
+const maxFindings = 5
+
+// Findings prints each finding with what was expected, what was seen and what to do.
+func Findings(w io.Writer, findings []kubelet.Finding, options Options) error {
+	p := page{Options: options}
+	p.findings(findings, 0, len(findings))
+	if _, err := io.WriteString(w, p.String()); err != nil {
+		return fmt.Errorf("printing findings: %w", err)
+	}
+	return nil
+}
+
+func (p *page) conditions(node kubelet.Node) {
+	var rows []row
+	for _, condition := range node.Conditions {
+		if condition.Status == kubelet.True {
+			continue
+		}
+		style := Yellow
+		if condition.Status == kubelet.False {
+			style = Red
+		}
+		label := fmt.Sprint(condition.Type, " is ", condition.Status)
+		rows = append(rows, row{label: label, labelStyle: style, text: condition.Reason}, row{text: condition.Message})
+	}
+	for _, taint := range node.Taints {
+		rows = append(rows, row{label: "Tainted", labelStyle: Red, text: string(taint)})
+	}
+	if rows != nil {
+		p.line("", "")
+	}
+	for _, r := range rows {
+		if r.label != "" {
+			p.row("", "", r)
+		} else if r.text != "" {
+			p.row("  ", "  ", r)
+		}
+	}
+}
+
+func (p *page) findings(findings []kubelet.Finding, omitted, limit int) {
+	shown := findings[:min(len(findings), limit)]
+	for _, finding := range shown {
+		p.row("", "", row{label: fmt.Sprint(finding.Severity, " ", finding.Kind), labelStyle: SeverityStyle(finding.Severity), text: subject(finding)})
+		p.row("  ", "  ", row{label: "expected", labelStyle: Faint, text: finding.Expected})
+		p.row("  ", "  ", row{label: "seen    ", labelStyle: Faint, text: finding.Seen})
+		if len(finding.Hurts) > 0 {
+			names := make([]string, len(finding.Hurts))
+			for i, pod := range finding.Hurts {
+				names[i] = pod.String()
+			}
+			hurts := strings.Join(names, ", ")
+			if finding.HurtsOmitted > 0 {
+				hurts += fmt.Sprint(" and ", finding.HurtsOmitted, " more")
+			}
+			p.row("  ", "  ", row{label: "hurts   ", labelStyle: Faint, text: hurts})
+		}
+		p.row("  ", "  ", row{label: "remedy  ", labelStyle: Faint, text: finding.Remedy})
+	}
+	if more := omitted + len(findings) - len(shown); more > 0 {
+		p.row("", "", row{text: "and " + Count(more, "more finding")})
+	}
+}
+
+func subject(finding kubelet.Finding) string {
+	var parts []string
+	if finding.Pod != (kubelet.PodRef{}) {
+		parts = append(parts, finding.Pod.PodName.String())
+	}
+	if finding.Container != "" {
+		parts = append(parts, "container "+finding.Container)
+	}
+	if finding.Subject != "" {
+		parts = append(parts, finding.Subject)
+	}
+	if !finding.Since.IsZero() {
+		parts = append(parts, "since "+finding.Since.UTC().Format("2006-01-02 15:04 UTC"))
+	}
+	return strings.Join(parts, ", ")
+}

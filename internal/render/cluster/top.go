@@ -1,0 +1,134 @@
+package cluster
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/numascout/numascout/internal/fleet"
+	"github.com/numascout/numascout/internal/render"
+	"github.com/numascout/numascout/kubelet/admission"
+)
+
+// widest prints the table with the longest bars that fit.
+func (p *Page) widest(build func(bar int) *table) {
+	for _, bar := range []int{10, 5, 0} {
+		t := build(bar)
+		if _, needed := t.measure(); needed <= p.width() || p.Wide || bar == 0 {
+			p.table(t)
+			return
+		}
+	}
+}
+
+// Top prints a row for each node.
+func (p *Page) Top(summaries []fleet.Summary) {
+	header := []string{"NODE", "POLICY", "CPUS", "MEMORY", "LARGEST", "STRANDED", "FINDINGS", "DATA"}
+	counted := slices.ContainsFunc(summaries, func(s fleet.Summary) bool { return s.Replicas != nil })
+	if counted {
+		header[4] = "REPLICAS"
+	}
+	p.widest(func(bar int) *table {
+		t := newTable(header...)
+		for _, s := range summaries {
+			fits, stranded, data := "-", "-", string(s.Trust)
+			if h := s.Headroom; h != nil {
+				fits, stranded = size(h.Largest), size(h.Stranded)
+			}
+			if counted {
+				fits = replicas(s.Replicas)
+			}
+			if p.Wide && s.Cause != "" {
+				data += ": " + s.Cause
+			}
+			t.add(s.Node, p.policy(s.Policy), cpuUse(s.CPUs, bar, s.Trust), p.memoryUse(s.Memory, bar, s.Trust), fits, stranded, strconv.Itoa(s.Findings), data)
+			if s.Findings > 0 {
+				t.paint(6, render.Yellow)
+			}
+			t.paint(7, trustStyle(s.Trust))
+		}
+		return t
+	})
+}
+
+// TopByNUMA prints a row for each NUMA node.
+func (p *Page) TopByNUMA(summaries []fleet.Summary) {
+	p.widest(func(bar int) *table {
+		t := newTable("NODE", "NUMA", "POLICY", "CPUS", "MEMORY", "LARGEST", "STRANDED", "FINDINGS", "DATA")
+		for _, s := range summaries {
+			if len(s.NUMA) == 0 {
+				t.add(s.Node, "-", p.policy(s.Policy), "-", "-", "-", "-", strconv.Itoa(s.Findings), string(s.Trust))
+			}
+			for _, n := range s.NUMA {
+				largest, stranded := "-", "-"
+				if n.Largest != nil {
+					largest, stranded = size(*n.Largest), size(s.Headroom.StrandedByNUMA[n.NUMA])
+				}
+				t.add(s.Node, strconv.Itoa(n.NUMA), p.policy(s.Policy), cpuUse(n.CPUs, bar, s.Trust), p.memoryUse(n.Memory, bar, s.Trust),
+					largest, stranded, strconv.Itoa(n.Findings), string(s.Trust))
+				t.paint(8, trustStyle(s.Trust))
+			}
+		}
+		return t
+	})
+}
+
+func (p *Page) policy(name string) string {
+	if !p.Wide {
+		name = strings.Replace(name, "single-numa-node", "single", 1)
+	}
+	return cmp.Or(name, "-")
+}
+
+func trustStyle(trust fleet.Trust) render.Style {
+	switch trust {
+	case fleet.TrustOK:
+		return render.Green
+	case fleet.TrustStale:
+		return render.Red
+	}
+	return render.Yellow
+}
+
+func replicas(count *int) string {
+	if count == nil {
+		return "-"
+	}
+	return strconv.Itoa(*count)
+}
+
+func size(s admission.Size) string {
+	if s.CPUs == 0 {
+		return render.Bytes(s.Memory)
+	} else if s.Memory == 0 {
+		return fmt.Sprintf("%dc", s.CPUs)
+	}
+	return fmt.Sprintf("%dc %s", s.CPUs, render.Bytes(s.Memory))
+}
+
+func cpuUse(use *fleet.Use, bar int, trust fleet.Trust) string {
+	return gauge(use, bar, trust, func() string { return fmt.Sprintf("%d/%d", use.Used, use.Total) })
+}
+
+func (p *Page) memoryUse(use *fleet.Use, bar int, trust fleet.Trust) string {
+	return gauge(use, bar, trust, func() string {
+		if p.Wide {
+			return render.Bytes(use.Used) + "/" + render.Bytes(use.Total)
+		}
+		return fmt.Sprintf("%.0f%%", 100*max(use.Share(), 0))
+	})
+}
+
+func gauge(use *fleet.Use, bar int, trust fleet.Trust, figures func() string) string {
+	switch {
+	case use == nil && (trust == fleet.TrustOK || trust == fleet.TrustDrift):
+		return "not tracked"
+	case use == nil:
+		return "-"
+	case bar == 0:
+		return figures()
+	}
+	return render.Bar(use.Used, use.Total, bar) + " " + figures()
+}

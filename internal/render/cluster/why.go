@@ -1,0 +1,187 @@
+package cluster
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/numascout/numascout/internal/fleet"
+	"github.com/numascout/numascout/internal/render"
+	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/kubelet/admission"
+)
+
+// Why prints one explanation. Pods of the given namespace go by their bare names.
+func (p *Page) Why(e fleet.Explanation, namespace string) {
+	p.gap()
+	who, is, was := e.Pods[0].String(), " is", " was"
+	if e.Pods[0].Namespace == namespace {
+		who = e.Pods[0].Name
+	}
+	if more := len(e.Pods) - 1; more > 0 {
+		who, is, was = fmt.Sprintf("%s and %d more", who, more), " are", " were"
+	}
+	if e.Pending {
+		p.whyPending(e, who+is)
+	} else {
+		p.whyRefused(e, who+was)
+	}
+	if e.Shortage != nil {
+		p.shortage(e.Shortage, e.Obstacles)
+	}
+	p.sayParts(render.Plain, p.remedies(e), p.fitsNow(e))
+}
+
+func (p *Page) whyPending(e fleet.Explanation, subject string) {
+	p.say(render.Bold, "%s pending.", subject)
+	if len(e.FitsOn) > 0 {
+		p.Say("The scheduler may be waiting on what is not checked here: %s.", admission.LeftOut)
+		return
+	}
+	answers := slices.Clone(e.Answers)
+	for i := range answers {
+		if e.Shortage != nil && answers[i].Explanation == e.Verdict.Explanation {
+			answers[i].Explanation = "" // it is told in full below
+		}
+	}
+	p.answers(answers, false)
+	if e.Node != "" {
+		p.sayParts(render.Plain, "The nearest miss is "+e.Node, settings(e)+".")
+	}
+}
+
+func (p *Page) whyRefused(e fleet.Explanation, subject string) {
+	p.sayParts(render.Bold, fmt.Sprintf("%s refused by %s: %s", subject, e.Node, e.Reason), settings(e))
+	if e.Basis == fleet.BasisPresent && e.Verdict.Outcome != admission.Unknown {
+		p.say(render.Yellow, "The state before the refusal is not on record, so this speaks of the present.")
+	}
+	switch v := e.Verdict; {
+	case v.Outcome == admission.Unknown:
+		p.say(render.Yellow, "The cause is not known: %s.", v.Explanation)
+	case v.Outcome == admission.Admit:
+		p.Say("The node would admit it now.")
+	case v.Reason != e.Reason:
+		p.Say("It would now be refused with %s.", v.Reason)
+	}
+	if e.Verdict.Outcome == admission.Reject && e.Shortage == nil {
+		p.Say("%s", sentence(e.Verdict.Explanation))
+	}
+}
+
+func settings(e fleet.Explanation) string {
+	switch e.Policy {
+	case kubelet.PolicyUnknown:
+		return ""
+	case kubelet.PolicyNone:
+		return "(policy none)"
+	}
+	return fmt.Sprintf("(%s, %s scope)", e.Policy, e.Scope)
+}
+
+// shortage sets what was needed against what each NUMA node had.
+func (p *Page) shortage(s *admission.Shortage, obstacles []admission.Obstacle) {
+	if p.Say("%s", sentence(s.Demand())); s.Cause != "" {
+		p.Say("%s", sentence(s.Cause))
+	}
+	resources := s.Needs.Resources()
+	header := []string{"NUMA"}
+	for _, resource := range resources {
+		switch resource {
+		case kubelet.CPU:
+			header = append(header, "CPUs free")
+		case kubelet.Memory:
+			header = append(header, "Memory free")
+		default:
+			header = append(header, string(resource))
+		}
+	}
+	t := newTable(append(header, "In the way")...)
+	t.indent = 2
+	for _, supply := range s.Free {
+		row := []string{strconv.Itoa(supply.NUMA)}
+		for _, resource := range resources {
+			amount, located := supply.Amounts[resource]
+			if row = append(row, "-"); located {
+				row[len(row)-1] = render.Amount(resource, amount)
+			}
+		}
+		here := slices.DeleteFunc(slices.Clone(obstacles), func(o admission.Obstacle) bool { return o.NUMA != supply.NUMA })
+		t.add(append(row, p.obstacles(here))...)
+		for i, resource := range resources {
+			if s.Width == 1 && supply.Amounts[resource] < s.Needs[resource] {
+				t.paint(i+1, render.Red)
+			}
+		}
+	}
+	p.table(t)
+}
+
+func (p *Page) obstacles(obstacles []admission.Obstacle) string {
+	const named = 2
+	var parts []string
+	for i, o := range obstacles {
+		if i == named && !p.Wide {
+			parts = append(parts, render.Count(len(obstacles)-named, "more pod"))
+			break
+		}
+		name := o.Pod.String()
+		if o.Pod == kubelet.AllPods().PodName {
+			name = "the node's pods"
+		}
+		switch {
+		case len(o.MemoryGroup) > 1:
+			parts = append(parts, fmt.Sprintf("%s has memory across NUMA %s", name, idList(o.MemoryGroup)))
+		case len(o.MemoryGroup) == 1:
+			parts = append(parts, name+" has memory on this node alone")
+		case o.InitCPUs > 0:
+			parts = append(parts, fmt.Sprintf("%s holds %s, %d left by its init container", name, admission.DescribeAmounts(o.Holds), o.InitCPUs))
+		default:
+			parts = append(parts, name+" holds "+admission.DescribeAmounts(o.Holds))
+		}
+	}
+	return strings.Join(parts, "; ")
+}
+
+func (p *Page) remedies(e fleet.Explanation) string {
+	var ways []string
+	for _, r := range e.Remedies {
+		switch {
+		case r.Requests != nil && e.Containers > 1:
+			ways = append(ways, fmt.Sprintf("with %s for container %q", admission.DescribeAmounts(r.Requests), r.Container))
+		case r.Requests != nil:
+			ways = append(ways, "with "+admission.DescribeAmounts(r.Requests))
+		case len(r.Gone) == 1:
+			ways = append(ways, fmt.Sprintf("once %s is gone", r.Gone[0]))
+		case r.Gone != nil:
+			ways = append(ways, fmt.Sprintf("once %s are gone", admission.JoinWords(stringsOf(r.Gone))))
+		case r.Scope != "":
+			ways = append(ways, fmt.Sprintf("under %s scope", r.Scope))
+		default:
+			ways = append(ways, fmt.Sprintf("under the %s policy", r.Policy))
+		}
+	}
+	if ways == nil {
+		return ""
+	}
+	return "It would fit " + strings.Join(ways, ", or ") + "."
+}
+
+func (p *Page) fitsNow(e fleet.Explanation) string {
+	switch {
+	case len(e.FitsOn) > 0:
+		return "It fits now on " + p.names(e.FitsOn, 1) + "."
+	case e.UnknownOn > 0:
+		return fmt.Sprintf("It is not known to fit now on any node (%d unknown).", e.UnknownOn)
+	}
+	return "It fits now on no node."
+}
+
+// NothingStuck is the answer for pods that need no explanation.
+func (p *Page) NothingStuck(pods []*fleet.Pod) {
+	if len(pods) == 1 {
+		p.Say("%s was not refused: it is %s on %s.", pods[0].Ref.Name, pods[0].Phase, pods[0].Node)
+	} else {
+		p.Say("None of %s was refused or lacks a node.", render.Count(len(pods), "pod"))
+	}
+}

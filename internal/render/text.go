@@ -1,0 +1,107 @@
+// Package render draws one node for people: a tree, with bars of what is used and free.
+package render
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/numascout/numascout/kubelet"
+)
+
+// Text spells out whatever a terminal would act on or hide: control characters, escape sequences,
+// changes of direction and invalid UTF-8. All that others wrote goes through it.
+func Text(s string) string {
+	if !strings.ContainsFunc(s, func(r rune) bool { return r == utf8.RuneError || !strconv.IsPrint(r) }) {
+		return s
+	}
+	var safe strings.Builder
+	for len(s) > 0 {
+		r, size := utf8.DecodeRuneInString(s)
+		if strconv.IsPrint(r) && (r != utf8.RuneError || size > 1) {
+			safe.WriteString(s[:size])
+		} else {
+			safe.WriteString(strings.Trim(strconv.QuoteToASCII(s[:size]), `"`))
+		}
+		s = s[size:]
+	}
+	return safe.String()
+}
+
+// Bytes spells a size with a binary suffix and at most one decimal: 512Mi, 1.5Gi.
+func Bytes(size int64) string {
+	value := float64(size)
+	for _, suffix := range []string{"", "Ki", "Mi", "Gi", "Ti", "Pi"} {
+		rounded := math.Round(value*10) / 10
+		if math.Abs(value) >= 100 {
+			rounded = math.Round(value)
+		}
+		if math.Abs(rounded) < 1024 {
+			return strconv.FormatFloat(rounded, 'f', -1, 64) + suffix
+		}
+		value /= 1024
+	}
+	return strconv.FormatFloat(math.Round(value*10)/10, 'f', -1, 64) + "Ei"
+}
+
+// Amount spells an amount of a resource: a size for memory, else a count.
+func Amount(resource kubelet.Resource, amount int64) string {
+	if resource.IsMemory() {
+		return Bytes(amount)
+	}
+	return strconv.FormatInt(amount, 10)
+}
+
+// Count spells a number of things: "1 socket", "2 sockets".
+func Count(count int, noun string) string {
+	if count != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(count) + " " + noun
+}
+
+// cpuList shortens the evenly spaced ids of machines that interleave their sockets: 0,2,4,…,78.
+func cpuList(cpus kubelet.IDSet) string {
+	ids := cpus.List()
+	if len(ids) == 1 {
+		return "CPU " + cpus.String()
+	}
+	even := len(ids) > 8 && ids[1]-ids[0] > 1
+	for i := 2; i < len(ids) && even; i++ {
+		even = ids[i]-ids[i-1] == ids[1]-ids[0]
+	}
+	if even {
+		return fmt.Sprintf("CPUs %d,%d,%d,…,%d", ids[0], ids[1], ids[2], ids[len(ids)-1])
+	}
+	return "CPUs " + cpus.String()
+}
+
+// Wrap breaks plain text into lines of at most width characters, at spaces or else commas.
+func Wrap(text string, width int) (lines []string) {
+	width = max(width, 1)
+	rest := []rune(text)
+	for len(rest) > width {
+		cut := width
+		for cut > 0 && rest[cut] != ' ' {
+			cut--
+		}
+		if cut == 0 {
+			for cut = width; cut > 0 && rest[cut-1] != ','; {
+				cut--
+			}
+		}
+		if cut == 0 {
+			cut = width
+		}
+		lines = append(lines, strings.TrimRight(string(rest[:cut]), " "))
+		for rest = rest[cut:]; len(rest) > 0 && rest[0] == ' '; {
+			rest = rest[1:]
+		}
+	}
+	if len(rest) > 0 || lines == nil {
+		lines = append(lines, string(rest))
+	}
+	return lines
+}

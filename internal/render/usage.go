@@ -1,0 +1,55 @@
+package render
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/numascout/numascout/kubelet"
+)
+
+// measured is the kernel's figure, to stand beside the kubelet's.
+func (v nodeView) measured(numa int, resource kubelet.Resource) string {
+	if v.usage == nil {
+		return ""
+	}
+	load := v.usage.Node.NUMA[numa]
+	freePages, known := v.usage.FreeHugepages[numa][resource]
+	switch {
+	case resource == kubelet.CPU && load.MilliCPU != nil:
+		return "; measured " + cores(load.MilliCPU.Mean)
+	case resource == kubelet.Memory && load.Memory != nil:
+		return "; measured " + Bytes(load.Memory.P95)
+	case known:
+		return "; kernel has " + Bytes(freePages) + " free"
+	default:
+		return ""
+	}
+}
+
+func cores(milliCPU int64) string { return fmt.Sprintf("%.2f", float64(milliCPU)/1000) }
+
+// usage prints the whole node's use, and that of each QoS group that has pods.
+func (p *page) usage(usage *kubelet.Usage) {
+	if usage == nil || usage.Node.Total == (kubelet.Load{}) {
+		return
+	}
+	p.line("", "")
+	p.row("", "", row{label: "Measured", labelStyle: Bold, text: loadText(usage.Node.Total)})
+	for _, group := range usage.Groups {
+		if len(group.Pods) > 0 {
+			label := fmt.Sprintf("%-9s", strings.TrimSuffix(group.Level, "_cores"))
+			p.row("  ", "  ", row{label: label, text: loadText(group.Total) + " in " + Count(len(group.Pods), "pod")})
+		}
+	}
+}
+
+func loadText(load kubelet.Load) string {
+	var parts []string
+	if cpu := load.MilliCPU; cpu != nil {
+		parts = append(parts, cores(cpu.Mean)+" CPUs (peak "+cores(cpu.Max)+")")
+	}
+	if load.Memory != nil {
+		parts = append(parts, Bytes(load.Memory.P95))
+	}
+	return strings.Join(parts, ", ")
+}

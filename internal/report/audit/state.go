@@ -1,0 +1,50 @@
+package audit
+
+import (
+	"slices"
+	"time"
+
+	"github.com/numascout/numascout/kubelet"
+)
+
+// State is what one Run hands to the next. The zero value is a first run.
+type State struct {
+	Findings  []kubelet.Finding `json:"findings,omitempty"`
+	Condition kubelet.Condition `json:"condition,omitzero"`
+	// Waiting has what was seen but has not lasted yet, by finding and cause.
+	Waiting map[string]Wait `json:"waiting,omitempty"`
+	// Exclusive is every exclusive CPU, and Reassigned is when that set last changed.
+	Exclusive  kubelet.IDSet `json:"exclusive,omitzero"`
+	Reassigned time.Time     `json:"reassigned,omitzero"`
+	// Shared has the CPUs of each container without exclusive ones. Moved is when one was
+	// last seen to change, which shows a pass of the kubelet's reconcile loop.
+	Shared map[string]kubelet.IDSet `json:"shared,omitempty"`
+	Moved  time.Time                `json:"moved,omitzero"`
+	// Paused is since when the books have been in doubt.
+	Paused time.Time `json:"paused,omitzero"`
+	// Unseen is since when no pinned container's cgroup has been found.
+	Unseen time.Time `json:"unseen,omitzero"`
+}
+
+// Wait is a grace period under way.
+type Wait struct {
+	First time.Time `json:"first"`
+	Due   time.Time `json:"due"`
+	// Victim is set while the kubelet is expected to move a shared container off that pod's CPUs.
+	Victim string `json:"victim,omitempty"`
+	// MidPass is set if the victim came during a pass, which may have been past the container.
+	MidPass bool `json:"midPass,omitempty"`
+}
+
+// Resume returns the State of an agent that starts where findings are already published. Those
+// that still hold keep their time and need no grace.
+func Resume(published []kubelet.Finding) State {
+	return State{Findings: slices.SortedFunc(slices.Values(published), compareFindings)}
+}
+
+func (s State) recheck() (first time.Time) {
+	for _, wait := range s.Waiting {
+		first = kubelet.Earliest(first, wait.Due)
+	}
+	return first
+}

@@ -1,0 +1,138 @@
+package ledger
+
+import (
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/numascout/numascout/kubelet"
+)
+
+// claims is the CPUs and devices that have a holder.
+type claims struct {
+	cpus    sets.Set[int]
+	devices sets.Set[kubelet.DeviceKey]
+}
+
+func newClaims() claims { return claims{sets.New[int](), sets.New[kubelet.DeviceKey]()} }
+
+func (c claims) add(assignments []kubelet.ContainerAssignment) {
+	for _, assignment := range assignments {
+		c.cpus.Insert(assignment.CPUs.UnsortedList()...)
+		for resource, ids := range assignment.Devices {
+			for _, id := range ids {
+				c.devices.Insert(kubelet.DeviceKey{Resource: resource, ID: id})
+			}
+		}
+	}
+}
+
+func (c claims) overlap(assignments []kubelet.ContainerAssignment) bool {
+	for _, assignment := range assignments {
+		if c.cpus.HasAny(assignment.CPUs.UnsortedList()...) {
+			return true
+		}
+		for resource, ids := range assignment.Devices {
+			for _, id := range ids {
+				if c.devices.Has(kubelet.DeviceKey{Resource: resource, ID: id}) {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}
+
+// unclaimed returns the holding without the CPUs and devices that have a holder already.
+func (c claims) unclaimed(assignment kubelet.ContainerAssignment) kubelet.ContainerAssignment {
+	if !c.overlap([]kubelet.ContainerAssignment{assignment}) {
+		return assignment
+	}
+	assignment.CPUs = kubelet.NewIDSet(slices.DeleteFunc(assignment.CPUs.UnsortedList(), c.cpus.Has)...)
+	var devices []kubelet.Device
+	for resource, ids := range assignment.Devices {
+		for _, id := range ids {
+			if device := (kubelet.Device{Resource: resource, ID: id}); !c.devices.Has(device.Key()) {
+				devices = append(devices, device)
+			}
+		}
+	}
+	assignment.Devices = kubelet.DeviceIDs(devices)
+	return assignment
+}
+
+// allocations draws up the accounts. Where two tenants claim one id, the earlier has it.
+func (r *update) allocations() *kubelet.Allocations {
+	allocations := &kubelet.Allocations{CPUs: r.next.Allocatable.CPUs}
+	claimed := newClaims()
+	index := make(map[kubelet.PodRef]int, len(r.next.Pods))
+	for _, tracked := range r.next.Pods {
+		assignments := r.countable(tracked, claimed)
+		if len(assignments) == 0 {
+			continue
+		}
+		claimed.add(assignments)
+		// Pods that share a name and have no known UID share one entry.
+		if i, found := index[tracked.Pod]; found {
+			allocations.Pods[i].Containers = append(allocations.Pods[i].Containers, assignments...)
+			continue
+		}
+		index[tracked.Pod] = len(allocations.Pods)
+		allocations.Pods = append(allocations.Pods, kubelet.PodAssignment{Pod: tracked.Pod, Containers: assignments})
+	}
+	slices.SortFunc(allocations.Pods, func(a, b kubelet.PodAssignment) int { return kubelet.ComparePodRefs(a.Pod, b.Pod) })
+	allocations.Devices = r.devices(claimed.devices)
+	if r.next.Managers.Memory == kubelet.ManagerOn {
+		r.enterMemory(allocations)
+	}
+	return allocations
+}
+
+func (r *update) countable(tracked TrackedPod, claimed claims) (assignments []kubelet.ContainerAssignment) {
+	if tracked.AdmissionPending {
+		return nil
+	}
+	for _, assignment := range tracked.Assignments {
+		// A tenant from before a restart can hold what a manager that is now off gave it.
+		if r.next.Managers.CPU != kubelet.ManagerOn {
+			assignment.CPUs = kubelet.IDSet{}
+		}
+		if r.next.Managers.Memory != kubelet.ManagerOn {
+			assignment.Memory = nil
+		}
+		if assignment = claimed.unclaimed(assignment); !assignment.IsEmpty() {
+			assignments = append(assignments, assignment)
+		}
+	}
+	return assignments
+}
+
+// devices returns the healthy devices and the held ones. A held device that turns unhealthy, or
+// whose plugin has not registered again, leaves the kubelet's offer.
+func (r *update) devices(held sets.Set[kubelet.DeviceKey]) []kubelet.Device {
+	known := make(map[kubelet.DeviceKey]kubelet.Device, len(r.next.Allocatable.Devices))
+	for _, device := range r.next.Allocatable.Devices {
+		known[device.Key()] = device
+	}
+	addHeld := func(devices []kubelet.Device) {
+		for _, device := range devices {
+			if _, found := known[device.Key()]; !found && held.Has(device.Key()) {
+				device.Unhealthy = true
+				known[device.Key()] = device
+			}
+		}
+	}
+	addHeld(r.next.Allocatable.HeldDevices)
+	addHeld(r.previous.Devices)
+	if file := r.next.Checkpoints.Devices; file != nil {
+		for _, tracked := range r.next.Pods {
+			for _, assignment := range tracked.Assignments {
+				addHeld(file.Entries[tracked.KubeletUID][assignment.Name])
+			}
+		}
+	}
+	devices := slices.SortedFunc(maps.Values(known), kubelet.CompareDevices)
+	r.next.Devices = slices.DeleteFunc(slices.Clone(devices), func(d kubelet.Device) bool { return !held.Has(d.Key()) })
+	return devices
+}

@@ -1,0 +1,138 @@
+// Package ledger works out who holds what from the kubelet's answers, its checkpoints, the pod
+// watch and the cgroups. It is pure. docs/ledger.md states its rules.
+package ledger
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/numascout/numascout/kubelet"
+)
+
+// settleTime is how long the kubelet's sources may disagree during one admission.
+const settleTime = time.Second
+
+// Input is one reading of every source.
+type Input struct {
+	// PodResources is nil when a call failed, and Problem then says why.
+	PodResources *kubelet.PodResources
+	Problem      string
+	Checkpoints  kubelet.Checkpoints
+	// Configured is the kubelet's configuration, as far as it is known.
+	Configured kubelet.Config
+	Pods       []kubelet.Pod
+	// PodsSynced is set while the watch is current, so that a pod's absence means something.
+	PodsSynced bool
+	// PodCgroups has the kubelet UID of every pod with a cgroup. It is nil if kubepods is unreadable.
+	PodCgroups sets.Set[string]
+}
+
+// State is what one reading leaves for the next. The zero value is a fresh start.
+type State struct {
+	// Allocatable is the last answer of a kubelet that had started, without its pods.
+	Allocatable *kubelet.PodResources `json:"offer,omitempty"`
+	Managers    Managers              `json:"managers"`
+	// Checkpoints has the last good copy of each file.
+	Checkpoints     kubelet.Checkpoints `json:"checkpoints"`
+	UnbalancedSince time.Time           `json:"unbalancedSince,omitzero"`
+	Pods            []TrackedPod        `json:"tenants,omitempty"`
+	// Departed is the pods that a checkpoint still names but that hold nothing, by kubelet UID.
+	Departed map[string]Departure `json:"departed,omitempty"`
+	// Devices remembers the locality of held devices, which a restarted kubelet forgets.
+	Devices []kubelet.Device `json:"devices,omitempty"`
+	// Counted has the API UID of each pod whose holdings, if any, are in the books.
+	Counted sets.Set[string] `json:"-"`
+	// Initialized is set from the first whole reading on.
+	Initialized bool `json:"settled,omitempty"`
+	// AwaitsCgroups is set while a holder awaits evidence that the pod watch cannot give.
+	AwaitsCgroups bool `json:"awaitsCgroups,omitempty"`
+	// UnavailableSince is when the kubelet stopped giving usable answers.
+	UnavailableSince time.Time         `json:"blindSince,omitzero"`
+	Condition        kubelet.Condition `json:"condition"`
+}
+
+// Managers says which of the kubelet's managers are on.
+type Managers struct {
+	CPU    kubelet.Manager `json:"cpu,omitempty"`
+	Memory kubelet.Manager `json:"memory,omitempty"`
+}
+
+// Result is what the ledger concludes.
+type Result struct {
+	// Allocations is nil until a kubelet that has started has answered once.
+	Allocations *kubelet.Allocations
+	// Complete is set when both calls succeeded, the kubelet has started and no holder awaits evidence.
+	Complete bool
+	// Recheck is when the same input would give another result, or zero.
+	Recheck time.Time
+}
+
+// update is one run of Update.
+type update struct {
+	Input
+	previous, next State
+	now, recheck   time.Time
+	// listed is empty while the kubelet is blind: down, or starting.
+	listed             []kubelet.ListedPod
+	kubeletUnavailable bool
+	podByUID           map[string]*kubelet.Pod
+	podByName          map[kubelet.PodName]*kubelet.Pod
+}
+
+// Update takes in one reading.
+func Update(previous State, in Input, now time.Time) (State, Result) {
+	r := &update{
+		Input: in, previous: previous, now: now,
+		next:      State{Initialized: previous.Initialized, Departed: map[string]Departure{}, Counted: make(sets.Set[string], len(in.Pods))},
+		podByUID:  make(map[string]*kubelet.Pod, len(in.Pods)),
+		podByName: make(map[kubelet.PodName]*kubelet.Pod, len(in.Pods)),
+	}
+	for i := range in.Pods {
+		pod := &in.Pods[i]
+		r.podByUID[pod.KubeletUID], r.podByName[pod.Ref.PodName] = pod, pod
+		// One that holds nothing is not followed when it leaves List, and has not ended for that.
+		if previous.Counted.Has(pod.Ref.UID) {
+			r.next.Counted.Insert(pod.Ref.UID)
+		}
+	}
+	r.keepGoodCheckpoints()
+	r.assessKubelet()
+
+	var result Result
+	if r.next.Allocatable != nil {
+		r.next.Pods = r.admit(r.join())
+		r.next.Pods = append(r.next.Pods, r.unlistedPods()...)
+		result.Allocations = r.allocations()
+	}
+	result.Complete = !r.kubeletUnavailable
+	for _, tracked := range r.next.Pods {
+		result.Complete = result.Complete && tracked.MissingSince.IsZero()
+		if !tracked.AdmissionPending {
+			r.next.Counted.Insert(tracked.Pod.UID)
+		}
+	}
+	r.next.Initialized = r.next.Initialized || result.Complete
+	r.next.Condition = r.condition()
+	result.Recheck = r.recheck
+	return r.next, result
+}
+
+// within reports whether less than period has passed since start, and if so asks to be run
+// again when it has.
+func (r *update) within(start time.Time, period time.Duration) bool {
+	end := start.Add(period)
+	if !r.now.Before(end) {
+		return false
+	}
+	r.recheck = kubelet.Earliest(r.recheck, end)
+	return true
+}
+
+// since returns when something began: at the time noted earlier, or else now.
+func (r *update) since(noted time.Time) time.Time {
+	if noted.IsZero() {
+		return r.now
+	}
+	return noted
+}

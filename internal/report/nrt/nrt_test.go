@@ -1,0 +1,75 @@
+package nrt_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/numascout/numascout/internal/report"
+	"github.com/numascout/numascout/internal/report/nrt"
+	"github.com/numascout/numascout/kubelet"
+)
+
+func reportOf(numa ...int) report.Report {
+	node := kubelet.Node{Allocations: &kubelet.Allocations{Devices: []kubelet.Device{{Resource: "x/gpu", ID: "0", NUMA: kubelet.NewIDSet(0)}, {Resource: "x/dongle", ID: "0"}}}}
+	for i, id := range numa {
+		distances := map[int]int{}
+		for _, other := range numa {
+			distances[other] = 20
+		}
+		distances[id] = 10
+		node.Machine.NUMA = append(node.Machine.NUMA, kubelet.NUMANode{ID: id, CPUs: kubelet.NewIDSet(i), Distances: distances, Memory: kubelet.Amounts{kubelet.Memory: 1 << 30}})
+	}
+	return report.Report{Node: node, Initialized: true}
+}
+
+func TestZonesAreDenseAndEndAt63(t *testing.T) {
+	var got []string
+	for _, zone := range nrt.FromReport(reportOf(0, 2, 250)).Zones {
+		line := fmt.Sprint(zone.Type, " ", zone.Name, " ", zone.Costs)
+		for _, resource := range zone.Resources {
+			line += fmt.Sprintf(" %s=%s", resource.Name, &resource.Available)
+		}
+		got = append(got, line)
+	}
+	want := []string{
+		"Node node-0 [{node-0 10} {node-2 20}] cpu=1 memory=1Gi x/gpu=1", "Node node-1 []", "Node node-2 [{node-0 20} {node-2 10}] cpu=1 memory=1Gi",
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestNothingIsSaidBeforeAWholeReading(t *testing.T) {
+	unsettled := reportOf(0)
+	unsettled.Initialized = false
+	if object := nrt.FromReport(unsettled); object != nil {
+		t.Errorf("got %+v", object)
+	}
+}
+
+func TestFingerprintCountsWhatTheSchedulerCounts(t *testing.T) {
+	r := reportOf(0)
+	add := func(name string, phase kubelet.PodPhase, guaranteed bool, container kubelet.Container) {
+		namespace, name, _ := strings.Cut(name, "/")
+		r.Counted = append(r.Counted, kubelet.Pod{
+			Ref: kubelet.PodRef{PodName: kubelet.PodName{Namespace: namespace, Name: name}}, Phase: phase, Guaranteed: guaranteed, Containers: []kubelet.Container{container},
+		})
+	}
+	memory, gpu := kubelet.Amounts{kubelet.Memory: 1}, kubelet.Amounts{"x/gpu": 1}
+	add("ns1/n1", kubelet.PodRunning, true, kubelet.Container{MilliCPU: 2000, Requests: memory})
+	add("ns1/n2", kubelet.PodRunning, true, kubelet.Container{MilliCPU: 500, Requests: memory})
+	add("ns2/n1", kubelet.PodRunning, false, kubelet.Container{Requests: gpu})
+	add("ns3/n1", kubelet.PodRunning, false, kubelet.Container{Sidecar: true, Requests: gpu})
+	add("ns3/n2", kubelet.PodRunning, true, kubelet.Container{MilliCPU: 1000})
+	add("not/pending", kubelet.PodPending, true, kubelet.Container{MilliCPU: 2000, Requests: memory})
+	add("not/burstable", kubelet.PodRunning, false, kubelet.Container{MilliCPU: 2000, Requests: kubelet.Amounts{kubelet.Memory: 1, "hugepages-2Mi": 1}})
+	add("not/init", kubelet.PodRunning, false, kubelet.Container{Init: true, Requests: gpu})
+	add("not/in-no-zone", kubelet.PodRunning, false, kubelet.Container{Requests: kubelet.Amounts{"x/dongle": 1}})
+	// The published test vector for those five names. With the policy unknown, it is the first attribute.
+	if got := nrt.FromReport(r).Attributes[0]; got.Value != "pfp0v001b92008c14168b3a6" {
+		t.Errorf("got %+v", got)
+	}
+}

@@ -1,0 +1,89 @@
+// Package usage turns the kernel's counters into CPU and memory use over a window, for the node,
+// each NUMA node and each QoS group. It does no I/O and reads no clock.
+package usage
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/kubelet"
+)
+
+// span is how long a measurement counts.
+const span = time.Minute
+
+// maxPoints bounds a Window that is fed too often.
+const maxPoints = 1024
+
+// Window holds the latest measurements. Its zero value is ready, and is for one goroutine.
+type Window struct {
+	last   *kubelet.UsageSample
+	points []point
+	usage  *kubelet.Usage
+}
+
+// Add takes in a sample. The pods and the node's books tell each cgroup's group.
+func (w *Window) Add(sample *kubelet.UsageSample, pods []kubelet.Pod, node kubelet.Node) {
+	if sample == nil {
+		return
+	}
+	if w.last != nil && !sample.Time.After(w.last.Time) {
+		w.last, w.points = nil, nil // the clock went back
+	}
+	groups := newGroups(pods, node)
+	w.points = append(w.points, measure(w.last, sample, node.Machine, groups))
+	w.points = slices.DeleteFunc(w.points[max(len(w.points)-maxPoints, 0):], func(p point) bool { return sample.Time.Sub(p.time) >= span })
+	w.last = sample
+
+	w.usage = &kubelet.Usage{Node: w.use(wholeNode, node.Machine), Resident: resident(sample), FreeHugepages: sample.FreeHugepages}
+	for _, level := range cnr.QoSLevels() {
+		group := kubelet.GroupUse{Level: string(level), Use: w.use(level, node.Machine), Pods: groups.measured(level, sample)}
+		w.usage.Groups = append(w.usage.Groups, group)
+	}
+}
+
+// Usage returns the use as of the last Add, or nil before the first. The result is never changed.
+func (w *Window) Usage() *kubelet.Usage { return w.usage }
+
+func (w *Window) use(group cnr.QoSLevel, machine kubelet.Machine) kubelet.Use {
+	load := func(numa int) kubelet.Load {
+		return kubelet.Load{MilliCPU: w.statistics(series{group, numa, kubelet.CPU}), Memory: w.statistics(series{group, numa, kubelet.Memory})}
+	}
+	use := kubelet.Use{Total: load(total), NUMA: map[int]kubelet.Load{}}
+	for _, numa := range machine.NUMA {
+		if measured := load(numa.ID); measured != (kubelet.Load{}) {
+			use.NUMA[numa.ID] = measured
+		}
+	}
+	return use
+}
+
+func (w *Window) statistics(of series) *kubelet.Statistics {
+	var values []float64
+	for _, p := range w.points {
+		if value, measured := p.values[of]; measured {
+			values = append(values, value)
+		}
+	}
+	return summarize(values)
+}
+
+func resident(sample *kubelet.UsageSample) kubelet.Entries[map[int]int64] {
+	pods := make(kubelet.Entries[map[int]int64], len(sample.Containers))
+	for uid, containers := range sample.Containers {
+		pods[uid] = make(map[string]map[int]int64, len(containers))
+		for id, container := range containers {
+			bytes := container.Anonymous
+			if len(container.Hugepages) > 0 {
+				bytes = maps.Clone(container.Hugepages)
+				for numa, anonymous := range container.Anonymous {
+					bytes[numa] += anonymous
+				}
+			}
+			pods[uid][id] = bytes
+		}
+	}
+	return pods
+}

@@ -1,0 +1,159 @@
+package codec
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/kubelet"
+)
+
+// tree is a zone tree under construction.
+type tree struct {
+	shape   *TopologyZoneGenerator
+	content map[Key]Content
+}
+
+// put adds a zone at the root, which is the zero Key, or under a parent that is already there.
+func (t tree) put(parent, key Key, content Content) {
+	t.shape.add(parent, key)
+	t.content[key] = content
+}
+
+// Zones returns the node's zone tree.
+func Zones(node kubelet.Node) []cnr.Zone {
+	machine := node.Machine
+	socketOf := map[int]int{}
+	for _, numa := range machine.NUMA {
+		if len(numa.Sockets) > 0 {
+			socketOf[numa.ID] = numa.Sockets[0]
+		}
+	}
+	t := tree{NewTopologyZoneGenerator(socketOf), map[Key]Content{}}
+	accounts, unplaced := node.ZoneTotals()
+
+	t.put(Key{}, MachineKey(), machineContent(node, unplaced))
+	for _, socket := range machine.Sockets {
+		t.put(Key{}, SocketKey(socket.ID), Content{Attributes: attributes{{Name: attrCores, Value: jsonText(socket.Cores)}}})
+	}
+	for i, numa := range machine.NUMA {
+		t.put(Key{}, NUMAKey(numa.ID), numaContent(numa, accounts[i], socketOf))
+	}
+	for _, group := range machine.L3 {
+		t.put(l3Parent(machine, group), Key{cnr.ZoneL3, strconv.Itoa(group.ID)}, l3Content(node, group))
+	}
+	for _, device := range machine.PCI {
+		parent := Key{}
+		if device.NUMA != kubelet.NoNUMA {
+			parent = NUMAKey(device.NUMA)
+		}
+		t.put(parent, Key{cnr.ZoneType(device.Kind), device.Address}, pciContent(device))
+	}
+	return t.shape.GenerateTopologyZoneStatus(t.content)
+}
+
+func machineContent(node kubelet.Node, unplaced kubelet.ZoneTotals) Content {
+	var content Content
+	if len(unplaced.Capacity) > 0 {
+		content = accountContent(unplaced)
+	}
+	var attrs attributes
+	attrs.setCount(attrFormat, Format)
+	attrs.set(attrSettings, jsonText(node.Config))
+	if node.Allocations != nil && !node.TotalsOnly {
+		attrs.set(attrBooks, jsonText(node.Allocations))
+	}
+	if len(node.Findings) > 0 {
+		attrs.set(attrFindings, jsonText(node.Findings))
+	}
+	attrs.setCount(attrFindingsOmitted, node.FindingsOmitted)
+	if control := node.Machine.ResourceControl; control != nil {
+		attrs.set(attrResourceControl, jsonText(control))
+	}
+	content.Attributes = attrs
+	return content
+}
+
+func numaContent(numa kubelet.NUMANode, account kubelet.ZoneTotals, socketOf map[int]int) Content {
+	var row []int
+	for _, id := range slices.Sorted(maps.Keys(numa.Distances)) {
+		row = append(row, numa.Distances[id])
+	}
+	// An empty list of CPUs or sockets is a known fact, so it is published.
+	attrs := attributes{{Name: attrCPUs, Value: numa.CPUs.String()}, {Name: attrSockets, Value: joinInts(numa.Sockets)}}
+	attrs.set(attrDistances, joinInts(row))
+	if len(account.Lost) > 0 {
+		attrs.set(attrLost, jsonText(ResourceList(account.Lost)))
+	}
+	content := accountContent(account)
+	content.Attributes = attrs
+	for other, socket := range socketOf {
+		if other != numa.ID && len(numa.Sockets) > 0 && socket == numa.Sockets[0] {
+			var distance attributes
+			distance.setCount(attrDistance, numa.Distances[other])
+			content.Siblings = append(content.Siblings, cnr.Sibling{Type: cnr.ZoneNUMA, Name: strconv.Itoa(other), Attributes: distance})
+		}
+	}
+	return content
+}
+
+func accountContent(account kubelet.ZoneTotals) Content {
+	content := Content{Resources: cnr.Resources{
+		Capacity: ResourceList(account.Capacity), Allocatable: ResourceList(account.Allocatable),
+	}}
+	for _, charge := range account.Pods {
+		content.Allocations = append(content.Allocations, cnr.Allocation{Consumer: charge.Pod.String(), Requests: ResourceList(charge.Amounts)})
+	}
+	return content
+}
+
+// ResourceList spells amounts as Kubernetes quantities. The result is never nil.
+func ResourceList(amounts kubelet.Amounts) corev1.ResourceList {
+	list := make(corev1.ResourceList, len(amounts))
+	for resource, amount := range amounts {
+		list[corev1.ResourceName(resource)] = resource.Quantity(amount)
+	}
+	return list
+}
+
+// l3Parent is the NUMA node that has all of the cache's CPUs, or else its lowest socket.
+func l3Parent(machine kubelet.Machine, group kubelet.L3Group) Key {
+	for _, numa := range machine.NUMA {
+		if group.CPUs.IsSubsetOf(numa.CPUs) {
+			return NUMAKey(numa.ID)
+		}
+	}
+	for _, socket := range machine.Sockets {
+		if slices.ContainsFunc(socket.Cores, func(core kubelet.IDSet) bool { return core.IsSubsetOf(group.CPUs) }) {
+			return SocketKey(socket.ID)
+		}
+	}
+	return Key{}
+}
+
+func l3Content(node kubelet.Node, group kubelet.L3Group) Content {
+	content := Content{Attributes: attributes{{Name: attrCPUs, Value: group.CPUs.String()}}}
+	content.Resources.Capacity = ResourceList(kubelet.Amounts{kubelet.CPU: int64(group.CPUs.Size())})
+	if node.Allocations != nil {
+		usable := group.CPUs.Difference(node.Config.ReservedCPUs)
+		if node.Tracks(kubelet.CPU) {
+			usable = group.CPUs.Intersection(node.Allocations.CPUs)
+		}
+		content.Resources.Allocatable = ResourceList(kubelet.Amounts{kubelet.CPU: int64(usable.Size())})
+	}
+	return content
+}
+
+func pciContent(device kubelet.PCIDevice) Content {
+	var attrs attributes
+	attrs.set(attrVendor, device.Vendor)
+	attrs.set(attrDevice, device.Device)
+	attrs.set(attrDriver, device.Driver)
+	attrs.set(attrInterfaces, strings.Join(device.Interfaces, ","))
+	attrs.setCount(attrFunctions, device.VirtualFunctions)
+	return Content{Attributes: attrs}
+}

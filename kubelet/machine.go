@@ -1,0 +1,118 @@
+package kubelet
+
+import "regexp"
+
+// NoNUMA is the locality of a PCI device whose NUMA node the kernel does not know.
+const NoNUMA = -1
+
+// Machine is the hardware. Ids are the kernel's and may have gaps; only online CPUs count.
+type Machine struct {
+	Sockets []Socket   `json:"sockets"` // by id
+	NUMA    []NUMANode `json:"numa"`    // by id
+	// L3 is ordered by first CPU.
+	L3 []L3Group `json:"l3,omitempty"`
+	// PCI is ordered by address. Virtual functions are a count on their parent.
+	PCI []PCIDevice `json:"pci,omitempty"`
+	// InstructionSets is a sorted subset of avx2 and avx512.
+	InstructionSets []string `json:"instructionSets,omitempty"`
+	// ResourceControl is nil where resctrl is not visible.
+	ResourceControl *ResourceControl `json:"resourceControl,omitempty"`
+}
+
+// Socket is a CPU package.
+type Socket struct {
+	ID int `json:"id"`
+	// Cores holds the threads of each core, ordered by first CPU.
+	Cores []IDSet `json:"cores"`
+}
+
+// NUMANode is a NUMA node, which may lack CPUs, memory or both.
+type NUMANode struct {
+	ID   int   `json:"id"`
+	CPUs IDSet `json:"cpus,omitzero"`
+	// Sockets is ascending, and empty for a node without CPUs. POWER7 has a socket -1.
+	Sockets []int `json:"sockets,omitempty"`
+	// Memory has MemTotal, hugepages included, and each size's pool. What could not be read is absent.
+	Memory Amounts `json:"memory,omitempty"`
+	// Distances is keyed by NUMA node id, and is whole or empty.
+	Distances map[int]int `json:"distances,omitempty"`
+}
+
+// L3Group is the CPUs that share a level-3 cache.
+type L3Group struct {
+	// ID is unique in the machine.
+	ID   int   `json:"id"`
+	CPUs IDSet `json:"cpus"`
+}
+
+// PCIKind is what a PCI device is for. Its values are zone types.
+type PCIKind string
+
+// The kinds of PCI device whose locality matters to workloads.
+const (
+	GPU     PCIKind = "GPU"
+	NIC     PCIKind = "NIC"
+	Storage PCIKind = "Storage"
+)
+
+// PCIDevice is a GPU, a network card or an NVMe controller. What could not be read is empty.
+type PCIDevice struct {
+	Address string  `json:"address"`
+	Kind    PCIKind `json:"kind"`
+	// NUMA is NoNUMA or the id of one of the machine's nodes.
+	NUMA int `json:"numa"`
+	// Vendor and Device are four hex digits each.
+	Vendor string `json:"vendor,omitempty"`
+	Device string `json:"device,omitempty"`
+	Driver string `json:"driver,omitempty"`
+	// Interfaces is sorted: eth0, nvme0.
+	Interfaces       []string `json:"interfaces,omitempty"`
+	VirtualFunctions int      `json:"virtualFunctions,omitempty"`
+}
+
+// ResourceControl is what the kernel's resctrl can partition.
+type ResourceControl struct {
+	CacheAllocation           bool `json:"cat"`
+	MemoryBandwidthAllocation bool `json:"mba"`
+}
+
+// CPUs returns every online CPU, those in no NUMA node included.
+func (m Machine) CPUs() IDSet {
+	var cpus []int
+	for _, socket := range m.Sockets {
+		for _, core := range socket.Cores {
+			cpus = append(cpus, core.UnsortedList()...)
+		}
+	}
+	for _, node := range m.NUMA {
+		cpus = append(cpus, node.CPUs.UnsortedList()...)
+	}
+	return NewIDSet(cpus...)
+}
+
+// NUMAOf returns the NUMA nodes that have any of the CPUs.
+func (m Machine) NUMAOf(cpus IDSet) IDSet {
+	var nodes []int
+	for _, node := range m.NUMA {
+		if !cpus.Intersection(node.CPUs).IsEmpty() {
+			nodes = append(nodes, node.ID)
+		}
+	}
+	return NewIDSet(nodes...)
+}
+
+// NUMAByCPU returns the NUMA node of each CPU that is in one.
+func (m Machine) NUMAByCPU() map[int]int {
+	nodes := map[int]int{}
+	for _, node := range m.NUMA {
+		for _, cpu := range node.CPUs.UnsortedList() {
+			nodes[cpu] = node.ID
+		}
+	}
+	return nodes
+}
+
+var pciAddress = regexp.MustCompile(`^[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]$`)
+
+// IsPCIAddress reports whether name has the form 0000:3b:00.0.
+func IsPCIAddress(name string) bool { return pciAddress.MatchString(name) }

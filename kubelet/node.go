@@ -1,0 +1,29 @@
+package kubelet
+
+// Node is all that a CustomNodeResource of ours says about a node.
+type Node struct {
+	Name    string  `json:"name"`
+	Machine Machine `json:"machine"`
+	Config  Config  `json:"settings"`
+	// Allocations is nil while nothing is known of the kubelet's accounts.
+	Allocations *Allocations `json:"books,omitempty"`
+	// TotalsOnly keeps Books out of the object, which then has only the amounts drawn from them.
+	TotalsOnly bool        `json:"totalsOnly,omitempty"`
+	Conditions []Condition `json:"conditions,omitempty"`
+	Taints     []TaintKey  `json:"taints,omitempty"`
+	// Findings is ordered worst first. FindingsOmitted counts those left out to bound the object.
+	Findings        []Finding `json:"findings,omitempty"`
+	FindingsOmitted int       `json:"findingsOmitted,omitempty"`
+	// Rejections is ordered oldest first.
+	Rejections []Rejection `json:"refusals,omitempty"`
+}
+
+// Condition returns the condition of that type. One that is absent is Unknown, with no reason.
+func (n Node) Condition(kind ConditionType) Condition {
+	for _, condition := range n.Conditions {
+		if condition.Type == kind {
+			return condition
+		}
+	}
+	return Condition{Type: kind, Status: Unknown}
+}

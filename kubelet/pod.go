@@ -1,0 +1,96 @@
+package kubelet
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// UnknownUID stands in for the UID of a holder that no source identifies.
+const UnknownUID = "unknown"
+
+// PodName is a pod's namespace and name, which is all that PodResources tells.
+type PodName struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+}
+
+func (n PodName) String() string { return n.Namespace + "/" + n.Name }
+
+// PodRef identifies a pod by its API UID. In JSON it is the consumer key, namespace/name/uid.
+type PodRef struct {
+	PodName
+	UID string
+}
+
+func (r PodRef) String() string { return r.Namespace + "/" + r.Name + "/" + r.UID }
+
+// ComparePodRefs orders pods by namespace, name and UID.
+func ComparePodRefs(a, b PodRef) int {
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.UID, b.UID))
+}
+
+// MarshalText implements encoding.TextMarshaler.
+func (r PodRef) MarshalText() ([]byte, error) { return []byte(r.String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (r *PodRef) UnmarshalText(text []byte) error {
+	parts := strings.Split(string(text), "/")
+	if len(parts) != 3 {
+		return fmt.Errorf("%.80q is not namespace/name/uid", text)
+	}
+	*r = PodRef{PodName{parts[0], parts[1]}, parts[2]}
+	return nil
+}
+
+// PodPhase is a pod's status.phase.
+type PodPhase string
+
+// The phases that matter here.
+const (
+	PodPending   PodPhase = "Pending"
+	PodRunning   PodPhase = "Running"
+	PodSucceeded PodPhase = "Succeeded"
+	PodFailed    PodPhase = "Failed"
+)
+
+// Pod is what the agent keeps of one of its node's pods in the API server.
+type Pod struct {
+	Ref PodRef `json:"ref"`
+	// KubeletUID is the UID in checkpoints and cgroups. For a static pod it is not the API's.
+	KubeletUID string    `json:"kubeletUID"`
+	Created    time.Time `json:"created"`
+	Phase      PodPhase  `json:"phase"`
+	// Admitted is set once the kubelet has reported on the pod's containers.
+	Admitted bool `json:"admitted,omitempty"`
+	// RejectionReason is the kubelet's reason, if it refused the pod at admission.
+	RejectionReason string `json:"refusal,omitempty"`
+	Guaranteed      bool   `json:"guaranteed,omitempty"`
+	// PodLevelResources is set when the pod has spec.resources, which turns pinning off.
+	PodLevelResources bool `json:"podLevelResources,omitempty"`
+	// QoSLevel is Katalyst's annotation, if there is one.
+	QoSLevel string `json:"qosLevel,omitempty"`
+	// Containers has init containers first, in spec order.
+	Containers []Container `json:"containers"`
+	// Ephemeral is the debug containers, which request nothing.
+	Ephemeral []Container `json:"ephemeral,omitempty"`
+}
+
+// Ended reports whether the pod is terminal, so that the kubelet will release what it held.
+func (p Pod) Ended() bool { return p.Phase == PodSucceeded || p.Phase == PodFailed }
+
+// Container is a container's requests and state.
+type Container struct {
+	Name string `json:"name"`
+	// Init marks a plain init container, and Sidecar a restartable one.
+	Init    bool `json:"init,omitempty"`
+	Sidecar bool `json:"sidecar,omitempty"`
+	// MilliCPU is the CPU request. Requests has memory, hugepages and extended resources.
+	MilliCPU int64   `json:"milliCPU,omitempty"`
+	Requests Amounts `json:"requests,omitempty"`
+	// ID is the runtime's id of the latest instance, without its scheme.
+	ID      string `json:"id,omitempty"`
+	Running bool   `json:"running,omitempty"`
+	Exited  bool   `json:"exited,omitempty"`
+}

@@ -1,0 +1,44 @@
+package kubelet
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"time"
+)
+
+// Rejection is the state of the node just before the kubelet refused a pod. It also stands for
+// later pods of the same shape, until the next Refusal of that shape.
+type Rejection struct {
+	Pod PodRef `json:"pod"`
+	// Created is the pod's creationTimestamp.
+	Created     time.Time   `json:"created"`
+	Shape       string      `json:"shape"`
+	Reason      string      `json:"reason"`
+	Config      Config      `json:"settings"`
+	Allocations Allocations `json:"books"`
+}
+
+// Shape is a digest of all that the kubelet's resource managers see of the pod.
+func (p Pod) Shape() string {
+	text := fmt.Append(nil, p.Guaranteed, p.PodLevelResources)
+	for _, c := range p.Containers {
+		text = fmt.Append(text, "|", c.Name, c.Init, c.Sidecar, c.MilliCPU, map[Resource]int64(c.Requests))
+	}
+	sum := sha256.Sum256(text)
+	return hex.EncodeToString(sum[:8])
+}
+
+// RejectionOf returns the recorded state that stands for the refused pod, if there is one.
+func (n Node) RejectionOf(pod Pod) (refusal Rejection, found bool) {
+	shape := pod.Shape()
+	for _, candidate := range n.Rejections {
+		if candidate.Pod == pod.Ref {
+			return candidate, true
+		}
+		if candidate.Shape == shape && candidate.Reason == pod.RejectionReason && !candidate.Created.After(pod.Created) {
+			refusal, found = candidate, true
+		}
+	}
+	return refusal, found
+}

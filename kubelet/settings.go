@@ -1,0 +1,74 @@
+package kubelet
+
+// TopologyPolicy is the topology manager's policy, in the kubelet's spelling.
+type TopologyPolicy string
+
+// The topology manager's policies.
+const (
+	PolicyUnknown        TopologyPolicy = ""
+	PolicyNone           TopologyPolicy = "none"
+	PolicyBestEffort     TopologyPolicy = "best-effort"
+	PolicyRestricted     TopologyPolicy = "restricted"
+	PolicySingleNUMANode TopologyPolicy = "single-numa-node"
+)
+
+// TopologyScope is what the topology manager aligns as one.
+type TopologyScope string
+
+// The topology manager's scopes.
+const (
+	ScopeContainer TopologyScope = "container"
+	ScopePod       TopologyScope = "pod"
+)
+
+// Manager says whether the CPU or the memory manager runs its static policy.
+type Manager string
+
+// The states of a manager.
+const (
+	ManagerUnknown Manager = ""
+	ManagerOff     Manager = "off"
+	ManagerOn      Manager = "on"
+)
+
+// Options are a manager's policy options, as the kubelet's configuration has them.
+type Options map[string]string
+
+// Config is the part of the kubelet's configuration that decides admission. What is not
+// known is empty.
+type Config struct {
+	// Version is the kubelet's, such as v1.34.3.
+	Version         string         `json:"version,omitempty"`
+	Policy          TopologyPolicy `json:"policy,omitempty"`
+	Scope           TopologyScope  `json:"scope,omitempty"`
+	TopologyOptions Options        `json:"topologyOptions,omitempty"`
+	CPUManager      Manager        `json:"cpuManager,omitempty"`
+	CPUOptions      Options        `json:"cpuOptions,omitempty"`
+	MemoryManager   Manager        `json:"memoryManager,omitempty"`
+	// ReservedCPUs is reservedSystemCPUs. Under the static policy the kubelet may reserve by
+	// count instead; Books.CPUs says which CPUs are left.
+	ReservedCPUs IDSet `json:"reservedCPUs,omitzero"`
+	// ReservedMemory is reservedMemory, by NUMA node.
+	ReservedMemory map[int]Amounts `json:"reservedMemory,omitempty"`
+	// FeatureGates has those gates that are set and bear on admission.
+	FeatureGates map[string]bool `json:"featureGates,omitempty"`
+	// ReconcileSeconds is cpuManagerReconcilePeriod.
+	ReconcileSeconds int `json:"reconcileSeconds,omitempty"`
+}
+
+// ConfigSource is where the kubelet's configuration was read.
+type ConfigSource string
+
+// The sources of the kubelet's configuration, best first.
+const (
+	FromConfigz ConfigSource = "Configz"
+	FromFile    ConfigSource = "ConfigFile"
+)
+
+// ObservedConfig is one reading of the kubelet's configuration.
+type ObservedConfig struct {
+	Config Config       `json:"settings"`
+	Source ConfigSource `json:"source,omitempty"`
+	// Problem says why a better source was not used, and what to do.
+	Problem string `json:"problem,omitempty"`
+}

@@ -1,0 +1,45 @@
+package kubelet
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+)
+
+// AllPods is the holder that stands for every pod in summarized Books.
+func AllPods() PodRef { return PodRef{PodName{"numascout.dev", "all-pods"}, UnknownUID} }
+
+// Summarized returns the books with all holders merged into AllPods. Every total stays exact,
+// and the size no longer depends on the number of pods.
+func (b Allocations) Summarized() Allocations {
+	if len(b.Pods) == 0 {
+		return b
+	}
+	type place struct {
+		resource Resource
+		nodes    string
+	}
+	var cpus []int
+	blocks := map[place]MemoryBlock{}
+	for _, holder := range b.Pods {
+		for _, container := range holder.Containers {
+			cpus = append(cpus, container.CPUs.UnsortedList()...)
+			for _, block := range container.Memory {
+				key := place{block.Resource, block.NUMA.String()}
+				block.Bytes += blocks[key].Bytes
+				blocks[key] = block
+			}
+		}
+	}
+	all := ContainerAssignment{CPUs: NewIDSet(cpus...)}
+	all.Memory = slices.SortedFunc(maps.Values(blocks), func(x, y MemoryBlock) int {
+		return cmp.Or(cmp.Compare(x.Resource, y.Resource), slices.Compare(x.NUMA.List(), y.NUMA.List()))
+	})
+	owners := b.DeviceOwners()
+	all.Devices = DeviceIDs(slices.DeleteFunc(slices.Clone(b.Devices), func(device Device) bool {
+		_, held := owners[device.Key()]
+		return !held
+	}))
+	b.Pods = []PodAssignment{{Pod: AllPods(), Containers: []ContainerAssignment{all}}}
+	return b
+}

@@ -1,0 +1,11 @@
+package kubelet
+
+import "time"
+
+// Earliest returns the earlier of two times, where zero means never.
+func Earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}

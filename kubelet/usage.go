@@ -1,0 +1,74 @@
+package kubelet
+
+import "time"
+
+// UsageSample is the kernel's counters at one moment. What could not be read is absent.
+type UsageSample struct {
+	Time time.Time
+	// Busy is each CPU's working time since boot.
+	Busy map[int]time.Duration
+	// Memory is each NUMA node's used bytes, less page cache.
+	Memory map[int]int64
+	// FreeHugepages is in bytes, by NUMA node.
+	FreeHugepages map[int]Amounts
+	// Containers is keyed by the kubelet's pod UID and then by the runtime's container id.
+	Containers Entries[ContainerSample]
+}
+
+// ContainerSample is the counters of one container's cgroup.
+type ContainerSample struct {
+	// CPU is the time used since the container began. It counts only if HasCPU is set.
+	CPU    time.Duration
+	HasCPU bool
+	// PerCPU splits CPU by CPU id. Only cgroup v1 has it.
+	PerCPU []time.Duration
+	// Allowed is the effective CPUs.
+	Allowed IDSet
+	// Memory is used bytes, less page cache. It counts only if Anonymous is not nil.
+	Memory int64
+	// Anonymous and Hugepages are bytes by NUMA node, without zeros.
+	Anonymous map[int]int64
+	Hugepages map[int]int64
+}
+
+// Usage is measured use over a window.
+type Usage struct {
+	Node Use `json:"node"`
+	// Groups has Katalyst's four QoS groups: dedicated, shared, reclaimed, system.
+	Groups []GroupUse `json:"groups,omitempty"`
+	// Resident is each container's anonymous memory and hugepages in the latest sample, in bytes
+	// by NUMA node. It is keyed as UsageSample.Containers is.
+	Resident Entries[map[int]int64] `json:"resident,omitempty"`
+	// FreeHugepages is from the latest sample, in bytes by NUMA node.
+	FreeHugepages map[int]Amounts `json:"freeHugepages,omitempty"`
+}
+
+// Use is a load in all, and by NUMA node.
+type Use struct {
+	Total Load         `json:"total"`
+	NUMA  map[int]Load `json:"numa,omitempty"`
+}
+
+// GroupUse is the use of one QoS group.
+type GroupUse struct {
+	// Level is spelled as Katalyst's annotation is, such as dedicated_cores.
+	Level string `json:"level"`
+	Use
+	// Pods is sorted, and has those that the latest sample measured.
+	Pods []PodName `json:"pods,omitempty"`
+}
+
+// Load is CPU and memory use. One that was not measured is nil; CPU takes two samples.
+type Load struct {
+	MilliCPU *Statistics `json:"milliCPU,omitempty"`
+	// Memory is in bytes.
+	Memory *Statistics `json:"memory,omitempty"`
+}
+
+// Statistics sums up the values in a window.
+type Statistics struct {
+	Mean int64 `json:"mean"`
+	Max  int64 `json:"max"`
+	// P95 is the 95th percentile, by nearest rank.
+	P95 int64 `json:"p95"`
+}
