@@ -1,5 +1,7 @@
 package kubelet
 
+import "strconv"
+
 // TopologyPolicy is the topology manager's policy, in the kubelet's spelling.
 type TopologyPolicy string
 
@@ -11,6 +13,11 @@ const (
 	PolicyRestricted     TopologyPolicy = "restricted"
 	PolicySingleNUMANode TopologyPolicy = "single-numa-node"
 )
+
+// RejectsUnaligned reports whether the policy rejects a pod that it cannot align.
+func (p TopologyPolicy) RejectsUnaligned() bool {
+	return p == PolicyRestricted || p == PolicySingleNUMANode
+}
 
 // TopologyScope is what the topology manager aligns as one.
 type TopologyScope string
@@ -34,6 +41,30 @@ const (
 // Options are a manager's policy options, as the kubelet's configuration has them.
 type Options map[string]string
 
+// The options of the CPU manager (cm/cpumanager/policy_options.go) and of the topology manager
+// (cm/topologymanager/policy_options.go).
+const (
+	OptionFullCores             = "full-pcpus-only"
+	OptionDistributeAcrossNUMA  = "distribute-cpus-across-numa"
+	OptionDistributeAcrossCores = "distribute-cpus-across-cores"
+	OptionAlignBySocket         = "align-by-socket"
+	OptionAlignByUncoreCache    = "prefer-align-cpus-by-uncorecache"
+	OptionStrictReservation     = "strict-cpu-reservation"
+	OptionPreferClosestNUMA     = "prefer-closest-numa-nodes"
+	OptionMaxNUMANodes          = "max-allowable-numa-nodes"
+)
+
+// Enabled reports whether a boolean option is set to true.
+func (o Options) Enabled(name string) bool {
+	value, set := o[name]
+	if !set {
+		return false
+	}
+	// A kubelet does not start with a value that is not a boolean.
+	enabled, _ := strconv.ParseBool(value)
+	return enabled
+}
+
 // Config is the part of the kubelet's configuration that decides admission. What is not
 // known is empty.
 type Config struct {
@@ -46,12 +77,14 @@ type Config struct {
 	CPUOptions      Options        `json:"cpuOptions,omitempty"`
 	MemoryManager   Manager        `json:"memoryManager,omitempty"`
 	// ReservedCPUs is reservedSystemCPUs. Under the static policy the kubelet may reserve by
-	// count instead; Books.CPUs says which CPUs are left.
+	// count instead; Allocations.CPUs says which CPUs are left.
 	ReservedCPUs IDSet `json:"reservedCPUs,omitzero"`
 	// ReservedMemory is reservedMemory, by NUMA node.
 	ReservedMemory map[int]Amounts `json:"reservedMemory,omitempty"`
 	// FeatureGates has those gates that are set and bear on admission.
 	FeatureGates map[string]bool `json:"featureGates,omitempty"`
+	// AllowedUnsafeSysctls is allowedUnsafeSysctls. It is nil if that is not known.
+	AllowedUnsafeSysctls []string `json:"allowedUnsafeSysctls,omitzero"`
 	// ReconcileSeconds is cpuManagerReconcilePeriod.
 	ReconcileSeconds int `json:"reconcileSeconds,omitempty"`
 }
