@@ -6,6 +6,7 @@ BASE_URL ?= https://downloads.example/numascout/$(VERSION)
 IMAGE_PLATFORMS ?= linux-amd64 linux-arm64
 PLATFORMS ?= $(IMAGE_PLATFORMS) darwin-amd64 darwin-arm64 windows-amd64
 SOAK ?= 30m
+ORACLE_VERDICTS ?= 200000
 # Makes releases reproducible. Tests turn it off, since it recompiles every dependency.
 TRIMPATH ?= -trimpath
 
@@ -21,13 +22,14 @@ tags = bench,deploy,e2e
 with_servers = KUBEBUILDER_ASSETS=$${KUBEBUILDER_ASSETS:-$$(tools/get servers)}; export KUBEBUILDER_ASSETS;
 # The race detector needs cgo, and so a C compiler. RACE= turns it off.
 RACE ?= $(shell command -v $$(go env CC) >/dev/null && echo -race)
+run_e2e = test/e2e/run -timeout 90m $(TESTFLAGS)
 image_binaries = $(IMAGE_PLATFORMS:%=bin/%/numascout)
 build_image = go -C tools run ./image -name $(IMAGE):$(VERSION) -license $(CURDIR)/LICENSE $(1) \
 	$(foreach p,$(IMAGE_PLATFORMS),$(subst -,/,$(p))=$(CURDIR)/bin/$(p)/numascout)
 dist_binaries = $(patsubst %,bin/%/numascout,$(filter linux-%,$(PLATFORMS))) $(PLATFORMS:%=bin/%/kubectl-numa)
 generated = api deploy/chart/files deploy/numascout.yaml
 
-.PHONY: help build show test test-deploy e2e soak bench lint generate check-generated image push dist clean FORCE
+.PHONY: help build show test test-deploy oracle e2e e2e-all soak bench lint generate check-generated image push dist clean FORCE
 
 help: ## List these targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 18
@@ -46,8 +48,18 @@ test-deploy: ## Test the chart, the alerts, the image builder, the archives and 
 	go -C tools test $(TESTFLAGS) ./...
 	$(with_servers) go test -tags deploy -count 1 -timeout 20m $(TESTFLAGS) ./test/deploy
 
+oracle: ## Compare ORACLE_VERDICTS=200000 predictions with the kubelet's own code (root or user namespaces)
+	ORACLE_VERDICTS=$(ORACLE_VERDICTS) go -C test/oracle test -count 1 -timeout 0 -v $(TESTFLAGS) ./...
+
 e2e: ## Boot the lab, install the image with the chart, and test on its kubelet
-	test/e2e/run -timeout 30m $(TESTFLAGS)
+	$(run_e2e)
+
+# One lab runs at a time, so these are not prerequisites, which make -j would start together.
+e2e-all: ## The same on Kubernetes 1.37, 1.34 and 1.31, and on 1.37 with cgroup v1
+	LAB_KUBERNETES=1.37 LAB_CGROUP=v2 $(run_e2e)
+	LAB_KUBERNETES=1.34 LAB_CGROUP=v2 $(run_e2e)
+	LAB_KUBERNETES=1.31 LAB_CGROUP=v2 $(run_e2e)
+	LAB_KUBERNETES=1.37 LAB_CGROUP=v1 $(run_e2e)
 
 soak: ## Churn pods and restart the kubelet in the lab, for SOAK=30m
 	test/e2e/run -timeout 0 -run '^TestChurn$$' -soak $(SOAK)

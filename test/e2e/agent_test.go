@@ -23,7 +23,7 @@ const (
 
 func (l *lab) helm(args ...string) {
 	l.Helper()
-	l.ok(try("", fixture.Tool(l, "helm"), append(args, "--kubeconfig", kubeconfig(), "--namespace", namespace)...))
+	l.ok(try("", fixture.Tool(l, "helm"), append(args, "--kubeconfig", l.kubeconfig(), "--namespace", namespace)...))
 }
 
 // install installs or upgrades the chart, and waits until the agent is ready.

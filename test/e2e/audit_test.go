@@ -62,7 +62,8 @@ func awaitDrift(l *lab, want bool) {
 }
 
 func checkUsageShowsOnItsNUMANode(l *lab, pod corev1.Pod) {
-	home := l.guest("cat " + l.cgroup(pod, "app") + "/cpuset.mems.effective")
+	// The file is cpuset.mems.effective under cgroup v2, and cpuset.effective_mems under v1.
+	home := l.guest("shopt -s nullglob; cat " + l.cgroup(pod, "app") + "/cpuset.{mems.eff*,effective_mem*}")
 	if !slices.Contains([]string{"1", "2", "3"}, home) {
 		l.Fatalf("the container's memory is on NUMA nodes %q", home)
 	}

@@ -30,7 +30,7 @@ var (
 
 func (l *lab) adminConfig() *rest.Config {
 	l.Helper()
-	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig())
+	config, err := clientcmd.BuildConfigFromFlags("", l.kubeconfig())
 	l.must(err)
 	return config
 }

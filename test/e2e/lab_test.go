@@ -4,10 +4,8 @@
 package e2e
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -67,8 +65,9 @@ func try(stdin, program string, args ...string) (string, error) {
 
 func script() string { return fixture.Path("test", "lab", "lab") }
 
-func kubeconfig() string {
-	return filepath.Join(cmp.Or(os.Getenv("LAB_DIR"), filepath.Join(os.TempDir(), "numa-lab")), "run", "kubeconfig")
+func (l *lab) kubeconfig() string {
+	l.Helper()
+	return filepath.Join(strings.TrimSpace(l.ok(try("", script(), "dir"))), "run", "kubeconfig")
 }
 
 func tryKubectl(args ...string) (string, error) {

@@ -22,7 +22,7 @@ func (l *lab) numa(args ...string) string {
 	l.Helper()
 	var out, errOut strings.Builder
 	streams := genericiooptions.IOStreams{In: strings.NewReader(""), Out: &out, ErrOut: &errOut}
-	if status := command.Run(l.Context(), append(args, "--kubeconfig", kubeconfig()), streams, ""); status > 1 {
+	if status := command.Run(l.Context(), append(args, "--kubeconfig", l.kubeconfig()), streams, ""); status > 1 {
 		l.Fatalf("kubectl numa %q: %s", args, &errOut)
 	}
 	return out.String()

@@ -77,13 +77,31 @@ func (l *lab) deletePods(names ...string) {
 
 func (l *lab) deleteAllPods() { l.deletePods("--all") }
 
-// cgroup returns the path on the node of a running container's cgroup.
+// cgroup returns the path on the node of a running container's cgroup: under cgroup v1, the one in the
+// cpuset hierarchy. Either cgroup driver puts the container's id in the name, so a search finds it.
 func (l *lab) cgroup(pod corev1.Pod, container string) string {
+	l.Helper()
+	const roots = "/sys/fs/cgroup/kubepods* /sys/fs/cgroup/cpuset/kubepods*"
+	id := l.containerID(pod, container)
+	search := fmt.Sprintf("shopt -s nullglob; find %s -maxdepth 3 -type d -name '*%s*'", roots, id)
+	var paths []string
+	// find fails if another container's cgroup is removed while it searches.
+	l.await("the cgroup of "+pod.Name+"/"+container+" is found", func() error {
+		out, err := tryGuest(search)
+		paths = strings.Fields(out)
+		return err
+	})
+	if len(paths) != 1 {
+		l.Fatalf("the container %s of pod %s has the cgroups %q, want one", container, pod.Name, paths)
+	}
+	return paths[0]
+}
+
+func (l *lab) containerID(pod corev1.Pod, container string) string {
 	l.Helper()
 	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		if status.Name == container {
-			class := strings.TrimPrefix(strings.ToLower(string(pod.Status.QOSClass)), "guaranteed")
-			return fmt.Sprintf("/sys/fs/cgroup/kubepods/%s/pod%s/%s", class, pod.UID, strings.TrimPrefix(status.ContainerID, "containerd://"))
+			return strings.TrimPrefix(status.ContainerID, "containerd://")
 		}
 	}
 	l.Fatalf("pod %s has no container %s", pod.Name, container)
