@@ -88,8 +88,13 @@ func localities(object *kube.Object) (found []kubelet.DeviceLocality) {
 	if json.Unmarshal(object.JSON, &slice) != nil {
 		return nil // unknown locality, which is no alarm
 	}
+	// A name without a domain is in the driver's own. NVIDIA's driver says "numa" on its VFIO devices.
+	names := []string{
+		"resource.kubernetes.io/numaNode", "dra.net/numaNode",
+		"numaNode", slice.Spec.Driver + "/numaNode", "numa", slice.Spec.Driver + "/numa",
+	}
 	for _, device := range slice.Spec.Devices {
-		for _, name := range []string{"resource.kubernetes.io/numaNode", "dra.net/numaNode", "numaNode", slice.Spec.Driver + "/numaNode"} {
+		for _, name := range names {
 			attribute := device.Attributes[name]
 			if attribute.Int != nil {
 				attribute.Ints = []int64{*attribute.Int}

@@ -34,6 +34,10 @@ func TestPCIDevices(t *testing.T) {
 	add("0000:21:00.0", "0x120000", "7", "vendor", "0x1002")
 	add("0000:22:00.0", "0x120000", "2", "vendor", "0x1da3")
 	add("10000:01:00.0", "0x010802", "", "nvme/nvme0/serial", "S1")
+	add("0000:30:00.0", "0x030000", "2", "vendor", "0x102b", "device", "0x0536") // a BMC's Matrox G200eW3
+	add("0000:31:00.0", "0x030000", "2", "vendor", "0x1a03", "device", "0x2000") // a BMC's ASPEED
+	add("0000:32:00.0", "0x030000", "2", "vendor", "0x19e5", "device", "0x1711") // Huawei's iBMC
+	add("0000:33:00.0", "0x030000", "2", "vendor", "0x10de", "device", "0x1db1") // a GPU of the same class
 	add("not-an-address", "0x020000", "2")
 
 	want := []kubelet.PCIDevice{
@@ -44,6 +48,7 @@ func TestPCIDevices(t *testing.T) {
 		{Address: "0000:11:00.0", Kind: kubelet.NIC, NUMA: kubelet.NoNUMA, Interfaces: []string{"eth0"}, VirtualFunctions: 8},
 		{Address: "0000:20:00.0", Kind: kubelet.GPU, NUMA: 10},
 		{Address: "0000:21:00.0", Kind: kubelet.GPU, NUMA: kubelet.NoNUMA, Vendor: "1002"},
+		{Address: "0000:33:00.0", Kind: kubelet.GPU, NUMA: 2, Vendor: "10de", Device: "1db1"},
 		{Address: "10000:01:00.0", Kind: kubelet.Storage, NUMA: kubelet.NoNUMA, Interfaces: []string{"nvme0"}},
 	}
 	if diff := cmp.Diff(want, host.read(t).PCI); diff != "" {

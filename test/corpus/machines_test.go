@@ -105,7 +105,22 @@ func loadExpected(t *testing.T, file string) (want expectedMachine) {
 	fixture.Must(t, json.Unmarshal(fixture.Read(t, file), &want))
 	all := want.PCI
 	want.PCI = nil
+	// By their vendor and device ids, these displays are the consoles of BMCs and virtual machines.
+	consoles := map[string]string{
+		"2pa-pcidomain32bits":             "0000:00:02.0", // Cirrus
+		"32em64t-2n8c+dax+nvme+mic+dimms": "0000:05:00.0", // ASPEED
+		"accelerator-vm":                  "0000:00:01.0", // virtio
+		"icelake-vm":                      "0000:00:01.0", // virtio
+		"nvidia-gpu-vm":                   "0000:04:00.0", // virtio
+		"xeon-l5640-sriov":                "0000:07:03.0", // Matrox
+		"xeon6130-worker":                 "0000:03:00.0", // Matrox
+		"xeon6230-worker":                 "0000:03:00.0", // Matrox
+	}
+	console := consoles[strings.TrimSuffix(filepath.Base(file), ".expected.json")]
 	for _, device := range all {
+		if device.Address == console {
+			continue
+		}
 		for class, kind := range map[string]string{"03": "GPU", "02": "NIC", "0108": "Storage"} {
 			if strings.HasPrefix(device.Class, class) {
 				want.PCI = append(want.PCI, expectedPCI{device.Address, kind, device.NUMA})
