@@ -24,3 +24,6 @@ rules:
   - apiGroups: [node.k8s.io]
     resources: [runtimeclasses]
     verbs: [list]
+  - apiGroups: [resource.k8s.io]
+    resources: [deviceclasses]
+    verbs: [list]
