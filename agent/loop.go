@@ -164,7 +164,7 @@ func (a *Agent) observe(kernel *report.Kernel) report.Observation {
 	seen := report.Observation{
 		NodeName: a.options.NodeName, Machine: a.hardware.get().value,
 		PodResources: a.kubelet.answers, PodResourcesProblem: a.kubelet.problem, Checkpoints: a.kubelet.checkpoints,
-		Config: a.config.get().value.ObservedConfig, Pods: pods.Items, PodsSynced: pods.Synced,
+		Config: a.kubeletConfig(a.settings.current.Settings).ObservedConfig, Pods: pods.Items, PodsSynced: pods.Synced,
 		PodCgroups: a.kernel.podCgroups, Kernel: kernel, Untainted: a.settings.untainted(),
 	}
 	if !a.config.tried() {

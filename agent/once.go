@@ -14,27 +14,27 @@ import (
 )
 
 // ReadOnce takes one reading of this machine. It needs no kubelet, and cluster may be nil.
-func ReadOnce(ctx context.Context, place Place, cluster *kube.Client) (capture.Scene, error) {
+func ReadOnce(ctx context.Context, place Place, cluster *kube.Client) (capture.Snapshot, error) {
 	kubelet := newKubeletReader(place)
 	defer kubelet.client.Close()
 	kubelet.read(ctx)
-	scene := capture.Scene{
+	snapshot := capture.Snapshot{
 		Host: place.hostFS(), Kubelet: kubelet.recording(),
 		Notes: capture.Notes{AnswersProblem: kubelet.problem, ResourceControl: place.resourceControl()},
 	}
-	scene.Kubelet.Node = &podresources.Node{Name: place.NodeName}
+	snapshot.Kubelet.Node = &podresources.Node{Name: place.NodeName}
 	var credentials *rest.Config
 	if cluster != nil {
-		if err := readCluster(ctx, cluster, place.NodeName, &scene); err != nil {
-			return scene, err
+		if err := readCluster(ctx, cluster, place.NodeName, &snapshot); err != nil {
+			return snapshot, err
 		}
 		credentials = cluster.Config
 	}
-	scene.Kubelet.Config = podresources.ReadConfig(ctx, place.Kubelet, credentials, scene.Kubelet.Node)
-	return scene, nil
+	snapshot.Kubelet.Config = podresources.ReadConfig(ctx, place.Kubelet, credentials, snapshot.Kubelet.Node)
+	return snapshot, nil
 }
 
-func readCluster(ctx context.Context, cluster *kube.Client, nodeName string, scene *capture.Scene) error {
+func readCluster(ctx context.Context, cluster *kube.Client, nodeName string, snapshot *capture.Snapshot) error {
 	ignore := func() {}
 	node, nodeErr := podresources.WatchNode(cluster, nodeName, ignore)
 	pods, podsErr := podresources.WatchPods(cluster, nodeName, ignore)
@@ -48,9 +48,9 @@ func readCluster(ctx context.Context, cluster *kube.Client, nodeName string, sce
 	} else if len(nodes) == 0 {
 		return fmt.Errorf("the cluster has no Node %q: pass --node-name", nodeName)
 	}
-	scene.Kubelet.Node = &nodes[0]
+	snapshot.Kubelet.Node = &nodes[0]
 	localities, _ := resourceSlices.Once(ctx) // not every cluster has them
-	scene.Notes.Localities = slices.Concat(localities...)
-	scene.Kubelet.Pods, err = pods.Once(ctx)
+	snapshot.Notes.Localities = slices.Concat(localities...)
+	snapshot.Kubelet.Pods, err = pods.Once(ctx)
 	return err
 }

@@ -61,12 +61,13 @@ func (a *Agent) publish(cause string, noticed time.Time) {
 		return
 	}
 	node, report := a.fullNode(), a.report
+	informer := a.settings.current.Settings.Fingerprint.InformerMode
 	if want := a.wantCNR(node, cause, noticed); a.out.resumed || want.Off {
 		a.reporter.CNR.Want(want)
 	}
 	// Go runs the goroutine that was woken last first, so the small object does not wait for the large one.
 	a.reporter.NRT.Want(reporter.Want[nrtapi.NodeResourceTopology]{
-		Object: func() *nrtapi.NodeResourceTopology { return nrt.FromReport(report) },
+		Object: func() *nrtapi.NodeResourceTopology { return nrt.FromReport(report, informer) },
 		Off:    !a.settings.current.Settings.Objects.NodeResourceTopology, NodeUID: a.nodeUID(), Cause: cause, Noticed: noticed,
 	})
 	a.logTransitions(node.Conditions)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/numascout/numascout/cgroup"
+	"github.com/numascout/numascout/internal/config"
 	"github.com/numascout/numascout/internal/debug"
 	"github.com/numascout/numascout/internal/kube"
 	"github.com/numascout/numascout/internal/machine"
@@ -40,8 +41,8 @@ func (a *Agent) addPollers(cluster *kube.Client) {
 		if fresh.Source != kubelet.FromConfigz {
 			a.monitor.NoteError(debug.SourceConfigz)
 		}
-		config, delay := retries.after(a.config.get().value, fresh, time.Now())
-		return config, delay, nil
+		reading, delay := retries.after(a.config.get().value, fresh, time.Now())
+		return reading, delay, nil
 	})
 
 	reader := cgroup.NewReader(a.host)
@@ -66,6 +67,11 @@ func (a *Agent) counted(source string, err error) error {
 		a.monitor.NoteError(source)
 	}
 	return err
+}
+
+// kubeletConfig returns the kubelet's configuration as last read, with the flags that the operator states.
+func (a *Agent) kubeletConfig(settings config.Settings) podresources.ConfigReading {
+	return a.config.get().value.WithFlags(settings.KubeletFlags)
 }
 
 // ownNode returns the Node as last seen, or nil.

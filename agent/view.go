@@ -60,14 +60,14 @@ func (a *Agent) Capture(w io.Writer) error {
 	if v == nil {
 		return errors.New("the agent has not read the node yet: try again in a moment")
 	}
-	scene := capture.Scene{Host: a.host, Kubelet: v.recording, Notes: capture.Notes{
+	snapshot := capture.Snapshot{Host: a.host, Kubelet: v.recording, Notes: capture.Notes{
 		AnswersProblem: v.kubelet.problem, ResourceControl: v.node.Machine.ResourceControl, Localities: slices.Concat(a.slices.Snapshot().Items...),
 		Agent: &capture.AgentNotes{Time: v.time, State: v.state, Untainted: v.untainted, DeviceZones: v.settings.Settings.DeviceZones},
 	}}
-	scene.Kubelet.Config = a.config.get().value
-	scene.Kubelet.Node = &podresources.Node{Name: v.node.Name, KubeletVersion: v.node.Config.Version}
+	snapshot.Kubelet.Config = a.kubeletConfig(v.settings.Settings)
+	snapshot.Kubelet.Node = &podresources.Node{Name: v.node.Name, KubeletVersion: v.node.Config.Version}
 	if v.pods.Synced {
-		scene.Kubelet.Pods = v.pods.Items
+		snapshot.Kubelet.Pods = v.pods.Items
 	}
-	return scene.Write(w)
+	return snapshot.Write(w)
 }

@@ -880,6 +880,7 @@ spec:
             - name: NODE_NAME
               valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
             # Not flags, so that `kubectl exec ... numascout show` finds them too.
+            - {name: NUMASCOUT_CONFIG, value: /etc/numascout/config.yaml}
             - {name: NUMASCOUT_KUBELET_ROOT, value: /mirror}
             - {name: NUMASCOUT_POD_RESOURCES_SOCKET, value: /pod-resources/kubelet.sock}
           ports:

@@ -2,6 +2,7 @@ package podresources
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -11,26 +12,48 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	k8sjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
 
 	"github.com/numascout/numascout/api/quantity"
 	"github.com/numascout/numascout/kubelet"
 )
 
-// configFile is all of the kubelet's configuration that numascout reads.
+// configFile is all of the kubelet's configuration that numascout reads. The fields that the kubelet
+// gives a default are encoded even when empty, which mergeDropIns relies on.
 type configFile struct {
 	Kind                         string                 `json:"kind,omitempty"`
-	CPUManagerPolicy             string                 `json:"cpuManagerPolicy,omitempty"`
+	CPUManagerPolicy             string                 `json:"cpuManagerPolicy"`
 	CPUManagerPolicyOptions      kubelet.Options        `json:"cpuManagerPolicyOptions,omitempty"`
-	CPUManagerReconcilePeriod    metav1.Duration        `json:"cpuManagerReconcilePeriod,omitzero"`
-	MemoryManagerPolicy          string                 `json:"memoryManagerPolicy,omitempty"`
-	TopologyManagerPolicy        kubelet.TopologyPolicy `json:"topologyManagerPolicy,omitempty"`
-	TopologyManagerScope         kubelet.TopologyScope  `json:"topologyManagerScope,omitempty"`
+	CPUManagerReconcilePeriod    metav1.Duration        `json:"cpuManagerReconcilePeriod"`
+	MemoryManagerPolicy          string                 `json:"memoryManagerPolicy"`
+	TopologyManagerPolicy        kubelet.TopologyPolicy `json:"topologyManagerPolicy"`
+	TopologyManagerScope         kubelet.TopologyScope  `json:"topologyManagerScope"`
 	TopologyManagerPolicyOptions kubelet.Options        `json:"topologyManagerPolicyOptions,omitempty"`
 	ReservedSystemCPUs           string                 `json:"reservedSystemCPUs,omitempty"`
 	ReservedMemory               []memoryReservation    `json:"reservedMemory,omitempty"`
 	FeatureGates                 map[string]bool        `json:"featureGates,omitempty"`
 	TLSCertFile                  string                 `json:"tlsCertFile,omitempty"`
+	// AllowedUnsafeSysctls is nil if it is not known, and empty if there are none.
+	AllowedUnsafeSysctls []string `json:"allowedUnsafeSysctls,omitzero"`
+
+	// DropInsUnread is not the kubelet's. It tells the reader of a mirror or a capture that drop-ins
+	// may change the other fields.
+	DropInsUnread bool `json:"numascout.dev/dropInsUnread,omitempty"`
+}
+
+const configKind = "KubeletConfiguration"
+
+// TopologyPolicies returns the values of topologyManagerPolicy that numascout knows.
+func TopologyPolicies() []kubelet.TopologyPolicy {
+	return []kubelet.TopologyPolicy{
+		kubelet.PolicyNone, kubelet.PolicyBestEffort, kubelet.PolicyRestricted, kubelet.PolicySingleNUMANode,
+	}
+}
+
+// TopologyScopes returns the values of topologyManagerScope that numascout knows.
+func TopologyScopes() []kubelet.TopologyScope {
+	return []kubelet.TopologyScope{kubelet.ScopeContainer, kubelet.ScopePod}
 }
 
 type memoryReservation struct {
@@ -42,6 +65,8 @@ type configzReply struct {
 	KubeletConfig *configFile `json:"kubeletconfig"`
 }
 
+// parseConfigFile ignores a key in the wrong case, as the kubelet does
+// (pkg/kubelet/kubeletconfig/util/codec/codec.go).
 func parseConfigFile(data []byte) (*configFile, error) {
 	text, err := yaml.YAMLToJSON(data)
 	if err != nil {
@@ -51,11 +76,10 @@ func parseConfigFile(data []byte) (*configFile, error) {
 		return nil, err
 	}
 	var file configFile
-	// Unlike a plain conversion, yaml.Unmarshal takes `full-pcpus-only: true` for the string.
-	if err := yaml.Unmarshal(data, &file); err != nil {
+	if err := k8sjson.UnmarshalCaseSensitivePreserveInts(text, &file); err != nil {
 		return nil, err
 	}
-	if file.Kind != "" && file.Kind != "KubeletConfiguration" {
+	if file.Kind != "" && file.Kind != configKind {
 		return nil, fmt.Errorf("its kind is %.40q, not KubeletConfiguration", file.Kind)
 	}
 	return &file, nil
@@ -72,46 +96,88 @@ func parseConfigz(data []byte) (*configFile, error) {
 	return reply.KubeletConfig, nil
 }
 
-// reading returns what the configuration says. A policy that it leaves out stays unknown, since
-// a flag may set it.
-func (f *configFile) reading(source kubelet.ConfigSource) kubelet.ObservedConfig {
-	settings := kubelet.Config{
-		CPUManager: managerOf(f.CPUManagerPolicy), CPUOptions: f.CPUManagerPolicyOptions,
-		MemoryManager: managerOf(f.MemoryManagerPolicy), TopologyOptions: f.TopologyManagerPolicyOptions,
-		ReconcileSeconds: int(math.Ceil(f.CPUManagerReconcilePeriod.Seconds())),
-		FeatureGates:     maps.Clone(f.FeatureGates),
+// parseRecordedConfigz tells the kubelet's own answer, which always has maxPods, from a trimmed
+// one. Older captures were trimmed of allowedUnsafeSysctls, so there its absence says nothing.
+func parseRecordedConfigz(data []byte) (*configFile, error) {
+	file, err := parseConfigz(data)
+	if err != nil {
+		return nil, err
 	}
-	maps.DeleteFunc(settings.FeatureGates, func(gate string, _ bool) bool { return !bearsOnAdmission(gate) })
+	var reply struct{ KubeletConfig struct{ MaxPods *int } }
+	if err := json.Unmarshal(data, &reply); err != nil {
+		return nil, err
+	}
+	if reply.KubeletConfig.MaxPods != nil {
+		file.markComplete()
+	}
+	return file, nil
+}
+
+// markComplete is for an untrimmed answer of /configz, which leaves out only what is empty.
+func (f *configFile) markComplete() {
+	if f.AllowedUnsafeSysctls == nil {
+		f.AllowedUnsafeSysctls = []string{}
+	}
+}
+
+// observed returns what the configuration says. A policy that it leaves out stays unknown, since
+// a flag may set it.
+func (f *configFile) observed(source kubelet.ConfigSource) kubelet.ObservedConfig {
+	if f.DropInsUnread {
+		return kubelet.ObservedConfig{Source: source, Problem: dropInsUnreadProblem}
+	}
+	reservedCPUs, err := kubelet.ParseIDSet(f.ReservedSystemCPUs)
+	if err != nil {
+		return kubelet.ObservedConfig{Problem: "reservedSystemCPUs in the kubelet's configuration: " + err.Error()}
+	}
+	gates := maps.Clone(f.FeatureGates)
+	maps.DeleteFunc(gates, func(gate string, _ bool) bool { return !bearsOnAdmission(gate) })
+	observed := kubelet.ObservedConfig{Source: source, Config: kubelet.Config{
+		CPUManager:       managerOf(f.CPUManagerPolicy),
+		CPUOptions:       f.CPUManagerPolicyOptions,
+		MemoryManager:    managerOf(f.MemoryManagerPolicy),
+		TopologyOptions:  f.TopologyManagerPolicyOptions,
+		ReservedCPUs:     reservedCPUs,
+		ReservedMemory:   f.reservedMemory(),
+		ReconcileSeconds: int(math.Ceil(f.CPUManagerReconcilePeriod.Seconds())),
+		FeatureGates:     gates,
+
+		AllowedUnsafeSysctls: f.AllowedUnsafeSysctls,
+	}}
+
+	policy := f.TopologyManagerPolicy
+	scope := cmp.Or(f.TopologyManagerScope, kubelet.ScopeContainer)
+	switch {
+	case policy == "":
+		observed.Problem = "the kubelet's configuration file leaves out topologyManagerPolicy, which a flag may set; " +
+			"state it under kubeletFlags in the agent's configuration"
+	case !slices.Contains(TopologyPolicies(), policy) || !slices.Contains(TopologyScopes(), scope):
+		observed.Problem = fmt.Sprintf("numascout does not know the topology policy %.40q with scope %.40q", policy, scope)
+	default:
+		observed.Config.Policy, observed.Config.Scope = policy, scope
+	}
+	return observed
+}
+
+func (f *configFile) reservedMemory() map[int]kubelet.Amounts {
+	if len(f.ReservedMemory) == 0 {
+		return nil
+	}
+	byNUMA := map[int]kubelet.Amounts{}
 	for _, reservation := range f.ReservedMemory {
-		if settings.ReservedMemory == nil {
-			settings.ReservedMemory = map[int]kubelet.Amounts{}
-		}
 		amounts := kubelet.Amounts{}
 		for name, limit := range reservation.Limits {
 			amounts[kubelet.Resource(name)] = limit.Value()
 		}
-		settings.ReservedMemory[reservation.NUMANode] = amounts
+		byNUMA[reservation.NUMANode] = amounts
 	}
-	var err error
-	if settings.ReservedCPUs, err = kubelet.ParseIDSet(f.ReservedSystemCPUs); err != nil {
-		return kubelet.ObservedConfig{Problem: "reservedSystemCPUs in the kubelet's configuration: " + err.Error()}
-	}
-
-	config := kubelet.ObservedConfig{Config: settings, Source: source}
-	policy, scope := f.TopologyManagerPolicy, cmp.Or(f.TopologyManagerScope, kubelet.ScopeContainer)
-	known := []kubelet.TopologyPolicy{kubelet.PolicyNone, kubelet.PolicyBestEffort, kubelet.PolicyRestricted, kubelet.PolicySingleNUMANode}
-	switch {
-	case policy == "":
-		config.Problem = "the kubelet's configuration file leaves out topologyManagerPolicy, which a flag may set"
-	case !slices.Contains(known, policy) || scope != kubelet.ScopeContainer && scope != kubelet.ScopePod:
-		config.Problem = fmt.Sprintf("numascout does not know the topology policy %.40q with scope %.40q", policy, scope)
-	default:
-		config.Config.Policy, config.Config.Scope = policy, scope
-	}
-	return config
+	return byNUMA
 }
 
 func bearsOnAdmission(gate string) bool {
-	return slices.ContainsFunc([]string{"CPUManager", "MemoryManager", "TopologyManager", "PodLevel", "InPlacePod", "Sidecar", "DRAExtended", "AllAlpha", "AllBeta"},
-		func(prefix string) bool { return strings.HasPrefix(gate, prefix) })
+	prefixes := []string{
+		"CPUManager", "MemoryManager", "TopologyManager", "PodLevel", "InPlacePod", "Sidecar", "DRAExtended",
+		"NodeDeclaredFeatures", "SupplementalGroupsPolicy", "TaintTolerationComparisonOperators", "AllAlpha", "AllBeta",
+	}
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(gate, prefix) })
 }

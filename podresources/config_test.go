@@ -2,8 +2,10 @@ package podresources
 
 import (
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"golang.org/x/text/encoding/unicode"
 
@@ -22,11 +24,19 @@ reservedMemory: [{numaNode: 0, limits: {memory: 1Gi}}]
 featureGates: {PodLevelResourceManagers: true, Unrelated: true}
 `
 
-func readConfigText(t *testing.T, text string) ConfigReading {
+// writeRoot makes a kubelet root with the given files.
+func writeRoot(t *testing.T, files map[string]string) Paths {
 	t.Helper()
 	paths := Paths{Root: t.TempDir()}.WithDefaults()
-	fixture.Write(t, filepath.Join(paths.Root, "config.yaml"), []byte(text))
-	return ReadConfig(t.Context(), paths, nil, nil)
+	for name, text := range files {
+		fixture.Write(t, filepath.Join(paths.Root, name), []byte(text))
+	}
+	return paths
+}
+
+func readConfigText(t *testing.T, text string) ConfigReading {
+	t.Helper()
+	return ReadConfig(t.Context(), writeRoot(t, map[string]string{"config.yaml": text}), nil, nil)
 }
 
 func TestConfigFileAsEditorsSaveIt(t *testing.T) {
@@ -37,9 +47,11 @@ func TestConfigFileAsEditorsSaveIt(t *testing.T) {
 	}
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(kubeletYAML)
 	fixture.Must(t, err)
+	mirrored, err := TrimmedConfig(writeRoot(t, map[string]string{"config.yaml": kubeletYAML}))
+	fixture.Must(t, err)
 	for name, text := range map[string]string{
 		"clean": kubeletYAML, "CRLF": strings.ReplaceAll(kubeletYAML, "\n", "\r\n"), "BOM": "\ufeff" + kubeletYAML, "UTF-16": utf16,
-		"marker": "---\n" + kubeletYAML, "mirrored": string(TrimConfig([]byte(kubeletYAML))),
+		"marker": "---\n" + kubeletYAML, "mirrored": string(mirrored),
 	} {
 		fixture.Expect(t, name, want, readConfigText(t, text).Config)
 	}
@@ -47,14 +59,47 @@ func TestConfigFileAsEditorsSaveIt(t *testing.T) {
 
 func TestAPolicyThatIsNotStatedIsUnknown(t *testing.T) {
 	for text, cause := range map[string]string{
-		"":                               "leaves out topologyManagerPolicy",
-		"cpuManagerPolicy: static":       "leaves out topologyManagerPolicy",
-		"topologyManagerPolicy: numeric": `does not know the topology policy "numeric"`,
-		"kind: Config":                   "not KubeletConfiguration",
-		"a: [":                           "does not parse",
+		"":                                  "leaves out topologyManagerPolicy",
+		"cpuManagerPolicy: static":          "leaves out topologyManagerPolicy",
+		"topologyManagerPolicy: numeric":    `does not know the topology policy "numeric"`,
+		"TopologyManagerPolicy: restricted": "leaves out topologyManagerPolicy",
+		"kind: Config":                      "not KubeletConfiguration",
+		"a: [":                              "does not parse",
 	} {
 		if got := readConfigText(t, text); got.Config.Policy != kubelet.PolicyUnknown || !strings.Contains(got.Problem, cause) {
 			t.Errorf("%q gave %+v", text, got.ObservedConfig)
+		}
+	}
+}
+
+func TestGatesThatBearOnAdmissionAreKept(t *testing.T) {
+	got := readConfigText(t, `featureGates: {NodeDeclaredFeatures: false, SupplementalGroupsPolicy: true,
+  TaintTolerationComparisonOperators: true, KubeletTracing: true}`)
+	want := map[string]bool{
+		"NodeDeclaredFeatures": false, "SupplementalGroupsPolicy": true, "TaintTolerationComparisonOperators": true,
+	}
+	fixture.Expect(t, "gates", want, got.Config.FeatureGates)
+}
+
+func TestAllowedUnsafeSysctlsAreKnownOnlyWhereStated(t *testing.T) {
+	fromConfigz := func(data []byte) ConfigReading {
+		return readRecordedConfig(fstest.MapFS{recorded(configzName): {Data: data}})
+	}
+	// As numascout trimmed it before it read the sysctls.
+	trimmed := []byte(`{"kubeletconfig":{"cpuManagerPolicy":"static","topologyManagerPolicy":"restricted"}}`)
+	for name, c := range map[string]struct {
+		reading ConfigReading
+		want    []string
+	}{
+		"a file that sets them":       {readConfigText(t, "allowedUnsafeSysctls: [net.*]"), []string{"net.*"}},
+		"a file that leaves them out": {readConfigText(t, kubeletYAML), nil},
+		"an older capture":            {fromConfigz(trimmed), nil},
+		"the kubelet's own answer":    {fromConfigz(fixture.Read(t, fixture.Recording("qos", "1-empty", "configz.json"))), []string{}},
+	} {
+		for _, reading := range []ConfigReading{c.reading, recaptured(t, c.reading)} {
+			if got := reading.Config.AllowedUnsafeSysctls; !reflect.DeepEqual(c.want, got) {
+				t.Errorf("%s gave %#v, want %#v", name, got, c.want)
+			}
 		}
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/cert"
@@ -13,41 +15,78 @@ import (
 	"github.com/numascout/numascout/kubelet"
 )
 
-// ConfigReading is the kubelet's configuration, and how it was come by.
+// ConfigReading is the kubelet's configuration, and where it was read.
 type ConfigReading struct {
 	kubelet.ObservedConfig
 	// Transient is set if /configz failed in a way that is likely to end within seconds.
 	Transient bool
-	file      *configFile
+
+	file *configFile
+	// sourceProblems says why /configz, and maybe the kubelet's files, could not be read.
+	sourceProblems []string
 }
 
-// ReadConfig asks /configz, and falls back on the kubelet's file. Without a cluster or a Node,
-// it reads only the file.
+// ReadConfig asks /configz, and falls back on the kubelet's file and drop-ins. Without a cluster or
+// a Node, it reads only those.
 func ReadConfig(ctx context.Context, paths Paths, cluster *rest.Config, node *Node) ConfigReading {
-	file, fileErr := readConfigFile(paths)
+	file, fileErr := readConfigFiles(paths)
 	configzErr := errors.New("the Node's address is not known")
 	if cluster != nil && node != nil {
 		var live *configFile
-		if live, configzErr = fetchConfigz(ctx, cluster, *node, servingCertificates(paths, file)); configzErr == nil {
-			return ConfigReading{ObservedConfig: live.reading(kubelet.FromConfigz), file: live}
+		live, configzErr = fetchConfigz(ctx, cluster, *node, servingCertificates(paths, file))
+		if configzErr == nil {
+			live.markComplete()
+			return ConfigReading{}.withFile(live, kubelet.FromConfigz)
 		}
 	}
-	reading := ConfigReading{Transient: errors.Is(configzErr, errUnreachable) || errors.Is(configzErr, errUnauthenticated), file: file}
-	if fileErr == nil {
-		reading.ObservedConfig = file.reading(kubelet.FromFile)
-	} else {
-		reading.Problem = fileErr.Error() + "; set --kubelet-config"
+	reading := ConfigReading{
+		Transient:      errors.Is(configzErr, errUnreachable) || errors.Is(configzErr, errUnauthenticated),
+		sourceProblems: []string{"/configz: " + configzErr.Error()},
 	}
-	configz := "/configz: " + configzErr.Error()
-	if reading.Problem != "" {
-		configz += ". And " + reading.Problem
+	switch {
+	case file == nil:
+		problem := fileErr.Error() + "; set --kubelet-config, to none if the kubelet has no --config"
+		reading.sourceProblems = append(reading.sourceProblems, problem)
+	case fileErr != nil:
+		reading.sourceProblems = append(reading.sourceProblems, fileErr.Error())
 	}
-	reading.Problem = configz
-	return reading
+	return reading.withFile(file, kubelet.FromFile)
 }
 
-func readConfigFile(paths Paths) (*configFile, error) {
-	return (&File[configFile]{Path: paths.Config, Open: OpenOnHost, Parse: parseConfigFile}).Read()
+// WithFlags lays the kubelet's flags over what its files say. An answer of /configz includes the
+// real flags, and so stays as it is.
+func (r ConfigReading) WithFlags(flags KubeletFlags) ConfigReading {
+	if r.file == nil || r.Source != kubelet.FromFile {
+		return r
+	}
+	return r.withFile(flags.applyTo(*r.file), r.Source)
+}
+
+// withFile takes the configuration from file, which is nil if none could be read.
+func (r ConfigReading) withFile(file *configFile, source kubelet.ConfigSource) ConfigReading {
+	r.file, r.ObservedConfig = file, kubelet.ObservedConfig{}
+	if file != nil {
+		r.ObservedConfig = file.observed(source)
+	}
+	problems := slices.Clone(r.sourceProblems)
+	if r.Problem != "" {
+		problems = append(problems, r.Problem)
+	}
+	r.Problem = strings.Join(problems, ". And ")
+	return r
+}
+
+// readConfigFiles merges the kubelet's file and drop-ins. If only the drop-ins cannot be read, it
+// returns both a configuration, marked with DropInsUnread, and the error.
+func readConfigFiles(paths Paths) (*configFile, error) {
+	if paths.Config == NoPath {
+		return paths.dropIns().applyTo(configFile{})
+	}
+	base, err := (&File[configFile]{Path: paths.Config, Open: OpenOnHost, Parse: parseConfigFile}).Read()
+	if err != nil {
+		return nil, err
+	}
+	return paths.dropIns().applyTo(*base)
 }
 
 // servingCertificates returns the certificates in each file that the kubelet may be serving from.
@@ -72,18 +111,34 @@ func certificatePaths(paths Paths, config *configFile) []string {
 	return list
 }
 
-// readRecordedConfig reads a capture's configuration: the answer of /configz, else the file.
-func readRecordedConfig(open func(string) (fs.File, error)) ConfigReading {
+// readRecordedConfig reads a capture's configuration: the answer of /configz, else the file. Our own
+// captures have the drop-ins merged into that file, but one made by hand may have them beside it.
+func readRecordedConfig(capture fs.FS) ConfigReading {
 	source := kubelet.FromConfigz
-	file, err := (&File[configFile]{Path: recorded(configzName), Open: open, Parse: parseConfigz}).Read()
+	file, err := (&File[configFile]{Path: recorded(configzName), Open: capture.Open, Parse: parseRecordedConfigz}).Read()
 	if errors.Is(err, fs.ErrNotExist) {
 		source = kubelet.FromFile
-		file, err = (&File[configFile]{Path: recorded(configName), Open: open, Parse: parseConfigFile}).Read()
+		file, err = readRecordedFiles(capture)
 	}
-	if errors.Is(err, fs.ErrNotExist) {
-		return ConfigReading{ObservedConfig: kubelet.ObservedConfig{Problem: "the capture has no " + recorded(configzName)}}
-	} else if err != nil {
-		return ConfigReading{ObservedConfig: kubelet.ObservedConfig{Problem: err.Error()}}
+	var reading ConfigReading
+	switch {
+	case file == nil && errors.Is(err, fs.ErrNotExist):
+		reading.sourceProblems = []string{"the capture has no " + recorded(configzName)}
+	case err != nil:
+		reading.sourceProblems = []string{err.Error()}
 	}
-	return ConfigReading{ObservedConfig: file.reading(source), file: file}
+	return reading.withFile(file, source)
+}
+
+func readRecordedFiles(capture fs.FS) (*configFile, error) {
+	base, err := (&File[configFile]{Path: recorded(configName), Open: capture.Open, Parse: parseConfigFile}).Read()
+	if err != nil {
+		return nil, err
+	}
+	dir := dropInDir{path: recorded(configName + dropInSuffix), guessed: true}
+	dir.files, err = fs.Sub(capture, dir.path)
+	if err != nil {
+		return nil, err
+	}
+	return dir.applyTo(*base)
 }

@@ -86,6 +86,7 @@ func TestTheTokenGoesOnlyToAVerifiedKubelet(t *testing.T) {
 			}
 			got := ReadConfig(t.Context(), paths, &rest.Config{BearerToken: "token", TLSClientConfig: c.cluster}, node)
 			fixture.Expect(t, "the token was sent", c.trusted, gotToken.Load())
+			fixture.Expect(t, "the sysctls are known", c.trusted, got.Config.AllowedUnsafeSysctls != nil)
 			fixture.Expect(t, "the policy is known", c.trusted, got.Config.Policy == kubelet.PolicySingleNUMANode)
 		})
 	}

@@ -37,14 +37,19 @@ func TrimMemoryCheckpoint(data []byte) []byte { return trim[memoryFile](data) }
 // TrimDeviceCheckpoint returns the file without the plugins' allocation responses.
 func TrimDeviceCheckpoint(data []byte) []byte { return trim[deviceFile](data) }
 
-// TrimConfig returns the fields of the kubelet's configuration file that numascout reads, less
-// the path of its certificate.
-func TrimConfig(data []byte) []byte {
-	file, err := parseConfigFile(data)
-	if err != nil {
-		return []byte(unparsed)
+// TrimmedConfig merges the kubelet's configuration file and drop-ins, and returns the fields that
+// numascout reads, less the path of the certificate. It can return both content and an error: the
+// content then tells its reader that the configuration is not known.
+func TrimmedConfig(paths Paths) ([]byte, error) {
+	file, err := readConfigFiles(paths)
+	switch {
+	case file != nil:
+		return kubelet.JSON(file.withoutPaths()), err
+	case errors.Is(err, ErrUnparsed):
+		return []byte(unparsed), err
+	default:
+		return nil, err
 	}
-	return kubelet.JSON(file.withoutPaths())
 }
 
 func (f configFile) withoutPaths() *configFile {
@@ -55,7 +60,7 @@ func (f configFile) withoutPaths() *configFile {
 // ServingCertificates returns, as PEM, each certificate that the kubelet may be serving. Its key,
 // which can share a file with one, is left behind.
 func ServingCertificates(paths Paths) (encoded []byte, err error) {
-	config, _ := readConfigFile(paths) // without it, the usual places remain
+	config, _ := readConfigFiles(paths) // without it, the usual places remain
 	for _, certificate := range servingCertificates(paths, config) {
 		encoded = append(encoded, pem.EncodeToMemory(&pem.Block{Type: cert.CertificateBlockType, Bytes: certificate.Raw})...)
 	}
@@ -67,11 +72,11 @@ func ServingCertificates(paths Paths) (encoded []byte, err error) {
 
 // CertificatePaths returns the files that ServingCertificates reads.
 func CertificatePaths(paths Paths) []string {
-	config, _ := readConfigFile(paths)
+	config, _ := readConfigFiles(paths)
 	return certificatePaths(paths, config)
 }
 
-// Export returns the files of a capture's kubelet folder, which ReadRecording reads back.
+// Export returns the files of a capture's kubelet directory, which ReadRecording reads back.
 func (r Recording) Export() (map[string][]byte, error) {
 	files := map[string][]byte{}
 	add := func(name string, content []byte, trim func([]byte) []byte) {

@@ -16,12 +16,19 @@ const (
 // writes right after an admission and right before a pod leaves List.
 func SignalNames() []string { return []string{"allocated_pods_state", "dra_manager_state"} }
 
+// NoPath, as a Config or a ConfigDir, says that the kubelet runs without that flag.
+const NoPath = "none"
+
 // Paths says where the kubelet keeps its files.
 type Paths struct {
 	Root string
 	// DevicePlugins does not follow a changed Root on most distributions.
 	DevicePlugins string
-	Config        string
+	// Config is the kubelet's --config, or NoPath.
+	Config string
+	// ConfigDir is the kubelet's --config-dir, or NoPath. If it is empty, the drop-ins are taken from
+	// the directory that is named as Config with .d added, if that exists.
+	ConfigDir string
 }
 
 // WithDefaults fills in what is empty with the places below Root.

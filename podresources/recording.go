@@ -16,7 +16,7 @@ import (
 	"github.com/numascout/numascout/kubelet"
 )
 
-// The files of a capture's kubelet folder, beside the checkpoints.
+// The files of a capture's kubelet directory, beside the checkpoints.
 const (
 	recordingDir = "kubelet"
 	listName     = "list.json"
@@ -49,10 +49,10 @@ func (r Recording) Answers() *kubelet.PodResources {
 	return AnswersFromAPI(r.List, r.Offer)
 }
 
-// ReadRecording reads the kubelet folder of a capture, which may lack any file or be absent.
+// ReadRecording reads the kubelet directory of a capture, which may lack any file or be absent.
 func ReadRecording(capture fs.FS) (Recording, error) {
 	checkpoints := NewCheckpointReader(Paths{Root: recordingDir, DevicePlugins: recordingDir}, capture.Open)
-	r := Recording{Checkpoints: checkpoints.Read(), Config: readRecordedConfig(capture.Open)}
+	r := Recording{Checkpoints: checkpoints.Read(), Config: readRecordedConfig(capture)}
 	r.Contents = checkpoints.Contents()
 	var listErr, offerErr error
 	r.List, listErr = readRecorded(capture, listName, parseProtoJSON[api.ListPodResourcesResponse])

@@ -16,7 +16,7 @@ import (
 
 func captureCommand() *cobra.Command {
 	var (
-		source       sceneFlags
+		source       sourceFlags
 		socket, file string
 	)
 	command := &cobra.Command{
@@ -35,7 +35,7 @@ func captureCommand() *cobra.Command {
 			if asksAgent(command, socket) {
 				err = captureAgent(command, socket, &archive)
 			} else {
-				err = source.with(command, func(scene capture.Scene) error { return scene.Write(&archive) })
+				err = source.with(command, func(snapshot capture.Snapshot) error { return snapshot.Write(&archive) })
 			}
 			if err != nil {
 				return err

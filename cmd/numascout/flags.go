@@ -21,7 +21,7 @@ type placeFlags struct {
 func (f *placeFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "kubeconfig `file`; in a pod, the service account is used")
 	flags.StringVar(&f.place.NodeName, "node-name", os.Getenv("NODE_NAME"), "`name` of this machine's Node ($NODE_NAME)")
-	flags.StringVar(&f.place.HostRoot, "host-root", "/", "`folder` that holds the host's sys/ and proc/")
+	flags.StringVar(&f.place.HostRoot, "host-root", "/", "`directory` that holds the host's sys/ and proc/")
 	flags.StringVar(&f.place.Socket, "pod-resources-socket", os.Getenv("NUMASCOUT_POD_RESOURCES_SOCKET"),
 		"the kubelet's PodResources `socket` ($NUMASCOUT_POD_RESOURCES_SOCKET, else pod-resources/kubelet.sock in its root)")
 	addKubeletFlags(flags, &f.place.Kubelet)
@@ -34,9 +34,14 @@ func (f *placeFlags) resolve() agent.Place {
 }
 
 func addKubeletFlags(flags *pflag.FlagSet, paths *podresources.Paths) {
-	flags.StringVar(&paths.Root, "kubelet-root", cmp.Or(os.Getenv("NUMASCOUT_KUBELET_ROOT"), "/var/lib/kubelet"), "the kubelet's root `folder` ($NUMASCOUT_KUBELET_ROOT)")
-	flags.StringVar(&paths.Config, "kubelet-config", "", "the kubelet's configuration `file`, read if /configz is not to be had (default config.yaml in its root)")
-	flags.StringVar(&paths.DevicePlugins, "device-plugin-dir", "", "the kubelet's device-plugin `folder` (default device-plugins in its root)")
+	flags.StringVar(&paths.Root, "kubelet-root", cmp.Or(os.Getenv("NUMASCOUT_KUBELET_ROOT"), "/var/lib/kubelet"),
+		"the kubelet's root `directory` ($NUMASCOUT_KUBELET_ROOT)")
+	flags.StringVar(&paths.Config, "kubelet-config", "",
+		"the kubelet's --config `file`, or none; used where /configz cannot be read (default config.yaml in its root)")
+	flags.StringVar(&paths.ConfigDir, "kubelet-config-dir", "",
+		"the kubelet's --config-dir `directory`, or none (default the file's name with .d added, if that exists)")
+	flags.StringVar(&paths.DevicePlugins, "device-plugin-dir", "",
+		"the kubelet's device-plugin `directory` (default device-plugins in its root)")
 }
 
 func addSocketFlag(flags *pflag.FlagSet, socket *string) {

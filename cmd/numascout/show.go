@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"fmt"
 	"io"
 	"os"
 	"strings"
@@ -12,35 +13,41 @@ import (
 	"github.com/numascout/numascout/agent"
 	"github.com/numascout/numascout/internal/capture"
 	"github.com/numascout/numascout/internal/cli"
+	"github.com/numascout/numascout/internal/config"
 	"github.com/numascout/numascout/internal/kube"
 	"github.com/numascout/numascout/internal/render"
+	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/kubelet/codec"
+	"github.com/numascout/numascout/podresources"
 )
 
-// sceneFlags choose between this machine and a capture.
-type sceneFlags struct {
+// sourceFlags choose between this machine and a capture.
+type sourceFlags struct {
 	placeFlags
-	from string
+	from       string
+	configFile string
 }
 
-func (f *sceneFlags) add(command *cobra.Command) {
+func (f *sourceFlags) add(command *cobra.Command) {
 	f.placeFlags.add(command.Flags())
-	command.Flags().StringVar(&f.from, "from", "", "read this `capture`, a folder or a .tar.gz, and not this machine")
+	command.Flags().StringVar(&f.from, "from", "", "read this `capture`, a directory or a .tar.gz, and not this machine")
+	command.Flags().StringVar(&f.configFile, "config", os.Getenv("NUMASCOUT_CONFIG"),
+		"the agent's configuration `file`, for its kubeletFlags ($NUMASCOUT_CONFIG)")
 }
 
-// with reads the scene and passes it to use.
-func (f *sceneFlags) with(command *cobra.Command, use func(capture.Scene) error) error {
+// with reads the snapshot and passes it to use.
+func (f *sourceFlags) with(command *cobra.Command, use func(capture.Snapshot) error) error {
 	if command.Flags().Changed("from") {
 		opened, err := capture.Open(f.from)
 		if err != nil {
 			return err
 		}
 		defer opened.Close()
-		scene, err := capture.ReadScene(opened.FS)
+		snapshot, err := capture.ReadSnapshot(opened.FS)
 		if err != nil {
 			return err
 		}
-		return use(scene)
+		return use(snapshot)
 	}
 	place := f.resolve()
 	var cluster *kube.Client
@@ -53,15 +60,35 @@ func (f *sceneFlags) with(command *cobra.Command, use func(capture.Scene) error)
 	}
 	hostname, _ := os.Hostname() // the kubelet's own default, if there is one
 	place.NodeName = cmp.Or(place.NodeName, strings.ToLower(hostname))
-	scene, err := agent.ReadOnce(command.Context(), place, cluster)
+	snapshot, err := agent.ReadOnce(command.Context(), place, cluster)
 	if err != nil {
 		return err
 	}
-	return use(scene)
+	if f.configFile != "" && snapshot.Kubelet.Config.Source == kubelet.FromFile {
+		flags, err := statedFlags(f.configFile, snapshot.Kubelet.Node)
+		if err != nil {
+			return err
+		}
+		snapshot.Kubelet.Config = snapshot.Kubelet.Config.WithFlags(flags)
+	}
+	return use(snapshot)
+}
+
+// statedFlags returns the kubeletFlags that the agent's configuration gives this node.
+func statedFlags(path string, node *podresources.Node) (podresources.KubeletFlags, error) {
+	file, err := config.Load(path)
+	if err != nil {
+		return podresources.KubeletFlags{}, err
+	}
+	if file.NeedsLabels() && node.UID == "" {
+		return podresources.KubeletFlags{}, fmt.Errorf("configuration %s selects nodes by label: pass --kubeconfig", path)
+	}
+	resolved, err := file.Resolve(node.Name, node.Labels, time.Now())
+	return resolved.Settings.KubeletFlags, err
 }
 
 func showCommand() *cobra.Command {
-	var source sceneFlags
+	var source sourceFlags
 	command := &cobra.Command{
 		Use: "show", Short: "Show one reading of this machine or of a capture", Args: cobra.NoArgs,
 		Long: "Show one reading of this machine or of a capture. It needs no cluster and no kubelet.\n" +
@@ -73,20 +100,20 @@ func showCommand() *cobra.Command {
 	source.add(command)
 	output := cli.AddChoice(command, "output", "o", "output format (default tree)", "tree", cli.JSON, cli.YAML)
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		return source.with(command, func(scene capture.Scene) error {
-			report, err := scene.Report(time.Now())
+		return source.with(command, func(snapshot capture.Snapshot) error {
+			report, err := snapshot.Report(time.Now())
 			if err != nil {
 				return err
 			}
 			node := report.Node
 			node.Name = cmp.Or(node.Name, source.place.NodeName, "unknown")
 			if !output.IsData() {
-				screen, _ := cli.Screen(command.OutOrStdout())
+				terminal, _ := cli.Screen(command.OutOrStdout())
 				node.Findings, node.FindingsOmitted = report.Findings, 0
-				return render.Tree(command.OutOrStdout(), node, screen)
+				return render.Tree(command.OutOrStdout(), node, terminal)
 			}
 			object := codec.ToCNR(node)
-			if running := scene.Notes.Agent; running != nil {
+			if running := snapshot.Notes.Agent; running != nil {
 				codec.AddDeviceZones(object, node, running.DeviceZones)
 			}
 			return printAs(command.OutOrStdout(), output, object)

@@ -12,8 +12,11 @@ kubeletRoot: /var/lib/kubelet
 # The kubelet keeps this folder here whatever its root is.
 devicePluginDir: /var/lib/kubelet/device-plugins
 # The kubelet's --config, read where /configz is refused, as before Kubernetes 1.33.
-# config.yaml in kubeletRoot if empty.
+# config.yaml in kubeletRoot if empty. Say none if the kubelet has no such flag.
 kubeletConfig: ""
+# The kubelet's --config-dir, or none. If empty, it is the file's name with .d added, if that exists.
+# With a kubeletConfig outside kubeletRoot, set this too: the policy is not known without it.
+kubeletConfigDir: ""
 # Publishes cache and memory-bandwidth control. Every selected node must have /sys/fs/resctrl.
 resctrl: false
 

@@ -24,7 +24,9 @@ import (
 
 	"github.com/numascout/numascout/api/cnr"
 	"github.com/numascout/numascout/internal/report/audit"
+	"github.com/numascout/numascout/internal/report/nrt"
 	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/podresources"
 	"github.com/numascout/numascout/test/fixture"
 )
 
@@ -34,13 +36,18 @@ type schema = map[string]any
 
 // constraints has, by key, what the Go types cannot say.
 var constraints = map[string]schema{
-	"apiVersion":          {"enum": []string{APIVersion}},
-	"kind":                {"enum": []string{Kind}},
-	"remoteMemoryPercent": {"minimum": 1, "maximum": 100},
-	"thresholdPercent":    {"minimum": 1, "maximum": 100},
-	"directory":           {"pattern": "^(/|$)"},
-	"expires":             {"format": "date-time"},
-	"overrides":           {"maxItems": MaxOverrides},
+	"apiVersion":            {"enum": []string{APIVersion}},
+	"kind":                  {"enum": []string{Kind}},
+	"remoteMemoryPercent":   {"minimum": 1, "maximum": 100},
+	"thresholdPercent":      {"minimum": 1, "maximum": 100},
+	"directory":             {"pattern": "^(/|$)"},
+	"informerMode":          {"enum": nrt.InformerModes()},
+	"topologyManagerPolicy": {"enum": podresources.TopologyPolicies()},
+	"topologyManagerScope":  {"enum": podresources.TopologyScopes()},
+	"cpuManagerPolicy":      {"enum": podresources.CPUManagerPolicies()},
+	"memoryManagerPolicy":   {"enum": podresources.MemoryManagerPolicies()},
+	"expires":               {"format": "date-time"},
+	"overrides":             {"maxItems": MaxOverrides},
 }
 
 // schemaWriter holds the comments on fields, by "Type.Field".
@@ -147,7 +154,7 @@ func checkGenerated(t *testing.T, path string, want []byte) {
 		fixture.Must(t, os.WriteFile(path, want, 0o644))
 	}
 	if !bytes.Equal(want, fixture.Read(t, path)) {
-		t.Errorf("%s is stale: run go test ./agent/config -update", path)
+		t.Errorf("%s is stale: run go test ./internal/config -update", path)
 	}
 }
 
@@ -156,7 +163,13 @@ func TestSchemaAndParserAgree(t *testing.T) {
 	fixture.Must(t, json.Unmarshal(fixture.Read(t, schemaPath()), &shipped))
 	texts := map[string]bool{
 		fullText(t): true, head + "taint: {}": false, head + "findings: {silenced: [Nope]}": false,
-		head + "findings: {remoteMemoryPercent: 0}": false, overrideOf("name: x, nodeNames: [a], settings: {}"): false,
+		head + "fingerprint: {informerMode: Shared}":                   true,
+		head + "fingerprint: {informerMode: shared}":                   false,
+		head + "kubeletFlags: {topologyManagerPolicy: SingleNUMANode}": false,
+		head + "kubeletFlags: {topologyManagerScope: node}":            false,
+		head + "kubeletFlags: {cpuManagerPolicy: Static}":              false,
+		head + "kubeletFlags: {memoryManagerPolicy: static}":           false,
+		head + "findings: {remoteMemoryPercent: 0}":                    false, overrideOf("name: x, nodeNames: [a], settings: {}"): false,
 	}
 	manual := string(fixture.Read(t, fixture.Path("docs", "configuration.md")))
 	for _, example := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(manual, -1) {

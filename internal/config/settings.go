@@ -11,8 +11,10 @@ import (
 
 	"github.com/numascout/numascout/api/cnr"
 	"github.com/numascout/numascout/internal/report/audit"
+	"github.com/numascout/numascout/internal/report/nrt"
 	"github.com/numascout/numascout/internal/report/usage"
 	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/podresources"
 )
 
 // The comments on fields are also the descriptions in deploy/config.schema.json.
@@ -21,6 +23,10 @@ import (
 type Settings struct {
 	// Objects says which objects the agent publishes.
 	Objects Objects `json:"objects"`
+	// Fingerprint matches the NodeResourceTopology's pod fingerprint to the scheduler's settings.
+	Fingerprint Fingerprint `json:"fingerprint"`
+	// KubeletFlags states what the kubelet's command line sets. It is used only where /configz cannot be read.
+	KubeletFlags podresources.KubeletFlags `json:"kubeletFlags,omitzero"`
 	// Taints says which taints the agent may put on the CustomNodeResource.
 	Taints Taints `json:"taints"`
 	// Findings tunes the audit.
@@ -39,6 +45,12 @@ type Objects struct {
 	CustomNodeResource bool `json:"customNodeResource"`
 	// NodeResourceTopology is the object that the topology-aware scheduler reads.
 	NodeResourceTopology bool `json:"nodeResourceTopology"`
+}
+
+// Fingerprint says which pods the fingerprint covers.
+type Fingerprint struct {
+	// InformerMode must equal cache.informerMode in the scheduler's NodeResourceTopologyMatchArgs.
+	InformerMode nrt.InformerMode `json:"informerMode"`
 }
 
 // Taints says which taints may be set.
@@ -78,9 +90,10 @@ type Plugins struct {
 // Defaults returns the settings of an agent without a file.
 func Defaults() Settings {
 	return Settings{
-		Objects:  Objects{CustomNodeResource: true, NodeResourceTopology: true},
-		Taints:   Taints{Stale: true, Drift: true},
-		Findings: Findings{RemoteMemoryPercent: audit.DefaultRemoteMemoryPercent},
+		Objects:     Objects{CustomNodeResource: true, NodeResourceTopology: true},
+		Fingerprint: Fingerprint{InformerMode: nrt.InformerDedicated},
+		Taints:      Taints{Stale: true, Drift: true},
+		Findings:    Findings{RemoteMemoryPercent: audit.DefaultRemoteMemoryPercent},
 		NodeMetrics: NodeMetrics{
 			ThresholdPercent: usage.DefaultThresholdPercent,
 			MinInterval:      metav1.Duration{Duration: usage.DefaultMinInterval},
@@ -99,6 +112,7 @@ func (s Settings) Hash() string {
 func (s Settings) normalized() Settings {
 	s.Findings.Silenced = slices.Compact(slices.Sorted(slices.Values(s.Findings.Silenced)))
 	s.Plugins.Priorities = maps.Clone(s.Plugins.Priorities)
+	s.KubeletFlags = s.KubeletFlags.Clone()
 	s.DeviceZones = maps.Clone(s.DeviceZones)
 	maps.DeleteFunc(s.DeviceZones, func(_ kubelet.Resource, zoneType cnr.ZoneType) bool { return zoneType == "" })
 	return s

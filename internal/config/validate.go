@@ -12,6 +12,7 @@ import (
 
 	"github.com/numascout/numascout/api/cnr"
 	"github.com/numascout/numascout/internal/report/audit"
+	"github.com/numascout/numascout/internal/report/nrt"
 	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/kubelet/codec"
 )
@@ -19,6 +20,12 @@ import (
 const leastInterval = time.Second
 
 func (s Settings) validate() error {
+	if mode := s.Fingerprint.InformerMode; !slices.Contains(nrt.InformerModes(), mode) {
+		return fmt.Errorf("fingerprint.informerMode is %.60q: choose from %v", mode, nrt.InformerModes())
+	}
+	if err := s.KubeletFlags.Validate(); err != nil {
+		return fmt.Errorf("kubeletFlags.%w", err)
+	}
 	if percent := s.Findings.RemoteMemoryPercent; percent < 1 || percent > 100 {
 		return fmt.Errorf("findings.remoteMemoryPercent is %d: give a whole number from 1 to 100", percent)
 	}

@@ -59,7 +59,7 @@ type Report struct {
 	Complete bool `json:"whole"`
 	// Findings is all of them, where Node has a bounded number.
 	Findings []kubelet.Finding `json:"findings,omitempty"`
-	// Counted is the pods whose holdings, if any, are in the books.
+	// Counted is the pods whose allocations, if any, are in Node, and the pods that have ended.
 	Counted []kubelet.Pod `json:"-"`
 	// Recheck is when the same observation would give another report, or zero.
 	Recheck time.Time `json:"-"`
@@ -98,7 +98,7 @@ func Build(previous State, seen Observation, now time.Time) (State, Report) {
 	}
 	node.Taints = slices.DeleteFunc(node.Taints, func(key kubelet.TaintKey) bool { return slices.Contains(seen.Untainted, key) })
 	for _, pod := range seen.Pods {
-		if next.Ledger.Counted.Has(pod.Ref.UID) {
+		if pod.Ended() || next.Ledger.Counted.Has(pod.Ref.UID) {
 			report.Counted = append(report.Counted, pod)
 		}
 	}

@@ -1,6 +1,6 @@
 // Package statecopy copies the few things that the agent needs out of the kubelet's root, which also
 // holds every pod's secrets and the kubelet's key. It runs in a container with no token and no
-// listener, so that the one that has those never sees that folder.
+// listener, so that the agent's container, which has both, never sees the kubelet's root.
 package statecopy
 
 import (
@@ -31,6 +31,9 @@ type entry struct {
 	name string
 	// sources are the files whose change makes content worth calling.
 	sources []string
+	// moreSources, if set, lists further such files, which come and go. They are polled, not watched.
+	moreSources func() []string
+	// content may return an error beside the content, which is then logged and the content copied.
 	content func() ([]byte, error)
 
 	copied  []fs.FileInfo
@@ -39,7 +42,8 @@ type entry struct {
 
 func allowList(from podresources.Paths) []*entry {
 	trimmed := func(name, source string, trim func([]byte) []byte) *entry {
-		file := podresources.File[[]byte]{Path: source, Open: podresources.OpenOnHost, Parse: func(data []byte) (*[]byte, error) { return new(trim(data)), nil }}
+		parse := func(data []byte) (*[]byte, error) { return new(trim(data)), nil }
+		file := podresources.File[[]byte]{Path: source, Open: podresources.OpenOnHost, Parse: parse}
 		return &entry{name: name, sources: []string{source}, content: func() ([]byte, error) {
 			content, err := file.Read()
 			if err != nil {
@@ -51,46 +55,55 @@ func allowList(from podresources.Paths) []*entry {
 	inRoot := func(name string, trim func([]byte) []byte) *entry {
 		return trimmed(name, filepath.Join(from.Root, name), trim)
 	}
+	configPaths := func() []string { return podresources.ConfigPaths(from) }
 	entries := []*entry{
 		// Devices, CPUs, memory: the order in which the kubelet writes them.
 		trimmed(filepath.Join("device-plugins", podresources.DeviceCheckpointName),
 			filepath.Join(from.DevicePlugins, podresources.DeviceCheckpointName), podresources.TrimDeviceCheckpoint),
 		inRoot(podresources.CPUCheckpointName, podresources.TrimCPUCheckpoint),
 		inRoot(podresources.MemoryCheckpointName, podresources.TrimMemoryCheckpoint),
-		trimmed("config.yaml", from.Config, podresources.TrimConfig),
 		{
-			name: filepath.Join("pki", "kubelet.crt"), sources: append(podresources.CertificatePaths(from), from.Config),
+			name: "config.yaml", moreSources: configPaths,
+			content: func() ([]byte, error) { return podresources.TrimmedConfig(from) },
+		},
+		{
+			name: filepath.Join("pki", "kubelet.crt"), sources: podresources.CertificatePaths(from), moreSources: configPaths,
 			content: func() ([]byte, error) { return podresources.ServingCertificates(from) },
 		},
 	}
 	// The agent needs only to hear that these were written, so they are never opened.
 	for _, name := range podresources.SignalNames() {
-		entries = append(entries, &entry{name: name, sources: []string{filepath.Join(from.Root, name)}, content: func() ([]byte, error) { return nil, nil }})
+		source := filepath.Join(from.Root, name)
+		entries = append(entries, &entry{name: name, sources: []string{source}, content: func() ([]byte, error) {
+			_, err := os.Stat(source)
+			return nil, err
+		}})
 	}
 	return entries
 }
 
-// Run keeps the folder to in step with the kubelet's files until the context ends.
+// Run keeps the directory to in step with the kubelet's files until the context ends.
 func Run(ctx context.Context, from podresources.Paths, to string, log *slog.Logger) error {
 	entries := allowList(from)
-	var folders, sources []string
+	var directories, sources []string
 	for _, e := range entries {
 		if err := os.MkdirAll(filepath.Dir(filepath.Join(to, e.name)), 0o750); err != nil {
-			return fmt.Errorf("preparing the mirror: %w; --to must name a writable folder", err)
+			return fmt.Errorf("preparing the mirror: %w; --to must name a writable directory", err)
 		}
 		for _, source := range e.sources {
-			folders, sources = append(folders, filepath.Dir(source)), append(sources, filepath.Clean(source))
+			directories = append(directories, filepath.Dir(source))
+			sources = append(sources, filepath.Clean(source))
 		}
 	}
-	slices.Sort(folders)
-	folders = slices.Compact(folders)
+	slices.Sort(directories)
+	directories = slices.Compact(directories)
 	watcher := notify.New(func(path string) bool { return slices.Contains(sources, path) })
 	defer watcher.Close()
 	poll := time.NewTicker(pollInterval)
 	defer poll.Stop()
 
 	var watchProblem string
-	logChange(log, &watchProblem, watcher.Watch(folders...))
+	logChange(log, &watchProblem, watcher.Watch(directories...))
 	syncAll := func() {
 		for _, e := range entries {
 			logChange(log, &e.problem, e.sync(filepath.Join(to, e.name)))
@@ -98,7 +111,7 @@ func Run(ctx context.Context, from podresources.Paths, to string, log *slog.Logg
 	}
 	syncAll()
 	if err := replace(filepath.Join(to, filledName), nil); err != nil {
-		return fmt.Errorf("filling the mirror: %w; --to must name a writable folder", err)
+		return fmt.Errorf("filling the mirror: %w; --to must name a writable directory", err)
 	}
 	for {
 		select {
@@ -106,13 +119,13 @@ func Run(ctx context.Context, from podresources.Paths, to string, log *slog.Logg
 			return nil
 		case <-watcher.Events:
 		case <-poll.C:
-			logChange(log, &watchProblem, watcher.Watch(folders...))
+			logChange(log, &watchProblem, watcher.Watch(directories...))
 		}
 		syncAll()
 	}
 }
 
-// Check fails until Run has filled the folder once. An agent that started sooner would find no
+// Check fails until Run has filled the directory once. An agent that started sooner would find no
 // checkpoints, and publish what init containers still hold as free.
 func Check(to string) error {
 	if _, err := os.Stat(filepath.Join(to, filledName)); err != nil {
@@ -134,22 +147,22 @@ func logChange(log *slog.Logger, last *string, err error) {
 
 // sync copies the file if a source has changed, by rename, so that the agent never reads half of it.
 func (e *entry) sync(target string) error {
-	versions := make([]fs.FileInfo, len(e.sources))
-	for i, source := range e.sources {
-		versions[i], _ = os.Stat(source) // nil for one that is missing
-	}
-	changed := !slices.EqualFunc(versions, e.copied, sameVersion)
+	versions := e.versions()
+	changed := e.copied == nil || !slices.EqualFunc(versions, e.copied, sameVersion)
 	// Inodes are used again and clocks are coarse, so a file written just now can change unseen.
-	fresh := slices.ContainsFunc(versions, func(v fs.FileInfo) bool { return v != nil && time.Since(v.ModTime()) < 2*pollInterval })
+	fresh := slices.ContainsFunc(versions, func(version fs.FileInfo) bool {
+		return version != nil && time.Since(version.ModTime()) < 2*pollInterval
+	})
 	if !changed && !fresh {
 		return nil
 	}
-	content, err := e.content()
+	content, readErr := e.content()
+	var err error
 	switch {
-	case errors.Is(err, fs.ErrNotExist) || !slices.ContainsFunc(versions, func(v fs.FileInfo) bool { return v != nil }):
-		err = os.RemoveAll(target)
-	case err != nil: // and a copy that cannot be renewed would only grow stale
-		return errors.Join(fmt.Errorf("%w; run as uid 0", err), os.RemoveAll(target))
+	case content == nil && errors.Is(readErr, fs.ErrNotExist):
+		readErr, err = nil, os.RemoveAll(target)
+	case content == nil && readErr != nil: // and a copy that cannot be renewed would only grow stale
+		return errors.Join(fmt.Errorf("%w; run as uid 0", readErr), os.RemoveAll(target))
 	default:
 		if present, _ := os.ReadFile(target); changed || !bytes.Equal(present, content) {
 			err = replace(target, content)
@@ -158,7 +171,20 @@ func (e *entry) sync(target string) error {
 	if err == nil {
 		e.copied = versions
 	}
-	return err
+	return errors.Join(readErr, err)
+}
+
+// versions has nil for a source that is missing.
+func (e *entry) versions() []fs.FileInfo {
+	sources := e.sources
+	if e.moreSources != nil {
+		sources = slices.Concat(sources, e.moreSources())
+	}
+	versions := make([]fs.FileInfo, len(sources))
+	for i, source := range sources {
+		versions[i], _ = os.Stat(source)
+	}
+	return versions
 }
 
 func sameVersion(a, b fs.FileInfo) bool {

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 	"k8s.io/client-go/util/cert"
@@ -19,6 +20,8 @@ import (
 	"github.com/numascout/numascout/podresources"
 	"github.com/numascout/numascout/test/fixture"
 )
+
+const dropInHead = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n"
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
@@ -58,6 +61,7 @@ func TestOnlyTheAllowListIsCopied(t *testing.T) {
 		"device-plugins/kubelet_internal_checkpoint": `{"Data": {"PodDeviceEntries": [{"PodUID": "u", "DeviceIDs": {"0": ["nic0"]}, "AllocResp": "SECRET"}]}}`,
 		"config.yaml":                                "topologyManagerPolicy: restricted\nstaticPodURLHeader: {Authorization: [SECRET]}\n",
 		"pki/kubelet-server-2026.pem":                string(certificate) + string(key),
+		"config.yaml.d/10-a.conf":                    dropInHead + "staticPodURL: SECRET",
 		"pki/kubelet.key":                            string(key),
 		"pods/u/volumes/secret/token":                "SECRET",
 		"kubeconfig":                                 "SECRET",
@@ -105,4 +109,22 @@ func TestCopiesFollowTheirFiles(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+func TestTheCopyFollowsTheDropIns(t *testing.T) {
+	root := t.TempDir()
+	// An old file is copied again only if another source changes.
+	base := filepath.Join(root, "config.yaml")
+	fixture.Write(t, base, []byte("topologyManagerPolicy: restricted"))
+	fixture.Must(t, os.Chtimes(base, time.Time{}, time.Now().Add(-time.Hour)))
+	target := filepath.Join(start(t, root), "config.yaml")
+	awaitFile(t, target, "restricted")
+
+	dropIn := filepath.Join(root, "config.yaml.d", "pool", "10-a.conf")
+	fixture.Write(t, dropIn, []byte(dropInHead+"topologyManagerPolicy: best-effort"))
+	awaitFile(t, target, "best-effort")
+	fixture.Write(t, dropIn, []byte("a: ["))
+	awaitFile(t, target, "dropInsUnread")
+	fixture.Must(t, os.Remove(dropIn))
+	awaitFile(t, target, `"topologyManagerScope":""}`)
 }

@@ -75,12 +75,15 @@ func TestEachContainerMountsOnlyWhatItNeeds(t *testing.T) {
 	const root, k0s, devices, cgroups = "/var/lib/kubelet", "/var/lib/k0s/kubelet", "/sys/devices", "/sys/fs/cgroup"
 	usual := []string{root + "/pod-resources", devices, cgroups}
 	for set, want := range map[string]struct{ mirror, agent []string }{
-		"":                                     {[]string{root}, usual},
-		"kubeletRoot=" + k0s:                   {[]string{k0s, root + "/device-plugins"}, []string{k0s + "/pod-resources", devices, cgroups}},
-		"kubeletConfig=/etc/kubernetes/k.json": {[]string{root, "/etc/kubernetes/k.json"}, usual},
-		"kubeletConfig=" + root + "/k.json":    {[]string{root}, usual},
-		"resctrl=true":                         {[]string{root}, slices.Concat(usual, []string{"/sys/fs/resctrl"})},
-		"config.plugins.directory=/run/p":      {[]string{root}, slices.Concat(usual, []string{"/run/p"})},
+		"":                                         {[]string{root}, usual},
+		"kubeletRoot=" + k0s:                       {[]string{k0s, root + "/device-plugins"}, []string{k0s + "/pod-resources", devices, cgroups}},
+		"kubeletConfig=/etc/kubernetes/k.json":     {[]string{root, "/etc/kubernetes/k.json"}, usual},
+		"kubeletConfig=" + root + "/k.json":        {[]string{root}, usual},
+		"kubeletConfigDir=/etc/k.d":                {[]string{root, "/etc/k.d"}, usual},
+		"kubeletConfigDir=" + root + "/k.d":        {[]string{root}, usual},
+		"kubeletConfig=none,kubeletConfigDir=none": {[]string{root}, usual},
+		"resctrl=true":                             {[]string{root}, slices.Concat(usual, []string{"/sys/fs/resctrl"})},
+		"config.plugins.directory=/run/p":          {[]string{root}, slices.Concat(usual, []string{"/run/p"})},
 	} {
 		pod := podSpec(t, "--set", set)
 		fixture.Expect(t, "the mirror's mounts with "+set, want.mirror, hostPaths(t, pod, pod.InitContainers[0]))
@@ -99,7 +102,8 @@ func TestValuesReachThePod(t *testing.T) {
 	fixture.Expect(t, "priority class", "", pod.PriorityClassName)
 	fixture.Expect(t, "SELinux", &corev1.SELinuxOptions{Type: "spc_t"}, pod.SecurityContext.SELinuxOptions)
 	fixture.Expect(t, "the mirror's arguments", []string{
-		"mirror", "--kubelet-root=/data/kubelet", "--device-plugin-dir=/var/lib/kubelet/device-plugins", "--kubelet-config=/etc/kubelet.json", "--to=/mirror",
+		"mirror", "--kubelet-root=/data/kubelet", "--device-plugin-dir=/var/lib/kubelet/device-plugins",
+		"--kubelet-config=/etc/kubelet.json", "--kubelet-config-dir=/etc/kubelet.json.d", "--to=/mirror",
 	}, mirror.Args)
 	fixture.Expect(t, "the agent's last arguments", []string{"--metrics-address=:8080", "--take-over"}, agent.Args[len(agent.Args)-2:])
 }

@@ -166,3 +166,22 @@ func TestFlagsWinOverTheConfig(t *testing.T) {
 	n.AwaitExact()
 	fixture.Must(t, rig.Equal(0, unseen.Polls.Load()))
 }
+
+func TestStatedFlagsStandInForConfigz(t *testing.T) {
+	n := newNode(t)
+	n.Configz.Refuse.Store(true)
+	n.Kubelet.Write("config.yaml", []byte(fakekubelet.Config("best-effort")))
+	file := newConfigMap(t, "kubeletFlags: {topologyManagerPolicy: restricted}")
+	n.StartAgent("--config", file.file)
+	awaitPolicy := func(want string) {
+		t.Helper()
+		n.CNRs.Await(want, func(object *cnr.CustomNodeResource) error {
+			return rig.Equal(want, string(object.Status.TopologyPolicy))
+		})
+	}
+	awaitPolicy("RestrictedContainerLevel")
+	file.set("kubeletFlags: {topologyManagerScope: pod}")
+	awaitPolicy("BestEffortPodLevel")
+	n.Configz.Refuse.Store(false)
+	awaitPolicy("SingleNUMANodeContainerLevel")
+}

@@ -11,6 +11,7 @@ import (
 
 	nrtapi "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
 	"github.com/k8stopologyawareschedwg/podfingerprint"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/numascout/numascout/api/cnr"
@@ -81,8 +82,8 @@ func TestRecordedStepsOverARealSocket(t *testing.T) {
 	}
 }
 
-func TestFingerprintIsOfRunningPods(t *testing.T) {
-	n, _ := busyNode(t)
+func TestFingerprintIsOfThePodsThatTheSchedulerCounts(t *testing.T) {
+	n, agent := busyNode(t)
 	await := func(names ...string) {
 		t.Helper()
 		want := podfingerprint.NewFingerprint(len(names))
@@ -100,6 +101,15 @@ func TestFingerprintIsOfRunningPods(t *testing.T) {
 	n.AwaitExact()
 	await("a", "b")
 	n.Start(fractional)
+	await("a", "b", "fractional")
+
+	// The API server says that this pod runs, but the kubelet does not list what it holds.
+	n.SetStatus(n.Create("unlisted", rig.App(3, 12, 13)), corev1.PodStatus{Phase: corev1.PodRunning})
+	n.Refuse(n.Create("refused", rig.App(1, 1, 2, 3, 4, 5)))
+	await("a", "b", "fractional", "refused")
+
+	agent.Stop()
+	n.StartAgent("--config", newConfigMap(t, "fingerprint: {informerMode: Shared}").file)
 	await("a", "b", "fractional")
 }
 

@@ -9,6 +9,7 @@ import (
 	nrtapi "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"sigs.k8s.io/yaml"
 
@@ -134,10 +135,25 @@ func TestTakeOverOfATopology(t *testing.T) {
 			delete(annotations, "topology.node.k8s.io/fingerprint")
 			fixture.Must(t, errors.Join(
 				rig.Equal(theirs.GetUID(), object.UID), rig.Equal(annotations, object.Annotations), rig.Equal(4, len(object.Zones)),
-				rig.Equal([]string{"SingleNUMANodeContainerLevel"}, object.TopologyPolicies), rig.Equal(4, len(object.Attributes)),
+				rig.Equal(nil, object.TopologyPolicies), rig.Equal(4, len(object.Attributes)),
 				rig.Equal(nrtapi.AttributeInfo{Name: "topologyManagerPolicy", Value: "single-numa-node"}, object.Attributes[0]),
 				rig.Equal(true, slices.ContainsFunc(object.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.UID == n.UID })),
 			))
 		})
 	}
+}
+
+func TestAnEarlierAgentsTopologyPoliciesAreRemoved(t *testing.T) {
+	n, agent := busyNode(t)
+	agent.Stop()
+	patch := []byte(`{"topologyPolicies": ["SingleNUMANodeContainerLevel"]}`)
+	_, err := n.NRTResource().Patch(t.Context(), n.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: "numascout"})
+	fixture.Must(t, err)
+	n.NRTs.Await("the field", func(object *nrtapi.NodeResourceTopology) error {
+		return rig.Equal(1, len(object.TopologyPolicies))
+	})
+	n.StartAgent()
+	n.NRTs.Await("the field to go", func(object *nrtapi.NodeResourceTopology) error {
+		return rig.Equal(nil, object.TopologyPolicies)
+	})
 }

@@ -1,6 +1,13 @@
 {{- $root := .Values.kubeletRoot }}
 {{- $devicesApart := not (hasPrefix (print $root "/") .Values.devicePluginDir) }}
-{{- $configApart := and .Values.kubeletConfig (not (hasPrefix (print $root "/") .Values.kubeletConfig)) }}
+{{- $config := .Values.kubeletConfig | default "" }}
+{{- $configApart := and (hasPrefix "/" $config) (not (hasPrefix (print $root "/") $config)) }}
+{{- $dropIns := .Values.kubeletConfigDir | default "" }}
+{{- $dropInsApart := and (hasPrefix "/" $dropIns) (not (hasPrefix (print $root "/") $dropIns)) }}
+{{- if and $configApart (not $dropIns) }}
+{{- /* What lies beside a file that is mounted alone cannot be seen. Naming it makes the mirror say so. */}}
+{{- $dropIns = print $config ".d" }}
+{{- end }}
 {{- $pluginDir := dig "plugins" "directory" "" (.Values.config | default dict) -}}
 apiVersion: apps/v1
 kind: DaemonSet
@@ -56,6 +63,9 @@ spec:
             {{- with .Values.kubeletConfig }}
             - {{ print "--kubelet-config=" . | quote }}
             {{- end }}
+            {{- with $dropIns }}
+            - {{ print "--kubelet-config-dir=" . | quote }}
+            {{- end }}
             - --to=/mirror
           # Holds the agent back until the checkpoints are there.
           startupProbe:
@@ -76,6 +86,9 @@ spec:
             {{- if $configApart }}
             - {name: kubelet-config, mountPath: {{ quote .Values.kubeletConfig }}, readOnly: true}
             {{- end }}
+            {{- if $dropInsApart }}
+            - {name: kubelet-config-dir, mountPath: {{ quote $dropIns }}, readOnly: true}
+            {{- end }}
             - {name: mirror, mountPath: /mirror}
       containers:
         - name: agent
@@ -91,6 +104,7 @@ spec:
             - name: NODE_NAME
               valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
             # Not flags, so that `kubectl exec ... numascout show` finds them too.
+            - {name: NUMASCOUT_CONFIG, value: /etc/numascout/config.yaml}
             - {name: NUMASCOUT_KUBELET_ROOT, value: /mirror}
             - {name: NUMASCOUT_POD_RESOURCES_SOCKET, value: /pod-resources/kubelet.sock}
           ports:
@@ -139,6 +153,9 @@ spec:
         {{- end }}
         {{- if $configApart }}
         - {name: kubelet-config, hostPath: {path: {{ quote .Values.kubeletConfig }}, type: File}}
+        {{- end }}
+        {{- if $dropInsApart }}
+        - {name: kubelet-config-dir, hostPath: {path: {{ quote $dropIns }}, type: Directory}}
         {{- end }}
         {{- if .Values.resctrl }}
         - {name: resctrl, hostPath: {path: /sys/fs/resctrl, type: Directory}}

@@ -27,7 +27,7 @@ func reportOf(numa ...int) report.Report {
 
 func TestZonesAreDenseAndEndAt63(t *testing.T) {
 	var got []string
-	for _, zone := range nrt.FromReport(reportOf(0, 2, 250)).Zones {
+	for _, zone := range nrt.FromReport(reportOf(0, 2, 250), nrt.InformerDedicated).Zones {
 		line := fmt.Sprint(zone.Type, " ", zone.Name, " ", zone.Costs)
 		for _, resource := range zone.Resources {
 			line += fmt.Sprintf(" %s=%s", resource.Name, &resource.Available)
@@ -42,10 +42,10 @@ func TestZonesAreDenseAndEndAt63(t *testing.T) {
 	}
 }
 
-func TestNothingIsSaidBeforeAWholeReading(t *testing.T) {
+func TestNothingIsSaidBeforeACompleteReading(t *testing.T) {
 	unsettled := reportOf(0)
 	unsettled.Initialized = false
-	if object := nrt.FromReport(unsettled); object != nil {
+	if object := nrt.FromReport(unsettled, nrt.InformerDedicated); object != nil {
 		t.Errorf("got %+v", object)
 	}
 }
@@ -62,14 +62,23 @@ func TestFingerprintCountsWhatTheSchedulerCounts(t *testing.T) {
 	add("ns1/n1", kubelet.PodRunning, true, kubelet.Container{MilliCPU: 2000, Requests: memory})
 	add("ns1/n2", kubelet.PodRunning, true, kubelet.Container{MilliCPU: 500, Requests: memory})
 	add("ns2/n1", kubelet.PodRunning, false, kubelet.Container{Requests: gpu})
-	add("ns3/n1", kubelet.PodRunning, false, kubelet.Container{Sidecar: true, Requests: gpu})
-	add("ns3/n2", kubelet.PodRunning, true, kubelet.Container{MilliCPU: 1000})
+	add("ns3/n1", kubelet.PodRunning, false, kubelet.Container{Init: true, Requests: kubelet.Amounts{"x/dongle": 1}})
+	add("ns3/n2", kubelet.PodRunning, true, kubelet.Container{Sidecar: true, MilliCPU: 1000})
 	add("not/pending", kubelet.PodPending, true, kubelet.Container{MilliCPU: 2000, Requests: memory})
 	add("not/burstable", kubelet.PodRunning, false, kubelet.Container{MilliCPU: 2000, Requests: kubelet.Amounts{kubelet.Memory: 1, "hugepages-2Mi": 1}})
-	add("not/init", kubelet.PodRunning, false, kubelet.Container{Init: true, Requests: gpu})
-	add("not/in-no-zone", kubelet.PodRunning, false, kubelet.Container{Requests: kubelet.Amounts{"x/dongle": 1}})
+	add("not/native", kubelet.PodRunning, false, kubelet.Container{Requests: kubelet.Amounts{"deviceclass.resource.kubernetes.io/gpu": 1}})
 	// The published test vector for those five names. With the policy unknown, it is the first attribute.
-	if got := nrt.FromReport(r).Attributes[0]; got.Value != "pfp0v001b92008c14168b3a6" {
-		t.Errorf("got %+v", got)
+	const five = "pfp0v001b92008c14168b3a6"
+	expectFive := func(informer nrt.InformerMode, want bool) {
+		t.Helper()
+		if got := nrt.FromReport(r, informer).Attributes[0]; (got.Value == five) != want {
+			t.Errorf("the %s informer got %+v", informer, got)
+		}
 	}
+	expectFive(nrt.InformerDedicated, true)
+	expectFive(nrt.InformerShared, true)
+
+	r.Counted[0].Phase, r.Counted[1].Phase = kubelet.PodSucceeded, kubelet.PodFailed
+	expectFive(nrt.InformerDedicated, true)
+	expectFive(nrt.InformerShared, false)
 }

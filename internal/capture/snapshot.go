@@ -22,8 +22,8 @@ import (
 
 const notesFile = "state.json"
 
-// Scene is one reading of a node. A live node and a capture differ only in how it is come by.
-type Scene struct {
+// Snapshot is one reading of a node. A live node and a capture differ only in where it is read.
+type Snapshot struct {
 	// Host holds sys/ and maybe proc/.
 	Host    fs.FS
 	Kubelet podresources.Recording
@@ -48,35 +48,35 @@ type AgentNotes struct {
 	DeviceZones map[kubelet.Resource]cnr.ZoneType `json:"deviceZones,omitempty"`
 }
 
-// ReadScene reads an open capture.
-func ReadScene(capture fs.FS) (scene Scene, err error) {
-	scene.Host = capture
-	if scene.Kubelet, err = podresources.ReadRecording(capture); err != nil {
-		return scene, err
+// ReadSnapshot reads an open capture.
+func ReadSnapshot(capture fs.FS) (snapshot Snapshot, err error) {
+	snapshot.Host = capture
+	if snapshot.Kubelet, err = podresources.ReadRecording(capture); err != nil {
+		return snapshot, err
 	}
 	notes, err := fs.ReadFile(capture, notesFile)
 	if errors.Is(err, fs.ErrNotExist) {
-		return scene, nil
+		return snapshot, nil
 	} else if err == nil {
-		err = json.Unmarshal(notes, &scene.Notes)
+		err = json.Unmarshal(notes, &snapshot.Notes)
 	}
 	if err != nil {
-		return scene, fmt.Errorf("the capture is damaged: %s: %w; take it again with numascout capture", notesFile, err)
+		return snapshot, fmt.Errorf("the capture is damaged: %s: %w; take it again with numascout capture", notesFile, err)
 	}
-	return scene, nil
+	return snapshot, nil
 }
 
 // Replay returns what the agent concludes from a capture.
 func Replay(capture fs.FS, now time.Time) (report.Report, error) {
-	scene, err := ReadScene(capture)
+	snapshot, err := ReadSnapshot(capture)
 	if err != nil {
 		return report.Report{}, err
 	}
-	return scene.Report(now)
+	return snapshot.Report(now)
 }
 
-// Report returns what the agent concludes from the scene.
-func (s Scene) Report(now time.Time) (report.Report, error) {
+// Report returns what the agent concludes from the snapshot.
+func (s Snapshot) Report(now time.Time) (report.Report, error) {
 	seen, err := s.observe(now)
 	if err != nil {
 		return report.Report{}, err
@@ -90,8 +90,8 @@ func (s Scene) Report(now time.Time) (report.Report, error) {
 	return report, nil
 }
 
-// observe reads the scene as a single reading.
-func (s Scene) observe(now time.Time) (seen report.Observation, err error) {
+// observe reads the snapshot as a single reading.
+func (s Snapshot) observe(now time.Time) (seen report.Observation, err error) {
 	if seen.Machine, err = machine.Read(s.Host); err != nil {
 		return seen, err
 	}
@@ -119,8 +119,8 @@ func (s Scene) observe(now time.Time) (seen report.Observation, err error) {
 	return seen, nil
 }
 
-// Write writes the scene as a capture archive.
-func (s Scene) Write(w io.Writer) error {
+// Write writes the snapshot as a capture archive.
+func (s Snapshot) Write(w io.Writer) error {
 	files, err := s.Kubelet.Export()
 	if err != nil {
 		return fmt.Errorf("writing the capture: %w", err)

@@ -1,0 +1,59 @@
+package capture_test
+
+import (
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2/helper/attribute"
+	"github.com/k8stopologyawareschedwg/podfingerprint"
+
+	"github.com/numascout/numascout/internal/capture"
+	"github.com/numascout/numascout/internal/report"
+	"github.com/numascout/numascout/internal/report/nrt"
+	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/test/fixture"
+)
+
+func replayCase(t *testing.T, name string) report.Report {
+	t.Helper()
+	opened, err := capture.Open(filepath.Join("testdata", name+".tar.gz"))
+	fixture.Must(t, err)
+	defer opened.Close()
+	replayed, err := capture.Replay(opened.FS, time.Now())
+	fixture.Must(t, err)
+	return replayed
+}
+
+func TestFingerprintsOfCapturedNodes(t *testing.T) {
+	running := []string{"fill1", "fill2", "fill3", "fill4", "fill5"}
+	for name, pods := range map[string]map[nrt.InformerMode][]string{
+		"completed-job": {nrt.InformerDedicated: {"job"}, nrt.InformerShared: {}},
+		"refused-pod":   {nrt.InformerDedicated: append([]string{"refused"}, running...), nrt.InformerShared: running},
+		"device-without-topology": {
+			nrt.InformerDedicated: {"bridge", "loose", "nic"}, nrt.InformerShared: {"bridge", "loose", "nic"},
+		},
+	} {
+		replayed := replayCase(t, name)
+		for informer, names := range pods {
+			want := podfingerprint.NewFingerprint(len(names))
+			for _, pod := range names {
+				fixture.Must(t, want.Add("default", pod))
+			}
+			got, _ := attribute.Get(nrt.FromReport(replayed, informer).Attributes, podfingerprint.Attribute)
+			fixture.Expect(t, name+" with the informer "+string(informer), want.Sign(), got.Value)
+		}
+	}
+}
+
+func TestPoliciesOfNodesCapturedWithoutConfigz(t *testing.T) {
+	for name, want := range map[string]kubelet.TopologyPolicy{
+		"config-drop-in":  kubelet.PolicySingleNUMANode,
+		"config-key-case": kubelet.PolicyUnknown,
+	} {
+		node := replayCase(t, name).Node
+		fixture.Expect(t, name, want, node.Config.Policy)
+		known := node.Condition(kubelet.PolicyKnown).Status == kubelet.True
+		fixture.Expect(t, name+": PolicyKnown", want != kubelet.PolicyUnknown, known)
+	}
+}
