@@ -16,30 +16,35 @@ import (
 	"github.com/numascout/numascout/kubelet/codec"
 )
 
-// cnrPlanner plans the writes of a CustomNodeResource, whose lists other writers share.
+// cnrPlanner plans the writes of a CustomNodeResource, whose lists other managers share.
 type cnrPlanner struct {
-	// oldCRD is set once the CRD has refused a taint's qosLevel. It would drop the field, and the
-	// taint would then keep every pod off the node.
+	// oldCRD is set once the CRD has rejected a taint's qosLevel. Taints are then not written:
+	// without that field, a taint would keep every pod off the node.
 	oldCRD bool
 
-	// The last object parsed and the last one encoded: each is asked for several times.
-	version string
-	stored  storedCNR
-	wanted  *cnr.CustomNodeResource
-	zones   []byte
+	// stored is the stored object without its zones. The zones are most of the object and are all
+	// ours, so they are kept in storedZones, encoded as we would encode them, and compared as bytes.
+	stored       *cnr.CustomNodeResource
+	storedZones  []byte
+	hasZones     bool
+	zonesAreOurs bool
+
+	// encodedZones is the zones of encodedFrom, which are compared again after each watch event.
+	encodedFrom  *cnr.CustomNodeResource
+	encodedZones []byte
 }
 
-// storedCNR is a stored object with its zones set apart, encoded as we would encode them.
-type storedCNR struct {
-	object            *cnr.CustomNodeResource
-	zones             []byte
-	hasZones, areOurs bool
+type cnrPatch struct {
+	Metadata members `json:"metadata"`
+	Spec     members `json:"spec,omitempty"`
+	Status   members `json:"status,omitempty"`
 }
 
-// ParseCNR reads a stored object as far as it can be read. Nothing checks the zones below the
-// sockets, so another writer may have put anything there.
+// ParseCNR decodes as much of a stored object as it can. The CRD does not validate the zones below
+// the sockets, so another manager may have put anything there.
 func ParseCNR(stored *kube.Object) (object *cnr.CustomNodeResource, zonesDamaged bool) {
-	object, text := &cnr.CustomNodeResource{}, quantity.Tame[cnr.CustomNodeResource](stored.JSON)
+	object = &cnr.CustomNodeResource{}
+	text := quantity.Tame[cnr.CustomNodeResource](stored.JSON)
 	if json.Unmarshal(text, object) == nil {
 		return object, false
 	}
@@ -54,72 +59,120 @@ func ParseCNR(stored *kube.Object) (object *cnr.CustomNodeResource, zonesDamaged
 	return &cnr.CustomNodeResource{ObjectMeta: stored.ObjectMeta, Spec: rest.Spec, Status: rest.Status.Status}, true
 }
 
-func (p *cnrPlanner) parse(stored *kube.Object) storedCNR {
-	if version := string(stored.UID) + stored.ResourceVersion; version != p.version {
-		object, damaged := ParseCNR(stored)
-		zones := object.Status.TopologyZone
-		object.Status.TopologyZone = nil
-		p.version, p.stored = version, storedCNR{object, kubelet.JSON(zones), damaged || len(zones) > 0, codec.AreOurs(zones)}
+func (p *cnrPlanner) observe(stored *kube.Object) {
+	object, zonesDamaged := ParseCNR(stored)
+	zones := object.Status.TopologyZone
+	object.Status.TopologyZone = nil
+	object.ManagedFields = nil // They are large, and each plan copies the object.
+	p.stored = object
+	p.storedZones = kubelet.JSON(zones)
+	p.hasZones = zonesDamaged || len(zones) > 0
+	p.zonesAreOurs = codec.AreOurs(zones)
+}
+
+func (p *cnrPlanner) hasForeignZones() bool { return p.hasZones && !p.zonesAreOurs }
+
+func (p *cnrPlanner) learnSchema(err error) bool {
+	rejected := apierrors.IsBadRequest(err) || apierrors.IsInvalid(err)
+	unknownTaintField := strings.Contains(err.Error(), "unknown field") && strings.Contains(err.Error(), "spec.taints")
+	if p.oldCRD || !rejected || !unknownTaintField {
+		return false
 	}
-	return p.stored
+	p.oldCRD = true
+	return true
 }
 
-func (p *cnrPlanner) HasForeignZones(stored *kube.Object) bool {
-	parsed := p.parse(stored)
-	return parsed.hasZones && !parsed.areOurs
-}
+func (p *cnrPlanner) forgetSchema() { p.oldCRD = false }
 
-func (p *cnrPlanner) Adapt(err error) bool {
-	refused := (apierrors.IsBadRequest(err) || apierrors.IsInvalid(err)) && strings.Contains(err.Error(), "unknown field") && strings.Contains(err.Error(), "spec.taints")
-	learnt := refused && !p.oldCRD
-	p.oldCRD = p.oldCRD || refused
-	return learnt
-}
-
-func (p *cnrPlanner) Forget() { p.oldCRD, p.version = false, "" }
-
-// Create leaves the taints to a patch, which finds out whether the CRD can hold them.
-func (p *cnrPlanner) Create(want *Want[cnr.CustomNodeResource]) []byte {
-	wanted := want.Object()
-	created := overlay(&cnr.CustomNodeResource{TypeMeta: wanted.TypeMeta}, wanted, metav1.Now())
-	created.Name, created.OwnerReferences = wanted.Name, ownedBy(nil, wanted.Name, want.NodeUID)
-	created.Spec.Taints, created.Status = nil, cnr.Status{}
+// create leaves the taints to a later patch, which finds out whether the CRD can hold them.
+func (p *cnrPlanner) create(desired *Desired[cnr.CustomNodeResource]) []byte {
+	object := desired.Object
+	created := overlay(&cnr.CustomNodeResource{TypeMeta: object.TypeMeta}, object, metav1.Now())
+	created.Name = object.Name
+	created.OwnerReferences = ownedBy(nil, object.Name, desired.NodeUID)
+	created.Spec.Taints = nil
+	created.Status = cnr.Status{}
 	return kubelet.JSON(created)
 }
 
-func (p *cnrPlanner) Patches(object *kube.Object, want *Want[cnr.CustomNodeResource]) (patches []request) {
-	stored, wanted := p.parse(object), *want.Object()
-	if p.wanted != want.Object() {
-		p.wanted, p.zones = want.Object(), kubelet.JSON(wanted.Status.TopologyZone)
-	}
+// nextPatch normally writes the status first, and then the metadata and the spec.
+func (p *cnrPlanner) nextPatch(desired *Desired[cnr.CustomNodeResource], resourceVersion string) *request {
+	object := *desired.Object
 	if p.oldCRD {
-		wanted.Spec.Taints = nil
+		object.Spec.Taints = nil
 	}
-	target := overlay(stored.object, &wanted, metav1.Now())
-	target.OwnerReferences = ownedBy(target.OwnerReferences, wanted.Name, want.NodeUID)
+	target := overlay(p.stored, &object, metav1.Now())
+	target.OwnerReferences = ownedBy(target.OwnerReferences, object.Name, desired.NodeUID)
 
-	var zones []byte
-	if want.Provisional && stored.hasZones {
-		target.Status.TopologyPolicy = stored.object.Status.TopologyPolicy
-	} else if !bytes.Equal(p.zones, stored.zones) {
-		zones = member("topologyZone", p.zones)
+	statusPatch := p.statusPatch(target, desired, resourceVersion)
+	if statusPatch == nil {
+		return p.mainPatch(target, resourceVersion)
 	}
-	if status := jsonObject(changedMembers(stored.object.Status, target.Status), zones); status != nil {
-		patches = append(patches, request{verb: verbPatchStatus, body: member("status", status)})
-		// A plugin's entry is noted before the status has it, and until the status has lost it, so
-		// that a crash between the two writes orphans nothing.
-		slices.Concat(relayedIn(stored.object), relayedIn(target)).recordIn(target)
+	// The annotation lists a plugin's entry before the status gains it, and until the status has lost
+	// it. A crash between the two writes then leaves no entry that the next agent cannot recognise.
+	slices.Concat(relayedIn(p.stored), relayedIn(target)).recordIn(target)
+	if target.Annotations[relayedAnnotation] != p.stored.Annotations[relayedAnnotation] {
+		return p.mainPatch(target, resourceVersion)
 	}
-	main := request{verb: verbPatch, metadata: changedMembers(metadataOf(stored.object.ObjectMeta), metadataOf(target.ObjectMeta))}
-	if spec := jsonObject(changedMembers(stored.object.Spec, target.Spec)); spec != nil {
-		main.body = member("spec", spec)
-		main.strict = bytes.Contains(spec, []byte(`"taints"`))
+	return statusPatch
+}
+
+// statusPatch returns the patch of the status subresource, or nil if the status is as desired.
+func (p *cnrPlanner) statusPatch(
+	target *cnr.CustomNodeResource, desired *Desired[cnr.CustomNodeResource], resourceVersion string,
+) *request {
+	status := target.Status
+	zones := p.storedZones
+	if desired.Provisional && p.hasZones {
+		status.TopologyPolicy = p.stored.Status.TopologyPolicy
+	} else {
+		zones = p.encodeZones(desired.Object)
 	}
-	if main.metadata != nil || main.body != nil {
-		patches = append(patches, main)
+	changed := changedMembers(p.stored.Status, status)
+	zonesChanged := !bytes.Equal(zones, p.storedZones)
+	if zonesChanged {
+		changed["topologyZone"] = zones
 	}
-	if target.Annotations[relayedAnnotation] != stored.object.Annotations[relayedAnnotation] {
-		slices.Reverse(patches)
+	if len(changed) == 0 {
+		return nil
 	}
-	return patches
+	return &request{
+		verb: verbPatchStatus,
+		body: kubelet.JSON(cnrPatch{Metadata: withPrecondition(members{}, resourceVersion), Status: changed}),
+		applied: func() {
+			p.stored.Status = status
+			if zonesChanged {
+				p.storedZones = zones
+				p.hasZones = len(desired.Object.Status.TopologyZone) > 0
+				p.zonesAreOurs = true
+			}
+		},
+	}
+}
+
+func (p *cnrPlanner) encodeZones(object *cnr.CustomNodeResource) []byte {
+	if p.encodedFrom != object {
+		p.encodedFrom = object
+		p.encodedZones = kubelet.JSON(object.Status.TopologyZone)
+	}
+	return p.encodedZones
+}
+
+// mainPatch returns the patch of the metadata and the spec, or nil if both are as desired.
+func (p *cnrPlanner) mainPatch(target *cnr.CustomNodeResource, resourceVersion string) *request {
+	changedMetadata := changedMembers(metadataOf(p.stored.ObjectMeta), metadataOf(target.ObjectMeta))
+	changedSpec := changedMembers(p.stored.Spec, target.Spec)
+	if len(changedMetadata) == 0 && len(changedSpec) == 0 {
+		return nil
+	}
+	_, writesTaints := changedSpec["taints"]
+	return &request{
+		verb:   verbPatch,
+		body:   kubelet.JSON(cnrPatch{Metadata: withPrecondition(changedMetadata, resourceVersion), Spec: changedSpec}),
+		strict: writesTaints,
+		applied: func() {
+			p.stored.ObjectMeta = target.ObjectMeta
+			p.stored.Spec = target.Spec
+		},
+	}
 }

@@ -21,13 +21,15 @@ import (
 )
 
 const (
-	// A finding on each of a full node's pods is told at once. Past that, Events wait their turn.
-	eventBurst, eventInterval = 128, 10 * time.Second
-	eventQueue                = 256
+	// The burst allows one Event for each pod of a full node. After it, one is sent per eventInterval.
+	eventBurst    = 128
+	eventInterval = 10 * time.Second
+	eventQueue    = 256
 )
 
-// Events records Kubernetes Events, in the background and at a bounded rate. client-go's recorder
-// would link an OpenAPI parser of 3 MB, to merge repeats that transitions do not have.
+// Events records Kubernetes Events, in the background and at a bounded rate. We do not use
+// client-go's recorder: it needs permission to patch Events, and it drops an Event after a dozen
+// failed attempts, so a transition during a long outage would be lost.
 type Events struct {
 	resource *kube.Resource
 	log      *slog.Logger
@@ -38,28 +40,49 @@ type Events struct {
 
 func newEvents(client *kube.Client, options Options) (*Events, error) {
 	resource, err := client.Core("events")
+	if err != nil {
+		return nil, err
+	}
 	return &Events{
-		resource: resource, log: options.Log, queue: make(chan *corev1.Event, eventQueue),
-		// The kubelet too gives the name as the UID, and kubectl describe looks for that.
-		node: corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: options.NodeName, UID: types.UID(options.NodeName)},
-	}, err
+		resource: resource,
+		log:      options.Log,
+		queue:    make(chan *corev1.Event, eventQueue),
+		// The kubelet also uses the Node's name as its UID, and kubectl describe searches for that.
+		node: corev1.ObjectReference{
+			APIVersion: "v1",
+			Kind:       "Node",
+			Name:       options.NodeName,
+			UID:        types.UID(options.NodeName),
+		},
+	}, nil
 }
 
-// Run sends Events until the context ends. One outlasts an outage, and is dropped if it is refused.
+// Run sends Events until the context ends.
 func (e *Events) Run(ctx context.Context) {
 	limiter := rate.NewLimiter(rate.Every(eventInterval), eventBurst)
 	for limiter.Wait(ctx) == nil {
 		select {
 		case <-ctx.Done():
 		case event := <-e.queue:
-			var backoff kube.Backoff
-			err := e.send(ctx, event)
-			for err != nil && !kube.IsRefusal(err) && !apierrors.IsAlreadyExists(err) && kube.Sleep(ctx, e.resource.RetryAfter()+backoff.After(err)) {
-				err = e.send(ctx, event)
-			}
-			if kube.IsRefusal(err) {
-				e.log.Warn("an Event was not recorded", "reason", event.Reason, "error", err)
-			}
+			e.deliver(ctx, event)
+		}
+	}
+}
+
+// deliver retries an Event for as long as an outage lasts. It drops one that the server refuses.
+func (e *Events) deliver(ctx context.Context, event *corev1.Event) {
+	var backoff kube.Backoff
+	for {
+		err := e.send(ctx, event)
+		if err == nil || apierrors.IsAlreadyExists(err) {
+			return
+		}
+		if kube.IsRefusal(err) {
+			e.log.Warn("an Event was not recorded", "reason", event.Reason, "error", err)
+			return
+		}
+		if !kube.Sleep(ctx, e.resource.RetryAfter()+backoff.After(err)) {
+			return
 		}
 	}
 }
@@ -71,18 +94,24 @@ func (e *Events) send(ctx context.Context, event *corev1.Event) error {
 
 func (e *Events) newEvent(about corev1.ObjectReference, eventType, reason, message string) *corev1.Event {
 	now := metav1.Now()
+	// The name is chosen here, not by the server, so that a retry cannot create a second Event.
+	prefix := strings.TrimRight(fmt.Sprintf("%.200s", about.Name), ".-")
+	name := fmt.Sprintf("%s.%x", prefix, now.UnixNano()+e.count.Add(1))
 	return &corev1.Event{
-		// The name makes a retry harmless.
-		ObjectMeta: metav1.ObjectMeta{
-			Name:      fmt.Sprintf("%s.%x", strings.TrimRight(fmt.Sprintf("%.200s", about.Name), ".-"), now.UnixNano()+e.count.Add(1)),
-			Namespace: cmp.Or(about.Namespace, metav1.NamespaceDefault),
-		},
-		InvolvedObject: about, Type: eventType, Reason: reason, Message: message,
-		Source: corev1.EventSource{Component: kube.FieldManager, Host: e.node.Name}, FirstTimestamp: now, LastTimestamp: now, Count: 1,
+		ObjectMeta:     metav1.ObjectMeta{Name: name, Namespace: cmp.Or(about.Namespace, metav1.NamespaceDefault)},
+		InvolvedObject: about,
+		Type:           eventType,
+		Reason:         reason,
+		Message:        message,
+		Source:         corev1.EventSource{Component: kube.FieldManager, Host: e.node.Name},
+		FirstTimestamp: now,
+		LastTimestamp:  now,
+		Count:          1,
 	}
 }
 
-// record never blocks. With the queue full, the objects and the log still tell the story.
+// record queues an Event, and never blocks. If the queue is full the Event is dropped, since the
+// objects and the log carry the same information.
 func (e *Events) record(event *corev1.Event) {
 	select {
 	case e.queue <- event:
@@ -90,40 +119,59 @@ func (e *Events) record(event *corev1.Event) {
 	}
 }
 
-// Conditions records each transition. A condition that starts out True is none, but for AgentReady.
+// Conditions records an Event for each condition that has made a transition.
 func (e *Events) Conditions(before, after []kubelet.Condition) {
 	for _, condition := range after {
 		old := kubelet.Node{Conditions: before}.Condition(condition.Type)
-		unremarkable := old.Reason == "" && condition.Status == kubelet.True && condition.Type != kubelet.AgentReady
-		if !unremarkable && (old.Status != condition.Status || old.Reason != condition.Reason && condition.Status != kubelet.True) {
+		if isTransition(old, condition) {
 			e.record(e.transition(condition))
 		}
 	}
 }
 
+func isTransition(old, current kubelet.Condition) bool {
+	if current.Status != kubelet.True {
+		return old.Status != current.Status || old.Reason != current.Reason
+	}
+	// A condition that starts out True is not worth an Event, except that AgentReady marks a start.
+	if old.Reason == "" && current.Type != kubelet.AgentReady {
+		return false
+	}
+	return old.Status != kubelet.True
+}
+
 func (e *Events) transition(condition kubelet.Condition) *corev1.Event {
-	eventType, message := corev1.EventTypeWarning, condition.Reason
+	eventType := corev1.EventTypeWarning
 	if condition.Status == kubelet.True || condition.Type == kubelet.AgentReady {
 		eventType = corev1.EventTypeNormal
 	}
+	message := condition.Reason
 	if condition.Message != "" {
 		message += ": " + condition.Message
 	}
 	return e.newEvent(e.node, eventType, string(condition.Type)+string(condition.Status), message)
 }
 
-// Findings records each warning or error that has begun, on its pod or else on the Node.
+// Findings records an Event for each new warning or error, on its pod or else on the Node.
 func (e *Events) Findings(before, after []kubelet.Finding) {
 	for _, finding := range after {
-		if finding.Severity == kubelet.SeverityNote || slices.ContainsFunc(before, func(old kubelet.Finding) bool {
+		known := slices.ContainsFunc(before, func(old kubelet.Finding) bool {
 			return old.Key() == finding.Key() && old.Severity == finding.Severity
-		}) {
+		})
+		if known || finding.Severity == kubelet.SeverityNote {
 			continue
 		}
-		object, message := e.node, fmt.Sprintf("expected %s, saw %s. %s", finding.Expected, finding.Seen, finding.Remedy)
+		object := e.node
 		if pod := finding.Pod; pod.UID != "" && pod.UID != kubelet.UnknownUID {
-			object = corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: types.UID(pod.UID)}
+			object = corev1.ObjectReference{
+				APIVersion: "v1",
+				Kind:       "Pod",
+				Namespace:  pod.Namespace,
+				Name:       pod.Name,
+				UID:        types.UID(pod.UID),
+			}
 		}
+		message := fmt.Sprintf("expected %s, saw %s. %s", finding.Expected, finding.Seen, finding.Remedy)
 		if finding.Container != "" {
 			message = fmt.Sprintf("container %q: %s", finding.Container, message)
 		}
@@ -131,7 +179,7 @@ func (e *Events) Findings(before, after []kubelet.Finding) {
 	}
 }
 
-// Last records a transition at once, since the process is about to end.
+// Last sends a transition without queueing it, for use when the process is about to end.
 func (e *Events) Last(ctx context.Context, condition kubelet.Condition) error {
 	return e.send(ctx, e.transition(condition))
 }

@@ -1,10 +1,11 @@
 package reporter
 
 import (
+	"bytes"
 	"encoding/json"
 	"maps"
 
-	api "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
+	nrtapi "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
 	"github.com/k8stopologyawareschedwg/podfingerprint"
 
 	"github.com/numascout/numascout/api/quantity"
@@ -12,14 +13,51 @@ import (
 	"github.com/numascout/numascout/kubelet"
 )
 
-// nrtPlanner plans the writes of a NodeResourceTopology, whose content is all ours.
-type nrtPlanner struct{}
+// nrtPlanner plans the writes of a NodeResourceTopology. No other manager shares its content.
+type nrtPlanner struct {
+	storedMetadata metadata
+	stored         encodedNRT
+	hasZones       bool
+
+	// encoded is the content of encodedFrom, which is compared again after each watch event.
+	encodedFrom *nrtapi.NodeResourceTopology
+	encoded     encodedNRT
+}
 
 // nrtContent is the top-level fields of the object.
 type nrtContent struct {
-	TopologyPolicies []string          `json:"topologyPolicies,omitempty"`
-	Zones            api.ZoneList      `json:"zones"`
-	Attributes       api.AttributeList `json:"attributes,omitempty"`
+	TopologyPolicies []string             `json:"topologyPolicies,omitempty"`
+	Zones            nrtapi.ZoneList      `json:"zones"`
+	Attributes       nrtapi.AttributeList `json:"attributes,omitempty"`
+}
+
+// encodedNRT is nrtContent with each list encoded. A merge patch replaces a list or leaves it
+// alone, so comparing the bytes is enough.
+type encodedNRT struct {
+	TopologyPolicies json.RawMessage `json:"topologyPolicies,omitempty"`
+	Zones            json.RawMessage `json:"zones,omitempty"`
+	Attributes       json.RawMessage `json:"attributes,omitempty"`
+}
+
+type nrtPatch struct {
+	Metadata members `json:"metadata"`
+	encodedNRT
+}
+
+func (c nrtContent) encode() encodedNRT {
+	return encodedNRT{
+		TopologyPolicies: encodeOptionalList(c.TopologyPolicies),
+		Zones:            kubelet.JSON(c.Zones),
+		Attributes:       encodeOptionalList(c.Attributes),
+	}
+}
+
+// encodeOptionalList encodes an empty list as null, which in a merge patch removes the field.
+func encodeOptionalList[L ~[]E, E any](list L) json.RawMessage {
+	if len(list) == 0 {
+		list = nil
+	}
+	return kubelet.JSON(list)
 }
 
 func parseNRT(stored *kube.Object) (content nrtContent) {
@@ -27,31 +65,61 @@ func parseNRT(stored *kube.Object) (content nrtContent) {
 	return content
 }
 
-func (nrtPlanner) Create(want *Want[api.NodeResourceTopology]) []byte {
-	created := *want.Object()
-	created.OwnerReferences = ownedBy(nil, created.Name, want.NodeUID)
+func (p *nrtPlanner) observe(stored *kube.Object) {
+	content := parseNRT(stored)
+	p.storedMetadata = metadataOf(stored.ObjectMeta)
+	p.stored = content.encode()
+	p.hasZones = len(content.Zones) > 0
+}
+
+func (p *nrtPlanner) hasForeignZones() bool { return p.hasZones }
+
+func (*nrtPlanner) learnSchema(error) bool { return false }
+
+func (*nrtPlanner) forgetSchema() {}
+
+func (*nrtPlanner) create(desired *Desired[nrtapi.NodeResourceTopology]) []byte {
+	created := *desired.Object
+	created.OwnerReferences = ownedBy(nil, created.Name, desired.NodeUID)
 	return kubelet.JSON(created)
 }
 
-func (nrtPlanner) Patches(stored *kube.Object, want *Want[api.NodeResourceTopology]) []request {
-	wanted, target := want.Object(), metadataOf(stored.ObjectMeta)
-	maps.Copy(target.Labels, wanted.Labels)
-	// Left by a producer before us, it would never match the scheduler's pods again.
-	delete(target.Annotations, podfingerprint.Annotation)
-	target.OwnerReferences = ownedBy(target.OwnerReferences, wanted.Name, want.NodeUID)
-	patch := request{
-		verb:     verbPatch,
-		metadata: changedMembers(metadataOf(stored.ObjectMeta), target),
-		body:     changedMembers(parseNRT(stored), nrtContent{wanted.TopologyPolicies, wanted.Zones, wanted.Attributes}),
+func (p *nrtPlanner) nextPatch(desired *Desired[nrtapi.NodeResourceTopology], resourceVersion string) *request {
+	object := desired.Object
+	if p.encodedFrom != object {
+		p.encodedFrom = object
+		p.encoded = nrtContent{object.TopologyPolicies, object.Zones, object.Attributes}.encode()
 	}
-	if patch.metadata == nil && patch.body == nil {
+	target := p.storedMetadata.clone()
+	maps.Copy(target.Labels, object.Labels)
+	// A fingerprint annotation left by an earlier producer would never match the node's pods again.
+	delete(target.Annotations, podfingerprint.Annotation)
+	target.OwnerReferences = ownedBy(target.OwnerReferences, object.Name, desired.NodeUID)
+
+	changedMetadata := changedMembers(p.storedMetadata, target)
+	changed := encodedNRT{
+		TopologyPolicies: ifChanged(p.stored.TopologyPolicies, p.encoded.TopologyPolicies),
+		Zones:            ifChanged(p.stored.Zones, p.encoded.Zones),
+		Attributes:       ifChanged(p.stored.Attributes, p.encoded.Attributes),
+	}
+	sameContent := changed.TopologyPolicies == nil && changed.Zones == nil && changed.Attributes == nil
+	if sameContent && len(changedMetadata) == 0 {
 		return nil
 	}
-	return []request{patch}
+	return &request{
+		verb: verbPatch,
+		body: kubelet.JSON(nrtPatch{withPrecondition(changedMetadata, resourceVersion), changed}),
+		applied: func() {
+			p.storedMetadata = target
+			p.stored = p.encoded
+		},
+	}
 }
 
-func (nrtPlanner) HasForeignZones(stored *kube.Object) bool { return len(parseNRT(stored).Zones) > 0 }
-
-func (nrtPlanner) Adapt(error) bool { return false }
-
-func (nrtPlanner) Forget() {}
+// ifChanged returns the desired value, or nil if that value is already stored.
+func ifChanged(stored, desired json.RawMessage) json.RawMessage {
+	if bytes.Equal(stored, desired) {
+		return nil
+	}
+	return desired
+}

@@ -13,48 +13,53 @@ import (
 	"github.com/numascout/numascout/kubelet/codec"
 )
 
-// relayedAnnotation lists what we wrote for plugins under names that are not ours. Without it, an
-// agent that restarts could not tell those entries from other writers', and remove them in time.
+// relayedAnnotation lists the entries that we wrote for plugins, under names that are not ours.
+// Without it, a restarted agent could not tell them from other managers' entries, and so could
+// never remove them.
 const relayedAnnotation = kubelet.KeyPrefix + "relayed"
 
 // relayed is a sorted list of entries, each as "field:name".
 type relayed []string
 
 func relayedIn(object *cnr.CustomNodeResource) (entries relayed) {
-	_ = json.Unmarshal([]byte(object.Annotations[relayedAnnotation]), &entries) // absent or damaged: nothing is ours
+	// If the annotation is absent or damaged, no entry counts as ours.
+	_ = json.Unmarshal([]byte(object.Annotations[relayedAnnotation]), &entries)
 	return entries
 }
 
 func (r relayed) recordIn(object *cnr.CustomNodeResource) {
-	if slices.Sort(r); len(r) > 0 {
+	slices.Sort(r)
+	if len(r) > 0 {
 		metav1.SetMetaDataAnnotation(&object.ObjectMeta, relayedAnnotation, string(kubelet.JSON(slices.Compact(r))))
 	}
 }
 
-// overlay returns the stored object with what is wanted laid over it, zones apart. What we wrote
-// and no longer want goes; what other writers set stays.
-func overlay(stored, wanted *cnr.CustomNodeResource, now metav1.Time) *cnr.CustomNodeResource {
+// overlay returns a copy of the stored object with the desired entries applied, except for the zones.
+// It removes entries that we wrote and no longer desire, and keeps those of other managers.
+// Server-side apply cannot do this, because the CRD declares most of its lists as atomic.
+func overlay(stored, desired *cnr.CustomNodeResource, now metav1.Time) *cnr.CustomNodeResource {
 	o := overlayer{before: relayedIn(stored)}
 	target := stored.DeepCopy()
-	target.Labels = overlayMap(&o, "label", target.Labels, wanted.Labels)
-	target.Annotations = overlayMap(&o, "annotation", target.Annotations, wanted.Annotations)
-	o.overlaySpec(&target.Spec, wanted.Spec, now)
-	o.overlayStatus(&target.Status, wanted.Status, now)
+	target.Labels = overlayMap(&o, "label", target.Labels, desired.Labels)
+	target.Annotations = overlayMap(&o, "annotation", target.Annotations, desired.Annotations)
+	o.overlaySpec(&target.Spec, desired.Spec, now)
+	o.overlayStatus(&target.Status, desired.Status, now)
 	o.after.recordIn(target)
 	return target
 }
 
+// overlayer tracks the entries that we relay for plugins, before and after the overlay.
 type overlayer struct{ before, after relayed }
 
-// claim notes that we write the entry.
+// claim records that we write the entry.
 func (o *overlayer) claim(field, name string) {
 	if !isOurName(field, name) {
 		o.after = append(o.after, field+":"+name)
 	}
 }
 
-// wrote reports whether a stored entry is ours to remove.
-func (o *overlayer) wrote(field, name string) bool {
+// owns reports whether a stored entry is ours to remove.
+func (o *overlayer) owns(field, name string) bool {
 	return isOurName(field, name) || slices.Contains(o.before, field+":"+name)
 }
 
@@ -69,9 +74,9 @@ func isOurName(field, name string) bool {
 	}
 }
 
-func overlayMap[M ~map[K]V, K ~string, V any](o *overlayer, field string, stored, wanted M) M {
-	maps.DeleteFunc(stored, func(name K, _ V) bool { return o.wrote(field, string(name)) })
-	for name, value := range wanted {
+func overlayMap[M ~map[K]V, K ~string, V any](o *overlayer, field string, stored, desired M) M {
+	maps.DeleteFunc(stored, func(name K, _ V) bool { return o.owns(field, string(name)) })
+	for name, value := range desired {
 		if stored == nil {
 			stored = M{}
 		}
@@ -84,15 +89,15 @@ func overlayMap[M ~map[K]V, K ~string, V any](o *overlayer, field string, stored
 	return stored
 }
 
-// withdraw claims the wanted entries, and returns the stored ones of ours that are not among them.
-func withdraw[T any](o *overlayer, field string, stored, wanted []T, nameOf func(T) string) (gone []T) {
-	names := make(map[string]bool, len(wanted))
-	for _, entry := range wanted {
+// withdraw claims the desired entries. It returns the stored entries that we own and no longer desire.
+func withdraw[T any](o *overlayer, field string, stored, desired []T, nameOf func(T) string) (gone []T) {
+	names := make(map[string]bool, len(desired))
+	for _, entry := range desired {
 		names[nameOf(entry)] = true
 		o.claim(field, nameOf(entry))
 	}
 	for _, entry := range stored {
-		if !names[nameOf(entry)] && o.wrote(field, nameOf(entry)) {
+		if !names[nameOf(entry)] && o.owns(field, nameOf(entry)) {
 			gone = append(gone, entry)
 		}
 	}
@@ -100,12 +105,12 @@ func withdraw[T any](o *overlayer, field string, stored, wanted []T, nameOf func
 }
 
 // overlayList keeps each entry where it is, so that equal state gives equal bytes.
-func overlayList[T any](o *overlayer, field string, stored, wanted []T, nameOf func(T) string) []T {
+func overlayList[T any](o *overlayer, field string, stored, desired []T, nameOf func(T) string) []T {
 	sameName := func(a T) func(T) bool { return func(b T) bool { return nameOf(a) == nameOf(b) } }
-	for _, entry := range withdraw(o, field, stored, wanted, nameOf) {
+	for _, entry := range withdraw(o, field, stored, desired, nameOf) {
 		stored = slices.DeleteFunc(stored, sameName(entry))
 	}
-	for _, entry := range wanted {
+	for _, entry := range desired {
 		if i := slices.IndexFunc(stored, sameName(entry)); i >= 0 {
 			stored[i] = entry
 		} else {
@@ -115,39 +120,42 @@ func overlayList[T any](o *overlayer, field string, stored, wanted []T, nameOf f
 	return stored
 }
 
-func (o *overlayer) overlaySpec(spec *cnr.Spec, wanted cnr.Spec, now metav1.Time) {
-	spec.NodeResourceProperties = overlayList(o, "property", spec.NodeResourceProperties, wanted.NodeResourceProperties,
+func (o *overlayer) overlaySpec(spec *cnr.Spec, desired cnr.Spec, now metav1.Time) {
+	spec.NodeResourceProperties = overlayList(o, "property",
+		spec.NodeResourceProperties, desired.NodeResourceProperties,
 		func(p cnr.Property) string { return p.PropertyName })
-	for _, taint := range withdraw(o, "taint", spec.Taints, wanted.Taints,
-		func(t cnr.Taint) string { return t.Key + ":" + string(t.Effect) + ":" + string(t.QoSLevel) }) {
+	taintName := func(t cnr.Taint) string { return t.Key + ":" + string(t.Effect) + ":" + string(t.QoSLevel) }
+	for _, taint := range withdraw(o, "taint", spec.Taints, desired.Taints, taintName) {
 		spec.RemoveTaint(taint)
 	}
-	for _, taint := range wanted.Taints {
+	for _, taint := range desired.Taints {
 		spec.SetTaint(taint, now)
 	}
 }
 
-func (o *overlayer) overlayStatus(status *cnr.Status, wanted cnr.Status, now metav1.Time) {
-	status.TopologyPolicy = wanted.TopologyPolicy
-	for _, condition := range withdraw(o, "condition", status.Conditions, wanted.Conditions, func(c cnr.Condition) string { return c.Type }) {
+func (o *overlayer) overlayStatus(status *cnr.Status, desired cnr.Status, now metav1.Time) {
+	status.TopologyPolicy = desired.TopologyPolicy
+	conditionName := func(c cnr.Condition) string { return c.Type }
+	for _, condition := range withdraw(o, "condition", status.Conditions, desired.Conditions, conditionName) {
 		status.RemoveCondition(condition.Type)
 	}
-	for _, condition := range wanted.Conditions {
+	for _, condition := range desired.Conditions {
 		status.SetCondition(condition, now)
 	}
 
 	resources := &status.Resources
-	resources.Allocatable = overlayMap(o, "allocatable", resources.Allocatable, wanted.Resources.Allocatable)
-	resources.Capacity = overlayMap(o, "capacity", resources.Capacity, wanted.Resources.Capacity)
-	resources.ResourcePackages = overlayList(o, "package", resources.ResourcePackages, wanted.Resources.ResourcePackages,
+	resources.Allocatable = overlayMap(o, "allocatable", resources.Allocatable, desired.Resources.Allocatable)
+	resources.Capacity = overlayMap(o, "capacity", resources.Capacity, desired.Resources.Capacity)
+	resources.ResourcePackages = overlayList(o, "package",
+		resources.ResourcePackages, desired.Resources.ResourcePackages,
 		func(p cnr.ResourcePackage) string { return p.PackageName })
-	resources.ResourcePools = overlayList(o, "pool", resources.ResourcePools, wanted.Resources.ResourcePools,
+	resources.ResourcePools = overlayList(o, "pool", resources.ResourcePools, desired.Resources.ResourcePools,
 		func(p cnr.ResourcePool) string { return p.PoolName })
 
-	if wanted.NodeMetricStatus != nil {
+	if desired.NodeMetricStatus != nil {
 		o.claim("status", "nodeMetricStatus")
 	}
-	if wanted.NodeMetricStatus != nil || o.wrote("status", "nodeMetricStatus") {
-		status.NodeMetricStatus = wanted.NodeMetricStatus
+	if desired.NodeMetricStatus != nil || o.owns("status", "nodeMetricStatus") {
+		status.NodeMetricStatus = desired.NodeMetricStatus
 	}
 }

@@ -2,6 +2,8 @@ package reporter
 
 import (
 	"bytes"
+	"context"
+	"encoding/json"
 	"maps"
 	"slices"
 
@@ -9,31 +11,82 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/numascout/numascout/internal/kube"
 	"github.com/numascout/numascout/kubelet"
 )
 
-// changedMembers returns the inside of the merge patch from one object to another, or nil.
-func changedMembers[T any](from, to T) []byte {
-	before, after := kubelet.JSON(from), kubelet.JSON(to)
-	if bytes.Equal(before, after) {
-		return nil
-	}
-	patch, _ := jsonpatch.CreateMergePatch(before, after) // both are JSON objects
-	return patch[1 : len(patch)-1]
+// planner works out the writes for one kind of object. It remembers the stored object's content.
+type planner[T any] interface {
+	// observe decodes the stored object, and replaces what the planner remembers.
+	observe(stored *kube.Object)
+	// hasForeignZones reports whether the stored object has zones that may be another producer's.
+	hasForeignZones() bool
+	// create returns the body that creates the object.
+	create(desired *Desired[T]) []byte
+	// nextPatch returns the next patch of the stored object, or nil if it is already as desired.
+	nextPatch(desired *Desired[T], resourceVersion string) *request
+	// learnSchema reports whether a rejected write revealed a limit of the CRD that the next patch avoids.
+	learnSchema(err error) bool
+	// forgetSchema undoes learnSchema.
+	forgetSchema()
 }
 
-// member returns "name":value.
-func member(name string, value []byte) []byte {
-	return slices.Concat(kubelet.JSON(name), []byte(":"), value)
+type verb string
+
+const (
+	verbCreate      verb = "create"
+	verbPatch       verb = "patch"
+	verbPatchStatus verb = "patch status"
+	verbDelete      verb = "delete"
+)
+
+// request is one planned write.
+type request struct {
+	verb   verb
+	body   []byte
+	strict bool
+	// applied, which only a patch has, tells the planner that the object now holds what was sent.
+	// This saves decoding the result. It also means that a field which the server drops or changes
+	// is not sent again and again.
+	applied func()
 }
 
-// jsonObject returns the JSON object of the members, or nil if all are empty.
-func jsonObject(members ...[]byte) []byte {
-	members = slices.DeleteFunc(members, func(member []byte) bool { return len(member) == 0 })
-	if len(members) == 0 {
-		return nil
+func (r *request) send(ctx context.Context, resource *kube.Resource, stored *kube.Object) (kube.Version, error) {
+	switch r.verb {
+	case verbCreate:
+		return resource.Create(ctx, "", r.body)
+	case verbDelete:
+		return kube.Version{}, resource.Delete(ctx, stored)
+	case verbPatchStatus:
+		return resource.Patch(ctx, kube.Patch{Name: stored.Name, Subresource: "status", Body: r.body})
+	default:
+		return resource.Patch(ctx, kube.Patch{Name: stored.Name, Body: r.body, Strict: r.strict})
 	}
-	return slices.Concat([]byte("{"), bytes.Join(members, []byte(",")), []byte("}"))
+}
+
+// members is one level of a JSON merge patch. Its values are already encoded, so that a large list
+// can be added without being decoded and compared element by element.
+type members map[string]json.RawMessage
+
+// changedMembers returns the merge patch from one struct to another. It is empty if they are equal.
+func changedMembers[T any](from, to T) members {
+	changed := members{}
+	before := kubelet.JSON(from)
+	after := kubelet.JSON(to)
+	if !bytes.Equal(before, after) {
+		// Neither call can fail, because each input is an encoded struct.
+		patch, _ := jsonpatch.CreateMergePatch(before, after)
+		_ = json.Unmarshal(patch, &changed)
+	}
+	return changed
+}
+
+// withPrecondition adds a resourceVersion to a patch's metadata, so that the patch fails if the
+// object has changed. A merge patch replaces entire lists, and could otherwise erase entries that
+// another manager has just added.
+func withPrecondition(metadata members, resourceVersion string) members {
+	metadata["resourceVersion"] = kubelet.JSON(resourceVersion)
+	return metadata
 }
 
 // metadata is the part of an object's metadata that we write.
@@ -43,21 +96,27 @@ type metadata struct {
 	OwnerReferences []metav1.OwnerReference `json:"ownerReferences,omitempty"`
 }
 
-// metadataOf returns a copy whose maps are not nil, so that a patch removes keys one by one.
 func metadataOf(object metav1.ObjectMeta) metadata {
-	m := metadata{map[string]string{}, map[string]string{}, object.OwnerReferences}
-	maps.Copy(m.Labels, object.Labels)
-	maps.Copy(m.Annotations, object.Annotations)
-	return m
+	return metadata{object.Labels, object.Annotations, object.OwnerReferences}.clone()
 }
 
-// ownedBy names the Node as the owner. An entry that names it already is never rewritten, since
-// Katalyst's controller insists on its own form. There is no blockOwnerDeletion, which needs leave
-// to update the Node's finalizers.
+// clone returns a copy whose maps are never nil, so that a patch removes keys one by one.
+func (m metadata) clone() metadata {
+	clone := metadata{map[string]string{}, map[string]string{}, m.OwnerReferences}
+	maps.Copy(clone.Labels, m.Labels)
+	maps.Copy(clone.Annotations, m.Annotations)
+	return clone
+}
+
+// ownedBy returns the owners with the Node among them. An existing reference to the Node is left as
+// it is, because Katalyst's controller would change it back. We do not set blockOwnerDeletion,
+// which needs permission to update the Node's finalizers.
 func ownedBy(owners []metav1.OwnerReference, nodeName string, uid types.UID) []metav1.OwnerReference {
 	if uid == "" || slices.ContainsFunc(owners, func(owner metav1.OwnerReference) bool { return owner.UID == uid }) {
 		return owners
 	}
-	others := slices.DeleteFunc(slices.Clone(owners), func(owner metav1.OwnerReference) bool { return owner.Kind == "Node" && owner.Name == nodeName })
+	others := slices.DeleteFunc(slices.Clone(owners), func(owner metav1.OwnerReference) bool {
+		return owner.Kind == "Node" && owner.Name == nodeName
+	})
 	return append(others, metav1.OwnerReference{APIVersion: "v1", Kind: "Node", Name: nodeName, UID: uid})
 }

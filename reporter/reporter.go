@@ -1,12 +1,12 @@
-// Package reporter keeps the objects in the API server equal to what is wanted. It writes and
-// does not judge.
+// Package reporter reconciles a node's CustomNodeResource and NodeResourceTopology with the desired
+// objects that it is given, and records Events. It does not decide what the objects should say.
 package reporter
 
 import (
 	"log/slog"
 	"time"
 
-	api "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
+	nrtapi "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -21,78 +21,61 @@ type Options struct {
 	// TakeOver replaces zones that another producer wrote.
 	TakeOver bool
 	Log      *slog.Logger
-	// Changed is called when an object's Status changes, and Wrote after each write.
+	// Changed is called when an object's Status changes.
 	Changed func()
-	Wrote   func(Write)
+	// Wrote is called after each write, whether or not it succeeded.
+	Wrote func(Write)
 }
 
-// Reporter has a keeper for each object, so that neither waits for the other.
+// Reporter has a reconciler for each object, so that a slow write of one does not delay the other.
 type Reporter struct {
-	CNR    *Keeper[cnr.CustomNodeResource]
-	NRT    *Keeper[api.NodeResourceTopology]
+	CNR    *Reconciler[cnr.CustomNodeResource]
+	NRT    *Reconciler[nrtapi.NodeResourceTopology]
 	Events *Events
 }
 
-// New returns a Reporter. Each of its parts is started with its Run.
+// New returns a Reporter. The caller starts each of its parts with that part's Run.
 func New(client *kube.Client, options Options) (*Reporter, error) {
 	events, err := newEvents(client, options)
 	if err != nil {
 		return nil, err
 	}
-	r := &Reporter{Events: events}
-	r.CNR, err = newKeeper[cnr.CustomNodeResource](client, schema.GroupVersionKind{Group: cnr.Group, Version: cnr.Version, Kind: cnr.Kind},
-		cnr.Plural, &cnrPlanner{}, events, options)
+	cnrs, err := client.Raw(schema.GroupVersionKind{Group: cnr.Group, Version: cnr.Version, Kind: cnr.Kind}, cnr.Plural)
 	if err != nil {
 		return nil, err
 	}
-	r.NRT, err = newKeeper[api.NodeResourceTopology](client, schema.GroupVersionKind{Group: nrt.Group, Version: nrt.Version, Kind: nrt.Kind},
-		nrt.Plural, &nrtPlanner{}, events, options)
-	return r, err
+	nrts, err := client.Raw(schema.GroupVersionKind{Group: nrt.Group, Version: nrt.Version, Kind: nrt.Kind}, nrt.Plural)
+	if err != nil {
+		return nil, err
+	}
+	return &Reporter{
+		CNR:    newReconciler(cnrs, cnr.Kind, &cnrPlanner{}, events, options),
+		NRT:    newReconciler(nrts, nrt.Kind, &nrtPlanner{}, events, options),
+		Events: events,
+	}, nil
 }
 
-// Want is what an object should be.
-type Want[T any] struct {
-	// Object is called at most once, on the keeper's goroutine. It returns nil while there is
-	// nothing to say.
-	Object func() *T
-	// Off deletes the object if it is ours.
+// Desired is the desired state of one object.
+type Desired[T any] struct {
+	// Object is nil while there is nothing to publish. The caller must not modify it afterwards.
+	// Passing the same pointer again saves encoding it again.
+	Object *T
+	// Off deletes the stored object if it is ours.
 	Off bool
-	// Provisional leaves any published zones as they are.
+	// Provisional leaves a CustomNodeResource's published zones and policy as they are.
 	Provisional bool
-	// Final is written at once, and ends the keeper.
+	// Final is written without pacing, and then Run returns.
 	Final bool
-	// NodeUID is the owner's. While it is empty, nothing is created.
+	// NodeUID identifies the Node that owns the object. While it is empty, nothing is created.
 	NodeUID types.UID
-	// Cause is what changed, and Noticed when.
-	Cause   string
+	// Cause says what changed, for the record of writes.
+	Cause string
+	// Noticed is when the agent noticed that change.
 	Noticed time.Time
+
+	// build is set by Want.
+	build func() *T
 }
-
-// State is how an object stands.
-type State string
-
-// The states of an object.
-const (
-	Waiting   State = "waiting"
-	Published State = "published"
-	Off       State = "off"
-	NoCRD     State = "no CRD"
-	Foreign   State = "another producer's"
-	Contested State = "contested"
-	Failing   State = "failing"
-)
-
-// Status is an object's state and, where something is wrong, the cause and the remedy.
-type Status struct {
-	Kind    string
-	State   State
-	Problem string
-	// Written is the time of the last successful write.
-	Written time.Time
-}
-
-// Ready reports whether the agent has done all it can for the object.
-func (s Status) Ready() bool { return s.State != Waiting && s.State != Failing }
 
 // Write is one request that changed, or tried to change, an object.
 type Write struct {

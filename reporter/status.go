@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -12,44 +13,80 @@ import (
 	"github.com/numascout/numascout/internal/kube"
 )
 
+// State says whether an object is published and, if it is not, why.
+type State string
+
+// The states of an object.
+const (
+	Waiting   State = "waiting"
+	Published State = "published"
+	Off       State = "off"
+	NoCRD     State = "no CRD"
+	Foreign   State = "another producer's"
+	Contested State = "contested"
+	Failing   State = "failing"
+)
+
+// Status is an object's state and, where something is wrong, the cause and the remedy.
+type Status struct {
+	Kind    string
+	State   State
+	Problem string
+	// Written is the time of the last successful write.
+	Written time.Time
+}
+
+// Ready reports whether the agent has done all it can for the object.
+func (s Status) Ready() bool { return s.State != Waiting && s.State != Failing }
+
+// Status returns the object's current status.
+func (r *Reconciler[T]) Status() Status {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.status
+}
+
 // reportOutage says why the object cannot be watched.
-func (k *Keeper[T]) reportOutage(err error, off bool) {
+func (r *Reconciler[T]) reportOutage(err error, off bool) {
 	switch {
 	case off:
-		k.setStatus(Off, "")
+		r.setStatus(Off, "")
 	case apierrors.IsNotFound(err):
-		k.setStatus(NoCRD, k.resource.Explain(err))
+		r.setStatus(NoCRD, r.resource.Explain(err))
 	case err != nil:
-		k.setStatus(Failing, k.resource.Explain(err))
+		r.setStatus(Failing, r.resource.Explain(err))
 	}
 }
 
-// setStatus tells of each change of state once: in the log and, if another writer is the cause,
-// in an Event.
-func (k *Keeper[T]) setStatus(state State, problem string) {
-	k.mu.Lock()
-	before := k.status
-	k.status.State, k.status.Problem = state, problem
-	k.mu.Unlock()
+// setStatus records the status. It logs each change of state once, and also records an Event if
+// another manager is the cause.
+func (r *Reconciler[T]) setStatus(state State, problem string) {
+	r.mu.Lock()
+	before := r.status
+	r.status.State = state
+	r.status.Problem = problem
+	r.mu.Unlock()
 	if before.State == state && before.Problem == problem {
 		return
 	}
-	k.options.Changed()
+	r.options.Changed()
 	if before.State == state {
 		return
 	}
-	level, message := slog.LevelInfo, fmt.Sprintf("%s: %s", k.kind, state)
+	level := slog.LevelInfo
+	message := fmt.Sprintf("%s: %s", r.kind, state)
 	if problem != "" {
-		level, message = slog.LevelWarn, fmt.Sprintf("%s: %s", k.kind, problem)
+		level = slog.LevelWarn
+		message = fmt.Sprintf("%s: %s", r.kind, problem)
 	}
-	k.options.Log.Log(context.Background(), level, message)
+	r.options.Log.Log(context.Background(), level, message)
 	if state == Foreign || state == Contested {
-		k.events.record(k.events.newEvent(k.events.node, corev1.EventTypeWarning, "AnotherWriter", message))
+		r.events.record(r.events.newEvent(r.events.node, corev1.EventTypeWarning, "AnotherWriter", message))
 	}
 }
 
-// rivalOf names the other writer that changed the object last, as the API server recorded it.
-func rivalOf(object *kube.Object) string {
+// otherManager names the field manager, other than us, that changed the object last.
+func otherManager(object *kube.Object) string {
 	if object == nil {
 		return "a writer that deletes it"
 	}

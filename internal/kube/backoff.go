@@ -1,67 +1,65 @@
 package kube
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"net/http"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-// The longest waits between attempts, before jitter. Each is set by how soon the objects must be
-// right once that kind of fault has ended.
+// The longest waits between attempts, before jitter. Each follows from how soon the published
+// objects must be correct again once that class of fault has ended.
 const (
 	busyDelay    = time.Second
 	outageDelay  = 2 * time.Second
 	refusalDelay = 54 * time.Second
-
-	firstDelay = 100 * time.Millisecond
-	// Jitter adds up to half as much again, and at most maxJitter.
-	maxJitter = 5 * time.Second
 )
 
-// Backoff spaces out attempts that keep failing. The zero value is ready.
-type Backoff struct{ delay time.Duration }
+const (
+	defaultFirstDelay = 100 * time.Millisecond
+	// Jitter lengthens a wait by up to jitterFactor of itself, and by at most maxJitter.
+	jitterFactor = 0.5
+	maxJitter    = 5 * time.Second
+)
 
-// After returns how long to wait after the error. The wait doubles, up to a limit that depends on
-// whether the server is busy, is down, or has said no.
+// Backoff spaces out attempts that keep failing. Each wait is twice the one before, plus jitter.
+// The zero value is ready to use.
+type Backoff struct {
+	// First is the first wait. Zero means 100 ms.
+	First time.Duration
+
+	steps wait.Backoff
+}
+
+// After returns how long to wait after an error from a server. The longest wait depends on whether
+// the server is busy, is unreachable, or has refused the request.
 func (b *Backoff) After(err error) time.Duration {
-	limit := outageDelay
-	if IsRefusal(err) {
-		limit = refusalDelay
-	} else if isBusy(statusCode(err)) {
-		limit = busyDelay
+	switch {
+	case IsRefusal(err):
+		return b.UpTo(refusalDelay)
+	case isBusy(statusCode(err)):
+		return b.UpTo(busyDelay)
+	default:
+		return b.UpTo(outageDelay)
 	}
-	b.delay = min(max(2*b.delay, firstDelay), limit)
-	return wait.Jitter(b.delay, min(0.5, float64(maxJitter)/float64(b.delay)))
 }
 
-// IsRefusal reports whether the server has said no in a way that trying again soon will not change.
-func IsRefusal(err error) bool {
-	code := statusCode(err)
-	return code >= http.StatusBadRequest && code < http.StatusInternalServerError && !isBusy(code)
-}
-
-func isBusy(code int32) bool {
-	return code == http.StatusConflict || code == http.StatusTooManyRequests || code == http.StatusGone
-}
-
-func statusCode(err error) int32 {
-	if status := apierrors.APIStatus(nil); errors.As(err, &status) {
-		return status.Status().Code
+// UpTo returns the next wait, which before jitter is no longer than the limit.
+func (b *Backoff) UpTo(limit time.Duration) time.Duration {
+	// The limit may differ from the last call's, so each step is set up anew.
+	delay := min(cmp.Or(b.steps.Duration, b.First, defaultFirstDelay), limit)
+	b.steps = wait.Backoff{
+		Duration: delay,
+		Factor:   2,
+		Jitter:   min(jitterFactor, float64(maxJitter)/float64(delay)),
+		Steps:    1,
 	}
-	return 0
+	return b.steps.Step()
 }
 
-// Reset is called after a success.
-func (b *Backoff) Reset() { b.delay = 0 }
-
-// RetryAfter returns how much longer the server has asked us to leave this resource alone.
-func (r *Resource) RetryAfter() time.Duration {
-	return max(time.Until(time.Unix(0, r.notBefore.Load())), 0)
-}
+// Reset starts again from the first wait. Call it after a success.
+func (b *Backoff) Reset() { b.steps = wait.Backoff{} }
 
 // Sleep waits for the duration, and reports false if the context ends first.
 func Sleep(ctx context.Context, duration time.Duration) bool {

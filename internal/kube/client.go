@@ -22,10 +22,7 @@ import (
 // FieldManager is the name under which the API server records our writes.
 const FieldManager = "numascout"
 
-const (
-	requestTimeout = 10 * time.Second
-	metadataOnly   = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1, application/json"
-)
+const requestTimeout = 10 * time.Second
 
 // Client reaches one API server, over one connection.
 type Client struct {
@@ -40,21 +37,33 @@ func Connect(kubeconfig, userAgent string) (*Client, error) {
 	rules.ExplicitPath = kubeconfig
 	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil).ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
-		return nil, errors.New("no cluster is configured: pass --kubeconfig with a file that names one, or run in a pod with a service account token")
-	}
-	var client *http.Client
-	if err == nil {
-		config.UserAgent = userAgent
-		config.QPS = -1 // every caller paces itself
-		client, err = rest.HTTPClientFor(config)
+		return nil, errors.New("no cluster is configured: " +
+			"pass --kubeconfig with a file that names one, or run in a pod with a service account token")
 	}
 	if err != nil {
-		return nil, fmt.Errorf("loading the kubeconfig: %w; pass --kubeconfig with a file that kubectl accepts", err)
+		return nil, kubeconfigError(err)
 	}
-	return &Client{config, client}, nil
+	config.UserAgent = userAgent
+	return NewClient(config)
 }
 
-// Resource is one kind of object. Each obeys its own Retry-After, so that none holds up another.
+// NewClient returns a client for a configuration that is already loaded. It makes no request.
+func NewClient(config *rest.Config) (*Client, error) {
+	config = rest.CopyConfig(config)
+	config.QPS = -1 // Every caller paces itself.
+	client, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, kubeconfigError(err)
+	}
+	return &Client{Config: config, http: client}, nil
+}
+
+func kubeconfigError(err error) error {
+	return fmt.Errorf("loading the kubeconfig: %w; pass --kubeconfig with a file that kubectl accepts", err)
+}
+
+// Resource is the client for one kind of object. Each Resource tracks its own Retry-After, so that
+// throttling of one kind does not delay requests for another.
 type Resource struct {
 	plural    string
 	raw       bool
@@ -78,42 +87,53 @@ func (c *Client) Raw(kind schema.GroupVersionKind, plural string) (*Resource, er
 	return c.resource(scheme, kind.GroupVersion(), plural, "/apis", runtime.ContentTypeJSON)
 }
 
-func (c *Client) resource(scheme *runtime.Scheme, version schema.GroupVersion, plural, apiPath, contentType string) (*Resource, error) {
+func (c *Client) resource(
+	scheme *runtime.Scheme, version schema.GroupVersion, plural, apiPath, contentType string,
+) (*Resource, error) {
 	metav1.AddToGroupVersion(scheme, version)
 	config := rest.CopyConfig(c.Config)
-	config.GroupVersion, config.APIPath, config.ContentType = &version, apiPath, contentType
+	config.GroupVersion = &version
+	config.APIPath = apiPath
+	config.ContentType = contentType
 	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
 
-	r := &Resource{plural: plural, raw: contentType == runtime.ContentTypeJSON}
-	var err error
-	r.rest, err = rest.RESTClientForConfigAndClient(config, &http.Client{Transport: retryAfterNoter{c.http.Transport, r}})
+	resource := &Resource{plural: plural, raw: contentType == runtime.ContentTypeJSON}
+	transport := retryAfterRecorder{next: c.http.Transport, resource: resource}
+	if transport.next == nil {
+		transport.next = http.DefaultTransport
+	}
+	client, err := rest.RESTClientForConfigAndClient(config, &http.Client{Transport: transport})
 	if err != nil {
 		return nil, fmt.Errorf("making a client for %s: %w; check the kubeconfig's server", plural, err)
 	}
-	return r, nil
-}
-
-// retryAfterNoter reads the header itself: client-go would either sleep on it and then send a
-// stale body, or drop it.
-type retryAfterNoter struct {
-	next     http.RoundTripper
-	resource *Resource
-}
-
-func (n retryAfterNoter) RoundTrip(request *http.Request) (*http.Response, error) {
-	next := n.next
-	if next == nil {
-		next = http.DefaultTransport
-	}
-	response, err := next.RoundTrip(request)
-	if err == nil && response.StatusCode >= http.StatusBadRequest {
-		if seconds, err := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 16); err == nil {
-			n.resource.notBefore.Store(time.Now().Add(time.Duration(seconds) * time.Second).UnixNano())
-		}
-	}
-	return response, err
+	resource.rest = client
+	return resource, nil
 }
 
 func (r *Resource) request(verb string) *rest.Request {
 	return r.rest.Verb(verb).Resource(r.plural).MaxRetries(0)
+}
+
+// RetryAfter returns how much longer the server has asked us to send no request for this resource.
+func (r *Resource) RetryAfter() time.Duration {
+	return max(time.Until(time.Unix(0, r.notBefore.Load())), 0)
+}
+
+// retryAfterRecorder records the Retry-After header of each failed request. With retries on,
+// client-go would sleep and then resend an outdated body. With retries off, it drops the header.
+type retryAfterRecorder struct {
+	next     http.RoundTripper
+	resource *Resource
+}
+
+func (r retryAfterRecorder) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := r.next.RoundTrip(request)
+	if err != nil || response.StatusCode < http.StatusBadRequest {
+		return response, err
+	}
+	seconds, err := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 16)
+	if err == nil {
+		r.resource.notBefore.Store(time.Now().Add(time.Duration(seconds) * time.Second).UnixNano())
+	}
+	return response, nil
 }

@@ -2,16 +2,12 @@ package kube
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"io"
-	"net/http"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/rest"
 )
 
 // Object is an object whose body is left as JSON, so that a wrongly typed value from another
@@ -22,13 +18,40 @@ type Object struct {
 	JSON []byte
 }
 
-// UnmarshalJSON implements json.Unmarshaler.
+// UnmarshalJSON implements json.Unmarshaler. It stops decoding once it has the type and the
+// metadata. The API server sends those before the large members, which most readers never need.
 func (o *Object) UnmarshalJSON(data []byte) error {
-	var head metav1.PartialObjectMetadata
-	err := json.Unmarshal(data, &head)
-	*o = Object{head.TypeMeta, head.ObjectMeta, bytes.Clone(data)}
-	return err
+	*o = Object{JSON: bytes.Clone(data)}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	if _, err := decoder.Token(); err != nil { // the opening brace
+		return err
+	}
+	hasMetadata := false
+	for decoder.More() {
+		name, err := decoder.Token()
+		if err != nil {
+			return err
+		}
+		switch name {
+		case "apiVersion":
+			err = decoder.Decode(&o.APIVersion)
+		case "kind":
+			err = decoder.Decode(&o.Kind)
+		case "metadata":
+			hasMetadata = true
+			err = decoder.Decode(&o.ObjectMeta)
+		default:
+			err = decoder.Decode(&json.RawMessage{})
+		}
+		if err != nil || hasMetadata && o.APIVersion != "" && o.Kind != "" {
+			return err
+		}
+	}
+	return nil
 }
+
+// Version returns which version of which object this is.
+func (o *Object) Version() Version { return Version{UID: o.UID, ResourceVersion: o.ResourceVersion} }
 
 // DeepCopyObject implements runtime.Object.
 func (o *Object) DeepCopyObject() runtime.Object {
@@ -49,20 +72,8 @@ func (l *objectList) DeepCopyObject() runtime.Object {
 	return clone
 }
 
-// watch opens a watch. client-go would scan each event of a raw resource a dozen times.
-func (r *Resource) watch(ctx context.Context, request *rest.Request) (watch.Interface, error) {
-	if !r.raw {
-		return request.Watch(ctx)
-	}
-	body, err := request.Stream(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return watch.NewStreamWatcher(objectDecoder{body, json.NewDecoder(body)},
-		apierrors.NewClientErrorReporter(http.StatusInternalServerError, http.MethodGet, "ClientWatchDecoding")), nil
-}
-
-// objectDecoder implements watch.Decoder.
+// objectDecoder is a watch.Decoder for *Object. client-go's generic decoder would scan the JSON of
+// each event many times over.
 type objectDecoder struct {
 	body   io.Closer
 	events *json.Decoder
@@ -73,7 +84,8 @@ func (d objectDecoder) Decode() (watch.EventType, runtime.Object, error) {
 		Type   watch.EventType
 		Object Object
 	}
-	if err := d.events.Decode(&event); err != nil || event.Type != watch.Error {
+	err := d.events.Decode(&event)
+	if err != nil || event.Type != watch.Error {
 		return event.Type, &event.Object, err
 	}
 	status := &metav1.Status{}

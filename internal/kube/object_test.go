@@ -1,0 +1,34 @@
+package kube
+
+import (
+	"bytes"
+	"encoding/json"
+	"testing"
+)
+
+func TestAnObjectDecodesWhateverItsOrderAndBody(t *testing.T) {
+	for _, text := range []string{
+		`{"apiVersion":"a/v1","kind":"Widget","metadata":{"name":"a"},"spec":7}`,
+		`{"zones":[{"metadata":{"name":"b"}}],"metadata":{"name":"a"},"kind":"Widget","apiVersion":"a/v1"}`,
+	} {
+		var got Object
+		err := json.Unmarshal([]byte(text), &got)
+		decoded := got.Name == "a" && got.Kind == "Widget" && got.APIVersion == "a/v1"
+		if err != nil || !decoded || string(got.JSON) != text {
+			t.Errorf("%s: got %+v, %v", text, got, err)
+		}
+	}
+}
+
+func FuzzObject(f *testing.F) {
+	f.Add([]byte(`{"apiVersion":"a/v1","kind":"Widget","metadata":{"name":"a"},"spec":7}`))
+	f.Add([]byte(`[{"kind":1}]`))
+	f.Add([]byte(`{"metadata":"a"}`))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		var got Object
+		err := json.Unmarshal(text, &got)
+		if err == nil && !bytes.Equal(got.JSON, bytes.TrimSpace(text)) {
+			t.Errorf("kept %q of %q", got.JSON, text)
+		}
+	})
+}
