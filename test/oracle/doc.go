@@ -1,0 +1,20 @@
+// Package oracle judges numascout by the kubelet's own code. It has nothing but tests, which run on Linux.
+//
+// Each seed gives a scenario: a machine, a kubelet configuration, and steps in which pods arrive, start and end. The
+// real topology, device, CPU and memory managers play it. Before each admission, their checkpoints and PodResources
+// answers go through the agent, a CustomNodeResource and the predictor. What is free, the verdict, the reason and each
+// container's NUMA nodes must then agree with the kubelet's.
+//
+//	ORACLE_VERDICTS=200000 go -C test/oracle test -count 1 -timeout 0 -v ./...
+//
+// These variables are read:
+//
+//	ORACLE_VERDICTS  how many verdicts to play at least (10000)
+//	ORACLE_SEED      the first seed (1)
+//	ORACLE_REPLAY    one seed to play instead, several times since the kubelet chooses at random
+//	ORACLE_SHRINK    how many failures, each of another kind, each process shrinks and prints (3)
+//	ORACLE_PROFILE   a file for the CPU profile of the first process
+//
+// The kubelet's feature gates and paths belong to a process, so the work is shared among GOMAXPROCS child processes.
+// Each has a private mount namespace, in a user namespace unless it runs as root, and changes nothing of the host.
+package oracle

@@ -1,0 +1,215 @@
+//go:build linux
+
+package oracle
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"testing/fstest"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	api "k8s.io/kubelet/pkg/apis/podresources/v1"
+	"k8s.io/utils/cpuset"
+
+	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/internal/fleet"
+	"github.com/numascout/numascout/internal/machine"
+	"github.com/numascout/numascout/internal/report"
+	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/kubelet/admission"
+	"github.com/numascout/numascout/kubelet/codec"
+	"github.com/numascout/numascout/podresources"
+)
+
+// product is numascout's agent. No other file imports numascout.
+type product struct {
+	machine     kubelet.Machine
+	config      kubelet.ObservedConfig
+	open        func(string) (fs.File, error)
+	checkpoints *podresources.CheckpointReader
+	state       report.State
+	report      report.Report
+}
+
+func newProduct(configz []byte, mirrored bool) (*product, error) {
+	hardware, err := machine.Read(os.DirFS(hostRoot))
+	if err != nil {
+		return nil, err
+	}
+	recording, err := podresources.ReadRecording(fstest.MapFS{"kubelet/configz.json": {Data: configz}})
+	if err != nil {
+		return nil, err
+	}
+	p := &product{machine: hardware, config: recording.Config.ObservedConfig, open: podresources.OpenOnHost}
+	p.config.Config.Version = kubeletVersion
+	if mirrored {
+		p.open = openTrimmed
+	}
+	p.restartAgent()
+	return p, nil
+}
+
+// openTrimmed opens a checkpoint as the mirror copies it.
+func openTrimmed(path string) (fs.File, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	name := filepath.Base(path)
+	switch name {
+	case podresources.CPUCheckpointName:
+		data = podresources.TrimCPUCheckpoint(data)
+	case podresources.MemoryCheckpointName:
+		data = podresources.TrimMemoryCheckpoint(data)
+	case podresources.DeviceCheckpointName:
+		data = podresources.TrimDeviceCheckpoint(data)
+	}
+	return fstest.MapFS{name: {Data: data}}.Open(name)
+}
+
+func (p *product) restartAgent() {
+	p.state = report.State{}
+	p.checkpoints = podresources.NewCheckpointReader(podresources.Paths{Root: kubeletRoot}.WithDefaults(), p.open)
+}
+
+// observe is one pass of the agent's loop.
+func (p *product) observe(
+	list *api.ListPodResourcesResponse, allocatable *api.AllocatableResourcesResponse, pods []*corev1.Pod, now time.Time,
+) {
+	seen := report.Observation{
+		NodeName:     nodeName,
+		Machine:      p.machine,
+		Config:       p.config,
+		PodResources: podresources.AnswersFromAPI(list, allocatable),
+		Checkpoints:  p.checkpoints.Read(),
+		PodsSynced:   true,
+		PodCgroups:   sets.New[string](),
+	}
+	for _, pod := range pods {
+		seen.Pods = append(seen.Pods, kubelet.PodFromAPI(pod))
+		if isActive(pod) {
+			seen.PodCgroups.Insert(string(pod.UID))
+		}
+	}
+	p.state, p.report = report.Build(p.state, seen, now)
+	// The agent gives sources that disagree a moment to settle, and then looks again.
+	if recheck := p.report.Recheck; !recheck.IsZero() && recheck.Sub(now) <= 2*time.Second {
+		p.state, p.report = report.Build(p.state, seen, recheck)
+	}
+}
+
+// publication is the cluster as `kubectl numa` reads it.
+type publication struct {
+	object *cnr.CustomNodeResource
+	node   *fleet.Node
+}
+
+func (p *product) publish(node *corev1.Node, pods []*corev1.Pod) (publication, error) {
+	object, err := throughJSON(codec.ToCNR(p.report.Node))
+	if err != nil {
+		return publication{}, err
+	}
+	builder := fleet.NewBuilder()
+	builder.AddCNR(object) // calls codec.FromCNR
+	builder.AddNode(node)
+	for _, pod := range pods {
+		builder.AddPod(pod)
+	}
+	published := publication{object: object, node: builder.Build().Node(nodeName)}
+	if problem := published.node.CNR.Problem; problem != "" {
+		return published, fmt.Errorf("%s: %s", problem, toJSON(object))
+	}
+	return published, nil
+}
+
+func (p publication) predict(manifest *corev1.PodSpec) answer {
+	return answerOf(p.node.Predictor().Predict(fleet.NewWorkload("", *manifest).Pod))
+}
+
+func answerOf(verdict admission.Verdict) answer {
+	predicted := answer{
+		outcome:     outcome(verdict.Outcome),
+		reason:      verdict.Reason,
+		explanation: verdict.Explanation,
+		// Once the verdict has these fields, uncomment them and the one below, and delete withoutDevices here.
+		// otherReasons:     verdict.OtherReasons,
+		// placementUnknown: verdict.PlacementUnknown,
+		withoutDevices: true,
+	}
+	for _, c := range verdict.Containers {
+		predicted.containers = append(predicted.containers, placement{
+			name:   c.Name,
+			cpus:   c.CPUNUMA,
+			memory: c.MemoryNUMA,
+			// devices: c.DeviceNUMA,
+		})
+	}
+	return predicted
+}
+
+// free takes the NUMA nodes' amounts from the object's zones, as a scheduler would, and the rest from its attributes.
+func (p publication) free() freeResources {
+	free := newFreeResources()
+	node := p.node.Topology()
+	if node.Allocations == nil {
+		return free
+	}
+	addZones(free, node, p.object.Status.TopologyZone)
+	_, unplaced := node.ZoneTotals()
+	for resource := range unplaced.Allocatable {
+		free.add(noNode, corev1.ResourceName(resource), unplaced.Free(resource))
+	}
+	cpus := node.Allocations.CPUs
+	for _, pod := range node.Allocations.Pods {
+		cpus = cpus.Difference(pod.CPUs())
+	}
+	free.cpuIDs = cpuset.New(cpus.List()...)
+	free.memoryUndetermined = node.Allocations.MemoryUndetermined
+	for _, outcome := range node.Allocations.MemoryOutcomes {
+		memory := amounts{}
+		for _, numa := range outcome {
+			for resource, bytes := range numa.Free {
+				memory.add(numa.NUMA, corev1.ResourceName(resource), bytes)
+			}
+		}
+		free.memoryOutcomes = append(free.memoryOutcomes, memory)
+	}
+	return free
+}
+
+func addZones(free freeResources, node kubelet.Node, zones []cnr.Zone) {
+	for _, zone := range zones {
+		id, err := strconv.Atoi(zone.Name)
+		if zone.Type != cnr.ZoneNUMA || err != nil {
+			addZones(free, node, zone.Children)
+			continue
+		}
+		add := func(list corev1.ResourceList, sign int64) {
+			for name, amount := range list {
+				if node.Tracks(kubelet.Resource(name)) {
+					free.add(id, name, sign*amount.Value())
+				}
+			}
+		}
+		add(zone.Resources.Allocatable, 1)
+		for _, allocation := range zone.Allocations {
+			add(allocation.Requests, -1)
+		}
+	}
+}
+
+// String returns the allocations, less the devices that the machine's description has.
+func (p publication) String() string {
+	node := p.node.Topology()
+	if node.Allocations == nil {
+		return string(toJSON(node.Conditions))
+	}
+	allocations := *node.Allocations
+	allocations.Devices = nil
+	return string(toJSON(allocations))
+}
