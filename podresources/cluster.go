@@ -64,7 +64,8 @@ func WatchPods(client *kube.Client, nodeName string, changed func()) (*kube.Watc
 
 // WatchSlices watches one node's ResourceSlices for the locality of DRA devices.
 func WatchSlices(client *kube.Client, nodeName string, changed func()) (*kube.Watch[[]kubelet.DeviceLocality], error) {
-	slices, err := client.Raw(schema.GroupVersionKind{Group: "resource.k8s.io", Version: "v1", Kind: "ResourceSlice"}, "resourceslices")
+	kind := schema.GroupVersionKind{Group: "resource.k8s.io", Version: "v1", Kind: "ResourceSlice"}
+	slices, err := client.Raw(kind, "resourceslices")
 	watch := kube.NewWatch(slices, selector("spec.nodeName", nodeName), localities, changed)
 	watch.BuiltIn = true
 	return watch, err
@@ -100,7 +101,9 @@ func localities(object *kube.Object) (found []kubelet.DeviceLocality) {
 				attribute.Ints = []int64{*attribute.Int}
 			}
 			if nodes := idSet(attribute.Ints); !nodes.IsEmpty() {
-				claimed := kubelet.ClaimedDevice{Driver: slice.Spec.Driver, Pool: slice.Spec.Pool.Name, Device: device.Name}
+				claimed := kubelet.ClaimedDevice{
+					Driver: slice.Spec.Driver, Pool: slice.Spec.Pool.Name, Device: device.Name,
+				}
 				found = append(found, kubelet.DeviceLocality{Device: claimed, NUMA: nodes})
 				break
 			}

@@ -152,7 +152,8 @@ func (f *configFile) observed(source kubelet.ConfigSource) kubelet.ObservedConfi
 		observed.Problem = "the kubelet's configuration file leaves out topologyManagerPolicy, which a flag may set; " +
 			"state it under kubeletFlags in the agent's configuration"
 	case !slices.Contains(TopologyPolicies(), policy) || !slices.Contains(TopologyScopes(), scope):
-		observed.Problem = fmt.Sprintf("numascout does not know the topology policy %.40q with scope %.40q", policy, scope)
+		observed.Problem = fmt.Sprintf("numascout does not know the topology policy %.40q with scope %.40q",
+			policy, scope)
 	default:
 		observed.Config.Policy, observed.Config.Scope = policy, scope
 	}

@@ -100,7 +100,10 @@ func servingCertificates(paths Paths, config *configFile) (found []*x509.Certifi
 }
 
 func certificatePaths(paths Paths, config *configFile) []string {
-	list := []string{filepath.Join(paths.Root, "pki", "kubelet.crt"), filepath.Join(paths.Root, "pki", "kubelet-server-current.pem")}
+	list := []string{
+		filepath.Join(paths.Root, "pki", "kubelet.crt"),
+		filepath.Join(paths.Root, "pki", "kubelet-server-current.pem"),
+	}
 	if config != nil && config.TLSCertFile != "" {
 		path := config.TLSCertFile
 		if !filepath.IsAbs(path) { // the kubelet resolves it against its configuration file
@@ -115,7 +118,8 @@ func certificatePaths(paths Paths, config *configFile) []string {
 // captures have the drop-ins merged into that file, but one made by hand may have them beside it.
 func readRecordedConfig(capture fs.FS) ConfigReading {
 	source := kubelet.FromConfigz
-	file, err := (&File[configFile]{Path: recorded(configzName), Open: capture.Open, Parse: parseRecordedConfigz}).Read()
+	configz := File[configFile]{Path: recorded(configzName), Open: capture.Open, Parse: parseRecordedConfigz}
+	file, err := configz.Read()
 	if errors.Is(err, fs.ErrNotExist) {
 		source = kubelet.FromFile
 		file, err = readRecordedFiles(capture)

@@ -62,7 +62,8 @@ func (f configFile) withoutPaths() *configFile {
 func ServingCertificates(paths Paths) (encoded []byte, err error) {
 	config, _ := readConfigFiles(paths) // without it, the usual places remain
 	for _, certificate := range servingCertificates(paths, config) {
-		encoded = append(encoded, pem.EncodeToMemory(&pem.Block{Type: cert.CertificateBlockType, Bytes: certificate.Raw})...)
+		block := &pem.Block{Type: cert.CertificateBlockType, Bytes: certificate.Raw}
+		encoded = append(encoded, pem.EncodeToMemory(block)...)
 	}
 	if encoded == nil {
 		return nil, fs.ErrNotExist
@@ -94,7 +95,8 @@ func (r Recording) Export() (map[string][]byte, error) {
 	}
 	nodeOfPods := ""
 	if r.Node != nil {
-		node := corev1.Node{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Node"}, ObjectMeta: metav1.ObjectMeta{Name: r.Node.Name}}
+		node := corev1.Node{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Node"}}
+		node.Name = r.Node.Name
 		node.Status.NodeInfo.KubeletVersion = r.Node.KubeletVersion
 		files[recorded(nodeName)], nodeOfPods = kubelet.JSON(node), node.Name
 	}

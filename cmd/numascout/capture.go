@@ -20,14 +20,16 @@ func captureCommand() *cobra.Command {
 		socket, file string
 	)
 	command := &cobra.Command{
-		Use: "capture -o FILE", Short: "Write an archive for a bug report, which show --from replays", Args: cobra.NoArgs,
+		Use: "capture -o FILE", Short: "Write an archive for a bug report, which show --from replays",
+		Args: cobra.NoArgs,
 		Long: "Write an archive for a bug report, which show --from replays. It comes from the running agent if\n" +
 			"there is one, and otherwise from this machine. It names pods, and holds no secret.",
 		Example: `  kubectl exec -n kube-system numascout-x7k2p -c agent -- numascout capture -o - > node-4.tar.gz
   sudo numascout capture -o node-4.tar.gz`,
 		RunE: func(command *cobra.Command, _ []string) error {
 			if _, isTerminal := cli.Screen(command.OutOrStdout()); file == "-" && isTerminal {
-				return errors.New("a capture is not text: redirect standard output to a file, and with kubectl exec leave out -t")
+				return errors.New("a capture is not text: redirect standard output to a file, " +
+					"and with kubectl exec leave out -t")
 			}
 			// Nothing is written until all is read, so a failure leaves an earlier file as it was.
 			var archive bytes.Buffer
@@ -61,7 +63,8 @@ func captureCommand() *cobra.Command {
 func asksAgent(command *cobra.Command, socket string) bool {
 	given := command.Flags().Changed
 	_, err := os.Stat(socket)
-	return given("debug-socket") || err == nil && !slices.ContainsFunc([]string{"from", "host-root", "kubelet-root"}, given)
+	namesSource := slices.ContainsFunc([]string{"from", "host-root", "kubelet-root"}, given)
+	return given("debug-socket") || err == nil && !namesSource
 }
 
 func captureAgent(command *cobra.Command, socket string, archive *bytes.Buffer) error {

@@ -20,16 +20,19 @@ type placeFlags struct {
 
 func (f *placeFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "kubeconfig `file`; in a pod, the service account is used")
-	flags.StringVar(&f.place.NodeName, "node-name", os.Getenv("NODE_NAME"), "`name` of this machine's Node ($NODE_NAME)")
+	flags.StringVar(&f.place.NodeName, "node-name", os.Getenv("NODE_NAME"),
+		"`name` of this machine's Node ($NODE_NAME)")
 	flags.StringVar(&f.place.HostRoot, "host-root", "/", "`directory` that holds the host's sys/ and proc/")
 	flags.StringVar(&f.place.Socket, "pod-resources-socket", os.Getenv("NUMASCOUT_POD_RESOURCES_SOCKET"),
-		"the kubelet's PodResources `socket` ($NUMASCOUT_POD_RESOURCES_SOCKET, else pod-resources/kubelet.sock in its root)")
+		"the kubelet's PodResources `socket` ($NUMASCOUT_POD_RESOURCES_SOCKET, "+
+			"else pod-resources/kubelet.sock in its root)")
 	addKubeletFlags(flags, &f.place.Kubelet)
 }
 
 func (f *placeFlags) resolve() agent.Place {
 	place := f.place
-	place.Kubelet, place.Socket = place.Kubelet.WithDefaults(), cmp.Or(place.Socket, podresources.SocketPath(place.Kubelet.Root))
+	place.Kubelet = place.Kubelet.WithDefaults()
+	place.Socket = cmp.Or(place.Socket, podresources.SocketPath(place.Kubelet.Root))
 	return place
 }
 

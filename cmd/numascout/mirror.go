@@ -14,7 +14,8 @@ func mirrorCommand() *cobra.Command {
 		check bool
 	)
 	command := &cobra.Command{
-		Use: "mirror --to FOLDER", Short: "Copy what the agent needs, and no secret, out of the kubelet's root", Args: cobra.NoArgs,
+		Use: "mirror --to DIRECTORY", Args: cobra.NoArgs,
+		Short: "Copy what the agent needs, and no secret, out of the kubelet's root",
 		Example: `  numascout mirror --kubelet-root /var/lib/kubelet --to /mirror
   numascout run --kubelet-root /mirror --pod-resources-socket /pod-resources/kubelet.sock`,
 		RunE: func(command *cobra.Command, _ []string) error {
@@ -25,8 +26,9 @@ func mirrorCommand() *cobra.Command {
 		},
 	}
 	addKubeletFlags(command.Flags(), &from)
-	command.Flags().StringVar(&to, "to", "", "the `folder` to keep in step")
-	command.Flags().BoolVar(&check, "check", false, "copy nothing, and fail unless a mirror has filled the folder; for a startup probe")
+	command.Flags().StringVar(&to, "to", "", "the `directory` to keep in step")
+	command.Flags().BoolVar(&check, "check", false,
+		"copy nothing, and fail unless a mirror has filled the directory; for a startup probe")
 	cobra.CheckErr(command.MarkFlagRequired("to"))
 	return command
 }

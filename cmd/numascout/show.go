@@ -30,7 +30,8 @@ type sourceFlags struct {
 
 func (f *sourceFlags) add(command *cobra.Command) {
 	f.placeFlags.add(command.Flags())
-	command.Flags().StringVar(&f.from, "from", "", "read this `capture`, a directory or a .tar.gz, and not this machine")
+	command.Flags().StringVar(&f.from, "from", "",
+		"read this `capture`, a directory or a .tar.gz, and not this machine")
 	command.Flags().StringVar(&f.configFile, "config", os.Getenv("NUMASCOUT_CONFIG"),
 		"the agent's configuration `file`, for its kubeletFlags ($NUMASCOUT_CONFIG)")
 }
@@ -81,7 +82,8 @@ func statedFlags(path string, node *podresources.Node) (podresources.KubeletFlag
 		return podresources.KubeletFlags{}, err
 	}
 	if file.NeedsLabels() && node.UID == "" {
-		return podresources.KubeletFlags{}, fmt.Errorf("configuration %s selects nodes by label: pass --kubeconfig", path)
+		err := fmt.Errorf("configuration %s selects nodes by label: pass --kubeconfig", path)
+		return podresources.KubeletFlags{}, err
 	}
 	resolved, err := file.Resolve(node.Name, node.Labels, time.Now())
 	return resolved.Settings.KubeletFlags, err

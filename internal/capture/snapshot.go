@@ -61,7 +61,8 @@ func ReadSnapshot(capture fs.FS) (snapshot Snapshot, err error) {
 		err = json.Unmarshal(notes, &snapshot.Notes)
 	}
 	if err != nil {
-		return snapshot, fmt.Errorf("the capture is damaged: %s: %w; take it again with numascout capture", notesFile, err)
+		return snapshot, fmt.Errorf("the capture is damaged: %s: %w; take it again with numascout capture",
+			notesFile, err)
 	}
 	return snapshot, nil
 }
@@ -97,7 +98,8 @@ func (s Snapshot) observe(now time.Time) (seen report.Observation, err error) {
 	}
 	seen.Machine.ResourceControl = s.Notes.ResourceControl
 	recording := s.Kubelet
-	seen.PodResources, seen.PodResourcesProblem = recording.Answers(), cmp.Or(s.Notes.AnswersProblem, "the capture has no answers of a kubelet")
+	seen.PodResources = recording.Answers()
+	seen.PodResourcesProblem = cmp.Or(s.Notes.AnswersProblem, "the capture has no answers of a kubelet")
 	seen.Checkpoints, seen.Config = recording.Checkpoints, recording.Config.ObservedConfig
 	seen.Config.Problem = cmp.Or(s.Notes.ConfigProblem, seen.Config.Problem)
 	seen.Pods, seen.PodsSynced = recording.Pods, recording.Pods != nil

@@ -31,7 +31,8 @@ func (s Settings) validate() error {
 	}
 	for _, kind := range s.Findings.Silenced {
 		if !slices.Contains(audit.Kinds(), kind) {
-			return fmt.Errorf("findings.silenced has %.60q, which is no kind of finding: choose from %v", kind, audit.Kinds())
+			return fmt.Errorf("findings.silenced has %.60q, which is no kind of finding: choose from %v",
+				kind, audit.Kinds())
 		}
 	}
 	if percent := s.NodeMetrics.ThresholdPercent; percent < 1 || percent > 100 {
@@ -50,7 +51,8 @@ func (s Settings) validate() error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Plugins.Priorities)) {
 		if !codec.IsPluginName(name) {
-			return fmt.Errorf("plugins.priorities has %.100q, which no plugin can be called: give the name that `numascout status` shows", name)
+			return fmt.Errorf("plugins.priorities has %.100q, which no plugin can be called: "+
+				"give the name that `numascout status` shows", name)
 		}
 	}
 	return nil
@@ -58,10 +60,12 @@ func (s Settings) validate() error {
 
 func validateDeviceZone(resource kubelet.Resource, zoneType cnr.ZoneType) error {
 	if !strings.Contains(string(resource), "/") || len(validation.IsQualifiedName(string(resource))) > 0 {
-		return fmt.Errorf("deviceZones has %.100q, which is no device plugin's resource: give a name such as nvidia.com/gpu", resource)
+		return fmt.Errorf("deviceZones has %.100q, which is no device plugin's resource: "+
+			"give a name such as nvidia.com/gpu", resource)
 	}
 	if !codec.IsDeviceType(zoneType) {
-		return fmt.Errorf("deviceZones maps %s to %.60q, which cannot be the type of a device's zone: give a word such as GPU, NIC or FPGA", resource, zoneType)
+		return fmt.Errorf("deviceZones maps %s to %.60q, which cannot be the type of a device's zone: "+
+			"give a word such as GPU, NIC or FPGA", resource, zoneType)
 	}
 	return nil
 }

@@ -67,7 +67,8 @@ func allowList(from podresources.Paths) []*entry {
 			content: func() ([]byte, error) { return podresources.TrimmedConfig(from) },
 		},
 		{
-			name: filepath.Join("pki", "kubelet.crt"), sources: podresources.CertificatePaths(from), moreSources: configPaths,
+			name:    filepath.Join("pki", "kubelet.crt"),
+			sources: podresources.CertificatePaths(from), moreSources: configPaths,
 			content: func() ([]byte, error) { return podresources.ServingCertificates(from) },
 		},
 	}
@@ -153,7 +154,8 @@ func (e *entry) sync(target string) error {
 	fresh := slices.ContainsFunc(versions, func(version fs.FileInfo) bool {
 		return version != nil && time.Since(version.ModTime()) < 2*pollInterval
 	})
-	if !changed && !fresh {
+	// A file that could not be read may become readable without a new version.
+	if !changed && !fresh && e.problem == "" {
 		return nil
 	}
 	content, readErr := e.content()
