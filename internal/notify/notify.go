@@ -1,5 +1,5 @@
-// Package notify turns inotify events into a wake-up. It only ever makes things sooner: its
-// users also poll, since some changes have no event and inotify can run out.
+// Package notify wakes a loop when there is work for it. A Signal is the wake-up itself, and a
+// Watcher sends one when files change.
 package notify
 
 import (
@@ -14,44 +14,50 @@ import (
 	"github.com/fsnotify/fsnotify"
 )
 
-// Watcher watches folders that may come and go. Its methods are for one goroutine.
+// Watcher watches directories that may come and go. Its users must also poll, because some changes
+// have no inotify event and a node can run out of watches. Its methods are for one goroutine.
 type Watcher struct {
-	// Events has a value after one or more changes.
-	Events chan struct{}
+	// Events has a wake-up pending after one or more changes.
+	Events Signal
 
 	matters func(path string) bool
 	inotify *fsnotify.Watcher
 	relay   sync.WaitGroup
 }
 
-// New returns a Watcher of no folders that wakes for the files that matter.
+// New returns a Watcher that reports changes to the files that matter. It watches nothing yet.
 func New(matters func(path string) bool) *Watcher {
-	return &Watcher{Events: make(chan struct{}, 1), matters: matters}
+	return &Watcher{Events: NewSignal(), matters: matters}
 }
 
-// Watch adds those of the folders that exist and are not watched. It is called on every poll,
-// which brings back the watch of a folder that was replaced.
-func (w *Watcher) Watch(folders ...string) (err error) {
+// Watch adds each directory that exists and is not watched yet. Call it on every poll: that brings
+// back the watch of a directory that was replaced.
+func (w *Watcher) Watch(dirs ...string) error {
 	if w.inotify == nil {
-		if w.inotify, err = fsnotify.NewWatcher(); err != nil {
+		inotify, err := fsnotify.NewWatcher()
+		if err != nil {
 			return explain(err)
 		}
+		w.inotify = inotify
 		w.relay.Go(w.forward)
 	}
+	var failure error
 	watched := w.inotify.WatchList()
-	for _, folder := range folders {
-		if !slices.Contains(watched, filepath.Clean(folder)) {
-			if addErr := w.inotify.Add(folder); addErr != nil && !errors.Is(addErr, fs.ErrNotExist) {
-				err = explain(addErr)
-			}
+	for _, dir := range dirs {
+		if slices.Contains(watched, filepath.Clean(dir)) {
+			continue
+		}
+		if err := w.inotify.Add(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			failure = explain(err)
 		}
 	}
-	return err
+	return failure
 }
 
 func explain(err error) error {
 	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EMFILE) {
-		return errors.New("the node has no inotify watches left, so changes take about a second: raise fs.inotify.max_user_watches and max_user_instances")
+		return errors.New("the node has no inotify watches left, so changes take about a second: " +
+			"raise fs.inotify.max_user_watches and max_user_instances")
 	}
 	return fmt.Errorf("watching for changes: %w; they take about a second instead", err)
 }
@@ -71,10 +77,7 @@ func (w *Watcher) forward() {
 				return
 			}
 		}
-		select {
-		case w.Events <- struct{}{}:
-		default:
-		}
+		w.Events.Send()
 	}
 }
 

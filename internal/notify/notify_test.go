@@ -10,15 +10,15 @@ import (
 	"github.com/numascout/numascout/test/fixture"
 )
 
-func TestAFolderThatComesGoesAndReturns(t *testing.T) {
-	folder := filepath.Join(t.TempDir(), "kubelet")
+func TestADirectoryThatComesGoesAndReturns(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "kubelet")
 	watcher := notify.New(func(path string) bool { return filepath.Base(path) == "state" })
 	defer watcher.Close()
 	for round := range 3 {
-		fixture.Must(t, watcher.Watch(folder)) // a missing folder is no error
-		name := filepath.Join(folder, "state")
+		fixture.Must(t, watcher.Watch(dir)) // a missing directory is no error
+		name := filepath.Join(dir, "state")
 		fixture.Eventually(t, "an event", func() error {
-			fixture.Must(t, watcher.Watch(folder))
+			fixture.Must(t, watcher.Watch(dir))
 			fixture.Write(t, name, []byte{byte(round)})
 			select {
 			case <-watcher.Events:
@@ -27,6 +27,6 @@ func TestAFolderThatComesGoesAndReturns(t *testing.T) {
 				return errors.New("none has come")
 			}
 		})
-		fixture.Must(t, os.RemoveAll(folder))
+		fixture.Must(t, os.RemoveAll(dir))
 	}
 }
