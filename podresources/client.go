@@ -13,7 +13,6 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
 	api "k8s.io/kubelet/pkg/apis/podresources/v1"
 
 	"github.com/numascout/numascout/kubelet"
@@ -21,14 +20,15 @@ import (
 
 const (
 	// The kubelet serves 100 calls a second with a burst of 10, shared by all its clients.
-	callsPerSecond, callBurst = 45, 5
+	callsPerSecond = 45
+	callBurst      = 5
 	// maxReplyBytes is above the 18 MB that a stuck pod's repeated DRA devices have caused.
 	maxReplyBytes = 32 << 20
-	// A call with no answer after hedgeAfter is made again beside the first. So a slow kubelet
-	// is waited for, and one call that hangs costs only that long.
-	hedgeAfter, maxAttempts = time.Second, 4
-	// offerLifetime spares the second call on the readings of one burst of events.
-	offerLifetime = 250 * time.Millisecond
+	// A call that misses its deadline is made once more, so that one lost call does not fail a reading.
+	callDeadline = 2 * time.Second
+	maxAttempts  = 2
+	// allocatableLifetime lets the readings of one burst of events share one GetAllocatableResources.
+	allocatableLifetime = 250 * time.Millisecond
 	// A fixed window turns off gRPC's bandwidth probes, which double the wake-ups of a call.
 	windowBytes = 1 << 20
 )
@@ -40,16 +40,12 @@ type Client struct {
 	conn    *grpc.ClientConn
 	dials   atomic.Int64
 
-	list      reply[api.ListPodResourcesResponse]
-	offer     reply[api.AllocatableResourcesResponse]
-	offerTime time.Time
-	answers   *kubelet.PodResources
-}
-
-// reply is the last answer to a call, and a digest that ignores its order.
-type reply[M any] struct {
-	message *M
-	digest  uint64
+	// The rest describes the last successful reading.
+	list        listReply
+	allocatable allocatableReply
+	resources   *kubelet.PodResources
+	// allocatableTime is when GetAllocatableResources last answered. It is zero after a failed reading.
+	allocatableTime time.Time
 }
 
 // NewClient returns a client that connects when it is first used.
@@ -60,12 +56,12 @@ func NewClient(socket string) *Client {
 // Connections counts the connections made. A new one means that the kubelet may have restarted.
 func (c *Client) Connections() int64 { return c.dials.Load() }
 
-// Replies returns the messages behind the last successful Read.
+// Replies returns the messages behind the last successful reading. They must not be changed.
 func (c *Client) Replies() (*api.ListPodResourcesResponse, *api.AllocatableResourcesResponse) {
-	return c.list.message, c.offer.message
+	return c.list.message, c.allocatable.message
 }
 
-// Close drops the connection. The next Read makes a new one.
+// Close drops the connection. The next reading makes a new one.
 func (c *Client) Close() {
 	if c.conn != nil {
 		_ = c.conn.Close() // fails only if it is closed already
@@ -73,35 +69,68 @@ func (c *Client) Close() {
 	}
 }
 
-// Read asks the kubelet. While its answers stay the same it returns the same pointer, and decodes
-// nothing. An error's text is one line for an operator, the same for as long as the fault lasts.
+// Read calls List and GetAllocatableResources. While the kubelet's replies stay the same, it decodes
+// nothing and returns the same pointer. An error's text is one line for an operator, and does not
+// change while the fault lasts.
 func (c *Client) Read(ctx context.Context) (*kubelet.PodResources, error) {
+	return c.read(ctx, time.Since(c.allocatableTime) > allocatableLifetime)
+}
+
+// ReadPods is Read in one call, for when a pod has come or gone: it calls List, and reuses the last
+// allocatable resources unless the kubelet may have restarted. Those also change when a device
+// plugin registers or a device's health changes, so the caller must still call Read regularly.
+func (c *Client) ReadPods(ctx context.Context) (*kubelet.PodResources, error) {
+	return c.read(ctx, c.allocatableTime.IsZero())
+}
+
+func (c *Client) read(ctx context.Context, wantAllocatable bool) (*kubelet.PodResources, error) {
 	if err := c.connect(); err != nil {
 		return nil, err
 	}
-	dials := c.Connections()
-	list, err := refresh(ctx, c, api.PodResourcesLister_List_FullMethodName, c.list)
-	offer := c.offer
-	// The offer is read second: a starting kubelet makes it before it lists pods. So an earlier one
-	// will do only if this very kubelet listed pods then.
-	if err == nil && (time.Since(c.offerTime) > offerLifetime || dials != c.Connections() || len(c.list.message.GetPodResources()) == 0) {
-		offer, err = refresh(ctx, c, api.PodResourcesLister_GetAllocatableResources_FullMethodName, c.offer)
-		c.offerTime = time.Now()
-	}
-	if err != nil {
-		c.offerTime = time.Time{}
+	if err := c.refresh(ctx, wantAllocatable); err != nil {
+		c.allocatableTime = time.Time{}
 		if code := status.Code(err); code == codes.Unavailable || code == codes.DeadlineExceeded {
-			c.Close() // and so gRPC's own back-off does not delay the next attempt
+			c.Close() // so that gRPC's own back-off does not delay the next attempt
 		}
 		return nil, c.explain(err)
 	}
-	if list != c.list || offer != c.offer {
-		if list != c.list {
-			dropRepeatedClaims(list.message)
-		}
-		c.list, c.offer, c.answers = list, offer, AnswersFromAPI(list.message, offer.message)
+	return c.resources, nil
+}
+
+// refresh changes the client's last reading only if every call succeeds.
+func (c *Client) refresh(ctx context.Context, wantAllocatable bool) error {
+	connections := c.Connections()
+	wire, err := c.call(ctx, api.PodResourcesLister_List_FullMethodName)
+	if err != nil {
+		return err
 	}
-	return c.answers, nil
+	list, err := c.list.next(wire)
+	if err != nil {
+		return err
+	}
+
+	// A starting kubelet knows its allocatable resources before it lists any pod. We therefore ask
+	// for them after List, and reuse an earlier reply only if this same kubelet listed pods then.
+	mayBeStarting := connections != c.Connections() || len(c.list.message.GetPodResources()) == 0
+	allocatable := c.allocatable
+	if wantAllocatable || mayBeStarting {
+		wire, err = c.call(ctx, api.PodResourcesLister_GetAllocatableResources_FullMethodName)
+		if err != nil {
+			return err
+		}
+		allocatable, err = c.allocatable.next(wire)
+		if err != nil {
+			return err
+		}
+		c.allocatableTime = time.Now()
+	}
+
+	if list.message != c.list.message || allocatable.message != c.allocatable.message {
+		c.list = list
+		c.allocatable = allocatable
+		c.resources = AnswersFromAPI(list.message, allocatable.message)
+	}
+	return nil
 }
 
 func (c *Client) connect() (err error) {
@@ -110,57 +139,39 @@ func (c *Client) connect() (err error) {
 	}
 	c.conn, err = grpc.NewClient("passthrough:///localhost",
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithStaticStreamWindowSize(windowBytes), grpc.WithStaticConnWindowSize(windowBytes),
+		grpc.WithStaticStreamWindowSize(windowBytes),
+		grpc.WithStaticConnWindowSize(windowBytes),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxReplyBytes), grpc.ForceCodecV2(wireCodec{})),
-		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
-			conn, err := new(net.Dialer).DialContext(ctx, "unix", c.socket)
-			if err == nil {
-				c.dials.Add(1)
-			}
-			return conn, err
-		}))
+		grpc.WithContextDialer(c.dial))
 	return err
 }
 
-func refresh[M any, P interface {
-	*M
-	proto.Message
-}](ctx context.Context, c *Client, method string, last reply[M]) (reply[M], error) {
-	wire, err := c.call(ctx, method)
-	if err != nil {
-		return last, err
+func (c *Client) dial(ctx context.Context, _ string) (net.Conn, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, "unix", c.socket)
+	if err == nil {
+		c.dials.Add(1)
 	}
-	fresh := reply[M]{new(M), digest(wire, P(nil).ProtoReflect().Descriptor())}
-	if last.message != nil && fresh.digest == last.digest {
-		return last, nil
-	}
-	return fresh, proto.Unmarshal(wire, P(fresh.message))
+	return conn, err
 }
 
-// call returns the reply's bytes.
-func (c *Client) call(ctx context.Context, method string) ([]byte, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	type result struct {
-		wire []byte
-		err  error
-	}
-	results := make(chan result, maxAttempts)
-	conn := c.conn
+// call returns the encoded reply.
+func (c *Client) call(ctx context.Context, method string) (wire []byte, err error) {
 	for range maxAttempts {
-		if err := c.limiter.Wait(ctx); err != nil {
-			return nil, err
-		}
-		go func() {
-			var wire []byte
-			err := conn.Invoke(ctx, method, nil, &wire)
-			results <- result{wire, err}
-		}()
-		select {
-		case first := <-results:
-			return first.wire, first.err
-		case <-time.After(hedgeAfter):
+		wire, err = c.callOnce(ctx, method)
+		if status.Code(err) != codes.DeadlineExceeded {
+			break
 		}
 	}
-	return nil, status.Error(codes.DeadlineExceeded, "no answer")
+	return wire, err
+}
+
+func (c *Client) callOnce(ctx context.Context, method string) ([]byte, error) {
+	if err := c.limiter.Wait(ctx); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, callDeadline)
+	defer cancel()
+	var wire []byte
+	err := c.conn.Invoke(ctx, method, nil, &wire)
+	return wire, err
 }

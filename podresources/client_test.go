@@ -2,6 +2,8 @@ package podresources
 
 import (
 	"context"
+	"fmt"
+	"reflect"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -73,6 +75,115 @@ func TestOneHungCallDoesNotFailTheReading(t *testing.T) {
 	fixture.Expect(t, "pods", 2, len(read().Pods))
 }
 
+func TestASlowKubeletIsWaitedFor(t *testing.T) {
+	t.Parallel()
+	fake, read := startClient(t)
+	fake.Inject(fakekubelet.Fault{List: func(*api.ListPodResourcesResponse) {
+		time.Sleep(1100 * time.Millisecond)
+	}})
+	fixture.Expect(t, "pods", 2, len(read().Pods))
+}
+
+func TestReadPodsMakesOneCallUnlessTheKubeletMayHaveRestarted(t *testing.T) {
+	fake := fakekubelet.New(t, twoPods(kubelet.NewIDSet(1), kubelet.NewIDSet(2)))
+	fake.Start()
+	client := NewClient(fake.Socket())
+	defer client.Close()
+	expectCalls := func(when string, want int64) *kubelet.PodResources {
+		before := fake.Calls.Load()
+		resources, err := client.ReadPods(t.Context())
+		fixture.Must(t, err)
+		fixture.Expect(t, "calls "+when, want, fake.Calls.Load()-before)
+		return resources
+	}
+	expectCalls("at first", 2)
+
+	fake.ChangeSilently(func(books *fakekubelet.Books) { books.Pods = books.Pods[:1] })
+	resources := expectCalls("after a pod has gone", 1)
+	fixture.Expect(t, "pods", 1, len(resources.Pods))
+	fixture.Expect(t, "allocatable CPUs", "1-2", resources.CPUs.String())
+
+	client.Close()
+	fake.Inject(fakekubelet.Starting())
+	expectCalls("on a new connection", 2)
+	fake.Inject(fakekubelet.Fault{})
+	fixture.Expect(t, "allocatable CPUs", "1-2", expectCalls("after an empty List", 2).CPUs.String())
+
+	fake.Inject(fakekubelet.Fault{Before: func(context.Context) error { return context.Canceled }})
+	if _, err := client.ReadPods(t.Context()); err == nil {
+		t.Fatal("a failed call gave no error")
+	}
+	fake.Inject(fakekubelet.Fault{})
+	expectCalls("after an error", 2)
+}
+
+// encodedList is a reply in which each pod has CPUs and memory, and the first pod has the given CPU.
+func encodedList(tb testing.TB, pods, firstCPU int) []byte {
+	var books fakekubelet.Books
+	for i := range pods {
+		container := kubelet.ContainerAssignment{
+			Name:   "app",
+			CPUs:   kubelet.NewIDSet(i%100+2, i%100+102),
+			Memory: []kubelet.MemoryBlock{{Resource: kubelet.Memory, Bytes: 1 << 30, NUMA: kubelet.NewIDSet(0)}},
+		}
+		if i == 0 {
+			container.CPUs = kubelet.NewIDSet(firstCPU)
+		}
+		name := fmt.Sprint("pod-", i)
+		books.Pods = append(books.Pods, fakekubelet.Pod{
+			Namespace: "ns", Name: name, UID: name, Containers: []kubelet.ContainerAssignment{container},
+		})
+	}
+	wire, err := proto.Marshal(books.List())
+	fixture.Must(tb, err)
+	return wire
+}
+
+func TestOnlyChangedPodsAreDecoded(t *testing.T) {
+	before, err := listReply{}.next(encodedList(t, 5, 0))
+	fixture.Must(t, err)
+	after, err := before.next(encodedList(t, 5, 1))
+	fixture.Must(t, err)
+	fixture.Expect(t, "pods", 5, len(after.message.PodResources))
+	for _, pod := range after.message.PodResources {
+		fixture.Expect(t, pod.Name+" is reused", pod.Name != "pod-0", slices.Contains(before.message.PodResources, pod))
+	}
+}
+
+// BenchmarkList compares the digest with the baseline of decoding every reply.
+func BenchmarkList(b *testing.B) {
+	for _, pods := range []int{110, 1100} {
+		same := encodedList(b, pods, 0)
+		changed := encodedList(b, pods, 1)
+		last, err := listReply{}.next(encodedList(b, pods, 0))
+		fixture.Must(b, err)
+		resources := AnswersFromAPI(last.message, nil)
+		run := func(name string, read func()) {
+			b.Run(fmt.Sprint(pods, "pods/", name), func(b *testing.B) {
+				b.ReportAllocs()
+				for b.Loop() {
+					read()
+				}
+			})
+		}
+		run("baseline", func() {
+			var list api.ListPodResourcesResponse
+			if proto.Unmarshal(same, &list) != nil || !reflect.DeepEqual(resources, AnswersFromAPI(&list, nil)) {
+				b.Error("the same reply gave other resources")
+			}
+		})
+		run("unchanged", func() { _, _ = last.next(same) })
+		run("one pod changed", func() {
+			next, _ := last.next(changed)
+			AnswersFromAPI(next.message, nil)
+		})
+		run("every pod changed", func() {
+			next, _ := listReply{}.next(changed)
+			AnswersFromAPI(next.message, nil)
+		})
+	}
+}
+
 func TestRepeatedClaimsAreNotKept(t *testing.T) {
 	container := &api.ContainerResources{Name: "app"}
 	for i := range 1000 {
@@ -123,9 +234,12 @@ func FuzzDigest(f *testing.F) {
 		list := &api.ListPodResourcesResponse{}
 		descriptor := list.ProtoReflect().Descriptor()
 		digest(wire, descriptor)
+		reply, err := listReply{}.next(wire)
 		if proto.Unmarshal(wire, list) != nil {
 			return
 		}
+		fixture.Must(t, err)
+		fixture.Expect(t, "resources", AnswersFromAPI(list, nil), AnswersFromAPI(reply.message, nil))
 		ordered, _ := proto.Marshal(list)
 		answers := AnswersFromAPI(list, nil)
 		slices.Reverse(list.PodResources)

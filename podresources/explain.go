@@ -18,7 +18,7 @@ func (c *Client) explain(err error) error {
 	case code == codes.ResourceExhausted:
 		return errors.New("the kubelet's rate limit is used up: find the other PodResources client on this node that calls it so often")
 	case code == codes.DeadlineExceeded:
-		return fmt.Errorf("the kubelet gave no answer in %s: read its log", maxAttempts*hedgeAfter)
+		return fmt.Errorf("the kubelet gave no answer in %s: read its log", maxAttempts*callDeadline)
 	case code != codes.Unavailable:
 		return fmt.Errorf("calling the kubelet's PodResources API: %.200s; read its log", text)
 	}
