@@ -2,7 +2,6 @@ package capture
 
 import (
 	"archive/tar"
-	"bufio"
 	"compress/gzip"
 	"errors"
 	"fmt"
@@ -10,144 +9,172 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"strings"
+	"syscall"
 )
 
-// maxPathBytes bounds an entry's name and a link's target.
-const maxPathBytes = 1024
-
-func openArchive(name string) (*Capture, error) {
-	file, err := os.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	files, err := unpack(file, limits{MaxBytes, MaxFileBytes, MaxEntries})
-	if err != nil {
-		return nil, err
-	}
-	return &Capture{FS: files, close: func() error { return nil }}, nil
-}
+const (
+	// maxPathBytes bounds an entry's name and a link's target.
+	maxPathBytes  = 1024
+	tempDirRemedy = "set TMPDIR to a writable directory with room to unpack the archive"
+)
 
 type limits struct {
-	bytes, fileBytes int64
-	entries          int
+	bytes     int64
+	fileBytes int64
+	entries   int
 }
 
-// unpacker builds a tree in memory, within limits.
+// unpacker writes an archive's entries below a root, which no name or link can lead out of.
+// Owners, modes and times in the archive are ignored.
 type unpacker struct {
-	limits  limits
-	tree    memoryFS
+	root   *os.Root
+	limits limits
+	// dirs has the directories made so far.
+	dirs    map[string]bool
 	bytes   int64
 	entries int
 }
 
-func unpack(compressed io.Reader, limits limits) (fs.FS, error) {
-	plain, err := gzip.NewReader(bufio.NewReader(compressed))
+// unpack writes a .tar.gz into an empty directory.
+func unpack(compressed io.Reader, dir string, limits limits) error {
+	plain, err := gzip.NewReader(compressed)
 	if err != nil {
-		return nil, errors.New("it is not a .tar.gz: " + remedy)
+		return errors.New("it is not a .tar.gz: " + remedy)
 	}
-	u := unpacker{limits: limits, tree: memoryFS{newFolder(".")}}
-	// Headers count too: tar reads extended ones without showing them.
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	u := unpacker{root: root, limits: limits, dirs: map[string]bool{".": true}}
+	// The stream is limited as well as the files, because tar reads extended headers without showing them.
 	stream := &io.LimitedReader{R: plain, N: limits.bytes + 1}
-	if err = u.addAll(tar.NewReader(stream)); err == nil {
-		_, err = io.Copy(io.Discard, stream) // gzip's checksum is at the very end
-		err = damaged(err)
-	}
+	err = u.addAll(stream)
 	if stream.N == 0 {
-		return nil, u.tooLarge()
-	} else if err != nil {
-		return nil, err
+		return u.tooLarge()
 	}
-	top, err := findTop(u.tree)
-	if err != nil {
-		return nil, err
-	}
-	root, err := u.tree.find("open", top, true)
-	return memoryFS{root}, err
+	return err
 }
 
-func damaged(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("it is damaged or not a .tar.gz (%w): %s", err, remedy)
-}
-
-func (u *unpacker) tooLarge() error {
-	return fmt.Errorf("it unpacks to more than the limit of %d MiB, or %d MiB a file: %s", u.limits.bytes>>20, u.limits.fileBytes>>20, remedy)
-}
-
-func (u *unpacker) addAll(archive *tar.Reader) error {
+func (u *unpacker) addAll(stream io.Reader) error {
+	archive := tar.NewReader(stream)
 	for {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
+			break
+		}
+		if err != nil {
 			return damaged(err)
 		}
 		if err := u.add(header, archive); err != nil {
 			return err
 		}
-		if u.entries++; u.entries > u.limits.entries {
+		u.entries++
+		if u.entries > u.limits.entries {
 			return fmt.Errorf("it has more than the limit of %d entries: %s", u.limits.entries, remedy)
 		}
 	}
+	// gzip checks its checksum only at the very end of the stream.
+	if _, err := io.Copy(io.Discard, stream); err != nil {
+		return damaged(err)
+	}
+	return nil
 }
 
 func (u *unpacker) add(header *tar.Header, content io.Reader) error {
 	name := path.Clean(header.Name)
-	if len(name) > maxPathBytes || len(header.Linkname) > maxPathBytes {
-		return fmt.Errorf("its entry %.60q has a path longer than the limit of %d bytes: %s", name, maxPathBytes, remedy)
-	} else if !fs.ValidPath(name) {
-		return fmt.Errorf("its entry %.60q is not a path inside the archive: %s", name, remedy)
+	switch {
+	case len(name) > maxPathBytes || len(header.Linkname) > maxPathBytes:
+		return badEntry(name, fmt.Sprintf("has a path longer than the limit of %d bytes", maxPathBytes))
+	case !fs.ValidPath(name):
+		return badEntry(name, "is not a path inside the archive")
+	case header.Typeflag == tar.TypeLink && path.Clean(header.Linkname) == name:
+		return nil // this is how GNU tar stores a file that it was given twice
 	}
-	added := &entry{name: path.Base(name)}
-	switch header.Typeflag {
-	case tar.TypeDir:
-		_, err := u.makeFolder(name)
+	if err := u.makeParents(name); err != nil {
 		return err
+	}
+	if header.Typeflag == tar.TypeDir {
+		return u.makeDir(name)
+	}
+	if u.dirs[name] {
+		return badEntry(name, "is both a directory and a file")
+	}
+	// A later entry replaces an earlier one of the same name. If this fails, so does the next step.
+	_ = u.root.Remove(name)
+
+	switch header.Typeflag {
 	case tar.TypeSymlink:
-		added.mode, added.data = fs.ModeSymlink, []byte(header.Linkname)
+		return unpackError(name, u.root.Symlink(header.Linkname, name))
 	case tar.TypeLink:
-		original, err := u.tree.find("link", path.Clean(header.Linkname), false)
-		if err != nil || original.IsDir() {
-			return fmt.Errorf("its entry %.60q is a hard link to no file inside the archive: %s", name, remedy)
+		original := path.Clean(header.Linkname)
+		if info, err := u.root.Lstat(original); err != nil || info.IsDir() {
+			return badEntry(name, "is a hard link to no file inside the archive")
 		}
-		added.mode, added.data = original.mode, original.data
+		return unpackError(name, u.root.Link(original, name))
 	case tar.TypeReg, tar.TypeGNUSparse:
-		// A sparse file takes more room than its part of the stream.
-		if u.bytes += header.Size; header.Size > u.limits.fileBytes || u.bytes > u.limits.bytes {
+		// Sizes are summed here too, because a sparse file takes more room than its part of the stream.
+		u.bytes += header.Size
+		if header.Size > u.limits.fileBytes || u.bytes > u.limits.bytes {
 			return u.tooLarge()
 		}
-		added.data = make([]byte, header.Size)
-		if _, err := io.ReadFull(content, added.data); err != nil {
+		data, err := io.ReadAll(content)
+		if err != nil {
 			return damaged(err)
 		}
+		return unpackError(name, u.root.WriteFile(name, data, 0o600))
 	default:
-		return nil // devices and pipes
+		return nil // devices and pipes are left out
 	}
-	parent, err := u.makeFolder(path.Dir(name))
-	if err == nil && name != "." {
-		parent.children[added.name] = added
-	}
-	return err
 }
 
-// makeFolder follows no link: an entry below one is how archives try to get out.
-func (u *unpacker) makeFolder(name string) (*entry, error) {
-	folder := u.tree.root
-	for part := range strings.SplitSeq(name, "/") {
-		if part == "." {
-			continue
-		}
-		if folder.children[part] == nil {
-			folder.children[part] = newFolder(part)
-			u.entries++
-		}
-		if folder = folder.children[part]; !folder.IsDir() {
-			return nil, fmt.Errorf("its entry %.60q is not a folder inside the archive, yet has entries: %s", name, remedy)
-		}
+// makeParents makes the directories that an entry's name implies. They count towards the limit.
+func (u *unpacker) makeParents(name string) error {
+	parent := path.Dir(name)
+	if u.dirs[parent] {
+		return nil
 	}
-	return folder, nil
+	if err := u.makeParents(parent); err != nil {
+		return err
+	}
+	u.entries++
+	return u.makeDir(parent)
+}
+
+// makeDir refuses a name that is already a file or a link, so no entry is written through a link.
+func (u *unpacker) makeDir(name string) error {
+	if u.dirs[name] {
+		return nil
+	}
+	u.dirs[name] = true
+	err := u.root.Mkdir(name, 0o700)
+	if errors.Is(err, fs.ErrExist) {
+		return badEntry(name, "is not a directory inside the archive, yet has entries")
+	}
+	return unpackError(name, err)
+}
+
+// unpackError tells a full disk from an entry that no file system would take.
+func unpackError(name string, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT):
+		return fmt.Errorf("%s is full: %s", os.TempDir(), tempDirRemedy)
+	default:
+		return badEntry(name, fmt.Sprintf("cannot be unpacked (%v)", errors.Unwrap(err)))
+	}
+}
+
+func badEntry(name, problem string) error {
+	return fmt.Errorf("its entry %.60q %s: %s", name, problem, remedy)
+}
+
+func damaged(err error) error {
+	return fmt.Errorf("it is damaged or not a .tar.gz (%w): %s", err, remedy)
+}
+
+func (u *unpacker) tooLarge() error {
+	return fmt.Errorf("it unpacks to more than the limit of %d MiB, or %d MiB a file: %s",
+		u.limits.bytes>>20, u.limits.fileBytes>>20, remedy)
 }

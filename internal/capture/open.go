@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,21 +15,21 @@ import (
 const (
 	// MaxBytes bounds an archive once unpacked.
 	MaxBytes = 256 << 20
-	// MaxFileBytes bounds each file, in a folder too.
+	// MaxFileBytes bounds each file, in an archive or a directory.
 	MaxFileBytes = 64 << 20
-	// MaxEntries bounds the files, folders and links of an archive.
+	// MaxEntries bounds the files, directories and links of an archive.
 	MaxEntries = 200_000
 )
 
 // Format is the version of the archives that Write makes. It rises only when an older reader
-// would draw a wrong conclusion from one.
+// would draw a wrong conclusion from a newer archive.
 const Format = 1
 
 const (
 	manifestFile = "capture.json"
-	// maxWrappers bounds the folders that may lie around sys/.
+	// maxWrappers bounds how deep below the top of a capture we look for sys/.
 	maxWrappers = 3
-	remedy      = "give a folder or a .tar.gz that holds sys/, such as `numascout capture -o FILE` writes"
+	remedy      = "give a directory or a .tar.gz that holds sys/, such as `numascout capture -o FILE` writes"
 )
 
 type manifest struct {
@@ -38,45 +39,91 @@ type manifest struct {
 // Capture is an open capture.
 type Capture struct {
 	// FS holds sys/, and maybe proc/ and kubelet/. No path or link leads out of it.
-	FS    fs.FS
-	close func() error
+	FS fs.FS
+
+	root *os.Root
+	// tempDir is where an archive was unpacked. It is empty for a capture that is a directory.
+	tempDir string
 }
 
-// Open opens a folder or a .tar.gz. An archive is read into memory, so nothing is written.
-func Open(name string) (*Capture, error) {
-	capture, err := open(name)
-	if err != nil {
-		if pathErr, ok := errors.AsType[*fs.PathError](err); ok && pathErr.Path == name {
-			err = fmt.Errorf("%w: %s", pathErr.Err, remedy)
-		}
-		return nil, fmt.Errorf("opening capture %q: %w", name, err)
+// Open is OpenContext for a caller that cannot be interrupted.
+func Open(name string) (*Capture, error) { return OpenContext(context.Background(), name) }
+
+// OpenContext opens a directory or a .tar.gz. An archive is unpacked into a private directory under
+// $TMPDIR, which Close removes. On an error, or if the context ends first, nothing is left behind.
+func OpenContext(ctx context.Context, name string) (*Capture, error) {
+	capture := &Capture{}
+	err := capture.open(ctx, name)
+	if err == nil {
+		return capture, nil
 	}
-	return capture, nil
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok && pathErr.Path == name {
+		err = fmt.Errorf("%w: %s", pathErr.Err, remedy)
+	}
+	return nil, fmt.Errorf("opening capture %q: %w", name, errors.Join(err, capture.Close()))
 }
 
-// Close releases the capture.
-func (c *Capture) Close() error { return c.close() }
-
-func open(name string) (*Capture, error) {
-	info, err := os.Stat(name)
-	if err != nil {
-		return nil, err
+// Close releases the capture, and removes whatever was unpacked for it.
+func (c *Capture) Close() error {
+	var err error
+	if c.root != nil {
+		err = c.root.Close()
 	}
-	opener := openArchive
+	if c.tempDir != "" {
+		err = errors.Join(err, os.RemoveAll(c.tempDir))
+	}
+	return err
+}
+
+func (c *Capture) open(ctx context.Context, name string) error {
+	file, err := os.Open(name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
 	if info.IsDir() {
-		opener = openFolder
+		return c.openDirectory(name)
 	}
-	capture, err := opener(name)
+	c.tempDir, err = os.MkdirTemp("", "numascout-capture-")
 	if err != nil {
-		return nil, err
+		return fmt.Errorf("%w: %s", err, tempDirRemedy)
 	}
-	if err := checkFormat(capture.FS); err != nil {
-		return nil, errors.Join(err, capture.Close())
+	// Closing the file ends the unpacking, even while it waits for a pipe.
+	stop := context.AfterFunc(ctx, func() { file.Close() })
+	defer stop()
+	err = unpack(file, c.tempDir, limits{bytes: MaxBytes, fileBytes: MaxFileBytes, entries: MaxEntries})
+	if ctx.Err() != nil {
+		return ctx.Err()
 	}
-	return capture, nil
+	if err != nil {
+		return err
+	}
+	return c.openDirectory(c.tempDir)
 }
 
-// findTop returns the folder that holds sys/, looking inside any that merely wrap it.
+func (c *Capture) openDirectory(name string) error {
+	outer, err := os.OpenRoot(name)
+	if err != nil {
+		return err
+	}
+	defer outer.Close()
+	top, err := findTop(outer.FS())
+	if err != nil {
+		return err
+	}
+	c.root, err = outer.OpenRoot(top)
+	if err != nil {
+		return err
+	}
+	c.FS = guardedFS{c.root.FS()}
+	return checkFormat(c.FS)
+}
+
+// findTop returns the directory that holds sys/. It looks inside directories that merely wrap it.
 func findTop(files fs.FS) (string, error) {
 	top := "."
 	for range maxWrappers + 1 {
@@ -84,24 +131,25 @@ func findTop(files fs.FS) (string, error) {
 		if err != nil {
 			return "", fmt.Errorf("%w: %s", err, remedy)
 		}
-		var folders []string
+		var dirs []string
 		for _, entry := range entries {
-			if entry.IsDir() && !strings.HasPrefix(entry.Name(), ".") {
-				if entry.Name() == "sys" {
-					return top, nil
-				}
-				folders = append(folders, entry.Name())
+			if !entry.IsDir() || strings.HasPrefix(entry.Name(), ".") {
+				continue
 			}
+			if entry.Name() == "sys" {
+				return top, nil
+			}
+			dirs = append(dirs, entry.Name())
 		}
-		if len(folders) != 1 {
+		if len(dirs) != 1 {
 			break
 		}
-		top = path.Join(top, folders[0])
+		top = path.Join(top, dirs[0])
 	}
-	return "", errors.New("it has no sys/ folder: " + remedy)
+	return "", errors.New("it has no sys/ directory: " + remedy)
 }
 
-// checkFormat lets a capture without a manifest pass: any copy of /sys is one.
+// checkFormat accepts a capture without a manifest, because any copy of /sys is a capture.
 func checkFormat(files fs.FS) error {
 	data, err := fs.ReadFile(files, manifestFile)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -115,7 +163,36 @@ func checkFormat(files fs.FS) error {
 		return fmt.Errorf("its %s is damaged (%w): make the capture again", manifestFile, err)
 	}
 	if found.Format > Format {
-		return fmt.Errorf("it has format %d, and this numascout reads up to format %d: upgrade numascout", found.Format, Format)
+		return fmt.Errorf("it has format %d, and this numascout reads up to format %d: upgrade numascout",
+			found.Format, Format)
 	}
 	return nil
 }
+
+// guardedFS refuses to open pipes, devices and huge files, any of which would stall a reader.
+type guardedFS struct{ root fs.FS }
+
+// confinedFile hides the descriptor, with which a reader could open paths that os.Root has not checked.
+type confinedFile struct{ fs.ReadDirFile }
+
+func (f guardedFS) Open(name string) (fs.File, error) {
+	info, err := f.Stat(name)
+	switch {
+	case err != nil:
+		return nil, err
+	case !info.IsDir() && !info.Mode().IsRegular():
+		return nil, &fs.PathError{Op: "open", Path: name, Err: errors.New("not a regular file")}
+	case info.Size() > MaxFileBytes:
+		tooLarge := fmt.Errorf("larger than the limit of %d MiB", MaxFileBytes>>20)
+		return nil, &fs.PathError{Op: "open", Path: name, Err: tooLarge}
+	}
+	file, err := f.root.Open(name)
+	if listable, ok := file.(fs.ReadDirFile); ok && err == nil {
+		return confinedFile{listable}, nil
+	}
+	return file, err
+}
+
+func (f guardedFS) Stat(name string) (fs.FileInfo, error)  { return fs.Stat(f.root, name) }
+func (f guardedFS) Lstat(name string) (fs.FileInfo, error) { return fs.Lstat(f.root, name) }
+func (f guardedFS) ReadLink(name string) (string, error)   { return fs.ReadLink(f.root, name) }

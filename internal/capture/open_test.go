@@ -4,6 +4,9 @@ import (
 	"archive/tar"
 	"bytes"
 	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -15,7 +18,7 @@ import (
 	"github.com/numascout/numascout/test/fixture"
 )
 
-// tarball packs entries spelled "folder/", "file=content", "link->target" or "hard=>target".
+// tarball packs entries spelled "directory/", "file=content", "link->target" or "hard=>target".
 func tarball(tb testing.TB, entries ...string) []byte {
 	var packed bytes.Buffer
 	compressed := gzip.NewWriter(&packed)
@@ -55,9 +58,9 @@ func opened(tb testing.TB, name string) fs.FS {
 func TestOpenFindsSys(t *testing.T) {
 	for _, top := range []string{"", "./", "node-7/", "./bug/node-7/"} {
 		archive := saved(t, tarball(t, "./", "._junk=x", top+"sys/a/file=text", top+"sys/b/link->../a/file", top+"sys/hard=>"+top+"sys/a/file"))
-		folder := t.TempDir()
-		fixture.Write(t, filepath.Join(folder, top, "sys/b/link"), []byte("text"))
-		for _, name := range []string{archive, folder} {
+		dir := t.TempDir()
+		fixture.Write(t, filepath.Join(dir, top, "sys/b/link"), []byte("text"))
+		for _, name := range []string{archive, dir} {
 			if text, err := fs.ReadFile(opened(t, name), "sys/b/link"); string(text) != "text" {
 				t.Errorf("under %q: got %q, %v", top, text, err)
 			}
@@ -70,6 +73,7 @@ func TestOpenRefusesInOneLine(t *testing.T) {
 	good := tarball(t, "sys/file="+strings.Repeat("text", 100))
 	corrupt := bytes.Clone(good)
 	corrupt[len(corrupt)-6]++ // the checksum
+	temp := privateTempDir(t)
 	for _, c := range []struct{ name, cause string }{
 		{filepath.Join(t.TempDir(), "absent"), "no such file"},
 		{t.TempDir(), "no sys/"},
@@ -81,13 +85,17 @@ func TestOpenRefusesInOneLine(t *testing.T) {
 		{saved(t, tarball(t, "sys->/sys")), "no sys/"},
 		{saved(t, tarball(t, "sys/", "../x\n=x")), "not a path inside"},
 		{saved(t, tarball(t, "sys/", "/tmp/x=x")), "not a path inside"},
-		{saved(t, tarball(t, "sys/out->../..", "sys/out/x=x")), "not a folder inside"},
+		{saved(t, tarball(t, "sys/out->../..", "sys/out/x=x")), "not a directory inside"},
 		{saved(t, tarball(t, "sys/hard=>../x")), "hard link"},
+		{saved(t, tarball(t, "sys/a/", "sys/hard=>sys/a")), "hard link"},
+		{saved(t, tarball(t, "sys/a/", "sys/a->..")), "both a directory and a file"},
+		{saved(t, tarball(t, "sys/"+strings.Repeat("\n", 300)+"=x")), "name too long"},
 		{saved(t, tarball(t, "sys/"+strings.Repeat("a/", maxPathBytes))), "limit of 1024 bytes"},
 		{saved(t, tarball(t, "sys/", `capture.json={"format":2}`)), "format 2"},
 		{saved(t, tarball(t, "sys/", "capture.json=[")), "capture.json is damaged"},
 	} {
 		_, err := Open(c.name)
+		expectEntries(t, temp, 0)
 		if err == nil {
 			t.Errorf("want %q, got no error", c.cause)
 			continue
@@ -99,19 +107,99 @@ func TestOpenRefusesInOneLine(t *testing.T) {
 	}
 }
 
+// privateTempDir makes a new directory the place where archives are unpacked.
+func privateTempDir(t *testing.T) string {
+	dir := t.TempDir()
+	t.Setenv("TMPDIR", dir)
+	return dir
+}
+
+func expectEntries(t *testing.T, dir string, want int) {
+	t.Helper()
+	entries, err := os.ReadDir(dir)
+	fixture.Must(t, err)
+	fixture.Expect(t, "entries in "+dir, want, len(entries))
+}
+
+func TestCloseRemovesOnlyWhatWasUnpacked(t *testing.T) {
+	temp := privateTempDir(t)
+	capture, err := Open(saved(t, tarball(t, "top/sys/file=text")))
+	fixture.Must(t, err)
+	expectEntries(t, temp, 1)
+	fixture.Must(t, capture.Close())
+	expectEntries(t, temp, 0)
+
+	dir := t.TempDir()
+	fixture.Write(t, filepath.Join(dir, "sys", "file"), nil)
+	capture, err = Open(dir)
+	fixture.Must(t, err)
+	fixture.Must(t, capture.Close())
+	expectEntries(t, filepath.Join(dir, "sys"), 1)
+}
+
+func TestAnInterruptedOpenLeavesNothing(t *testing.T) {
+	temp := privateTempDir(t)
+	pipe := filepath.Join(t.TempDir(), "pipe")
+	fixture.Must(t, syscall.Mkfifo(pipe, 0o600))
+	ctx, interrupt := context.WithCancel(t.Context())
+	result := make(chan error)
+	go func() {
+		_, err := OpenContext(ctx, pipe)
+		result <- err
+	}()
+	writer, err := os.OpenFile(pipe, os.O_WRONLY, 0)
+	fixture.Must(t, err)
+	defer writer.Close()
+	_, err = writer.Write(tarball(t, "sys/file=text"))
+	fixture.Must(t, err)
+	fixture.Eventually(t, "the file to be unpacked", func() error {
+		if found, _ := filepath.Glob(filepath.Join(temp, "*", "sys", "file")); len(found) == 0 {
+			return fs.ErrNotExist
+		}
+		return nil
+	})
+	interrupt()
+	if err := <-result; !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+	expectEntries(t, temp, 0)
+}
+
+func TestAnUnusableTempDirIsNamed(t *testing.T) {
+	archive := saved(t, tarball(t, "sys/"))
+	t.Setenv("TMPDIR", filepath.Join(t.TempDir(), "absent"))
+	_, openErr := Open(archive)
+	fullErr := unpackError("sys/file", &fs.PathError{Op: "write", Err: syscall.ENOSPC})
+	for _, err := range []error{openErr, fullErr} {
+		if text := fmt.Sprint(err); !strings.Contains(text, "absent") || !strings.HasSuffix(text, tempDirRemedy) {
+			t.Errorf("got %s", text)
+		}
+	}
+}
+
+func TestALaterEntryReplacesAnEarlierOne(t *testing.T) {
+	archive := tarball(t, "sys/a=old", "sys/b->a", "sys/b=new", "sys/c=>sys/a", "sys/c=new", "sys/a=>sys/a")
+	files := opened(t, saved(t, archive))
+	for name, want := range map[string]string{"sys/a": "old", "sys/b": "new", "sys/c": "new"} {
+		text, err := fs.ReadFile(files, name)
+		fixture.Must(t, err)
+		fixture.Expect(t, name, want, string(text))
+	}
+}
+
 func TestNoLinkLeadsOutside(t *testing.T) {
 	outside := t.TempDir()
-	secret, folder := filepath.Join(outside, "secret"), filepath.Join(outside, "top")
+	secret, dir := filepath.Join(outside, "secret"), filepath.Join(outside, "top")
 	fixture.Write(t, secret, []byte("secret"))
-	fixture.Write(t, filepath.Join(folder, "sys", "huge"), nil)
-	fixture.Must(t, os.Truncate(filepath.Join(folder, "sys", "huge"), MaxFileBytes+1))
-	fixture.Must(t, syscall.Mkfifo(filepath.Join(folder, "sys", "pipe"), 0o600))
+	fixture.Write(t, filepath.Join(dir, "sys", "huge"), nil)
+	fixture.Must(t, os.Truncate(filepath.Join(dir, "sys", "huge"), MaxFileBytes+1))
+	fixture.Must(t, syscall.Mkfifo(filepath.Join(dir, "sys", "pipe"), 0o600))
 	entries := []string{"secret=secret"}
 	for name, target := range map[string]string{"absolute": secret, "relative": "../../secret", "up": "../..", "loop": "loop", "growing": "growing/growing"} {
-		fixture.Must(t, os.Symlink(target, filepath.Join(folder, "sys", name)))
+		fixture.Must(t, os.Symlink(target, filepath.Join(dir, "sys", name)))
 		entries = append(entries, "top/sys/"+name+"->"+target)
 	}
-	for _, name := range []string{folder, outside, saved(t, tarball(t, entries...))} {
+	for _, name := range []string{dir, outside, saved(t, tarball(t, entries...))} {
 		files := opened(t, name)
 		for _, file := range []string{"sys/absolute", "sys/relative", "sys/up/secret", "../secret", "sys/loop", "sys/growing", "sys/huge", "sys/pipe"} {
 			if data, err := fs.ReadFile(files, file); err == nil {
@@ -128,14 +216,15 @@ func TestLimits(t *testing.T) {
 		"one file":          {file("a", 6<<10+1)},
 		"all files":         {file("a", 6<<10), file("b", 6<<10), file("c", 6<<10)},
 		"entries":           strings.Fields(strings.Repeat("sys/ ", 11)),
-		"implied folders":   {"sys/a/b/c/d/e/f/g/h/i/j/"},
-		"long names, alone": strings.Fields(strings.Repeat("sys/"+strings.Repeat("n", 1000)+"/ ", 8)),
+		"implied directories":   {"sys/a/b/c/d/e/f/g/h/i/j/"},
+		"long names, alone": strings.Fields(strings.Repeat("sys/"+strings.Repeat(strings.Repeat("n", 255)+"/", 2)+" ", 8)),
 	} {
-		if _, err := unpack(bytes.NewReader(tarball(t, entries...)), small); err == nil || !strings.Contains(err.Error(), "limit") {
+		err := unpack(bytes.NewReader(tarball(t, entries...)), t.TempDir(), small)
+		if err == nil || !strings.Contains(err.Error(), "limit") {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
-	_, err := unpack(bytes.NewReader(tarball(t, file("a", 6<<10), file("b", 6<<10))), small)
+	err := unpack(bytes.NewReader(tarball(t, file("a", 6<<10), file("b", 6<<10))), t.TempDir(), small)
 	fixture.Must(t, err)
 }
 
@@ -153,10 +242,17 @@ func FuzzUnpack(f *testing.F) {
 		_, err := compressed.Write(data)
 		fixture.Must(t, err)
 		fixture.Must(t, compressed.Close())
-		files, err := unpack(&packed, limits{1 << 20, 1 << 16, 100})
-		if err != nil {
+		outside := t.TempDir()
+		dir := filepath.Join(outside, "capture")
+		fixture.Must(t, os.Mkdir(dir, 0o700))
+		err = unpack(&packed, dir, limits{1 << 20, 1 << 16, 100})
+		expectEntries(t, outside, 1)
+		capture := &Capture{}
+		defer capture.Close()
+		if err != nil || capture.openDirectory(dir) != nil {
 			return
 		}
+		files := capture.FS
 		fixture.Must(t, fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
 			if err != nil {
 				return err

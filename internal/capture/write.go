@@ -59,14 +59,16 @@ func checkLimits(items map[string]item) error {
 	const headerBytes = 2048 // at most, with padding and a long name
 	var size int64
 	for name, item := range items {
-		if size += int64(len(item.data)) + headerBytes; len(item.data) > MaxFileBytes || size > MaxBytes {
-			return fmt.Errorf("with %s it passes the limit of %d MiB, or %d MiB a file", name, MaxBytes>>20, MaxFileBytes>>20)
+		size += int64(len(item.data)) + headerBytes
+		if len(item.data) > MaxFileBytes || size > MaxBytes {
+			return fmt.Errorf("with %s it passes the limit of %d MiB, or %d MiB a file",
+				name, MaxBytes>>20, MaxFileBytes>>20)
 		}
 	}
 	return nil
 }
 
-// item is a file, a folder or a link to be archived.
+// item is a file, a directory or a link to be archived.
 type item struct {
 	data   []byte
 	link   string
@@ -74,11 +76,18 @@ type item struct {
 }
 
 func (i item) writeTo(archive *tar.Writer, name string) error {
-	header := &tar.Header{Name: name, Typeflag: tar.TypeReg, Mode: 0o644, Size: int64(len(i.data)), ModTime: time.Unix(0, 0)}
-	if i.folder {
-		header.Name, header.Typeflag, header.Mode = name+"/", tar.TypeDir, 0o755
-	} else if i.link != "" {
-		header.Typeflag, header.Linkname = tar.TypeSymlink, i.link
+	header := &tar.Header{Name: name, Mode: 0o644, ModTime: time.Unix(0, 0)}
+	switch {
+	case i.folder:
+		header.Typeflag = tar.TypeDir
+		header.Name += "/"
+		header.Mode = 0o755
+	case i.link != "":
+		header.Typeflag = tar.TypeSymlink
+		header.Linkname = i.link
+	default:
+		header.Typeflag = tar.TypeReg
+		header.Size = int64(len(i.data))
 	}
 	if err := archive.WriteHeader(header); err != nil {
 		return err
