@@ -25,8 +25,8 @@ type Plugin struct {
 	// Report is called every 5 seconds, and may be called concurrently. On an error the agent
 	// keeps the last report for 5 minutes.
 	Report func(context.Context) (Report, error)
-	// Changed is optional. Each value received from it has a report published at once. Give it a
-	// buffer and send without blocking: nothing receives while the agent is away.
+	// Changed is optional. Send on it to have a report published without waiting for the next poll.
+	// Give it a buffer and send without blocking, because nothing receives while the agent is away.
 	Changed <-chan struct{}
 }
 
@@ -34,23 +34,27 @@ type Plugin struct {
 // error if it cannot listen or the agent refuses the plugin. The agent may come and go meanwhile.
 func (p Plugin) Serve(ctx context.Context, dir string) error {
 	if p.Name == "" || len(validation.IsValidLabelValue(p.Name)) > 0 || p.Report == nil {
-		return fmt.Errorf("serving plugin %q: give it a Report and a Name of up to 63 letters, digits, dashes, dots and underscores", p.Name)
+		return fmt.Errorf("serving plugin %q: give it a Report and a Name of "+
+			"up to 63 letters, digits, dashes, dots and underscores", p.Name)
 	}
 	listener, remove, err := listen(filepath.Join(dir, p.Name+".sock"))
 	if err != nil {
-		return fmt.Errorf("serving plugin %q: %w; name a directory with a short path, which this user can write to", p.Name, err)
+		return fmt.Errorf("serving plugin %q: %w; name a directory with a short path, which this user can write to",
+			p.Name, err)
 	}
 	defer remove()
 
-	server, ended := grpc.NewServer(grpc.WaitForHandlers(true)), make(chan error, 1)
+	server := grpc.NewServer(grpc.WaitForHandlers(true))
 	defer server.Stop()
+	// ended keeps the first reason to stop serving.
+	ended := make(chan error, 1)
 	end := func(err error) {
 		select {
 		case ended <- err:
 		default:
 		}
 	}
-	service := &service{plugin: p, refused: end}
+	service := &service{plugin: p, rejected: end}
 	registration.RegisterRegistrationServer(server, service)
 	api.RegisterReporterPluginServer(server, service)
 	go func() { end(server.Serve(listener)) }()
@@ -62,8 +66,8 @@ func (p Plugin) Serve(ctx context.Context, dir string) error {
 	}
 }
 
-// listen replaces the socket of an earlier run. In turn, remove spares that of a later one, which
-// a rolling update starts before this one stops.
+// listen replaces any socket that an earlier run left. The returned remove deletes the socket only
+// if it is still ours, because a rolling update starts the next run before this one stops.
 func listen(path string) (listener *net.UnixListener, remove func(), err error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
 		return nil, nil, err
@@ -71,7 +75,8 @@ func listen(path string) (listener *net.UnixListener, remove func(), err error) 
 	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, err
 	}
-	if listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: path, Net: "unix"}); err != nil {
+	listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: path, Net: "unix"})
+	if err != nil {
 		return nil, nil, err
 	}
 	listener.SetUnlinkOnClose(false)

@@ -8,8 +8,8 @@ import (
 	api "github.com/numascout/numascout/api/reporterplugin"
 )
 
-// Report is all that a plugin adds to its node's CustomNodeResource. What one report has and the
-// next lacks is removed from the object.
+// Report is all that a plugin adds to its node's CustomNodeResource. An entry that the next
+// report leaves out is removed from the object.
 type Report struct {
 	Labels      map[string]string
 	Annotations map[string]string
@@ -23,7 +23,8 @@ type Report struct {
 }
 
 func (r Report) encode() (*api.GetReportContentResponse, error) {
-	content := &api.ReportContent{GroupVersionKind: &api.GroupVersionKind{Group: cnr.Group, Version: cnr.Version, Kind: cnr.Kind}}
+	kind := &api.GroupVersionKind{Group: cnr.Group, Version: cnr.Version, Kind: cnr.Kind}
+	content := &api.ReportContent{GroupVersionKind: kind}
 	for _, field := range []struct {
 		part  api.FieldType
 		name  string
@@ -42,9 +43,10 @@ func (r Report) encode() (*api.GetReportContentResponse, error) {
 		if err != nil {
 			return nil, fmt.Errorf("encoding the report's %s: %w", field.name, err)
 		}
-		// Katalyst's agent empties every field that is sent, even as null.
+		// Empty fields are left out, because Katalyst's agent clears every field that is sent, even as null.
 		if string(text) != "null" && string(text) != "{}" {
-			content.Field = append(content.Field, &api.ReportField{FieldType: field.part, FieldName: field.name, Value: text})
+			encoded := &api.ReportField{FieldType: field.part, FieldName: field.name, Value: text}
+			content.Field = append(content.Field, encoded)
 		}
 	}
 	return &api.GetReportContentResponse{Content: []*api.ReportContent{content}}, nil

@@ -10,21 +10,27 @@ import (
 	api "github.com/numascout/numascout/api/reporterplugin"
 )
 
-// service is both gRPC services of a plugin's socket.
+// service implements both gRPC services of a plugin's socket.
 type service struct {
 	registration.UnimplementedRegistrationServer
 	api.UnimplementedReporterPluginServer
-	plugin  Plugin
-	refused func(error)
+	plugin   Plugin
+	rejected func(error)
 }
 
 func (s *service) GetInfo(context.Context, *registration.InfoRequest) (*registration.PluginInfo, error) {
-	return &registration.PluginInfo{Type: api.PluginType, Name: s.plugin.Name, SupportedVersions: []string{api.Version}}, nil
+	return &registration.PluginInfo{
+		Type:              api.PluginType,
+		Name:              s.plugin.Name,
+		SupportedVersions: []string{api.Version},
+	}, nil
 }
 
-func (s *service) NotifyRegistrationStatus(_ context.Context, status *registration.RegistrationStatus) (*registration.RegistrationStatusResponse, error) {
+func (s *service) NotifyRegistrationStatus(
+	_ context.Context, status *registration.RegistrationStatus,
+) (*registration.RegistrationStatusResponse, error) {
 	if !status.GetPluginRegistered() {
-		s.refused(fmt.Errorf("the agent refused it: %s", status.GetError()))
+		s.rejected(fmt.Errorf("the agent refused it: %s", status.GetError()))
 	}
 	return &registration.RegistrationStatusResponse{}, nil
 }
@@ -37,8 +43,11 @@ func (s *service) GetReportContent(ctx context.Context, _ *api.Empty) (*api.GetR
 	return report.encode()
 }
 
-func (s *service) ListAndWatchReportContent(_ *api.Empty, stream grpc.ServerStreamingServer[api.GetReportContentResponse]) error {
-	for changed := s.plugin.Changed; ; {
+func (s *service) ListAndWatchReportContent(
+	_ *api.Empty, stream grpc.ServerStreamingServer[api.GetReportContentResponse],
+) error {
+	changed := s.plugin.Changed
+	for {
 		select {
 		case <-stream.Context().Done():
 			return nil
@@ -47,11 +56,12 @@ func (s *service) ListAndWatchReportContent(_ *api.Empty, stream grpc.ServerStre
 				changed = nil
 			}
 		}
-		// The next poll brings an error to the agent's notice.
-		if response, err := s.GetReportContent(stream.Context(), nil); err == nil {
-			if err := stream.Send(response); err != nil {
-				return err
-			}
+		response, err := s.GetReportContent(stream.Context(), nil)
+		if err != nil {
+			continue // the agent's next poll gets the error
+		}
+		if err := stream.Send(response); err != nil {
+			return err
 		}
 	}
 }

@@ -32,20 +32,26 @@ func report(host fs.FS) (reporterplugin.Report, error) {
 		}
 		// A virtual function, or a device that is not on a link, has no width.
 		lanes, _ := strconv.Atoi(read("current_link_width"))
-		most, _ := strconv.Atoi(read("max_link_width"))
+		maxLanes, _ := strconv.Atoi(read("max_link_width"))
 		if lanes == 0 {
 			continue
 		}
-		width := fmt.Sprintf("x%d of x%d", lanes, most)
+		width := fmt.Sprintf("x%d of x%d", lanes, maxLanes)
 		// The agent has a zone of this type and name, so the attribute lands there.
-		zones = append(zones, cnr.Zone{Type: kind, Name: device.Name(), Attributes: []cnr.Attribute{{Name: "example.com/pcie-link", Value: width}}})
-		if lanes < most {
+		zones = append(zones, cnr.Zone{
+			Type:       kind,
+			Name:       device.Name(),
+			Attributes: []cnr.Attribute{{Name: "example.com/pcie-link", Value: width}},
+		})
+		if lanes < maxLanes {
 			narrow = append(narrow, device.Name()+" runs at "+width)
 		}
 	}
 	condition := cnr.Condition{Type: "PCIeLinksFull", Status: corev1.ConditionTrue, Reason: "AllLanesInUse"}
 	if len(narrow) > 0 {
-		condition.Status, condition.Reason, condition.Message = corev1.ConditionFalse, "LanesUnused", strings.Join(narrow, ", ")
+		condition.Status = corev1.ConditionFalse
+		condition.Reason = "LanesUnused"
+		condition.Message = strings.Join(narrow, ", ")
 	}
 	return reporterplugin.Report{
 		Labels:     map[string]string{"example.com/pcie-links-full": strconv.FormatBool(len(narrow) == 0)},
@@ -54,7 +60,7 @@ func report(host fs.FS) (reporterplugin.Report, error) {
 	}, nil
 }
 
-// zoneType goes by the PCI class code. It is empty for a device of no interest.
+// zoneType maps a PCI class code to a type of zone. It returns "" for other kinds of device.
 func zoneType(class string) cnr.ZoneType {
 	switch {
 	case strings.HasPrefix(class, "0x03"):

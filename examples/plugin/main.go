@@ -17,7 +17,7 @@ import (
 
 func main() {
 	dir := flag.String("dir", api.DefaultDirectory, "the agent's plugins.directory")
-	hostRoot := flag.String("host-root", "/", "the folder that holds sys/")
+	hostRoot := flag.String("host-root", "/", "the directory that holds sys/")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -25,7 +25,8 @@ func main() {
 		Name:   "pcie-links",
 		Report: func(context.Context) (reporterplugin.Report, error) { return report(os.DirFS(*hostRoot)) },
 	}.Serve(ctx, *dir)
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}

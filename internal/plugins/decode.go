@@ -15,18 +15,21 @@ import (
 	strictjson "sigs.k8s.io/json"
 
 	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/api/quantity"
 	api "github.com/numascout/numascout/api/reporterplugin"
 	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/kubelet/codec"
 )
 
-// answer is a plugin's response, found fit to publish. It never changes.
+// answer is a plugin's response, decoded and validated. It never changes.
 type answer struct {
 	wire         []byte
 	contribution codec.Contribution
 	digest       [sha256.Size]byte
-	// totalBytes is the contribution's size as JSON, and sharedBytes that less zones and metrics.
-	totalBytes, sharedBytes int
+	// totalBytes is the contribution's size as JSON.
+	totalBytes int
+	// sharedBytes is that size without the zones and the node metrics.
+	sharedBytes int
 }
 
 // decode reads an encoded GetReportContentResponse.
@@ -40,7 +43,8 @@ func decode(plugin string, wire []byte) (*answer, error) {
 	}
 	var fields []*api.ReportField
 	for _, content := range response.GetContent() {
-		if kind := content.GetGroupVersionKind(); kind.GetGroup() == cnr.Group && kind.GetVersion() == cnr.Version && kind.GetKind() == cnr.Kind {
+		kind := content.GetGroupVersionKind()
+		if kind.GetGroup() == cnr.Group && kind.GetVersion() == cnr.Version && kind.GetKind() == cnr.Kind {
 			fields = append(fields, content.GetField()...)
 		}
 	}
@@ -57,20 +61,20 @@ func decode(plugin string, wire []byte) (*answer, error) {
 	if err := validate(c); err != nil {
 		return nil, err
 	}
-	// Folding repeats here keeps that work off the path that publishes.
+	// Repeated zones are merged once here, and not each time that the object is built.
 	c.Status.TopologyZone = codec.MergeZones(nil, c.Status.TopologyZone)
 	return measure(c, wire), nil
 }
 
 func measure(c codec.Contribution, wire []byte) *answer {
-	whole := kubelet.JSON(c)
-	a := &answer{wire: wire, contribution: c, digest: sha256.Sum256(whole), totalBytes: len(whole)}
+	text := kubelet.JSON(c)
+	a := &answer{wire: wire, contribution: c, digest: sha256.Sum256(text), totalBytes: len(text)}
 	c.Status.TopologyZone, c.Status.NodeMetricStatus = nil, nil
 	a.sharedBytes = len(kubelet.JSON(c))
 	return a
 }
 
-// addField adds to what earlier fields of the same name gave. On a clash those win.
+// addField adds to what earlier fields of the same name gave. On a clash, the earlier field wins.
 func addField(c *codec.Contribution, field *api.ReportField) error {
 	value := field.GetValue()
 	switch field.GetFieldType().String() + "." + field.GetFieldName() {
@@ -120,7 +124,11 @@ func addKeys(keys *map[string]string, value []byte) error {
 }
 
 func parse[T any](text []byte) (value T, err error) {
-	if err := screen[T](text); err != nil {
+	if err := json.Unmarshal(text, new(json.RawMessage)); err != nil {
+		return value, fmt.Errorf("it is not JSON: %w", err)
+	}
+	// A quantity such as 1e-999999999 would take minutes to decode.
+	if err := quantity.Check[T](text, maxQuantityLength); err != nil {
 		return value, err
 	}
 	unknown, err := strictjson.UnmarshalStrict(text, &value)
@@ -132,9 +140,11 @@ func parse[T any](text []byte) (value T, err error) {
 
 // upgrade turns what Katalyst's plugins send into what the current CRD takes.
 func upgrade(c *codec.Contribution) {
-	// The system plugin sends a nameless property in place of one that is turned off.
-	c.Spec.NodeResourceProperties = slices.DeleteFunc(c.Spec.NodeResourceProperties, func(p cnr.Property) bool { return p.PropertyName == "" })
-	// The reporter keeps the times. A plugin's would make every answer a change.
+	// Katalyst's system plugin sends a nameless property in place of one that is turned off.
+	c.Spec.NodeResourceProperties = slices.DeleteFunc(c.Spec.NodeResourceProperties, func(p cnr.Property) bool {
+		return p.PropertyName == ""
+	})
+	// The reporter sets the times. Keeping a plugin's own times would make each of its answers a change.
 	for i := range c.Status.Conditions {
 		c.Status.Conditions[i].LastHeartbeatTime = metav1.Time{}
 	}
@@ -142,7 +152,8 @@ func upgrade(c *codec.Contribution) {
 		taint := &c.Spec.Taints[i]
 		taint.TimeAdded = nil
 		if taint.Effect == "NoScheduleForReclaimedTasks" { // before Katalyst v0.5.16
-			taint.Effect, taint.QoSLevel = corev1.TaintEffectNoSchedule, cnr.ReclaimedCores
+			taint.Effect = corev1.TaintEffectNoSchedule
+			taint.QoSLevel = cnr.ReclaimedCores
 		}
 	}
 }

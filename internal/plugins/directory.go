@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -13,21 +12,19 @@ import (
 	"sync"
 	"time"
 
-	"github.com/numascout/numascout/internal/kube"
+	"golang.org/x/time/rate"
+
 	"github.com/numascout/numascout/internal/notify"
-	"github.com/numascout/numascout/internal/render"
 )
 
-const maxDirectoryEntries = 4096
-
-// socket is one socket file. A file that is made anew under the same name is another socket.
+// socket is one socket file. A file that is made again under the same name is another socket.
 type socket struct {
 	path string
 	info fs.FileInfo
 	stop context.CancelFunc
 }
 
-// is compares times too, since a new file often gets the inode of the one it replaces.
+// is compares times too, because a new file often gets the inode of the file that it replaces.
 func (s *socket) is(info fs.FileInfo) bool {
 	return os.SameFile(s.info, info) && s.info.ModTime().Equal(info.ModTime()) && s.info.Name() == info.Name()
 }
@@ -36,13 +33,13 @@ func (s *socket) newerThan(other *socket) bool {
 	return s.info.ModTime().After(other.info.ModTime())
 }
 
-// label stands for the name of a plugin that has not given one.
+// label stands in for the name of a plugin that has not registered one.
 func (s *socket) label() string {
-	return render.Text(strings.TrimSuffix(filepath.Base(s.path), ".sock"))
+	return printable(strings.TrimSuffix(filepath.Base(s.path), ".sock"))
 }
 
-// watchDirectory runs one goroutine for each socket. File events only bring the next reading
-// forward, so all still works, more slowly, where there are none.
+// watchDirectory runs one goroutine for each socket. File events only bring the next reading of the
+// directory forward, so the host still works, more slowly, on a node that is out of inotify watches.
 func (h *Host) watchDirectory(ctx context.Context) {
 	watcher := notify.New(func(string) bool { return true })
 	defer watcher.Close()
@@ -51,77 +48,73 @@ func (h *Host) watchDirectory(ctx context.Context) {
 	ticker := time.NewTicker(h.periods.poll)
 	defer ticker.Stop()
 	startup := time.After(h.periods.startup)
+	pace := rate.NewLimiter(rate.Every(h.periods.settle), 1)
 
 	var sockets []*socket
-	for {
-		_ = watcher.Watch(h.dir) // the agent's own watcher reports a lack of inotify
+	for pace.Wait(ctx) == nil {
+		_ = watcher.Watch(h.dir) // the agent's own watcher reports a lack of inotify watches
 		sockets = h.scan(ctx, sockets, &sessions)
 		select {
 		case <-ctx.Done():
-			return
+		case <-watcher.Events:
 		case <-ticker.C:
 			h.registry.sweep(time.Now())
 		case <-startup:
 			h.registry.stopWaiting()
-		case <-watcher.Events:
-			kube.Sleep(ctx, h.periods.settle)
 		}
 	}
 }
 
-// scan starts a session for each new socket, and stops those whose socket has gone.
+// scan starts serving each new socket, and stops serving those that have gone. It returns the
+// sockets that are served now.
 func (h *Host) scan(ctx context.Context, known []*socket, sessions *sync.WaitGroup) []*socket {
 	found, err := listSockets(h.dir)
-	known = slices.DeleteFunc(known, func(s *socket) bool {
-		missing := !slices.ContainsFunc(found, s.is)
-		if missing {
+	var kept, added []*socket
+	for _, s := range known {
+		if slices.ContainsFunc(found, s.is) {
+			kept = append(kept, s)
+		} else {
 			s.stop()
 		}
-		return missing
-	})
-	var fresh []*socket
+	}
 	for _, info := range found {
-		if !slices.ContainsFunc(known, func(s *socket) bool { return s.is(info) }) {
-			fresh = append(fresh, &socket{path: filepath.Join(h.dir, info.Name()), info: info})
+		if slices.ContainsFunc(kept, func(s *socket) bool { return s.is(info) }) {
+			continue
 		}
+		if len(kept)+len(added) == maxSockets {
+			err = fmt.Errorf("it has more than %d sockets", maxSockets)
+			break
+		}
+		added = append(added, &socket{path: filepath.Join(h.dir, info.Name()), info: info})
 	}
-	if room := maxSockets - len(known); len(fresh) > room {
-		fresh, err = fresh[:room], fmt.Errorf("it has more than %d sockets", maxSockets)
-	}
+
 	problem := ""
 	if err != nil {
-		problem = fmt.Sprintf("reading the plugin directory %q: %s; name a readable directory that only plugins use", h.dir, render.Text(err.Error()))
+		problem = fmt.Sprintf("reading the plugin directory %q: %s; name a readable directory that only plugins use",
+			h.dir, printable(err.Error()))
 	}
-	h.registry.noteScan(fresh, problem)
-	for _, s := range fresh {
-		sessionCtx, stop := context.WithCancel(ctx)
+	h.registry.noteScan(added, problem)
+
+	for _, s := range added {
+		socketCtx, stop := context.WithCancel(ctx)
 		s.stop = stop
 		sessions.Go(func() {
-			h.serve(sessionCtx, s)
-			// When it is the agent that stops, the plugin is not at fault.
-			if ctx.Err() == nil {
+			h.serve(socketCtx, s)
+			if ctx.Err() == nil { // when the agent is stopping, the plugin has not gone
 				h.registry.release(s, time.Now())
 			}
 		})
 	}
-	return append(known, fresh...)
+	return append(kept, added...)
 }
 
-// listSockets passes over links, so that a plugin cannot point the agent at another socket.
-func listSockets(dir string) (sockets []fs.FileInfo, err error) {
-	folder, err := os.Open(dir)
+// listSockets leaves out links and hidden files.
+func listSockets(dir string) ([]fs.FileInfo, error) {
+	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
-	} else if err != nil {
-		return nil, err
 	}
-	defer folder.Close()
-	entries, err := folder.ReadDir(maxDirectoryEntries + 1)
-	if errors.Is(err, io.EOF) {
-		err = nil
-	} else if len(entries) > maxDirectoryEntries {
-		err = fmt.Errorf("it has more than %d files", maxDirectoryEntries)
-	}
+	var sockets []fs.FileInfo
 	for _, entry := range entries {
 		if entry.Type() != fs.ModeSocket || strings.HasPrefix(entry.Name(), ".") {
 			continue

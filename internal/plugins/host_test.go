@@ -55,7 +55,8 @@ func neverPoll(p *periods) { p.poll = time.Hour }
 func (h *testHost) await(what string, holds func(Snapshot) bool) (s Snapshot) {
 	h.t.Helper()
 	fixture.Eventually(h.t, what, func() error {
-		if s = h.Snapshot(nil); !holds(s) {
+		s = h.Snapshot(nil)
+		if !holds(s) {
 			return fmt.Errorf("the host has %+v", s)
 		}
 		return nil
@@ -119,7 +120,8 @@ func TestPluginThatNeverStreamsIsPolled(t *testing.T) {
 	// The same content, spelt another way.
 	plugin.Set(fakeplugin.Answer("Metadata.Labels", `{ "says": "two" }`, "Spec.Taints", "null"), nil)
 	h.awaitPolls(plugin, 5)
-	if h.stop(); h.changes.Load() > 3 {
+	h.stop()
+	if h.changes.Load() > 3 {
 		t.Errorf("changed was called %d times for a start and two answers", h.changes.Load())
 	}
 }
@@ -161,7 +163,8 @@ func TestChangesAreAnnouncedAtABoundedRate(t *testing.T) {
 		plugin.Set(says(word), nil)
 		h.awaitWord("p", word)
 	}
-	if h.stop(); h.changes.Load() != 1 {
+	h.stop()
+	if h.changes.Load() != 1 {
 		t.Errorf("changed was called %d times within one period", h.changes.Load())
 	}
 }
@@ -301,6 +304,30 @@ func TestRegistration(t *testing.T) {
 		fixture.Must(t, os.Remove(filepath.Join(dir, file+".sock")))
 	}
 	h.awaitHealth()
+}
+
+func TestNumberOfSocketsIsBounded(t *testing.T) {
+	dir := fixture.SocketDir(t)
+	for i := range maxSockets + 1 {
+		fakeplugin.Start(t, dir, fmt.Sprint("p", i), nil).Crash()
+	}
+	h := startHost(t, dir, "", neverPoll)
+	h.await("the problem", func(s Snapshot) bool {
+		return s.Condition.Reason == "DirectoryUnusable" && strings.Contains(s.Condition.Message, "more than 64 sockets")
+	})
+	fixture.Must(t, os.Remove(filepath.Join(dir, "p0.sock")))
+	h.awaitHealth()
+}
+
+func TestOversizedPushIsAFault(t *testing.T) {
+	dir := fixture.SocketDir(t)
+	h := startHost(t, dir, "", neverPoll)
+	plugin := fakeplugin.Start(t, dir, "p", says("one"))
+	h.awaitWord("p", "one")
+	plugin.Push(t.Context(), says(strings.Repeat("x", maxAnswerBytes)))
+	if s := h.awaitProblem("p", "larger than 128 KiB"); wordOf(s, "p") != "one" {
+		t.Errorf("the last good answer was not kept: %+v", s)
+	}
 }
 
 func TestUnusableDirectoryIsNamed(t *testing.T) {

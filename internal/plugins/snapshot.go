@@ -19,11 +19,11 @@ type Snapshot struct {
 	// Statuses is ordered by name.
 	Statuses  []Status
 	Condition kubelet.Condition
-	// Loaded is set once the saved answers have been read, and the plugins that were already there
-	// have answered or had a second to. What is published earlier would lack their entries.
+	// Loaded is set once the saved answers have been read, and the plugins that were already running
+	// have answered or had a second to do so. An object published earlier would lack their entries.
 	Loaded bool
 
-	// digests stand for every answer, since the priorities decide which of them fit.
+	// digests cover every answer, even one that does not fit, because other priorities may make it fit.
 	digests [][sha256.Size]byte
 }
 
@@ -46,35 +46,39 @@ func (g *registry) snapshot(priorities map[string]int) Snapshot {
 	defer g.mutex.Unlock()
 	s := Snapshot{Loaded: g.scanned && len(g.awaited) == 0}
 	faults := map[string]fault{}
-	for socket, why := range g.refused {
+	for socket, why := range g.rejected {
 		faults[socket.label()] = why
 	}
-	total, shared := 0, 0
-	for _, name := range slices.SortedFunc(maps.Keys(g.records), func(a, b string) int {
+	byPriority := slices.SortedFunc(maps.Keys(g.records), func(a, b string) int {
 		return cmp.Or(cmp.Compare(priorities[b], priorities[a]), cmp.Compare(a, b))
-	}) {
+	})
+	var totalBytes, sharedBytes int
+	for _, name := range byPriority {
 		r := g.records[name]
 		faults[name] = cmp.Or(faults[name], r.fault())
-		a := r.answer
-		if a == nil {
+		if r.answer == nil {
 			continue
 		}
-		s.digests = append(s.digests, a.digest)
-		if total+a.totalBytes > maxTotalBytes || shared+a.sharedBytes > maxSharedBytes {
+		s.digests = append(s.digests, r.answer.digest)
+		if totalBytes+r.answer.totalBytes > maxTotalBytes || sharedBytes+r.answer.sharedBytes > maxSharedBytes {
 			faults[name] = cmp.Or(faults[name], doesNotFitFault())
 			continue
 		}
-		total, shared = total+a.totalBytes, shared+a.sharedBytes
-		s.Contributions = append(s.Contributions, a.contribution)
+		totalBytes += r.answer.totalBytes
+		sharedBytes += r.answer.sharedBytes
+		s.Contributions = append(s.Contributions, r.answer.contribution)
 	}
+
 	var setAside []string
 	for _, name := range slices.Sorted(maps.Keys(faults)) {
-		status := Status{Name: name, Working: faults[name] == fault{}, Problem: faults[name].String()}
+		why := faults[name]
+		status := Status{Name: name, Working: why.Kind == noFault, Problem: why.Error()}
 		if r := g.records[name]; r != nil {
 			status.LastAnswer = r.lastAnswer
 		}
-		if s.Statuses = append(s.Statuses, status); !status.Working {
-			setAside = append(setAside, name+" "+string(faults[name].Kind))
+		s.Statuses = append(s.Statuses, status)
+		if !status.Working {
+			setAside = append(setAside, name+" "+string(why.Kind))
 		}
 	}
 	s.Condition = condition(g.directoryProblem, setAside)
@@ -82,16 +86,19 @@ func (g *registry) snapshot(priorities map[string]int) Snapshot {
 }
 
 func condition(directoryProblem string, setAside []string) kubelet.Condition {
-	c := kubelet.Condition{Type: kubelet.PluginsHealthy, Status: kubelet.False}
-	var parts []string
+	c := kubelet.Condition{Type: kubelet.PluginsHealthy, Status: kubelet.True, Reason: "AllWorking"}
+	var problems []string
 	if len(setAside) > 0 {
-		c.Reason, parts = "PluginSetAside", append(parts, strings.Join(setAside, ", ")+": `numascout status` says why")
+		c.Reason = "PluginSetAside"
+		problems = append(problems, strings.Join(setAside, ", ")+": `numascout status` says why")
 	}
 	if directoryProblem != "" {
-		c.Reason, parts = "DirectoryUnusable", append(parts, directoryProblem)
+		c.Reason = "DirectoryUnusable"
+		problems = append(problems, directoryProblem)
 	}
-	if c.Message = strings.Join(parts, "; "); c.Message == "" {
-		c.Status, c.Reason = kubelet.True, "AllWorking"
+	if len(problems) > 0 {
+		c.Status = kubelet.False
+		c.Message = strings.Join(problems, "; ")
 	}
 	return c
 }

@@ -1,12 +1,14 @@
 package plugins
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
+	"log/slog"
+	"maps"
 	"os"
 	"path/filepath"
 	"time"
@@ -14,14 +16,11 @@ import (
 	"github.com/numascout/numascout/kubelet/codec"
 )
 
-const (
-	storeName     = "plugins.json"
-	maxStoreBytes = 2 * maxPlugins * maxAnswerBytes
-)
+const storeName = "plugins.json"
 
-// savedAnswer is a record as it outlives the agent.
+// savedAnswer is the part of a record that survives a restart of the agent.
 type savedAnswer struct {
-	// Wire is decoded again when it is loaded, so the file need not be trusted.
+	// Wire is the encoded response. It is validated again when it is loaded, as the rules may have changed.
 	Wire       []byte    `json:"wire"`
 	LastAnswer time.Time `json:"lastAnswer"`
 	Expires    time.Time `json:"expires,omitzero"`
@@ -42,41 +41,81 @@ func (g *registry) export() savedAnswers {
 	return saved
 }
 
-// restore gives a plugin that worked the whole retention to register again. One that was at fault
-// keeps what it had left, so that restarts cannot keep its answer forever.
+// restore gives a plugin that was working the full retention period to register again. A plugin
+// that was at fault keeps its deadline, so that restarts cannot keep its answer forever.
 func (g *registry) restore(saved savedAnswers, now time.Time) {
-	records, latest := map[string]*record{}, now.Add(g.retention)
+	records := map[string]*record{}
+	latest := now.Add(g.retention)
 	for name, s := range saved {
 		expires := cmp.Or(s.Expires, latest)
 		if expires.After(latest) { // the clock was set back
 			expires = latest
 		}
-		if !codec.IsPluginName(name) || !now.Before(expires) || len(records) == maxPlugins {
-			continue
-		}
-		if a, err := decode(name, s.Wire); err == nil {
+		a, err := decode(name, s.Wire)
+		if err == nil && codec.IsPluginName(name) && now.Before(expires) {
 			records[name] = &record{answer: a, lastAnswer: s.LastAnswer, expires: expires, callFault: s.Fault}
 		}
 	}
-	g.update(func() { g.records = records })
+	g.mutex.Lock()
+	defer g.endUpdate()
+	g.records = records
 }
 
-func load(dir string) (saved savedAnswers, err error) {
-	file, err := os.Open(filepath.Join(dir, storeName))
+// store keeps the answers in a file. With an empty dir it keeps nothing.
+type store struct {
+	dir string
+	log *slog.Logger
+	// last is what was loaded, or what update last tried to save.
+	last    savedAnswers
+	failing bool
+}
+
+func (s *store) open() savedAnswers {
+	if s.dir == "" {
+		return nil
+	}
+	var err error
+	s.last, err = load(s.dir)
+	if err != nil {
+		s.log.Warn("the plugins' saved answers are lost; they return as the plugins answer", "error", err)
+	}
+	return s.last
+}
+
+// update does not write while the plugins only repeat their answers.
+func (s *store) update(current savedAnswers) {
+	unchanged := maps.EqualFunc(s.last, current, func(a, b savedAnswer) bool {
+		return bytes.Equal(a.Wire, b.Wire) && a.Expires.Equal(b.Expires) && a.Fault.Kind == b.Fault.Kind
+	})
+	if s.dir == "" || unchanged {
+		return
+	}
+	s.last = current
+	err := save(s.dir, current)
+	if err != nil && !s.failing {
+		s.log.Warn("the plugins' answers will not survive a restart: make the state directory writable", "error", err)
+	}
+	s.failing = err != nil
+}
+
+func load(dir string) (savedAnswers, error) {
+	path := filepath.Join(dir, storeName)
+	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
-	if err := json.NewDecoder(io.LimitReader(file, maxStoreBytes)).Decode(&saved); err != nil {
-		return nil, fmt.Errorf("%s: %w", file.Name(), err)
+	var saved savedAnswers
+	if err := json.Unmarshal(text, &saved); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return saved, nil
 }
 
-// save replaces the file by rename. It does not sync: a file torn by a power cut only costs the
-// wait for the plugins' next answers.
+// save replaces the file by rename. It does not sync, because a file torn by a power cut only costs
+// the wait for the plugins' next answers.
 func save(dir string, saved savedAnswers) error {
 	text, err := json.Marshal(saved)
 	if err != nil {

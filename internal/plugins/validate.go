@@ -40,13 +40,14 @@ func each[T any](items []T, check func(T) error) error {
 	return nil
 }
 
-// eachKey goes in order, so that the same answer always gives the same error.
+// eachKey checks the keys in sorted order, so that the same answer always gives the same error.
 func eachKey[K cmp.Ordered, V any](items map[K]V, check func(K, V) error) error {
 	return each(slices.Sorted(maps.Keys(items)), func(key K) error { return check(key, items[key]) })
 }
 
 func validateKey(what, key, value string) error {
-	if problems := slices.Concat(validation.IsQualifiedName(key), validation.IsValidLabelValue(value)); len(problems) > 0 {
+	problems := slices.Concat(validation.IsQualifiedName(key), validation.IsValidLabelValue(value))
+	if len(problems) > 0 {
 		return fmt.Errorf("%s %.100q: %s", what, key, problems[0])
 	}
 	return nil
@@ -57,7 +58,9 @@ func validateLabel(key, value string) error { return validateKey("label", key, v
 func validateAnnotation(key, _ string) error { return validateKey("annotation", key, "") }
 
 func validateTaint(taint cnr.Taint) error {
-	effects := []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute}
+	effects := []corev1.TaintEffect{
+		corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute,
+	}
 	if !slices.Contains(effects, taint.Effect) {
 		return fmt.Errorf("taint %.100q has the effect %.40q, not one of %v", taint.Key, taint.Effect, effects)
 	}
@@ -78,7 +81,8 @@ func validateQoSLevel(level cnr.QoSLevel) error {
 func validateCondition(condition cnr.Condition) error {
 	statuses := []corev1.ConditionStatus{corev1.ConditionTrue, corev1.ConditionFalse, corev1.ConditionUnknown}
 	if !slices.Contains(statuses, condition.Status) {
-		return fmt.Errorf("condition %.100q has the status %.40q, not one of %v", condition.Type, condition.Status, statuses)
+		return fmt.Errorf("condition %.100q has the status %.40q, not one of %v",
+			condition.Type, condition.Status, statuses)
 	}
 	return validateKey("condition", condition.Type, "")
 }
@@ -98,10 +102,12 @@ func validateResources(resources cnr.Resources) error {
 	return cmp.Or(
 		validateAmounts(resources.Allocatable, resources.Capacity),
 		each(resources.ResourcePackages, func(p cnr.ResourcePackage) error {
-			return cmp.Or(named("a package", p.PackageName), validateAmounts(p.Allocatable), validateAttributes(p.Attributes))
+			return cmp.Or(named("a package", p.PackageName), validateAmounts(p.Allocatable),
+				validateAttributes(p.Attributes))
 		}),
 		each(resources.ResourcePools, func(p cnr.ResourcePool) error {
-			return cmp.Or(named("a pool", p.PoolName), validateAmounts(p.MinAllocatable, p.MaxAllocatable), validateAttributes(p.Attributes))
+			return cmp.Or(named("a pool", p.PoolName), validateAmounts(p.MinAllocatable, p.MaxAllocatable),
+				validateAttributes(p.Attributes))
 		}),
 	)
 }
@@ -143,7 +149,8 @@ func validateUsage(usage cnr.Usage) error {
 }
 
 func validateZones(zones []cnr.Zone, depth int, count *int) error {
-	if *count += len(zones); *count > maxZones {
+	*count += len(zones)
+	if *count > maxZones {
 		return fmt.Errorf("there are more than %d zones", maxZones)
 	}
 	if len(zones) > 0 && depth > maxZoneDepth {
@@ -165,7 +172,8 @@ func validateZone(z cnr.Zone) error {
 		validateResources(z.Resources),
 		validateAttributes(z.Attributes),
 		each(z.Siblings, func(s cnr.Sibling) error {
-			return cmp.Or(named("a sibling", s.Name), named("a sibling's type", string(s.Type)), validateAttributes(s.Attributes))
+			return cmp.Or(named("a sibling", s.Name), named("a sibling's type", string(s.Type)),
+				validateAttributes(s.Attributes))
 		}),
 		each(z.Allocations, func(a cnr.Allocation) error {
 			if parts := strings.Split(a.Consumer, "/"); len(parts) != 3 || slices.Contains(parts, "") {

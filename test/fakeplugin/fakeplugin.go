@@ -19,12 +19,13 @@ import (
 	"github.com/numascout/numascout/test/fixture"
 )
 
-// Response is a plugin's whole answer.
+// Response is a plugin's complete answer.
 type Response = api.GetReportContentResponse
 
 // Answer builds a response from pairs of a field, such as "Spec.Taints", and its JSON.
 func Answer(pairs ...string) *Response {
-	content := &api.ReportContent{GroupVersionKind: &api.GroupVersionKind{Group: cnr.Group, Version: cnr.Version, Kind: cnr.Kind}}
+	kind := &api.GroupVersionKind{Group: cnr.Group, Version: cnr.Version, Kind: cnr.Kind}
+	content := &api.ReportContent{GroupVersionKind: kind}
 	for i := 0; i < len(pairs); i += 2 {
 		part, name, _ := strings.Cut(pairs[i], ".")
 		content.Field = append(content.Field, &api.ReportField{
@@ -34,7 +35,7 @@ func Answer(pairs ...string) *Response {
 	return &Response{Content: []*api.ReportContent{content}}
 }
 
-// Plugin answers polls with what Set gave it. Its stream is silent but for Push.
+// Plugin answers polls with what Set gave it. Its stream sends only what Push is given.
 type Plugin struct {
 	registration.UnimplementedRegistrationServer
 	api.UnimplementedReporterPluginServer
@@ -56,7 +57,8 @@ type Plugin struct {
 func New(name string, response *Response) *Plugin {
 	return &Plugin{
 		Info:     &registration.PluginInfo{Type: api.PluginType, Name: name, SupportedVersions: []string{api.Version}},
-		response: response, pushes: make(chan *Response),
+		response: response,
+		pushes:   make(chan *Response),
 	}
 }
 
@@ -88,7 +90,8 @@ func (p *Plugin) Crash() { p.server.Stop() }
 func (p *Plugin) Set(response *Response, err error) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	p.response, p.err = response, err
+	p.response = response
+	p.err = err
 }
 
 // Push waits for an open stream and sends on it. It reports false if the context ends first.
@@ -110,7 +113,9 @@ func (p *Plugin) GetInfo(ctx context.Context, _ *registration.InfoRequest) (*reg
 }
 
 // NotifyRegistrationStatus implements the registration service.
-func (p *Plugin) NotifyRegistrationStatus(_ context.Context, status *registration.RegistrationStatus) (*registration.RegistrationStatusResponse, error) {
+func (p *Plugin) NotifyRegistrationStatus(
+	_ context.Context, status *registration.RegistrationStatus,
+) (*registration.RegistrationStatusResponse, error) {
 	p.Notified.Store(status)
 	return &registration.RegistrationStatusResponse{}, nil
 }
