@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	nodeFolder = "sys/devices/system/node"
+	nodeDir = "sys/devices/system/node"
 	// tick is the unit of /proc/stat, USER_HZ, which is 100 wherever Kubernetes runs.
 	tick = 10 * time.Millisecond
 )
@@ -22,52 +22,83 @@ func busyTimes(host fs.FS) map[int]time.Duration {
 	text, _ := fs.ReadFile(host, "proc/stat")
 	busy := map[int]time.Duration{}
 	for row := range bytes.Lines(text) {
-		// The row "cpu  …" is the sum of the others.
-		if rest, isCPU := bytes.CutPrefix(row, []byte("cpu")); isCPU && !bytes.HasPrefix(rest, []byte(" ")) {
-			if v := numbers(rest); len(v) > softIRQ && v[0] <= kubelet.MaxID {
-				busy[int(v[0])] = time.Duration(v[user]+v[nice]+v[system]+v[irq]+v[softIRQ]) * tick
-			}
+		rest, isCPU := bytes.CutPrefix(row, []byte("cpu"))
+		if !isCPU || bytes.HasPrefix(rest, []byte(" ")) { // the row "cpu  …" is the sum of the others
+			continue
+		}
+		v := numbers(rest)
+		if len(v) > softIRQ && v[0] <= kubelet.MaxID {
+			busy[int(v[0])] = time.Duration(v[user]+v[nice]+v[system]+v[irq]+v[softIRQ]) * tick
 		}
 	}
 	return busy
 }
 
+// memoryFiles says where the kernel reports one NUMA node's memory.
+type memoryFiles struct {
+	meminfo string
+	// prefix starts each line of meminfo.
+	prefix string
+	// unusedFields are the lines of meminfo that count free memory and the page cache.
+	unusedFields []string
+	pools        string
+}
+
+func findMemoryFiles(host fs.FS) map[int]memoryFiles {
+	entries, err := fs.ReadDir(host, nodeDir)
+	if err != nil { // a kernel without NUMA
+		return map[int]memoryFiles{0: {
+			meminfo:      "proc/meminfo",
+			unusedFields: []string{"MemFree:", "Cached:", "Buffers:"},
+			pools:        "sys/kernel/mm/hugepages",
+		}}
+	}
+	byID := map[int]memoryFiles{}
+	for _, entry := range entries {
+		var node uint16
+		if _, err := fmt.Sscanf(entry.Name(), "node%d", &node); err != nil {
+			continue
+		}
+		dir := nodeDir + "/" + entry.Name()
+		byID[int(node)] = memoryFiles{
+			meminfo:      dir + "/meminfo",
+			prefix:       fmt.Sprintf("Node %d ", node),
+			unusedFields: []string{"MemFree:", "FilePages:"},
+			pools:        dir + "/hugepages",
+		}
+	}
+	return byID
+}
+
 // readMemory fills in each NUMA node's memory, and returns the sizes of the hugepages in use.
 func readMemory(host fs.FS, into *kubelet.UsageSample) (pagesInUse []int64) {
-	into.Memory, into.FreeHugepages = map[int]int64{}, map[int]kubelet.Amounts{}
-	read := func(node int, meminfo, prefix, pools string, cacheFields ...string) {
-		pooled, free, inUse := readPools(host, pools)
-		if pagesInUse = append(pagesInUse, inUse...); len(free) > 0 {
+	into.Memory = map[int]int64{}
+	into.FreeHugepages = map[int]kubelet.Amounts{}
+	for node, files := range findMemoryFiles(host) {
+		pooled, free, inUse := readPools(host, files.pools)
+		pagesInUse = append(pagesInUse, inUse...)
+		if len(free) > 0 {
 			into.FreeHugepages[node] = free
 		}
-		text, _ := fs.ReadFile(host, meminfo)
-		usedKiB, known := number(line(text, prefix+"MemTotal:"))
-		for _, field := range append(cacheFields, "MemFree:") {
-			unused, found := number(line(text, prefix+field))
-			usedKiB, known = usedKiB-unused, known && found
+		text, _ := fs.ReadFile(host, files.meminfo)
+		usedKiB, known := number(line(text, files.prefix+"MemTotal:"))
+		for _, field := range files.unusedFields {
+			unusedKiB, found := number(line(text, files.prefix+field))
+			usedKiB -= unusedKiB
+			known = known && found
 		}
 		if known {
 			into.Memory[node] = max(usedKiB<<10-pooled, 0)
-		}
-	}
-	entries, err := fs.ReadDir(host, nodeFolder)
-	if err != nil { // a kernel without NUMA
-		read(0, "proc/meminfo", "", "sys/kernel/mm/hugepages", "Cached:", "Buffers:")
-	}
-	for _, entry := range entries {
-		var node uint16
-		if _, err := fmt.Sscanf(entry.Name(), "node%d", &node); err == nil {
-			folder := nodeFolder + "/" + entry.Name()
-			read(int(node), folder+"/meminfo", fmt.Sprintf("Node %d ", node), folder+"/hugepages", "FilePages:")
 		}
 	}
 	slices.Sort(pagesInUse)
 	return slices.Compact(pagesInUse)
 }
 
-func readPools(host fs.FS, folder string) (pooled int64, free kubelet.Amounts, pagesInUse []int64) {
+// readPools returns the bytes in all hugepage pools, the free bytes of each, and the page sizes in use.
+func readPools(host fs.FS, dir string) (pooled int64, free kubelet.Amounts, pagesInUse []int64) {
 	free = kubelet.Amounts{}
-	pools := portableTree{host, folder}
+	pools := portableTree{host, dir}
 	names, _ := pools.children(".")
 	for _, name := range names {
 		var pageKiB uint32

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"strings"
 )
 
 const (
@@ -22,38 +23,41 @@ type layout struct {
 	kubepods string
 }
 
-// folder returns the path of kubepods in the hierarchy of a controller.
-func (l layout) folder(controller string) string {
+// dir returns the path of kubepods in the hierarchy of a controller.
+func (l layout) dir(controller string) string {
 	if l.v1 {
 		return path.Join(mount, controller, l.kubepods)
 	}
 	return path.Join(mount, l.kubepods)
 }
 
-// cpuFolder allows for a v1 host that lacks the usual link from cpuacct to the joint hierarchy.
-func (l layout) cpuFolder(host fs.FS) string {
-	if _, err := fs.Stat(host, l.folder("cpuacct")); err != nil {
-		return l.folder("cpu,cpuacct")
+// cpuDir allows for a v1 host that lacks the usual link from cpuacct to the joint hierarchy.
+func (l layout) cpuDir(host fs.FS) string {
+	if _, err := fs.Stat(host, l.dir("cpuacct")); err != nil {
+		return l.dir("cpu,cpuacct")
 	}
-	return l.folder("cpuacct")
+	return l.dir("cpuacct")
 }
 
-// locate finds kubepods under any cgroup root. The shallowest wins, since deeper ones belong to
-// nested kubelets; among equals the fullest does, since a change of driver leaves one behind.
+// locate finds kubepods under any cgroup root. It takes the shallowest kubepods, because deeper ones
+// belong to nested kubelets. Among those it takes the one with the most pods, because a change of
+// cgroup driver leaves an empty one behind.
 func locate(host fs.FS) (layout, error) {
-	_, unified := fs.Stat(host, mount+"/cgroup.controllers")
-	_, split := fs.Stat(host, mount+"/cpuset")
-	found := layout{v1: unified != nil && split == nil}
-	top := portableTree{host, found.folder("cpuset")}
+	_, v2Err := fs.Stat(host, mount+"/cgroup.controllers")
+	_, v1Err := fs.Stat(host, mount+"/cpuset")
+	found := layout{v1: v2Err != nil && v1Err == nil}
+	top := portableTree{host, found.dir("cpuset")}
 	if _, err := top.children("."); err != nil {
 		return layout{}, fmt.Errorf("reading cgroups: %w: %s", err, mountRemedy)
 	}
-	level, visited, mostPods := []string{"."}, 0, -1
+	level := []string{"."}
+	visited := 0
+	mostPods := -1 // until a kubepods is found
 	for depth := 0; depth < maxRootDepth && mostPods < 0; depth++ {
 		var next []string
 		for _, parent := range level[:min(len(level), maxVisited-visited)] {
 			visited++
-			names, _ := top.children(parent) // others' cgroups come and go
+			names, _ := top.children(parent) // other programs' cgroups come and go
 			for _, name := range names {
 				child := path.Join(parent, name)
 				next = append(next, child)
@@ -63,8 +67,10 @@ func locate(host fs.FS) (layout, error) {
 				pods, _, err := listPods(portableTree{host, path.Join(top.root, child)})
 				if err != nil {
 					return layout{}, err
-				} else if len(pods) > mostPods {
-					found.kubepods, mostPods = child, len(pods)
+				}
+				if len(pods) > mostPods {
+					found.kubepods = child
+					mostPods = len(pods)
 				}
 			}
 		}
@@ -77,24 +83,61 @@ func locate(host fs.FS) (layout, error) {
 	return found, nil
 }
 
-// podFolder is a pod's cgroup. Its path is relative to kubepods.
-type podFolder struct{ uid, path string }
+// podDir is a pod's cgroup. Its path is relative to kubepods.
+type podDir struct{ uid, path string }
 
-// listPods returns all pods and QoS classes, or an error: a part would pass for pods that have gone.
-func listPods(kubepods tree) (pods []podFolder, classes []string, err error) {
-	folders := []string{"."}
-	for i := 0; i < len(folders); i++ {
-		names, err := kubepods.children(folders[i])
+// listPods returns all pods and QoS classes, or an error. It never returns a partial list, because
+// callers take a missing cgroup as proof that its pod has ended.
+func listPods(kubepods tree) (pods []podDir, classes []string, err error) {
+	dirs := []string{"."}
+	for i := 0; i < len(dirs); i++ {
+		names, err := kubepods.children(dirs[i])
 		if err != nil {
 			return nil, nil, fmt.Errorf("listing the pods' cgroups: %w: %s", err, mountRemedy)
 		}
 		for _, name := range names {
 			if uid := podUID(name); uid != "" {
-				pods = append(pods, podFolder{uid, path.Join(folders[i], name)})
+				pods = append(pods, podDir{uid, path.Join(dirs[i], name)})
 			} else if i == 0 && isQoSClass(name) {
-				folders = append(folders, name)
+				dirs = append(dirs, name)
 			}
 		}
 	}
-	return pods, folders[1:], nil
+	return pods, dirs[1:], nil
+}
+
+// The systemd driver spells the cgroupfs driver's root/kubepods/burstable/pod1-2 as
+// root.slice/root-kubepods.slice/root-kubepods-burstable.slice/root-kubepods-burstable-pod1_2.slice.
+
+// plainName returns a cgroup's name as the cgroupfs driver spells it.
+func plainName(name string) string {
+	slice, isSlice := strings.CutSuffix(name, ".slice")
+	if !isSlice {
+		return name
+	}
+	return strings.ReplaceAll(slice[strings.LastIndexByte(slice, '-')+1:], "_", "-")
+}
+
+func isKubepods(name string) bool { return plainName(name) == "kubepods" }
+
+func isQoSClass(name string) bool {
+	plain := plainName(name)
+	return plain == "burstable" || plain == "besteffort"
+}
+
+// podUID returns the kubelet's UID of the pod, or "" if the cgroup is not a pod's.
+func podUID(name string) string {
+	if uid, isPod := strings.CutPrefix(plainName(name), "pod"); isPod {
+		return uid
+	}
+	return ""
+}
+
+// containerID reads a cgroup's name: ID, crio-ID, or <runtime>-ID.scope. It returns "" for
+// CRI-O's monitor, whose name has the id of the container that it watches.
+func containerID(name string) string {
+	if strings.Contains(name, "conmon-") {
+		return ""
+	}
+	return strings.TrimSuffix(name[strings.LastIndexAny(name, "-:")+1:], ".scope")
 }

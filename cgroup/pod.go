@@ -1,6 +1,7 @@
 package cgroup
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -8,100 +9,176 @@ import (
 	"github.com/numascout/numascout/kubelet"
 )
 
+// Reading every container's cpuset is most of an idle agent's work, so this file takes three
+// shortcuts. Each says what BenchmarkIdleMinute costs without it, at 110 pods.
+
 // pod is what a Reader remembers of a pod's cgroup.
 type pod struct {
-	podFolder
-	// children counts all subfolders, and leaves has those that are containers.
-	children int
-	leaves   []leaf
-	cgroup   kubelet.PodCgroup
+	podDir
+	// subdirs counts all cgroups in the pod's. Not all of them are containers.
+	subdirs    int
+	containers []container
+	cgroup     kubelet.PodCgroup
 }
 
-// leaf is a container's cgroup.
-type leaf struct {
-	id, path string
-	// inner is set for CRI-O, whose default runtime, crun, confines the processes one level down.
-	outer, inner setFiles
-	sets         setPair
-	// skipped marks a sandbox.
-	skipped bool
+// container is the cgroup of a container or a sandbox.
+type container struct {
+	id    string
+	path  string
+	files setFiles
+	// innerFiles is set for CRI-O, whose default runtime, crun, confines the processes one level down.
+	innerFiles setFiles
+	sets       setPair
+	isSandbox  bool
 }
 
-// focus skips all leaves but the running containers, provided that each of those is a leaf.
-func (p *pod) focus(running []string) {
+// markSandboxes takes every cgroup that is not a running container's for a sandbox. It marks none
+// unless all running containers were found, because the pod's status may be behind the kernel.
+//
+// Shortcut: a sandbox is read only when its pod is listed. Reading it always takes 1.4 times the CPU.
+func (p *pod) markSandboxes(running []string) {
 	found := 0
-	for _, leaf := range p.leaves {
-		if slices.Contains(running, leaf.id) {
+	for _, c := range p.containers {
+		if slices.Contains(running, c.id) {
 			found++
 		}
 	}
-	for i, leaf := range p.leaves {
-		p.leaves[i].skipped = found > 0 && found == len(running) && !slices.Contains(running, leaf.id)
+	allFound := found > 0 && found == len(running)
+	for i, c := range p.containers {
+		p.containers[i].isSandbox = allFound && !slices.Contains(running, c.id)
 	}
 }
 
-// refresh reads the pod's containers and reports whether anything changed. The listing, which
-// costs as much as several files, is reused while the count stands and every leaf is still there.
-func (p *pod) refresh(kubepods tree, layout layout, cache setCache) (changed bool) {
-	complete := false
-	if kubepods.hasChildren(p.path, p.children) {
-		changed, complete = p.readLeaves(kubepods, cache)
+// refresh reads the pod's containers and reports whether anything changed.
+//
+// Shortcut: the pod's directory is listed again only if its number of subdirectories has changed or
+// a container cannot be read. Listing it always takes twice the CPU.
+func (p *pod) refresh(kubepods tree, layout layout, cache setCache) bool {
+	var changed, complete bool
+	if kubepods.hasChildren(p.path, p.subdirs) {
+		changed, complete = p.readSets(kubepods, cache)
 	}
 	if !complete {
+		before := p.containers
 		p.list(kubepods, layout)
-		p.readLeaves(kubepods, cache)
-	} else if !changed {
-		return false
+		p.readSets(kubepods, cache)
+		changed = changed || !slices.EqualFunc(before, p.containers, func(a, b container) bool {
+			return a.id == b.id && a.sets == b.sets
+		})
 	}
-	var fresh kubelet.PodCgroup
-	same := len(p.leaves) == len(p.cgroup.Containers)
-	for _, leaf := range p.leaves {
-		if fresh.Containers == nil {
-			fresh.Containers = make(map[string]kubelet.ContainerCgroup, len(p.leaves))
-		}
-		now := leaf.sets.cgroup()
-		before, known := p.cgroup.Containers[leaf.id]
-		same = same && known && now.CPUs.Equal(before.CPUs) && now.Mems.Equal(before.Mems)
-		fresh.Containers[leaf.id] = now
+	if changed {
+		p.cgroup = podCgroup(p.containers)
 	}
-	p.cgroup = fresh
-	return !same
+	return changed
 }
 
-// list leaves a pod that can't be listed without containers. The pod itself still counts as there.
+func podCgroup(containers []container) kubelet.PodCgroup {
+	if len(containers) == 0 {
+		return kubelet.PodCgroup{}
+	}
+	byID := make(map[string]kubelet.ContainerCgroup, len(containers))
+	for _, c := range containers {
+		byID[c.id] = c.sets.cgroup()
+	}
+	return kubelet.PodCgroup{Containers: byID}
+}
+
+// list finds the pod's containers. A pod that cannot be listed has none, but still exists.
 func (p *pod) list(kubepods tree, layout layout) {
 	names, _ := kubepods.children(p.path)
-	p.children, p.leaves = len(names), nil
+	p.subdirs = len(names)
+	p.containers = nil
 	for _, name := range names {
-		if id := containerID(name); id != "" {
-			found := leaf{id: id, path: path.Join(p.path, name)}
-			found.outer = layout.setFiles(found.path)
-			if strings.HasPrefix(name, "crio-") {
-				found.inner = layout.setFiles(found.path + "/container")
-			}
-			p.leaves = append(p.leaves, found)
+		id := containerID(name)
+		if id == "" {
+			continue
 		}
+		dir := path.Join(p.path, name)
+		found := container{id: id, path: dir, files: layout.setFiles(dir)}
+		if strings.HasPrefix(name, "crio-") {
+			found.innerFiles = layout.setFiles(dir + "/container")
+		}
+		p.containers = append(p.containers, found)
 	}
 }
 
-func (p *pod) readLeaves(kubepods tree, cache setCache) (changed, complete bool) {
+// readSets reports whether any container's sets changed, and whether all of them could be read.
+func (p *pod) readSets(kubepods tree, cache setCache) (changed, complete bool) {
 	complete = true
-	for i := range p.leaves {
-		leaf := &p.leaves[i]
-		if leaf.skipped {
+	for i := range p.containers {
+		c := &p.containers[i]
+		if c.isSandbox {
 			continue
 		}
 		var sets setPair
-		if leaf.inner != (setFiles{}) {
-			sets, _ = cache.readPair(kubepods, leaf.inner)
+		if c.innerFiles != (setFiles{}) {
+			sets, _ = cache.readPair(kubepods, c.innerFiles)
 		}
 		if sets.cpus == nil {
 			var err error
-			sets, err = cache.readPair(kubepods, leaf.outer)
+			sets, err = cache.readPair(kubepods, c.files)
 			complete = complete && err == nil
 		}
-		changed = changed || sets != leaf.sets
-		leaf.sets = sets
+		changed = changed || sets != c.sets
+		c.sets = sets
 	}
 	return changed, complete
+}
+
+// setFiles is the paths of a cgroup's effective sets.
+type setFiles struct{ cpus, mems string }
+
+func (l layout) setFiles(dir string) setFiles {
+	if l.v1 {
+		return setFiles{dir + "/cpuset.effective_cpus", dir + "/cpuset.effective_mems"}
+	}
+	return setFiles{dir + "/cpuset.cpus.effective", dir + "/cpuset.mems.effective"}
+}
+
+// setPair points into a setCache, so that two readings can be compared with ==. A set that could
+// not be read is nil.
+type setPair struct{ cpus, mems *kubelet.IDSet }
+
+func (p setPair) cgroup() (sets kubelet.ContainerCgroup) {
+	if p.cpus != nil {
+		sets.CPUs = *p.cpus
+	}
+	if p.mems != nil {
+		sets.Mems = *p.mems
+	}
+	return sets
+}
+
+// setCache holds parsed lists of ids by their text.
+//
+// Shortcut: most containers have the same list, reading after reading, so it is parsed once. Parsing
+// it always takes 1.5 times the CPU and allocates five times the memory.
+type setCache map[string]*kubelet.IDSet
+
+// maxCachedSets bounds a setCache, to which each change of the shared pool adds an entry.
+const maxCachedSets = 2048
+
+func (c setCache) readPair(kubepods tree, files setFiles) (setPair, error) {
+	cpus, cpusErr := c.read(kubepods, files.cpus)
+	mems, memsErr := c.read(kubepods, files.mems)
+	return setPair{cpus, mems}, cmp.Or(cpusErr, memsErr)
+}
+
+func (c setCache) read(kubepods tree, file string) (*kubelet.IDSet, error) {
+	text, err := kubepods.read(file)
+	if err != nil {
+		return nil, err
+	}
+	if set := c[string(text)]; set != nil {
+		return set, nil
+	}
+	set, err := kubelet.ParseIDSet(string(text))
+	if err != nil {
+		return nil, err
+	}
+	if len(c) >= maxCachedSets {
+		clear(c)
+	}
+	c[string(text)] = &set
+	return &set, nil
 }

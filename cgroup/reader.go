@@ -5,6 +5,7 @@ package cgroup
 import (
 	"io/fs"
 	"path"
+	"strings"
 	"sync"
 
 	"github.com/numascout/numascout/kubelet"
@@ -22,15 +23,15 @@ type Reader struct {
 	running map[string][]string // container ids, by pod UID
 	sets    setCache
 	last    *kubelet.Cgroups
-	// fresh is set while no Sample has used what the latest Read found.
-	fresh bool
+	// readSinceSample is set if the latest reading succeeded and no Sample has used it yet.
+	readSinceSample bool
 }
 
 // NewReader returns a Reader, without reading anything yet.
 func NewReader(host fs.FS) *Reader { return &Reader{host: host, sets: setCache{}} }
 
-// SetPods tells the Reader which containers run, and so halves its work: in a pod where it finds
-// them all, it reads the other cgroups, which are sandboxes, only once and does not sample them.
+// SetPods tells the Reader which containers run. In a pod where it finds them all, the other cgroups
+// are sandboxes, which it does not read again and does not sample.
 func (r *Reader) SetPods(pods []kubelet.Pod) {
 	running := make(map[string][]string, len(pods))
 	for _, pod := range pods {
@@ -56,59 +57,67 @@ func (r *Reader) Read() (*kubelet.Cgroups, error) {
 }
 
 func (r *Reader) read() (*kubelet.Cgroups, error) {
-	kubepods, folders, err := r.open()
-	if r.fresh = err == nil; err != nil {
+	kubepods, dirs, err := r.open()
+	r.readSinceSample = err == nil
+	if err != nil {
 		return nil, err
 	}
 	defer kubepods.close()
 	// Without the cpuset controller the sets are empty, and which pods exist is still known.
 	sets, _ := r.sets.readPair(kubepods, r.layout.setFiles("."))
 	allowed := sets.cgroup()
-	changed := r.last == nil || len(folders) != len(r.pods) || !allowed.CPUs.Equal(r.last.CPUs) || !allowed.Mems.Equal(r.last.Mems)
-	pods := make(map[string]*pod, len(folders))
-	for _, folder := range folders {
-		known := r.pods[folder.path]
+	changed := r.last == nil || len(dirs) != len(r.pods) ||
+		!allowed.CPUs.Equal(r.last.CPUs) || !allowed.Mems.Equal(r.last.Mems)
+	pods := make(map[string]*pod, len(dirs))
+	for _, dir := range dirs {
+		known := r.pods[dir.path]
 		if known == nil {
-			known, changed = &pod{podFolder: folder}, true
+			known = &pod{podDir: dir}
+			changed = true
 		}
-		known.focus(r.running[folder.uid])
-		changed = known.refresh(kubepods, r.layout, r.sets) || changed
-		pods[folder.path] = known
+		known.markSandboxes(r.running[dir.uid])
+		if known.refresh(kubepods, r.layout, r.sets) {
+			changed = true
+		}
+		pods[dir.path] = known
 	}
 	r.pods = pods
 	if changed {
-		r.last = &kubelet.Cgroups{CPUs: allowed.CPUs, Mems: allowed.Mems, Pods: make(map[string]kubelet.PodCgroup, len(pods))}
-		for _, folder := range folders {
-			r.last.Pods[folder.uid] = pods[folder.path].cgroup
+		r.last = &kubelet.Cgroups{CPUs: allowed.CPUs, Mems: allowed.Mems}
+		r.last.Pods = make(map[string]kubelet.PodCgroup, len(pods))
+		for _, dir := range dirs {
+			r.last.Pods[dir.uid] = pods[dir.path].cgroup
 		}
 	}
 	return r.last, nil
 }
 
-// WatchPaths returns the folders, relative to the host, in which pods' cgroups come and go. It is
+// WatchPaths returns the directories, relative to the host, in which pods' cgroups come and go. It is
 // empty while kubepods can't be read.
 func (r *Reader) WatchPaths() []string {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	if len(r.classes) == 0 { // or else the latest listing has them
+	if len(r.classes) == 0 { // no earlier reading has found the QoS classes
 		kubepods, _, err := r.open()
 		if err != nil {
 			return nil
 		}
 		kubepods.close()
 	}
-	paths := []string{r.layout.folder("cpuset")}
+	paths := []string{r.layout.dir("cpuset")}
 	for _, class := range r.classes {
 		paths = append(paths, path.Join(paths[0], class))
 	}
 	return paths
 }
 
-// open lists the pods. Where there are none it looks for kubepods anew: the kubelet may have moved.
-func (r *Reader) open() (kubepods tree, pods []podFolder, err error) {
+// open lists the pods. If there are none it searches for kubepods again, because the kubelet may have
+// restarted with another cgroup driver or root.
+func (r *Reader) open() (kubepods tree, pods []podDir, err error) {
 	if r.layout.kubepods != "" {
-		kubepods = openTree(r.host, r.layout.folder("cpuset"))
-		if pods, r.classes, err = listPods(kubepods); err == nil && len(pods) > 0 {
+		kubepods = openTree(r.host, r.layout.dir("cpuset"))
+		pods, r.classes, err = listPods(kubepods)
+		if err == nil && len(pods) > 0 {
 			return kubepods, pods, nil
 		}
 		kubepods.close()
@@ -118,12 +127,46 @@ func (r *Reader) open() (kubepods tree, pods []podFolder, err error) {
 		return nil, nil, err
 	}
 	if found != r.layout {
-		r.layout, r.pods, r.last, r.fresh = found, nil, nil, false
+		r.layout = found
+		r.pods = nil
+		r.last = nil
+		r.readSinceSample = false
 	}
-	kubepods = openTree(r.host, r.layout.folder("cpuset"))
-	if pods, r.classes, err = listPods(kubepods); err != nil {
+	kubepods = openTree(r.host, r.layout.dir("cpuset"))
+	pods, r.classes, err = listPods(kubepods)
+	if err != nil {
 		kubepods.close()
 		return nil, nil, err
 	}
 	return kubepods, pods, nil
+}
+
+// MaxDepth is how far below kubepods a Reader goes: class, pod, container, and crun's inner cgroup.
+const MaxDepth = 4
+
+// Hierarchies returns kubepods in each hierarchy that the Reader uses, relative to the host. It is
+// empty while kubepods can't be read.
+func (r *Reader) Hierarchies() []string {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	kubepods, _, err := r.open()
+	if err != nil {
+		return nil
+	}
+	defer kubepods.close()
+	if !r.layout.v1 {
+		return []string{r.layout.dir("")}
+	}
+	return []string{r.layout.dir("cpuset"), r.layout.cpuDir(r.host), r.layout.dir("memory"), r.layout.dir("hugetlb")}
+}
+
+// Reads reports whether a Reader uses a cgroup's file of that name.
+func Reads(file string) bool {
+	switch file {
+	case "cpuset.cpus.effective", "cpuset.mems.effective", "cpuset.effective_cpus", "cpuset.effective_mems",
+		"cpu.stat", "cpuacct.usage_percpu", "memory.current", "memory.usage_in_bytes", "memory.numa_stat":
+		return true
+	default:
+		return strings.HasPrefix(file, "hugetlb.") && strings.HasSuffix(file, "B.numa_stat")
+	}
 }

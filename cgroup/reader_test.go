@@ -19,7 +19,7 @@ const (
 	staticUID = "5f0d7c1e9b3a48d2a6c4e8f01b2d3c4e"
 )
 
-// host is a folder with sys/fs/cgroup. Paths are relative to that.
+// host is a directory with sys/fs/cgroup. Paths are relative to that.
 type host struct {
 	testing.TB
 	root string
@@ -33,8 +33,8 @@ func (h host) write(name, content string) { fixture.Write(h, h.path(name), []byt
 
 func (h host) remove(name string) { fixture.Must(h, os.RemoveAll(h.path(name))) }
 
-func (h host) confine(folder, cpus, mems string) {
-	files := layout{v1: strings.HasPrefix(folder, "cpuset/")}.setFiles(folder)
+func (h host) confine(dir, cpus, mems string) {
+	files := layout{v1: strings.HasPrefix(dir, "cpuset/")}.setFiles(dir)
 	h.write(files.cpus, cpus)
 	h.write(files.mems, mems)
 }
@@ -158,10 +158,10 @@ func TestAFailedReadIsNotAPodThatHasGone(t *testing.T) {
 	files := &opaque{FS: os.DirFS(h.root)}
 	reader := NewReader(files)
 	mustRead(t, reader)
-	for _, folder := range []string{"/kubepods", "/kubepods/burstable"} {
-		files.broken = mount + folder
+	for _, dir := range []string{"/kubepods", "/kubepods/burstable"} {
+		files.broken = mount + dir
 		if _, err := reader.Read(); !errors.Is(err, fs.ErrPermission) {
-			t.Errorf("with %s unreadable: got %v", folder, err)
+			t.Errorf("with %s unreadable: got %v", dir, err)
 		}
 	}
 	files.broken = mount + "/kubepods/burstable/pod1"
@@ -210,7 +210,7 @@ func TestOnlySandboxesAreSkipped(t *testing.T) {
 	if diff := cmp.Diff(want, mustRead(t, reader).Pods["1"].Containers); diff != "" {
 		t.Error(diff)
 	}
-	// One leaf takes a skipped one's place, so the count of subfolders does not tell.
+	// One leaf takes a skipped one's place, so the count of subdirectories does not tell.
 	h.remove("kubepods/pod1/sandbox")
 	h.confine("kubepods/pod1/bb", "4", "0")
 	reader.SetPods([]kubelet.Pod{runningPod("1", "bb")})

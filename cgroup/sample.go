@@ -16,27 +16,28 @@ func (r *Reader) Sample(now time.Time) (*kubelet.UsageSample, error) {
 	defer r.mutex.Unlock()
 	sample := &kubelet.UsageSample{Time: now, Busy: busyTimes(r.host)}
 	pagesInUse := readMemory(r.host, sample)
-	// The containers that a Read found since the last sample will do.
-	if !r.fresh {
+	// We sample the containers that the latest Read found. Finding them again for each sample adds
+	// about an eighth to BenchmarkIdleMinute.
+	if !r.readSinceSample {
 		if _, err := r.read(); err != nil {
 			return sample, err
 		}
 	}
-	r.fresh = false
+	r.readSinceSample = false
 	counters := openCounters(r.host, r.layout, pagesInUse)
 	defer counters.close()
 	sample.Containers = make(kubelet.Entries[kubelet.ContainerSample], len(r.pods))
 	for _, pod := range r.pods {
-		containers := make(map[string]kubelet.ContainerSample, len(pod.leaves))
-		for _, leaf := range pod.leaves {
-			if leaf.skipped {
+		containers := make(map[string]kubelet.ContainerSample, len(pod.containers))
+		for _, c := range pod.containers {
+			if c.isSandbox {
 				continue
 			}
-			container := kubelet.ContainerSample{Allowed: leaf.sets.cgroup().CPUs}
-			counters.readCPU(leaf.path, &container)
-			counters.readMemory(leaf.path, &container)
-			if container.HasCPU || container.Anonymous != nil {
-				containers[leaf.id] = container
+			use := kubelet.ContainerSample{Allowed: c.sets.cgroup().CPUs}
+			counters.readCPU(c.path, &use)
+			counters.readMemory(c.path, &use)
+			if use.HasCPU || use.Anonymous != nil {
+				containers[c.id] = use
 			}
 		}
 		if len(containers) > 0 {
@@ -55,17 +56,27 @@ type counters struct {
 
 func openCounters(host fs.FS, layout layout, pageSizes []int64) counters {
 	c := counters{
-		v1: layout.v1, cpu: openTree(host, layout.cpuFolder(host)),
-		memory: openTree(host, layout.folder("memory")), hugetlb: openTree(host, layout.folder("hugetlb")),
+		v1:      layout.v1,
+		cpu:     openTree(host, layout.cpuDir(host)),
+		memory:  openTree(host, layout.dir("memory")),
+		hugetlb: openTree(host, layout.dir("hugetlb")),
 	}
 	for _, size := range pageSizes {
-		unit := 0
-		for size >>= 10; size >= 1024 && unit < 2; size >>= 10 {
-			unit++
-		}
-		c.hugetlbFiles = append(c.hugetlbFiles, fmt.Sprintf("/hugetlb.%d%cB.numa_stat", size, "KMG"[unit]))
+		c.hugetlbFiles = append(c.hugetlbFiles, "/hugetlb."+pageSizeName(size)+".numa_stat")
 	}
 	return c
+}
+
+// pageSizeName spells a size as the hugetlb controller does in the names of its files.
+func pageSizeName(bytes int64) string {
+	switch {
+	case bytes >= 1<<30:
+		return fmt.Sprintf("%dGB", bytes>>30)
+	case bytes >= 1<<20:
+		return fmt.Sprintf("%dMB", bytes>>20)
+	default:
+		return fmt.Sprintf("%dKB", bytes>>10)
+	}
 }
 
 func (c counters) close() {
@@ -80,26 +91,31 @@ func content(from tree, name string) []byte {
 	return data
 }
 
-func (c counters) readCPU(folder string, into *kubelet.ContainerSample) {
+func (c counters) readCPU(dir string, into *kubelet.ContainerSample) {
 	if !c.v1 {
-		micros, found := number(line(content(c.cpu, folder+"/cpu.stat"), "usage_usec "))
-		into.CPU, into.HasCPU = time.Duration(micros)*time.Microsecond, found
+		micros, found := number(line(content(c.cpu, dir+"/cpu.stat"), "usage_usec "))
+		into.CPU = time.Duration(micros) * time.Microsecond
+		into.HasCPU = found
 		return
 	}
-	for _, nanos := range numbers(content(c.cpu, folder+"/cpuacct.usage_percpu")) {
+	for _, nanos := range numbers(content(c.cpu, dir+"/cpuacct.usage_percpu")) {
 		into.PerCPU = append(into.PerCPU, time.Duration(nanos))
-		into.CPU, into.HasCPU = into.CPU+time.Duration(nanos), true
+		into.CPU += time.Duration(nanos)
+		into.HasCPU = true
 	}
 }
 
-func (c counters) readMemory(folder string, into *kubelet.ContainerSample) {
-	// v1 counts in pages, and has separate lines that include the cgroups below.
-	usedFile, anon, file, huge, unit := "/memory.current", "anon ", "file ", "total=", int64(1)
+func (c counters) readMemory(dir string, into *kubelet.ContainerSample) {
+	usedFile := "/memory.current"
+	anon, file, huge := "anon ", "file ", "total="
+	unit := int64(1)
 	if c.v1 {
-		usedFile, anon, file, huge = "/memory.usage_in_bytes", "hierarchical_anon=", "hierarchical_file=", "hierarchical_total="
+		// v1 counts in pages, and only its hierarchical lines include the cgroups below.
+		usedFile = "/memory.usage_in_bytes"
+		anon, file, huge = "hierarchical_anon=", "hierarchical_file=", "hierarchical_total="
 		unit = int64(os.Getpagesize())
 	}
-	stat := content(c.memory, folder+"/memory.numa_stat")
+	stat := content(c.memory, dir+"/memory.numa_stat")
 	anonLine := line(stat, anon)
 	if anonLine == nil {
 		return
@@ -113,10 +129,10 @@ func (c counters) readMemory(folder string, into *kubelet.ContainerSample) {
 	for _, amount := range byNode(line(stat, file)) {
 		cache += amount * unit
 	}
-	used, _ := number(content(c.memory, folder+usedFile))
+	used, _ := number(content(c.memory, dir+usedFile))
 	into.Memory = max(used-cache, anonymous) // the files are not read at one instant
 	for _, name := range c.hugetlbFiles {
-		for node, bytes := range byNode(line(content(c.hugetlb, folder+name), huge)) {
+		for node, bytes := range byNode(line(content(c.hugetlb, dir+name), huge)) {
 			if into.Hugepages == nil {
 				into.Hugepages = map[int]int64{}
 			}

@@ -21,9 +21,9 @@ func (h host) writeHost(name, content string) {
 // withNode8 gives the host one NUMA node, whose id is not its position.
 func (h host) withNode8() host {
 	h.writeHost("proc/stat", "cpu  9 9 9 9 9 9 9 9 9 9\ncpu0 1 2 4 1000 1000 8 16 1000 1 0\ncpu5 100 0 0 7 0 0 0 0 0 0\nintr 5")
-	h.writeHost(nodeFolder+"/node8/meminfo", "Node 8 MemTotal:  20480 kB\nNode 8 MemFree:  4096 kB\nNode 8 FilePages:  1024 kB")
-	h.writeHost(nodeFolder+"/node8/hugepages/hugepages-2048kB/nr_hugepages", "4")
-	h.writeHost(nodeFolder+"/node8/hugepages/hugepages-2048kB/free_hugepages", "3")
+	h.writeHost(nodeDir+"/node8/meminfo", "Node 8 MemTotal:  20480 kB\nNode 8 MemFree:  4096 kB\nNode 8 FilePages:  1024 kB")
+	h.writeHost(nodeDir+"/node8/hugepages/hugepages-2048kB/nr_hugepages", "4")
+	h.writeHost(nodeDir+"/node8/hugepages/hugepages-2048kB/free_hugepages", "3")
 	return h
 }
 

@@ -49,7 +49,11 @@ func byNode(row []byte) iter.Seq2[int, int64] {
 			name, value, _ := bytes.Cut(word, []byte("="))
 			id, isNode := bytes.CutPrefix(name, []byte("N"))
 			node, hasID := number(id)
-			if amount, _ := number(value); isNode && hasID && node <= kubelet.MaxID && amount > 0 && !yield(int(node), amount) {
+			amount, _ := number(value)
+			if !isNode || !hasID || node > kubelet.MaxID || amount == 0 {
+				continue
+			}
+			if !yield(int(node), amount) {
 				return
 			}
 		}

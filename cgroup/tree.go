@@ -9,13 +9,13 @@ import (
 // maxFileBytes is room for memory.numa_stat on a machine with hundreds of NUMA nodes.
 const maxFileBytes = 1 << 20
 
-// tree reads below one folder.
+// tree reads below one directory.
 type tree interface {
 	// read returns a file's content, which is valid until the next call.
 	read(name string) ([]byte, error)
-	// children names a folder's subfolders, sorted.
+	// children names a directory's subdirectories, sorted.
 	children(name string) ([]string, error)
-	// hasChildren reports whether a folder is known to have exactly that many subfolders.
+	// hasChildren reports whether a directory is known to have exactly that many subdirectories.
 	hasChildren(name string, count int) bool
 	close()
 }
