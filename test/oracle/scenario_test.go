@@ -67,7 +67,7 @@ func drawScenario(seed int) scenario {
 		return pod
 	}
 
-	crowd := d.between(1, 1+min(s.machine.cpuNodes, 6)*3/2)
+	crowd := d.between(2, 2+min(s.machine.cpuNodes, 6)*2)
 	var present, waiting, finished []int
 	for pod := range podsPerScenario {
 		s.steps = append(s.steps, step{action: admit, pod: pod, manifest: drawer.draw(), restartAgent: d.percent(8)})
