@@ -161,7 +161,10 @@ func (c *config) configz() []byte {
 		MemoryManagerPolicy:          c.memoryPolicy,
 		FeatureGates:                 c.gates,
 		ReservedSystemCPUs:           c.reservedCPUs.String(),
-		SystemReserved:               map[string]string{"cpu": reserved.Cpu().String(), "memory": reserved.Memory().String()},
+		SystemReserved: map[string]string{
+			"cpu":    reserved.Cpu().String(),
+			"memory": reserved.Memory().String(),
+		},
 	}
 	for _, node := range slices.Sorted(maps.Keys(c.reservedMemory)) {
 		file.ReservedMemory = append(file.ReservedMemory, kubeletconfig.MemoryReservation{

@@ -13,7 +13,8 @@ import (
 
 func TestCompareAnswers(t *testing.T) {
 	on := func(cpus, memory, devices []int) answer {
-		return answer{outcome: admitted, containers: []placement{{name: "app", cpus: cpus, memory: memory, devices: devices}}}
+		app := placement{name: "app", cpus: cpus, memory: memory, devices: devices}
+		return answer{outcome: admitted, containers: []placement{app}}
 	}
 	anyOf := func(a answer) answer {
 		a.placementUnknown = true

@@ -193,7 +193,9 @@ func (k *realKubelet) GetActivePods() []*corev1.Pod {
 
 // admit runs the admit handlers. As in HandlePodAdditions, the pod is active while they do.
 func (k *realKubelet) admit(ctx context.Context, pod *corev1.Pod) lifecycle.PodAdmitResult {
-	attributes := &lifecycle.PodAdmitAttributes{Pod: pod, OtherPods: k.GetActivePods(), Operation: lifecycle.AddOperation}
+	attributes := &lifecycle.PodAdmitAttributes{
+		Pod: pod, OtherPods: k.GetActivePods(), Operation: lifecycle.AddOperation,
+	}
 	k.pods = append(k.pods, pod)
 	k.limit.exceeded = false
 	for _, handler := range k.handlers {

@@ -142,7 +142,8 @@ func (p *player) judge(ctx context.Context, s step) (failure, error) {
 
 	var found failure
 	if kind := compareFree(free, publishedFree); kind != "" {
-		found = failure{kind: kind, details: fmt.Sprintf("kubelet's free: %s\npublished free: %s\n", free, publishedFree)}
+		found.kind = kind
+		found.details = fmt.Sprintf("kubelet's free: %s\npublished free: %s\n", free, publishedFree)
 	} else {
 		found.kind = compareAnswers(truth, predicted)
 	}

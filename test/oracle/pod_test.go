@@ -48,7 +48,9 @@ func podTraits(pod *corev1.Pod) []string {
 		has[podSidecar] = has[podSidecar] || c.RestartPolicy != nil
 	}
 	for _, c := range containersOf(&pod.Spec) {
-		asks := func(name corev1.ResourceName) int64 { return c.Resources.Limits.Name(name, resource.DecimalSI).Value() }
+		asks := func(name corev1.ResourceName) int64 {
+			return c.Resources.Limits.Name(name, resource.DecimalSI).Value()
+		}
 		has[podFractional] = has[podFractional] || c.Resources.Requests.Cpu().MilliValue()%1000 != 0
 		has[podHugepages] = has[podHugepages] || asks(pages2Mi)+asks(pages1Gi) > 0
 		has[podDevices] = has[podDevices] || asks(gpu)+asks(vf) > 0
@@ -142,7 +144,8 @@ func (d podDrawer) container(name string, works bool) corev1.Container {
 			limits[plugin.resource] = countQuantity(weighted(d.dice, map[int]int{0: 2, 1: 55, 2: 28, 3: 5, 4: 8, 6: 2}))
 		}
 	}
-	c := corev1.Container{Name: name, Image: "example.com/image", Resources: corev1.ResourceRequirements{Limits: limits}}
+	c := corev1.Container{Name: name, Image: "example.com/image"}
+	c.Resources.Limits = limits
 	if d.percent(50) {
 		c.Resources.Requests = limits.DeepCopy()
 	}
@@ -205,7 +208,9 @@ func isDevice(name corev1.ResourceName) bool { return name == gpu || name == vf 
 
 func keepOnlyDevices(c *corev1.Container) {
 	c.Resources.Requests = nil
-	maps.DeleteFunc(c.Resources.Limits, func(name corev1.ResourceName, _ resource.Quantity) bool { return !isDevice(name) })
+	maps.DeleteFunc(c.Resources.Limits, func(name corev1.ResourceName, _ resource.Quantity) bool {
+		return !isDevice(name)
+	})
 }
 
 // addPodLevelResources gives the pod a budget that covers its containers, and leaves some of them to share it.

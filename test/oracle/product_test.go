@@ -79,7 +79,8 @@ func (p *product) restartAgent() {
 
 // observe is one pass of the agent's loop.
 func (p *product) observe(
-	list *api.ListPodResourcesResponse, allocatable *api.AllocatableResourcesResponse, pods []*corev1.Pod, now time.Time,
+	list *api.ListPodResourcesResponse, allocatable *api.AllocatableResourcesResponse,
+	pods []*corev1.Pod, now time.Time,
 ) {
 	seen := report.Observation{
 		NodeName:     nodeName,
