@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/signal"
 	"path"
 	"strings"
+	"syscall"
 )
 
 // The limits past which a capture is refused.
@@ -44,6 +46,9 @@ type Capture struct {
 	root *os.Root
 	// tempDir is where an archive was unpacked. It is empty for a capture that is a directory.
 	tempDir string
+	// brokenPipe catches SIGPIPE while tempDir exists. Otherwise `numascout show --from FILE | head`
+	// could kill the process before Close; this way the write fails with an error instead.
+	brokenPipe chan os.Signal
 }
 
 // Open is OpenContext for a caller that cannot be interrupted.
@@ -71,6 +76,7 @@ func (c *Capture) Close() error {
 	}
 	if c.tempDir != "" {
 		err = errors.Join(err, os.RemoveAll(c.tempDir))
+		signal.Stop(c.brokenPipe)
 	}
 	return err
 }
@@ -92,6 +98,8 @@ func (c *Capture) open(ctx context.Context, name string) error {
 	if err != nil {
 		return fmt.Errorf("%w: %s", err, tempDirRemedy)
 	}
+	c.brokenPipe = make(chan os.Signal, 1)
+	signal.Notify(c.brokenPipe, syscall.SIGPIPE)
 	// Closing the file ends the unpacking, even while it waits for a pipe.
 	stop := context.AfterFunc(ctx, func() { file.Close() })
 	defer stop()

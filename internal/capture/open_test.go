@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -165,6 +166,27 @@ func TestAnInterruptedOpenLeavesNothing(t *testing.T) {
 	expectEntries(t, temp, 0)
 }
 
+// The test runs itself as a child, which prints to a pipe that nobody reads.
+func TestABrokenPipeLeavesNothing(t *testing.T) {
+	const archiveVariable = "CAPTURE_TEST_ARCHIVE"
+	if archive := os.Getenv(archiveVariable); archive != "" {
+		opened(t, archive)
+		fmt.Println("output")
+		return
+	}
+	temp := privateTempDir(t)
+	reader, writer, err := os.Pipe()
+	fixture.Must(t, err)
+	fixture.Must(t, reader.Close())
+	defer writer.Close()
+	child := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
+	child.Env = append(os.Environ(), archiveVariable+"="+saved(t, tarball(t, "sys/")))
+	child.Stdout = writer
+	// After Close the signal kills again, so the child dies when it prints its verdict.
+	fixture.Expect(t, "the child's end", "signal: broken pipe", fmt.Sprint(child.Run()))
+	expectEntries(t, temp, 0)
+}
+
 func TestAnUnusableTempDirIsNamed(t *testing.T) {
 	archive := saved(t, tarball(t, "sys/"))
 	t.Setenv("TMPDIR", filepath.Join(t.TempDir(), "absent"))
@@ -213,11 +235,11 @@ func TestLimits(t *testing.T) {
 	small := limits{bytes: 16 << 10, fileBytes: 6 << 10, entries: 10}
 	file := func(name string, size int) string { return "sys/" + name + "=" + strings.Repeat("x", size) }
 	for name, entries := range map[string][]string{
-		"one file":          {file("a", 6<<10+1)},
-		"all files":         {file("a", 6<<10), file("b", 6<<10), file("c", 6<<10)},
-		"entries":           strings.Fields(strings.Repeat("sys/ ", 11)),
-		"implied directories":   {"sys/a/b/c/d/e/f/g/h/i/j/"},
-		"long names, alone": strings.Fields(strings.Repeat("sys/"+strings.Repeat(strings.Repeat("n", 255)+"/", 2)+" ", 8)),
+		"one file":            {file("a", 6<<10+1)},
+		"all files":           {file("a", 6<<10), file("b", 6<<10), file("c", 6<<10)},
+		"entries":             strings.Fields(strings.Repeat("sys/ ", 11)),
+		"implied directories": {"sys/a/b/c/d/e/f/g/h/i/j/"},
+		"long names, alone":   strings.Fields(strings.Repeat("sys/"+strings.Repeat(strings.Repeat("n", 255)+"/", 2)+" ", 8)),
 	} {
 		err := unpack(bytes.NewReader(tarball(t, entries...)), t.TempDir(), small)
 		if err == nil || !strings.Contains(err.Error(), "limit") {
