@@ -59,7 +59,7 @@ func ParseCNR(stored *kube.Object) (object *cnr.CustomNodeResource, zonesDamaged
 	return &cnr.CustomNodeResource{ObjectMeta: stored.ObjectMeta, Spec: rest.Spec, Status: rest.Status.Status}, true
 }
 
-func (p *cnrPlanner) observe(stored *kube.Object) {
+func (p *cnrPlanner) Observe(stored *kube.Object) {
 	object, zonesDamaged := ParseCNR(stored)
 	zones := object.Status.TopologyZone
 	object.Status.TopologyZone = nil
@@ -70,9 +70,9 @@ func (p *cnrPlanner) observe(stored *kube.Object) {
 	p.zonesAreOurs = codec.AreOurs(zones)
 }
 
-func (p *cnrPlanner) hasForeignZones() bool { return p.hasZones && !p.zonesAreOurs }
+func (p *cnrPlanner) HasForeignZones() bool { return p.hasZones && !p.zonesAreOurs }
 
-func (p *cnrPlanner) learnSchema(err error) bool {
+func (p *cnrPlanner) LearnSchema(err error) bool {
 	rejected := apierrors.IsBadRequest(err) || apierrors.IsInvalid(err)
 	unknownTaintField := strings.Contains(err.Error(), "unknown field") && strings.Contains(err.Error(), "spec.taints")
 	if p.oldCRD || !rejected || !unknownTaintField {
@@ -82,10 +82,10 @@ func (p *cnrPlanner) learnSchema(err error) bool {
 	return true
 }
 
-func (p *cnrPlanner) forgetSchema() { p.oldCRD = false }
+func (p *cnrPlanner) ForgetSchema() { p.oldCRD = false }
 
-// create leaves the taints to a later patch, which finds out whether the CRD can hold them.
-func (p *cnrPlanner) create(desired *Desired[cnr.CustomNodeResource]) []byte {
+// Create leaves the taints to a later patch, which finds out whether the CRD can hold them.
+func (p *cnrPlanner) Create(desired *Desired[cnr.CustomNodeResource]) []byte {
 	object := desired.Object
 	created := overlay(&cnr.CustomNodeResource{TypeMeta: object.TypeMeta}, object, metav1.Now())
 	created.Name = object.Name
@@ -95,8 +95,8 @@ func (p *cnrPlanner) create(desired *Desired[cnr.CustomNodeResource]) []byte {
 	return kubelet.JSON(created)
 }
 
-// nextPatch normally writes the status first, and then the metadata and the spec.
-func (p *cnrPlanner) nextPatch(desired *Desired[cnr.CustomNodeResource], resourceVersion string) *request {
+// NextPatch normally writes the status first, and then the metadata and the spec.
+func (p *cnrPlanner) NextPatch(desired *Desired[cnr.CustomNodeResource], resourceVersion string) *request {
 	object := *desired.Object
 	if p.oldCRD {
 		object.Spec.Taints = nil

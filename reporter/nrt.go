@@ -65,26 +65,26 @@ func parseNRT(stored *kube.Object) (content nrtContent) {
 	return content
 }
 
-func (p *nrtPlanner) observe(stored *kube.Object) {
+func (p *nrtPlanner) Observe(stored *kube.Object) {
 	content := parseNRT(stored)
 	p.storedMetadata = metadataOf(stored.ObjectMeta)
 	p.stored = content.encode()
 	p.hasZones = len(content.Zones) > 0
 }
 
-func (p *nrtPlanner) hasForeignZones() bool { return p.hasZones }
+func (p *nrtPlanner) HasForeignZones() bool { return p.hasZones }
 
-func (*nrtPlanner) learnSchema(error) bool { return false }
+func (*nrtPlanner) LearnSchema(error) bool { return false }
 
-func (*nrtPlanner) forgetSchema() {}
+func (*nrtPlanner) ForgetSchema() {}
 
-func (*nrtPlanner) create(desired *Desired[nrtapi.NodeResourceTopology]) []byte {
+func (*nrtPlanner) Create(desired *Desired[nrtapi.NodeResourceTopology]) []byte {
 	created := *desired.Object
 	created.OwnerReferences = ownedBy(nil, created.Name, desired.NodeUID)
 	return kubelet.JSON(created)
 }
 
-func (p *nrtPlanner) nextPatch(desired *Desired[nrtapi.NodeResourceTopology], resourceVersion string) *request {
+func (p *nrtPlanner) NextPatch(desired *Desired[nrtapi.NodeResourceTopology], resourceVersion string) *request {
 	object := desired.Object
 	if p.encodedFrom != object {
 		p.encodedFrom = object

@@ -17,18 +17,18 @@ import (
 
 // planner works out the writes for one kind of object. It remembers the stored object's content.
 type planner[T any] interface {
-	// observe decodes the stored object, and replaces what the planner remembers.
-	observe(stored *kube.Object)
-	// hasForeignZones reports whether the stored object has zones that may be another producer's.
-	hasForeignZones() bool
-	// create returns the body that creates the object.
-	create(desired *Desired[T]) []byte
-	// nextPatch returns the next patch of the stored object, or nil if it is already as desired.
-	nextPatch(desired *Desired[T], resourceVersion string) *request
-	// learnSchema reports whether a rejected write revealed a limit of the CRD that the next patch avoids.
-	learnSchema(err error) bool
-	// forgetSchema undoes learnSchema.
-	forgetSchema()
+	// Observe decodes the stored object, and replaces what the planner remembers.
+	Observe(stored *kube.Object)
+	// HasForeignZones reports whether the stored object has zones that may be another producer's.
+	HasForeignZones() bool
+	// Create returns the body that creates the object.
+	Create(desired *Desired[T]) []byte
+	// NextPatch returns the next patch of the stored object, or nil if it is already as desired.
+	NextPatch(desired *Desired[T], resourceVersion string) *request
+	// LearnSchema reports whether a rejected write revealed a limit of the CRD that the next patch avoids.
+	LearnSchema(err error) bool
+	// ForgetSchema undoes LearnSchema.
+	ForgetSchema()
 }
 
 type verb string

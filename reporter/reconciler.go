@@ -138,7 +138,7 @@ func (r *Reconciler[T]) reconcile(ctx context.Context, desired *Desired[T]) time
 		// The CRD may have changed, so the server may now keep fields that it dropped or rejected.
 		r.interruptions = snapshot.Interruptions
 		r.observedVersion = kube.Version{}
-		r.planner.forgetSchema()
+		r.planner.ForgetSchema()
 	}
 	if !snapshot.Synced {
 		r.writtenVersion = ""
@@ -162,7 +162,7 @@ func (r *Reconciler[T]) reconcile(ctx context.Context, desired *Desired[T]) time
 		return delay
 	}
 	err := r.send(ctx, request, stored, desired)
-	if err != nil && !r.planner.learnSchema(err) {
+	if err != nil && !r.planner.LearnSchema(err) {
 		return r.handleError(err)
 	}
 	// No watch event follows a write that was rejected or that changed nothing.
@@ -187,7 +187,7 @@ func (r *Reconciler[T]) observe(items []*kube.Object) *kube.Object {
 	}
 	stored := items[0]
 	if stored.Version() != r.observedVersion {
-		r.planner.observe(stored)
+		r.planner.Observe(stored)
 		r.observedVersion = stored.Version()
 	}
 	if hasManagedLabel(stored) {
@@ -209,7 +209,7 @@ func (r *Reconciler[T]) plan(stored *kube.Object, desired *Desired[T]) (next *re
 		return &request{verb: verbDelete}, Off, ""
 	case off:
 		return nil, Off, ""
-	case stored != nil && stored.UID != r.ownUID && !r.options.TakeOver && r.planner.hasForeignZones():
+	case stored != nil && stored.UID != r.ownUID && !r.options.TakeOver && r.planner.HasForeignZones():
 		return nil, Foreign, "its zones were written by " + otherManager(stored) +
 			" and are left alone: stop that producer and pass --take-over, or turn this object off"
 	case desired == nil || desired.Object == nil:
@@ -218,9 +218,9 @@ func (r *Reconciler[T]) plan(stored *kube.Object, desired *Desired[T]) (next *re
 		return nil, Waiting, fmt.Sprintf("waiting for the Node %q, which will own it: check --node-name",
 			r.options.NodeName)
 	case stored == nil:
-		return &request{verb: verbCreate, body: r.planner.create(desired)}, Waiting, ""
+		return &request{verb: verbCreate, body: r.planner.Create(desired)}, Waiting, ""
 	default:
-		return r.planner.nextPatch(desired, stored.ResourceVersion), Published, ""
+		return r.planner.NextPatch(desired, stored.ResourceVersion), Published, ""
 	}
 }
 
