@@ -120,6 +120,7 @@ func (p *player) judge(ctx context.Context, s step) (failure, error) {
 	}
 	published, err := p.product.publish(p.kubelet.node, p.kubelet.pods)
 	if err != nil {
+		//nolint:nilerr // this is a wrong answer of the product's, and the run goes on
 		return failure{kind: "the CustomNodeResource does not decode", details: err.Error()}, nil
 	}
 	free := p.kubelet.free()
