@@ -1,6 +1,9 @@
 package kubelet
 
-import "regexp"
+import (
+	"regexp"
+	"slices"
+)
 
 // NoNUMA is the locality of a PCI device whose NUMA node the kernel does not know.
 const NoNUMA = -1
@@ -90,11 +93,21 @@ func (m Machine) CPUs() IDSet {
 	return NewIDSet(cpus...)
 }
 
+// NUMAIndex returns the ids of the NUMA nodes.
+func (m Machine) NUMAIndex() NUMAIndex {
+	index := make(NUMAIndex, len(m.NUMA))
+	for i, node := range m.NUMA {
+		index[i] = node.ID
+	}
+	return index
+}
+
 // NUMAOf returns the NUMA nodes that have any of the CPUs.
 func (m Machine) NUMAOf(cpus IDSet) IDSet {
+	listed := cpus.UnsortedList()
 	var nodes []int
 	for _, node := range m.NUMA {
-		if !cpus.Intersection(node.CPUs).IsEmpty() {
+		if slices.ContainsFunc(listed, node.CPUs.Contains) {
 			nodes = append(nodes, node.ID)
 		}
 	}

@@ -67,8 +67,9 @@ type Pod struct {
 	// RejectionReason is the kubelet's reason, if it refused the pod at admission.
 	RejectionReason string `json:"refusal,omitempty"`
 	Guaranteed      bool   `json:"guaranteed,omitempty"`
-	// PodLevelResources is set when the pod has spec.resources, which turns pinning off.
-	PodLevelResources bool `json:"podLevelResources,omitempty"`
+	// PodLevelResources is set when the pod has spec.resources, and Budget then has its requests.
+	PodLevelResources bool      `json:"podLevelResources,omitempty"`
+	Budget            Resources `json:"budget,omitzero"`
 	// QoSLevel is Katalyst's annotation, if there is one.
 	QoSLevel string `json:"qosLevel,omitempty"`
 	// Containers has init containers first, in spec order.
@@ -86,11 +87,22 @@ type Container struct {
 	// Init marks a plain init container, and Sidecar a restartable one.
 	Init    bool `json:"init,omitempty"`
 	Sidecar bool `json:"sidecar,omitempty"`
-	// MilliCPU is the CPU request. Requests has memory, hugepages and extended resources.
-	MilliCPU int64   `json:"milliCPU,omitempty"`
-	Requests Amounts `json:"requests,omitempty"`
+	Resources
+	// Guaranteed is set if the container's own CPU and memory requests equal its limits. It is kept
+	// only in a pod with PodLevelResources, where it decides whether the container is pinned.
+	Guaranteed bool `json:"guaranteed,omitempty"`
 	// ID is the runtime's id of the latest instance, without its scheme.
 	ID      string `json:"id,omitempty"`
 	Running bool   `json:"running,omitempty"`
 	Exited  bool   `json:"exited,omitempty"`
+}
+
+// Resources is the requests of a container, or of a pod as a whole.
+type Resources struct {
+	MilliCPU int64 `json:"milliCPU,omitempty"`
+	// Requests has memory, hugepages and extended resources. Those that are 0 are in ZeroRequests.
+	Requests     Amounts    `json:"requests,omitempty"`
+	ZeroRequests []Resource `json:"zeroRequests,omitempty"`
+	// FractionalBytes is set if an amount of memory was rounded up to a whole number of bytes.
+	FractionalBytes bool `json:"fractionalBytes,omitempty"`
 }

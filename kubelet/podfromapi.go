@@ -1,9 +1,11 @@
 package kubelet
 
 import (
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcehelper "k8s.io/component-helpers/resource"
 )
 
 // QoSAnnotation is where Katalyst keeps a pod's QoS group.
@@ -29,37 +31,55 @@ func PodFromAPI(api *corev1.Pod) Pod {
 	if pod.Phase == PodFailed && strings.HasPrefix(api.Status.Message, RejectionPrefix) {
 		pod.RejectionReason = api.Status.Reason
 	}
-	if whole := api.Spec.Resources; whole != nil {
-		pod.PodLevelResources = len(whole.Requests)+len(whole.Limits) > 0
+	pod.PodLevelResources = resourcehelper.IsPodLevelResourcesSet(api)
+	if pod.PodLevelResources {
+		pod.Budget = resourcesFromAPI(api.Spec.Resources.Requests)
 	}
 	for i := range api.Spec.InitContainers {
 		spec := &api.Spec.InitContainers[i]
-		container := containerFromAPI(spec, api.Status.InitContainerStatuses)
+		container := pod.containerFromAPI(spec, api.Status.InitContainerStatuses)
 		container.Sidecar = IsSidecar(spec)
 		container.Init = !container.Sidecar
 		pod.Containers = append(pod.Containers, container)
 	}
 	for i := range api.Spec.Containers {
-		pod.Containers = append(pod.Containers, containerFromAPI(&api.Spec.Containers[i], api.Status.ContainerStatuses))
+		container := pod.containerFromAPI(&api.Spec.Containers[i], api.Status.ContainerStatuses)
+		pod.Containers = append(pod.Containers, container)
 	}
 	for _, spec := range api.Spec.EphemeralContainers {
-		debugger := containerFromAPI(&corev1.Container{Name: spec.Name}, api.Status.EphemeralContainerStatuses)
+		debugger := pod.containerFromAPI(&corev1.Container{Name: spec.Name}, api.Status.EphemeralContainerStatuses)
 		pod.Ephemeral = append(pod.Ephemeral, debugger)
 	}
 	return pod
 }
 
-func containerFromAPI(spec *corev1.Container, statuses []corev1.ContainerStatus) Container {
-	container := Container{Name: spec.Name, MilliCPU: spec.Resources.Requests.Cpu().MilliValue()}
-	for name, amount := range spec.Resources.Requests {
-		if name == corev1.ResourceCPU || name == corev1.ResourceEphemeralStorage || amount.IsZero() {
-			continue
+func resourcesFromAPI(requests corev1.ResourceList) Resources {
+	var resources Resources
+	for name, quantity := range requests {
+		resource := Resource(name)
+		switch {
+		case resource == CPU:
+			resources.MilliCPU = MilliValue(quantity)
+		case name == corev1.ResourceEphemeralStorage:
+		case quantity.IsZero():
+			resources.ZeroRequests = append(resources.ZeroRequests, resource)
+		default:
+			if resources.Requests == nil {
+				resources.Requests = Amounts{}
+			}
+			resources.Requests[resource] = Value(quantity)
+			if resource.IsMemory() && !quantity.RoundUp(0) {
+				resources.FractionalBytes = true
+			}
 		}
-		if container.Requests == nil {
-			container.Requests = Amounts{}
-		}
-		container.Requests[Resource(name)] = amount.Value()
 	}
+	slices.Sort(resources.ZeroRequests)
+	return resources
+}
+
+func (p *Pod) containerFromAPI(spec *corev1.Container, statuses []corev1.ContainerStatus) Container {
+	container := Container{Name: spec.Name, Resources: resourcesFromAPI(spec.Resources.Requests)}
+	container.Guaranteed = p.PodLevelResources && qosClassOf(&spec.Resources) == corev1.PodQOSGuaranteed
 	for _, status := range statuses {
 		if status.Name == spec.Name {
 			_, container.ID, _ = strings.Cut(status.ContainerID, "://")

@@ -6,10 +6,10 @@ import (
 	"slices"
 )
 
-// AllPods is the holder that stands for every pod in summarized Books.
+// AllPods is the holder that stands for every pod in summarized Allocations.
 func AllPods() PodRef { return PodRef{PodName{"numascout.dev", "all-pods"}, UnknownUID} }
 
-// Summarized returns the books with all holders merged into AllPods. Every total stays exact,
+// Summarized returns the allocations with all pods merged into AllPods. Every total stays exact,
 // and the size no longer depends on the number of pods.
 func (b Allocations) Summarized() Allocations {
 	if len(b.Pods) == 0 {
@@ -32,6 +32,11 @@ func (b Allocations) Summarized() Allocations {
 		}
 	}
 	all := ContainerAssignment{CPUs: NewIDSet(cpus...)}
+	for _, stock := range b.countedByHolder() {
+		if stock.Holder >= 0 {
+			all.DeviceCounts = addDeviceCount(all.DeviceCounts, stock.DeviceCount)
+		}
+	}
 	all.Memory = slices.SortedFunc(maps.Values(blocks), func(x, y MemoryBlock) int {
 		return cmp.Or(cmp.Compare(x.Resource, y.Resource), slices.Compare(x.NUMA.List(), y.NUMA.List()))
 	})

@@ -10,13 +10,22 @@ import (
 	"github.com/numascout/numascout/kubelet"
 )
 
-// The kubelet's checkpoints are private formats. Their checksums hash its own Go values, so they
-// are not verified. 1.37 repeats the CPU and memory content in a "data" string, which is ignored.
+// The kubelet's checkpoints are private formats (cm/cpumanager/state/checkpoint.go and
+// cm/memorymanager/state/checkpoint.go). Their checksums hash its own Go values, so they are not verified.
 
 type cpuFile struct {
 	PolicyName    string                         `json:"policyName"`
 	DefaultCPUSet kubelet.IDSet                  `json:"defaultCpuSet"`
 	Entries       kubelet.Entries[kubelet.IDSet] `json:"entries,omitempty"`
+	PodEntries    map[string]struct {
+		CPUSet kubelet.IDSet `json:"cpuSet"`
+	} `json:"podEntries,omitempty"`
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (f *cpuFile) UnmarshalJSON(file []byte) error {
+	type fields cpuFile
+	return decodeManagerState(file, (*fields)(f))
 }
 
 type memoryFile struct {
@@ -26,6 +35,27 @@ type memoryFile struct {
 	PodEntries   map[string]struct {
 		MemoryBlocks []memoryFileBlock `json:"memoryBlocks"`
 	} `json:"podEntries,omitempty"`
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (f *memoryFile) UnmarshalJSON(file []byte) error {
+	type fields memoryFile
+	return decodeManagerState(file, (*fields)(f))
+}
+
+// decodeManagerState reads what the kubelet itself trusts. From 1.37 that is the JSON in the string
+// "data". The fields beside it are a partial copy, kept for a rollback.
+func decodeManagerState[T any](file []byte, state *T) error {
+	var envelope struct {
+		Data string `json:"data"`
+	}
+	if err := json.Unmarshal(file, &envelope); err != nil {
+		return err
+	}
+	if envelope.Data != "" {
+		file = []byte(envelope.Data)
+	}
+	return json.Unmarshal(file, state)
 }
 
 type memoryFileNode struct {
@@ -58,8 +88,18 @@ type deviceFile struct {
 
 func parseCPUCheckpoint(data []byte) (*kubelet.CPUCheckpoint, error) {
 	var file cpuFile
-	if err := json.Unmarshal(data, &file); err != nil {
+	if err := file.UnmarshalJSON(data); err != nil {
 		return nil, err
+	}
+	// A pod's budget is filed as a container without a name.
+	for uid, budget := range file.PodEntries {
+		if file.Entries == nil {
+			file.Entries = kubelet.Entries[kubelet.IDSet]{}
+		}
+		if file.Entries[uid] == nil {
+			file.Entries[uid] = map[string]kubelet.IDSet{}
+		}
+		file.Entries[uid][""] = budget.CPUSet
 	}
 	manager, err := knownManager(file.PolicyName)
 	return &kubelet.CPUCheckpoint{Manager: manager, Shared: file.DefaultCPUSet, Entries: file.Entries}, err
@@ -67,7 +107,7 @@ func parseCPUCheckpoint(data []byte) (*kubelet.CPUCheckpoint, error) {
 
 func parseMemoryCheckpoint(data []byte) (*kubelet.MemoryCheckpoint, error) {
 	var file memoryFile
-	if err := json.Unmarshal(data, &file); err != nil {
+	if err := file.UnmarshalJSON(data); err != nil {
 		return nil, err
 	}
 	manager, err := knownManager(file.PolicyName)

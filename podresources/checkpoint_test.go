@@ -11,16 +11,25 @@ import (
 	"github.com/numascout/numascout/test/fixture"
 )
 
+// The pod has a budget, whose entry a 1.37 kubelet writes only inside "data".
 func TestCheckpointsOf137(t *testing.T) {
-	cpu, err := parseCPUCheckpoint([]byte(`{"policyName":"static","defaultCpuSet":"0-1","entries":{"u":{"app":"2-3"}},
-		"podEntries":{"u":{"cpuSet":"2-5"}},"checksum":0,"data":"{\"policyName\":\"static\"}","dataChecksum":7}`))
-	fixture.Must(t, err)
-	fixture.Expect(t, "CPUs", "2-3", cpu.Entries["u"]["app"].String())
+	const uid = "4df5c13c-3a13-48aa-b06e-550088470f68"
+	step := filepath.Join(fixture.Unpack(t, fixture.Recording("steps-1.37.tar.xz")), "pod-managers", "1-mixed")
+	cpuFile, memoryFile := fixture.Read(t, filepath.Join(step, CPUCheckpointName)), fixture.Read(t, filepath.Join(step, MemoryCheckpointName))
+	for name, files := range map[string][2][]byte{
+		"as written": {cpuFile, memoryFile},
+		"as copied":  {TrimCPUCheckpoint(cpuFile), TrimMemoryCheckpoint(memoryFile)},
+	} {
+		cpu, err := parseCPUCheckpoint(files[0])
+		fixture.Must(t, err)
+		fixture.Expect(t, name+": the pod's CPUs", "4-7", cpu.Entries[uid][""].String())
+		fixture.Expect(t, name+": a container's CPUs", "4-5", cpu.Entries[uid]["a"].String())
 
-	memory, err := parseMemoryCheckpoint([]byte(`{"policyName":"Static","entries":{"u":{"app":[{"numaAffinity":[0],"type":"memory","size":1}]}},
-		"podEntries":{"u":{"memoryBlocks":[{"numaAffinity":[0],"type":"memory","size":3}]}},"data":"{}"}`))
-	fixture.Must(t, err)
-	fixture.Expect(t, "blocks", map[string][]kubelet.MemoryBlock{"": {{Resource: kubelet.Memory, Bytes: 3, NUMA: kubelet.NewIDSet(0)}}}, memory.Entries["u"])
+		memory, err := parseMemoryCheckpoint(files[1])
+		fixture.Must(t, err)
+		budget := kubelet.MemoryBlock{Resource: kubelet.Memory, Bytes: 400 << 20, NUMA: kubelet.NewIDSet(1)}
+		fixture.Expect(t, name+": blocks", map[string][]kubelet.MemoryBlock{"": {budget}}, memory.Entries[uid])
+	}
 }
 
 func TestBadCheckpointsAreToldApart(t *testing.T) {

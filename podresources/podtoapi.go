@@ -30,8 +30,8 @@ func podToAPI(pod kubelet.Pod, node string) corev1.Pod {
 	if pod.Guaranteed {
 		api.Status.QOSClass = corev1.PodQOSGuaranteed
 	}
-	if pod.PodLevelResources { // only their presence is known
-		api.Spec.Resources = &corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: {}}}
+	if pod.PodLevelResources {
+		api.Spec.Resources = &corev1.ResourceRequirements{Requests: requestsToAPI(pod.Budget)}
 	}
 	for _, container := range pod.Containers {
 		specs, statuses := &api.Spec.Containers, &api.Status.ContainerStatuses
@@ -51,12 +51,21 @@ func podToAPI(pod kubelet.Pod, node string) corev1.Pod {
 	return api
 }
 
-func containerToAPI(container kubelet.Container) corev1.Container {
-	requests := corev1.ResourceList{corev1.ResourceCPU: *resource.NewMilliQuantity(container.MilliCPU, resource.DecimalSI)}
-	for name, amount := range container.Requests {
-		requests[corev1.ResourceName(name)] = name.Quantity(amount)
+func requestsToAPI(resources kubelet.Resources) corev1.ResourceList {
+	requests := resources.Requests.ResourceList()
+	requests[corev1.ResourceCPU] = *resource.NewMilliQuantity(resources.MilliCPU, resource.DecimalSI)
+	for _, name := range resources.ZeroRequests {
+		requests[corev1.ResourceName(name)] = resource.Quantity{}
 	}
-	spec := corev1.Container{Name: container.Name, Resources: corev1.ResourceRequirements{Requests: requests}}
+	return requests
+}
+
+func containerToAPI(container kubelet.Container) corev1.Container {
+	spec := corev1.Container{Name: container.Name}
+	spec.Resources.Requests = requestsToAPI(container.Resources)
+	if container.Guaranteed {
+		spec.Resources.Limits = spec.Resources.Requests
+	}
 	if container.Sidecar {
 		spec.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
 	}

@@ -8,7 +8,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/numascout/numascout/api/cnr"
 	"github.com/numascout/numascout/kubelet"
@@ -23,6 +25,7 @@ type Builder struct {
 	quotas   map[kubelet.PodName]Quota
 	classes  map[string]PriorityClass
 	runtimes map[string]RuntimeClass
+	devices  map[string]DeviceClass
 	missing  []Part
 }
 
@@ -30,7 +33,7 @@ type Builder struct {
 func NewBuilder() *Builder {
 	return &Builder{
 		nodes: map[string]*Node{}, pods: map[kubelet.PodName]*Pod{}, quotas: map[kubelet.PodName]Quota{},
-		classes: map[string]PriorityClass{}, runtimes: map[string]RuntimeClass{},
+		classes: map[string]PriorityClass{}, runtimes: map[string]RuntimeClass{}, devices: map[string]DeviceClass{},
 	}
 }
 
@@ -86,6 +89,12 @@ func (b *Builder) AddRuntimeClass(api *nodev1.RuntimeClass) {
 	b.locked(func() { b.runtimes[api.Name] = trimRuntimeClass(api) })
 }
 
+// AddDeviceClass adds a DeviceClass.
+func (b *Builder) AddDeviceClass(api *resourcev1.DeviceClass) {
+	class := DeviceClass{api.Name, kubelet.Resource(ptr.Deref(api.Spec.ExtendedResourceName, ""))}
+	b.locked(func() { b.devices[api.Name] = class })
+}
+
 // AddMissing records that a part could not be read.
 func (b *Builder) AddMissing(part Part) {
 	b.locked(func() { b.missing = append(b.missing, part) })
@@ -103,6 +112,9 @@ func (b *Builder) AddFleet(f *Fleet) {
 		}
 		for _, class := range f.RuntimeClasses {
 			b.runtimes[class.Name] = class
+		}
+		for _, class := range f.DeviceClasses {
+			b.devices[class.Name] = class
 		}
 		for pod := range f.Pods {
 			b.pods[pod.Ref.PodName] = pod
@@ -122,6 +134,7 @@ func (b *Builder) Build() *Fleet {
 		Quotas:          slices.SortedFunc(maps.Values(b.quotas), func(x, y Quota) int { return cmp.Compare(x.String(), y.String()) }),
 		PriorityClasses: slices.SortedFunc(maps.Values(b.classes), func(x, y PriorityClass) int { return cmp.Compare(x.Name, y.Name) }),
 		RuntimeClasses:  slices.SortedFunc(maps.Values(b.runtimes), func(x, y RuntimeClass) int { return cmp.Compare(x.Name, y.Name) }),
+		DeviceClasses:   slices.SortedFunc(maps.Values(b.devices), func(x, y DeviceClass) int { return cmp.Compare(x.Name, y.Name) }),
 	}
 	for _, pod := range b.pods {
 		if node := b.nodes[pod.Node]; node != nil {

@@ -87,8 +87,8 @@ func (f *Fleet) Decide(c Claim, w *Workload) Decision {
 			d.CPU.Requested, d.Memory.Requested = d.CPU.Requested+pod.MilliCPU, d.Memory.Requested+pod.Memory
 		}
 	}
-	d.CPU.settle(c.CPU, f.otherQuotas(c.Namespace, corev1.ResourceCPU, admission.MilliValue))
-	d.Memory.settle(c.Memory, f.otherQuotas(c.Namespace, corev1.ResourceMemory, admission.Value))
+	d.CPU.settle(c.CPU, f.otherQuotas(c.Namespace, corev1.ResourceCPU, kubelet.MilliValue))
+	d.Memory.settle(c.Memory, f.otherQuotas(c.Namespace, corev1.ResourceMemory, kubelet.Value))
 	d.judge(f)
 	if w != nil {
 		d.countUsable(f.Fit(*w), w.Pod.Footprint)

@@ -7,9 +7,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
+	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/kubelet/admission"
 )
 
@@ -32,8 +34,29 @@ func trimRuntimeClass(api *nodev1.RuntimeClass) RuntimeClass {
 	return RuntimeClass{api.Name, respell(ptr.Deref(api.Overhead, nodev1.Overhead{}).PodFixed), scheduling.NodeSelector, scheduling.Tolerations}
 }
 
-// NamesAClass reports whether AsCreated needs the cluster's classes.
-func (w Workload) NamesAClass() bool { return w.spec.PriorityClassName != "" || w.runtimeClass() != "" }
+// DeviceClass is a class of DRA devices, and the extended resource that it serves, if it names one.
+type DeviceClass struct {
+	Name             string           `json:"name"`
+	ExtendedResource kubelet.Resource `json:"extendedResource,omitempty"`
+}
+
+// classesByResource also has the name that every class serves without declaring it.
+func classesByResource(classes []DeviceClass) map[kubelet.Resource]string {
+	byResource := map[kubelet.Resource]string{}
+	for _, class := range classes {
+		byResource[kubelet.Resource(resourcev1.ResourceDeviceClassPrefix+class.Name)] = class.Name
+		if class.ExtendedResource != "" {
+			byResource[class.ExtendedResource] = class.Name
+		}
+	}
+	return byResource
+}
+
+// NeedsClasses reports whether the workload's verdict can depend on one of the cluster's classes.
+func (w Workload) NeedsClasses() bool {
+	extended := slices.ContainsFunc(w.Pod.Footprint.Other.Resources(), kubelet.Resource.IsExtended)
+	return extended || w.spec.PriorityClassName != "" || w.runtimeClass() != ""
+}
 
 func (w Workload) runtimeClass() string { return ptr.Deref(w.spec.RuntimeClassName, "") }
 
@@ -58,6 +81,6 @@ func (f *Fleet) AsCreated(w Workload) (created Workload, warnings []string) {
 	}
 	spec.Overhead, spec.NodeSelector = maps.Clone(class.Overhead), labels.Merge(spec.NodeSelector, class.NodeSelector)
 	spec.Tolerations = slices.Concat(spec.Tolerations, class.Tolerations)
-	w.Pod = admission.NewPod(&corev1.Pod{Spec: spec})
+	w.Pod = admission.NewPod(&corev1.Pod{ObjectMeta: w.metadata, Spec: spec})
 	return w, warnings
 }

@@ -82,6 +82,9 @@ func Compare(before, after *Fleet, g Grouping) Diff {
 	if digest(before.RuntimeClasses) != digest(after.RuntimeClasses) {
 		d.Parts = append(d.Parts, PartRuntimeClasses)
 	}
+	if !slices.Equal(before.DeviceClasses, after.DeviceClasses) {
+		d.Parts = append(d.Parts, PartDeviceClasses)
+	}
 	if digest(timeless(before.Unplaced)) != digest(timeless(after.Unplaced)) && !slices.Contains(d.Parts, PartPods) {
 		d.Parts = append(d.Parts, "pods without a node")
 	}

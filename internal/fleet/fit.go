@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/numascout/numascout/kubelet/admission"
 )
@@ -18,12 +19,19 @@ type Workload struct {
 	Replicas   int
 	OnePerNode bool
 
-	spec corev1.PodSpec
+	metadata metav1.ObjectMeta
+	spec     corev1.PodSpec
 }
 
 // NewWorkload returns a workload of one replica.
 func NewWorkload(name string, spec corev1.PodSpec) Workload {
-	return Workload{Name: name, Pod: admission.NewPod(&corev1.Pod{Spec: spec}), Replicas: 1, spec: spec}
+	return WorkloadOf(name, corev1.PodTemplateSpec{Spec: spec})
+}
+
+// WorkloadOf is NewWorkload for a pod with labels and annotations, some of which the kubelet checks.
+func WorkloadOf(name string, template corev1.PodTemplateSpec) Workload {
+	pod := admission.NewPod(&corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec})
+	return Workload{Name: name, Pod: pod, Replicas: 1, metadata: template.ObjectMeta, spec: template.Spec}
 }
 
 func (w Workload) mostPerNode() int {

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/kubelet/admission"
 )
 
 // Part is a kind of object that a Fleet may lack.
@@ -19,6 +20,7 @@ const (
 	PartQuotas          Part = "resourcequotas"
 	PartPriorityClasses Part = "priorityclasses"
 	PartRuntimeClasses  Part = "runtimeclasses"
+	PartDeviceClasses   Part = "deviceclasses"
 )
 
 // Fleet is a cluster at one moment, trimmed to what the commands use. Its JSON is a snapshot's body.
@@ -28,6 +30,7 @@ type Fleet struct {
 	Quotas          []Quota         `json:"quotas,omitempty"`
 	PriorityClasses []PriorityClass `json:"priorityClasses,omitempty"`
 	RuntimeClasses  []RuntimeClass  `json:"runtimeClasses,omitempty"`
+	DeviceClasses   []DeviceClass   `json:"deviceClasses,omitempty"`
 	// Unplaced is the pods that are on none of Nodes.
 	Unplaced []Pod   `json:"unplacedPods,omitempty"`
 	Nodes    []*Node `json:"nodes,omitempty"`
@@ -81,5 +84,15 @@ func (f *Fleet) prepare() {
 	for pod := range f.Pods {
 		agentsSeen = agentsSeen || pod.Agent && pod.Node != ""
 	}
-	inParallel(len(f.Nodes), func(i int) { f.Nodes[i].prepare(agentsSeen, f.Lacks(PartPods)) })
+	cluster := f.clusterSnapshot()
+	inParallel(len(f.Nodes), func(i int) { f.Nodes[i].prepare(agentsSeen, cluster) })
+}
+
+// clusterSnapshot returns the part of a node's snapshot that is the same for every node.
+func (f *Fleet) clusterSnapshot() admission.Snapshot {
+	return admission.Snapshot{
+		PodsUnknown:          f.Lacks(PartPods),
+		DeviceClasses:        classesByResource(f.DeviceClasses),
+		DeviceClassesUnknown: f.Lacks(PartDeviceClasses),
+	}
 }

@@ -23,6 +23,11 @@ func (f *Fleet) Hashes() (whole string, nodes []string) {
 
 func (n *Node) hash() string {
 	content := Node{Name: n.Name, Object: n.Object, Pods: timeless(n.Pods)}
+	if n.Object != nil {
+		// A snapshot of version 1 lacks the features, and must not differ from its cluster for that.
+		content.Object = new(*n.Object)
+		content.Object.Features = nil
+	}
 	if n.CNR != nil {
 		reading := *n.CNR
 		reading.Findings, reading.Rejections = slices.Clone(reading.Findings), slices.Clone(reading.Rejections)

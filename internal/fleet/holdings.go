@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -27,8 +26,9 @@ type ContainerHoldings struct {
 	CPUNUMA    kubelet.IDSet `json:"cpuNuma,omitzero"`
 	MemoryNUMA kubelet.IDSet `json:"memoryNuma,omitzero"`
 	DeviceNUMA kubelet.IDSet `json:"deviceNuma,omitzero"`
-	// Aligned is set if CPUs and memory are on the same NUMA nodes, and each device is on one of them.
-	Aligned bool `json:"aligned"`
+	// Aligned is nil where that is not known. AlignmentReason says why, and why a container is not aligned.
+	Aligned         *bool  `json:"aligned,omitempty"`
+	AlignmentReason string `json:"alignmentReason,omitempty"`
 }
 
 // Holdings finds a pod among the pods or, if those are missing, in the nodes' books.
@@ -66,8 +66,9 @@ func (n *Node) addHoldings(h *PodHoldings) (holds bool) {
 			continue
 		}
 		holds = true
+		locator := kubelet.NewLocator(topology)
 		for _, holding := range holder.Containers {
-			h.Containers = append(h.Containers, locate(topology, holding))
+			h.Containers = append(h.Containers, locate(locator, holder, holding))
 		}
 	}
 	for _, finding := range topology.Findings {
@@ -78,15 +79,14 @@ func (n *Node) addHoldings(h *PodHoldings) (holds bool) {
 	return holds
 }
 
-func locate(topology kubelet.Node, holding kubelet.ContainerAssignment) ContainerHoldings {
-	c := ContainerHoldings{ContainerAssignment: holding, CPUNUMA: topology.Machine.NUMAOf(holding.CPUs), MemoryNUMA: holding.MemoryNUMA()}
-	home := c.CPUNUMA.Union(c.MemoryNUMA)
-	c.Aligned = c.CPUNUMA.IsEmpty() || c.MemoryNUMA.IsEmpty() || c.CPUNUMA.Equal(c.MemoryNUMA)
-	for _, device := range topology.Allocations.Devices {
-		if slices.Contains(holding.Devices[device.Resource], device.ID) && !device.NUMA.IsEmpty() {
-			c.DeviceNUMA = c.DeviceNUMA.Union(device.NUMA)
-			c.Aligned = c.Aligned && (home.IsEmpty() || !home.Intersection(device.NUMA).IsEmpty())
-		}
+func locate(locator *kubelet.Locator, pod kubelet.PodAssignment, container kubelet.ContainerAssignment) ContainerHoldings {
+	placement := locator.Locate(pod, container)
+	return ContainerHoldings{
+		ContainerAssignment: container,
+		CPUNUMA:             locator.Index.IDSet(placement.CPUs),
+		MemoryNUMA:          locator.Index.IDSet(placement.Memory),
+		DeviceNUMA:          locator.Index.IDSet(placement.DeviceNodes()),
+		Aligned:             locator.Alignment(placement).Known(),
+		AlignmentReason:     locator.ExplainAlignment(placement),
 	}
-	return c
 }

@@ -12,7 +12,7 @@ func TestAlignment(t *testing.T) {
 	h.Topology.Allocations.Pods[1].Containers[0].Devices = map[kubelet.Resource][]string{"x.io/nic": {h.Topology.Allocations.Devices[0].ID}}
 	for name, want := range map[string]bool{"aligned": true, "far-device": false, "far-memory": false} {
 		got, found := synthetic.Fleet(h).Holdings(kubelet.PodName{Namespace: "default", Name: name})
-		if !found || got.Containers[0].Aligned != want {
+		if !found || got.Containers[0].Aligned == nil || *got.Containers[0].Aligned != want {
 			t.Errorf("%s: got %+v", name, got)
 		}
 	}

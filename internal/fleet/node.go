@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/kubelet/admission"
@@ -35,6 +36,15 @@ type NodeObject struct {
 	KubeletVersion string                                              `json:"kubeletVersion,omitempty"`
 	// Provider is the scheme of spec.providerID, such as aws.
 	Provider string `json:"provider,omitempty"`
+	// Features is nil in a snapshot of version 1, which has no DeviceClasses either.
+	Features *NodeFeatures `json:"features,omitempty"`
+}
+
+// NodeFeatures is what a Node says that its kubelet, runtime and kernel can do.
+type NodeFeatures struct {
+	Declared                 []string `json:"declared,omitempty"`
+	SupplementalGroupsPolicy bool     `json:"supplementalGroupsPolicy,omitempty"`
+	KernelVersion            string   `json:"kernelVersion,omitempty"`
 }
 
 func trimNode(api *corev1.Node) *NodeObject {
@@ -42,6 +52,10 @@ func trimNode(api *corev1.Node) *NodeObject {
 		Labels: api.Labels, Unschedulable: api.Spec.Unschedulable, KubeletVersion: api.Status.NodeInfo.KubeletVersion,
 		Capacity: respell(api.Status.Capacity), Allocatable: respell(api.Status.Allocatable),
 		Conditions: map[corev1.NodeConditionType]corev1.ConditionStatus{},
+	}
+	object.Features = &NodeFeatures{Declared: api.Status.DeclaredFeatures, KernelVersion: api.Status.NodeInfo.KernelVersion}
+	if runtime := api.Status.Features; runtime != nil {
+		object.Features.SupplementalGroupsPolicy = ptr.Deref(runtime.SupplementalGroupsPolicy, false)
 	}
 	if provider, _, found := strings.Cut(api.Spec.ProviderID, "://"); found {
 		object.Provider = provider
@@ -68,11 +82,11 @@ func respell(list corev1.ResourceList) corev1.ResourceList {
 	same := make(corev1.ResourceList, len(list))
 	for name, quantity := range list {
 		format := resource.DecimalSI
-		if milli := admission.MilliValue(quantity); milli%1000 != 0 {
+		if milli := kubelet.MilliValue(quantity); milli%1000 != 0 {
 			same[name] = *resource.NewMilliQuantity(milli, format)
 			continue
 		}
-		value := admission.Value(quantity)
+		value := kubelet.Value(quantity)
 		if value%(1<<20) == 0 || kubelet.Resource(name).IsMemory() {
 			format = resource.BinarySI
 		}
@@ -93,6 +107,11 @@ func (n *Node) API() *corev1.Node {
 		Status:     corev1.NodeStatus{Capacity: o.Capacity, Allocatable: o.Allocatable},
 	}
 	api.Status.NodeInfo.KubeletVersion = o.KubeletVersion
+	if features := o.Features; features != nil {
+		api.Status.DeclaredFeatures = features.Declared
+		api.Status.Features = &corev1.NodeFeatures{SupplementalGroupsPolicy: &features.SupplementalGroupsPolicy}
+		api.Status.NodeInfo.KernelVersion = features.KernelVersion
+	}
 	for kind, status := range o.Conditions {
 		api.Status.Conditions = append(api.Status.Conditions, corev1.NodeCondition{Type: kind, Status: status})
 	}

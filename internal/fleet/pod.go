@@ -48,6 +48,11 @@ type Stuck struct {
 // Active reports whether the pod counts against its node and its quota.
 func (p *Pod) Active() bool { return p.Phase != corev1.PodSucceeded && p.Phase != corev1.PodFailed }
 
+// stuckPod returns what was kept of a pod that is Stuck.
+func (p *Pod) stuckPod() *corev1.Pod {
+	return &corev1.Pod{Spec: p.Stuck.Spec, Status: corev1.PodStatus{QOSClass: p.QoS}}
+}
+
 // belongsToItsNode reports a DaemonSet's pod, or the mirror of a static one.
 func (p *Pod) belongsToItsNode() bool {
 	return len(p.Owners) > 0 && (strings.HasPrefix(p.Owners[0], "daemonset/") || strings.HasPrefix(p.Owners[0], "node/"))
@@ -99,7 +104,8 @@ func trimSpec(spec *corev1.PodSpec) corev1.PodSpec {
 	trimmed := corev1.PodSpec{
 		InitContainers: trimContainers(spec.InitContainers), Containers: trimContainers(spec.Containers),
 		NodeSelector: spec.NodeSelector, Tolerations: spec.Tolerations, HostNetwork: spec.HostNetwork,
-		Priority: spec.Priority, Overhead: respell(spec.Overhead),
+		Priority: spec.Priority, Overhead: respell(spec.Overhead), OS: spec.OS, HostUsers: spec.HostUsers,
+		ResourceClaims: spec.ResourceClaims,
 	}
 	if spec.Resources != nil {
 		trimmed.Resources = new(trimResources(*spec.Resources))
@@ -108,15 +114,24 @@ func trimSpec(spec *corev1.PodSpec) corev1.PodSpec {
 		required := a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
 		trimmed.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: required}}
 	}
-	if c := spec.SecurityContext; c != nil && len(c.Sysctls) > 0 {
-		trimmed.SecurityContext = &corev1.PodSecurityContext{Sysctls: c.Sysctls}
+	if c := spec.SecurityContext; c != nil && (len(c.Sysctls) > 0 || c.SupplementalGroupsPolicy != nil || c.AppArmorProfile != nil) {
+		trimmed.SecurityContext = &corev1.PodSecurityContext{
+			Sysctls: c.Sysctls, SupplementalGroupsPolicy: c.SupplementalGroupsPolicy, AppArmorProfile: c.AppArmorProfile,
+		}
 	}
 	return trimmed
 }
 
 func trimContainers(containers []corev1.Container) (trimmed []corev1.Container) {
 	for _, c := range containers {
-		trimmed = append(trimmed, corev1.Container{Name: c.Name, Resources: trimResources(c.Resources), RestartPolicy: c.RestartPolicy, Ports: c.Ports})
+		kept := corev1.Container{
+			Name: c.Name, Resources: trimResources(c.Resources), Ports: c.Ports,
+			RestartPolicy: c.RestartPolicy, RestartPolicyRules: c.RestartPolicyRules,
+		}
+		if context := c.SecurityContext; context != nil && context.AppArmorProfile != nil {
+			kept.SecurityContext = &corev1.SecurityContext{AppArmorProfile: context.AppArmorProfile}
+		}
+		trimmed = append(trimmed, kept)
 	}
 	return trimmed
 }

@@ -5,11 +5,8 @@ import (
 	"slices"
 	"strconv"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/numascout/numascout/api/cnr"
 	"github.com/numascout/numascout/kubelet"
-	"github.com/numascout/numascout/kubelet/admission"
 	"github.com/numascout/numascout/kubelet/codec"
 )
 
@@ -42,9 +39,9 @@ func accountsOf(zones []cnr.Zone) (accounts []kubelet.ZoneTotals) {
 			accounts = append(accounts, accountsOf(z.Children)...)
 			continue
 		}
-		account := kubelet.ZoneTotals{NUMA: id, Capacity: amountsOf(z.Resources.Capacity), Allocatable: amountsOf(z.Resources.Allocatable)}
+		account := kubelet.ZoneTotals{NUMA: id, Capacity: kubelet.AmountsOf(z.Resources.Capacity), Allocatable: kubelet.AmountsOf(z.Resources.Allocatable)}
 		for _, allocation := range z.Allocations {
-			charge := kubelet.PodAmounts{Amounts: amountsOf(allocation.Requests)}
+			charge := kubelet.PodAmounts{Amounts: kubelet.AmountsOf(allocation.Requests)}
 			if charge.Pod.UnmarshalText([]byte(allocation.Consumer)) != nil {
 				charge.Pod = kubelet.PodRef{PodName: kubelet.PodName{Name: "unnamed"}, UID: kubelet.UnknownUID}
 			}
@@ -54,12 +51,4 @@ func accountsOf(zones []cnr.Zone) (accounts []kubelet.ZoneTotals) {
 		accounts = append(accounts, account)
 	}
 	return accounts
-}
-
-func amountsOf(list corev1.ResourceList) kubelet.Amounts {
-	amounts := make(kubelet.Amounts, len(list))
-	for name, quantity := range list {
-		amounts[kubelet.Resource(name)] = admission.Value(quantity)
-	}
-	return amounts
 }

@@ -28,23 +28,26 @@ func (n *Node) Predictor() *admission.Node { return n.predictor }
 
 // prepare joins the node's objects. An idle agent writes nothing, so where agent pods are in view
 // only a ready one vouches for the conditions.
-func (n *Node) prepare(agentsSeen, podsMissing bool) {
-	facts := admission.Snapshot{Topology: n.Topology(), Object: n.API(), PodsUnknown: podsMissing}
+func (n *Node) prepare(agentsSeen bool, snapshot admission.Snapshot) {
+	snapshot.Topology, snapshot.Object = n.Topology(), n.API()
+	if n.Object != nil && n.Object.Features == nil {
+		snapshot.FeaturesUnknown, snapshot.DeviceClassesUnknown = true, true
+	}
 	agentReady := false
 	for i := range n.Pods {
 		if pod := &n.Pods[i]; pod.Active() {
-			facts.Pods = append(facts.Pods, admission.BoundPod{Pod: pod.Ref.PodName, Footprint: pod.Footprint, Fixed: pod.belongsToItsNode()})
+			snapshot.Pods = append(snapshot.Pods, admission.BoundPod{Pod: pod.Ref.PodName, Footprint: pod.Footprint, Fixed: pod.belongsToItsNode()})
 			agentReady = agentReady || pod.Agent && pod.Ready
 		}
 	}
 	n.trust = TrustOK
-	switch topology := facts.Topology; {
+	switch topology := snapshot.Topology; {
 	case n.CNR == nil:
-		n.trust, facts.UnknownReason = TrustNone, "it has no CustomNodeResource"
+		n.trust, snapshot.UnknownReason = TrustNone, "it has no CustomNodeResource"
 	case n.CNR.Problem != "":
-		n.trust, facts.UnknownReason = TrustForeign, "its CustomNodeResource cannot be used: "+n.CNR.Problem
+		n.trust, snapshot.UnknownReason = TrustForeign, "its CustomNodeResource cannot be used: "+n.CNR.Problem
 	case agentsSeen && !agentReady:
-		n.trust, facts.UnknownReason = TrustStale, "it has no ready numascout pod"
+		n.trust, snapshot.UnknownReason = TrustStale, "it has no ready numascout pod"
 	case slices.Contains(topology.Taints, kubelet.TaintStale),
 		topology.Condition(kubelet.AgentReady).Status == kubelet.False,
 		topology.Condition(kubelet.AllocationsCurrent).Status == kubelet.False:
@@ -52,7 +55,7 @@ func (n *Node) prepare(agentsSeen, podsMissing bool) {
 	case slices.Contains(topology.Taints, kubelet.TaintDrift):
 		n.trust = TrustDrift
 	}
-	n.predictor = admission.NewNode(facts)
+	n.predictor = admission.NewNode(snapshot)
 	if n.predictor.UnknownReason() != "" && (n.trust == TrustOK || n.trust == TrustDrift) {
 		n.trust = TrustPartial
 	}

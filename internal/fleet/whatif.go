@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/kubelet/admission"
 )
 
 // MaxAdded bounds the nodes that one Addition makes up.
@@ -51,7 +52,7 @@ func (f *Fleet) WhatIf(additions []Addition, removals []Removal, g Grouping) (*F
 			template := templates[added[a.Pool]%len(templates)]
 			added[a.Pool]++
 			// No real node's name has a plus sign.
-			changed.Nodes = append(changed.Nodes, template.emptyCopy(fmt.Sprintf("%s+%d", a.Pool, added[a.Pool])))
+			changed.Nodes = append(changed.Nodes, template.emptyCopy(fmt.Sprintf("%s+%d", a.Pool, added[a.Pool]), f.clusterSnapshot()))
 		}
 	}
 	slices.SortFunc(changed.Nodes, func(a, b *Node) int { return strings.Compare(a.Name, b.Name) })
@@ -75,22 +76,15 @@ func (f *Fleet) templates(pool string, g Grouping) (templates []*Node) {
 }
 
 // emptyCopy keeps hardware, settings, labels and the operator's own taints.
-func (n *Node) emptyCopy(name string) *Node {
+func (n *Node) emptyCopy(name string, cluster admission.Snapshot) *Node {
 	object, topology := *n.Object, n.Topology()
 	object.Labels, object.Unschedulable = maps.Clone(object.Labels), false
 	object.Labels[corev1.LabelHostname] = name
 	object.Conditions = map[corev1.NodeConditionType]corev1.ConditionStatus{corev1.NodeReady: corev1.ConditionTrue}
 	object.Taints = slices.DeleteFunc(slices.Clone(object.Taints), func(t corev1.Taint) bool { return strings.HasPrefix(t.Key, "node.kubernetes.io/") })
 
-	books := &kubelet.Allocations{CPUs: topology.Allocations.CPUs, Devices: slices.Clone(topology.Allocations.Devices)}
-	for i := range books.Devices {
-		books.Devices[i].Unhealthy = false
-	}
-	for _, memory := range topology.Allocations.Memory {
-		books.Memory = append(books.Memory, kubelet.NodeMemory{NUMA: memory.NUMA, Group: kubelet.NewIDSet(memory.NUMA), Allocatable: memory.Allocatable, Free: memory.Allocatable})
-	}
-	fresh := kubelet.Node{Name: name, Machine: topology.Machine, Config: topology.Config, Allocations: books, Conditions: topology.Conditions}
+	fresh := kubelet.Node{Name: name, Machine: topology.Machine, Config: topology.Config, Allocations: new(topology.Allocations.Emptied()), Conditions: topology.Conditions}
 	node := &Node{Name: name, Object: &object, CNR: &Reading{Node: fresh}}
-	node.prepare(false, false)
+	node.prepare(false, cluster)
 	return node
 }

@@ -66,7 +66,7 @@ func (f *Fleet) Why(pods []*Pod) []Explanation {
 	explanations, fitsBySpec := make([]Explanation, len(fates)), map[string][]NodeFit{}
 	for i, key := range fates {
 		latest := slices.MaxFunc(alike[key], func(a, b *Pod) int { return a.Stuck.Created.Compare(b.Stuck.Created) })
-		workload := NewWorkload("", latest.Stuck.Spec)
+		workload := Workload{Pod: admission.NewPod(latest.stuckPod())}
 		if fitsBySpec[key.spec] == nil {
 			fitsBySpec[key.spec] = f.fill(workload, 1)
 		}
@@ -123,7 +123,7 @@ func (n *Node) refusalOf(pod *Pod) (kubelet.Rejection, bool) {
 	if pod.Phase != corev1.PodFailed {
 		return kubelet.Rejection{}, false
 	}
-	seen := kubelet.PodFromAPI(&corev1.Pod{Spec: pod.Stuck.Spec, Status: corev1.PodStatus{QOSClass: pod.QoS}})
+	seen := kubelet.PodFromAPI(pod.stuckPod())
 	seen.Ref, seen.Created, seen.RejectionReason = pod.Ref, pod.Stuck.Created, pod.Stuck.Reason
 	return n.Topology().RejectionOf(seen)
 }

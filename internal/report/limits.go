@@ -45,6 +45,7 @@ func withinLimits(node kubelet.Node) kubelet.Node {
 func detailBytes(books kubelet.Allocations) int {
 	// The sizes of the keys, quotes and amounts around each kind of item.
 	const perHolder, perCharge, perContainer, perBlock, perDevice, perCPU, perMemoryNode = 36, 32, 48, 36, 64, 5, 320
+	books = books.WithDeviceCounts()
 	size := perMemoryNode * len(books.Memory) * (1 + len(books.MemoryOutcomes))
 	for _, device := range books.Devices {
 		size += perDevice + len(device.Resource) + len(device.ID)
@@ -65,6 +66,10 @@ func detailBytes(books kubelet.Allocations) int {
 				for _, id := range ids {
 					size += len(id) + 5
 				}
+			}
+			for _, counted := range container.DeviceCounts {
+				zones++
+				size += 2 * (perDevice + len(counted.Resource))
 			}
 			size += zones * (perCharge + ref)
 		}

@@ -15,7 +15,7 @@ func TestDetailIsDroppedPastTheLimitAndTotalsStay(t *testing.T) {
 	for _, c := range []struct {
 		pods, nameLength, devices int
 		detail                    kubelet.Status
-	}{{1100, 30, 0, kubelet.True}, {1100, 250, 0, kubelet.False}, {4000, 10, 0, kubelet.False}, {1, 10, 30_000, kubelet.False}} {
+	}{{1100, 30, 0, kubelet.True}, {1100, 250, 0, kubelet.False}, {4000, 10, 0, kubelet.False}, {1, 10, 30_000, kubelet.True}} {
 		t.Run(fmt.Sprint(c), func(t *testing.T) {
 			s := newScenario(t)
 			for i := range c.pods {

@@ -79,7 +79,7 @@ func booksMet(pod kubelet.Pod, noted, current *kubelet.Allocations, pods []kubel
 
 // withRefusal adds a record, unless the latest one of that shape says the same.
 func withRefusal(records []kubelet.Rejection, pod kubelet.Pod, settings kubelet.Config, books kubelet.Allocations) []kubelet.Rejection {
-	books = books.Without(pod.Ref)
+	books = books.Release(pod.Ref).WithDeviceCounts()
 	if detailBytes(books) > maxRefusalBytes {
 		books = books.Summarized()
 	}

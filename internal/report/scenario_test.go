@@ -75,7 +75,7 @@ func (s *scenario) create(uid string, containers ...kubelet.ContainerAssignment)
 		KubeletUID: uid, Phase: kubelet.PodPending, Guaranteed: true, Created: s.now,
 	}
 	for _, holding := range containers {
-		container := kubelet.Container{Name: holding.Name, Init: holding.Init, MilliCPU: max(1000*int64(holding.CPUs.Size()), 10), Requests: kubelet.Amounts{}}
+		container := kubelet.Container{Name: holding.Name, Init: holding.Init, Resources: kubelet.Resources{MilliCPU: max(1000*int64(holding.CPUs.Size()), 10), Requests: kubelet.Amounts{}}}
 		for _, block := range holding.Memory {
 			container.Requests[block.Resource] = block.Bytes
 		}

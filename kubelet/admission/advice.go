@@ -27,7 +27,7 @@ type Remedy struct {
 // Remedies returns the smallest change of each kind that gets a refused pod past the kubelet.
 func (n *Node) Remedies(p *Pod) (remedies []Remedy) {
 	verdict := n.PredictBound(p)
-	if verdict.Outcome != Reject || n.doubt != "" {
+	if verdict.Outcome != Reject || n.unknownReason != "" {
 		return nil
 	}
 	if remedy, found := n.resize(p, verdict); found {
@@ -40,19 +40,25 @@ func (n *Node) Remedies(p *Pod) (remedies []Remedy) {
 	if n.rules.podScope {
 		scope = kubelet.ScopeContainer
 	}
-	if n.withSettings(func(s *kubelet.Config) { s.Scope = scope }).admits(p) {
+	if n.withConfig(func(s *kubelet.Config) { s.Scope = scope }).admits(p) {
 		remedies = append(remedies, Remedy{Scope: scope})
 	}
 	// A looser policy gives up alignment for every pod, so it is the last resort.
 	for _, policy := range []kubelet.TopologyPolicy{kubelet.PolicyRestricted, kubelet.PolicyBestEffort} {
-		if remedies == nil && n.rules.enforces() && n.withSettings(func(s *kubelet.Config) { s.Policy = policy }).admits(p) {
+		if remedies == nil && n.rules.policy.RejectsUnaligned() && n.withConfig(func(s *kubelet.Config) { s.Policy = policy }).admits(p) {
 			remedies = append(remedies, Remedy{Policy: policy})
 		}
 	}
 	return remedies
 }
 
-func (n *Node) admits(p *Pod) bool { return n.PredictBound(p).Outcome == Admit }
+// admits is PredictBound without the words.
+func (n *Node) admits(p *Pod) bool {
+	var sim Simulator
+	return n.firstObjection(checksBeforeManagers(), p) == nil &&
+		sim.Admit(n, p).Outcome == Admit &&
+		n.firstObjection(checksAfterManagers(), p) == nil
+}
 
 // maxResizes bounds the requests that are tried for one refusal.
 const maxResizes = 2000
@@ -64,10 +70,10 @@ func (n *Node) resize(p *Pod, verdict Verdict) (remedy Remedy, found bool) {
 		loss float64
 	}
 	var candidates []candidate
-	for _, spec := range containersOf(p.api) {
+	for spec := range kubelet.ContainersOf(&p.manifest.Spec) {
 		own := []candidate{{Remedy: Remedy{Container: spec.Name, Requests: kubelet.Amounts{}}}}
 		for _, name := range slices.Sorted(maps.Keys(spec.Resources.Requests)) {
-			resource, now := kubelet.Resource(name), Value(spec.Resources.Requests[name])
+			resource, now := kubelet.Resource(name), kubelet.Value(spec.Resources.Requests[name])
 			others := n.otherAmounts(p, verdict, spec, resource)
 			for _, base := range own {
 				for _, value := range others {
@@ -97,8 +103,8 @@ func lossOf(now, then int64) float64 {
 
 // otherAmounts returns the requests worth trying: those that just fit some NUMA node, or the Node.
 func (n *Node) otherAmounts(p *Pod, verdict Verdict, spec *corev1.Container, resource kubelet.Resource) (amounts []int64) {
-	now, unit := Value(spec.Resources.Requests[corev1.ResourceName(resource)]), int64(1)
-	whole, left := p.Footprint.Other[resource], n.unrequested(resource)
+	now, unit := kubelet.Value(spec.Resources.Requests[corev1.ResourceName(resource)]), int64(1)
+	whole, left := p.Footprint.Other[resource], n.unrequested(resource, Kubelet)
 	switch {
 	case resource == kubelet.CPU:
 		whole, left, unit = divideUp(p.Footprint.MilliCPU, 1000), left/1000, n.cpuUnit()
@@ -106,7 +112,7 @@ func (n *Node) otherAmounts(p *Pod, verdict Verdict, spec *corev1.Container, res
 		whole, unit = p.Footprint.Memory, mebibyte
 	case resource.IsHugepages():
 		page, err := apiresource.ParseQuantity(strings.TrimPrefix(string(resource), corev1.ResourceHugePagesPrefix))
-		if unit = Value(page); err != nil || unit == 0 {
+		if unit = kubelet.Value(page); err != nil || unit == 0 {
 			return nil
 		}
 	}
@@ -146,7 +152,7 @@ func (n *Node) podsToMove(p *Pod) (best []kubelet.PodName) {
 		}
 	}
 	lists := [][]kubelet.PodName{pods}
-	accounts, _ := n.facts.Topology.ZoneTotals()
+	accounts, _ := n.snapshot.Topology.ZoneTotals()
 	for _, account := range accounts {
 		lists = append(lists, slices.DeleteFunc(slices.Clone(pods), func(pod kubelet.PodName) bool {
 			return !slices.ContainsFunc(account.Pods, func(c kubelet.PodAmounts) bool { return c.Pod.PodName == pod })
@@ -173,10 +179,10 @@ func (n *Node) podsToMove(p *Pod) (best []kubelet.PodName) {
 func (n *Node) podsByBurden() []kubelet.PodName {
 	type burden struct{ wasted, milliCPU, memory int64 }
 	burdens := map[kubelet.PodName]burden{}
-	for _, tenant := range n.facts.Pods {
-		burdens[tenant.Pod] = burden{0, tenant.MilliCPU, tenant.Memory}
+	for _, bound := range n.snapshot.Pods {
+		burdens[bound.Pod] = burden{0, bound.MilliCPU, bound.Memory}
 	}
-	for _, holder := range n.facts.Topology.Allocations.Pods {
+	for _, holder := range n.snapshot.Topology.Allocations.Pods {
 		if holder.Pod == kubelet.AllPods() {
 			return nil
 		}
@@ -184,9 +190,9 @@ func (n *Node) podsByBurden() []kubelet.PodName {
 		b.wasted, b.milliCPU = int64(holder.InitOnlyCPUs().Size()), max(b.milliCPU, 1000*int64(holder.CPUs().Size()))
 		burdens[holder.Pod.PodName] = b
 	}
-	for _, tenant := range n.facts.Pods {
-		if tenant.Fixed {
-			delete(burdens, tenant.Pod)
+	for _, bound := range n.snapshot.Pods {
+		if bound.Fixed {
+			delete(burdens, bound.Pod)
 		}
 	}
 	return slices.SortedFunc(maps.Keys(burdens), func(x, y kubelet.PodName) int {

@@ -1,156 +1,150 @@
 package admission
 
-import (
-	"fmt"
-	"math/bits"
-	"slices"
+import "github.com/numascout/numascout/kubelet"
 
-	"github.com/numascout/numascout/kubelet"
-)
+// This file is the CPU manager's static policy: cm/cpumanager/policy_static.go.
 
-// threadSet is some of one core's CPUs. Bits are in the order of their ids.
-type threadSet uint16
-
-const maxThreads = 16
-
-func (s threadSet) size() int64 { return int64(bits.OnesCount16(uint16(s))) }
-
-// cpuPool is a set of CPUs, by core.
-type cpuPool []threadSet
-
-func (p cpuPool) isEmpty() bool {
-	return !slices.ContainsFunc(p, func(threads threadSet) bool { return threads != 0 })
-}
-
-// countByNUMA returns how many of the pool's CPUs each NUMA node has, and the nodes that have any.
-func (l *layout) countByNUMA(pool cpuPool) (counts []int64, nodes mask) {
-	counts = make([]int64, len(l.ids))
-	for i, threads := range pool {
-		if threads != 0 {
-			counts[l.cores[i].numa] += threads.size()
-			nodes |= only(l.cores[i].numa)
+// cpuDemand is generateCPUTopologyHints.
+func (sim *Simulator) cpuDemand(s *state, wanted int64) demand {
+	sim.availableCPUs.copyFrom(s.freeCPUs)
+	sim.availableCPUs.addAll(s.reusableCPUs)
+	sim.cpusByNode = sim.cpus.countByNode(sim.cpusByNode[:0], sim.availableCPUs)
+	d := demand{
+		resource: kubelet.CPU,
+		wanted:   wanted,
+		over:     sim.WithCPUs,
+		required: sim.cpus.nodesOf(s.reusableCPUs),
+		width:    sim.PreferredCPUWidth(wanted),
+	}
+	for position, count := range sim.cpusByNode {
+		if count > 0 {
+			d.useful |= kubelet.OnlyNode(position)
 		}
 	}
-	return counts, nodes
-}
-
-func (t *trial) cpuDemand(s *state, wanted int64) demand {
-	free, _ := t.countByNUMA(s.cpus)
-	reusable, mustCover := t.countByNUMA(s.reusableCPUs)
-	d := demand{resource: kubelet.CPU, over: t.withCPUs, width: fewestHolding(t.numaCPUs, wanted), lists: 1}
-	d.offers = func(set mask) bool { return set.covers(mustCover) && set.sum(free)+set.sum(reusable) >= wanted }
-	d.possible = d.offers(d.over)
-	if perSocket := t.withCPUs.width() / len(t.socketNodes); t.alignBySocket && perSocket > 0 {
-		fewest := (d.width + perSocket - 1) / perSocket
-		d.alsoPrefers = func(set mask) bool {
-			sockets, _ := t.socketsOf(set)
-			return sockets == fewest
-		}
-	}
-	if s.blurred {
-		t.giveUp(t.reorderDoubt())
+	d.possible = sim.offersCPUs(&d, d.over)
+	nodesPerSocket := sim.cpus.nodesWithCPUs / len(sim.cpus.sockets)
+	if sim.alignBySocket && nodesPerSocket > 0 {
+		d.preferredSockets = divideUp(d.width, nodesPerSocket)
 	}
 	return d
 }
 
-// socketsOf returns how many sockets the set touches, and all of their NUMA nodes.
-func (l *layout) socketsOf(set mask) (count int, nodes mask) {
-	for _, socket := range l.socketNodes {
-		if socket&set != 0 {
-			count, nodes = count+1, nodes|socket
-		}
-	}
-	return count, nodes
+func (sim *Simulator) offersCPUs(d *demand, set kubelet.NUMAMask) bool {
+	return set.Covers(d.required) && set.Sum(sim.cpusByNode) >= d.wanted
 }
 
-// allocateCPUs takes what it can on the hint's nodes and the rest anywhere. It returns the nodes used.
-func (t *trial) allocateCPUs(s *state, c container) (nodes mask) {
-	if s.blurred {
-		t.giveUp(t.reorderDoubt())
+// allocateCPUs takes what it can on the hint's NUMA nodes, and the rest anywhere. The CPUs that it
+// returns last until its next call. It returns nil if the pod is rejected.
+func (sim *Simulator) allocateCPUs(s *state, wanted int64) cpuSet {
+	if sim.fullCores && !sim.checkFullCores(s, wanted) {
+		return nil
 	}
-	if t.fullCores && !t.checkFullCores(s, c) {
-		return 0
+	sim.availableCPUs.copyFrom(s.freeCPUs)
+	sim.availableCPUs.addAll(s.reusableCPUs)
+	aligned := sim.alignedCPUs(s.hint.nodes)
+	aligned.keepOnly(sim.availableCPUs)
+	sim.assignedCPUs.reset(sim.cpus.words)
+
+	found := sim.takeByTopology(s, aligned, min(int(wanted), aligned.size()), sim.assignedCPUs)
+	if found {
+		sim.availableCPUs.removeAll(sim.assignedCPUs)
+		found = sim.takeByTopology(s, sim.availableCPUs, int(wanted)-sim.assignedCPUs.size(), sim.assignedCPUs)
 	}
-	aligned := s.hint.set
-	if t.alignBySocket {
-		_, aligned = t.socketsOf(aligned)
+	if !found {
+		sim.reject(s, tooFewCPUs, kubelet.CPU)
+		return nil
 	}
-	t.pool, t.part = append(t.pool[:0], s.cpus...), append(t.part[:0], s.cpus...)
-	var near, far int64
-	for i := range t.pool {
-		if threads := s.cpus[i] | s.reusableCPUs[i]; aligned.has(t.cores[i].numa) {
-			t.part[i], t.pool[i], near = threads, 0, near+threads.size()
-		} else {
-			t.part[i], t.pool[i], far = 0, threads, far+threads.size()
-		}
-	}
-	if near+far < c.cpus {
-		t.refuse(s, c.request, UnexpectedAdmissionError, 0, kubelet.CPU, "")
-		return 0
-	}
-	t.take(s, t.part, min(near, c.cpus), s.hint.set.width())
-	t.take(s, t.pool, c.cpus-min(near, c.cpus), 0)
-	for i := range t.pool {
-		taken := (s.cpus[i] | s.reusableCPUs[i]) &^ (t.pool[i] | t.part[i])
-		if taken == 0 {
-			continue
-		}
-		nodes |= only(t.cores[i].numa)
-		s.cpus[i] &^= taken
-		if s.reusableCPUs[i] &^= taken; c.init {
-			s.reusableCPUs[i] |= taken
-		}
-	}
-	return nodes
+	s.freeCPUs.removeAll(sim.assignedCPUs)
+	s.pod.cpus.addAll(sim.assignedCPUs)
+	return sim.assignedCPUs
 }
 
-func (t *trial) checkFullCores(s *state, c container) bool {
-	var available int64
-	for i, threads := range s.cpus {
-		if t.cores[i].reserved == 0 {
-			available += threads.size()
+// alignedCPUs is getAlignedCPUs.
+func (sim *Simulator) alignedCPUs(hint kubelet.NUMAMask) cpuSet {
+	sim.hintedCPUs.reset(sim.cpus.words)
+	for position := range hint.Positions() {
+		sim.hintedCPUs.addAll(sim.cpus.nodes[position].cpus)
+	}
+	if sim.alignBySocket {
+		for socket, nodes := range sim.cpus.socketNodes {
+			if nodes&hint != 0 {
+				sim.hintedCPUs.addAll(sim.cpus.sockets[socket].cpus)
+			}
 		}
 	}
+	return sim.hintedCPUs
+}
+
+// checkFullCores is enforceSMTAlignment.
+func (sim *Simulator) checkFullCores(s *state, wanted int64) bool {
 	switch {
-	case c.cpus%t.threadsPerCore != 0:
-		t.refuse(s, c.request, SMTAlignmentError, 0, kubelet.CPU, fmt.Sprintf("full-pcpus-only gives out CPUs in multiples of %d", t.threadsPerCore))
-	case c.cpus > available:
-		t.refuse(s, c.request, SMTAlignmentError, 0, kubelet.CPU, "too few whole cores are free")
+	case wanted%int64(sim.cpus.cpusPerCore) != 0:
+		sim.reject(s, notWholeCores, kubelet.CPU)
+	case wanted > int64(s.freeCPUs.countIn(sim.cpus.unreservedCores)):
+		sim.reject(s, tooFewCores, kubelet.CPU)
 	}
-	return s.shortage == nil
+	return !s.rejected()
 }
 
-// take removes that many CPUs from the pool, which has enough.
-func (t *trial) take(s *state, pool cpuPool, wanted int64, hintWidth int) {
-	if wanted == 0 {
+// takeByTopology adds that many CPUs of the pool to the result, and reports whether it could.
+func (sim *Simulator) takeByTopology(s *state, pool cpuSet, wanted int, result cpuSet) bool {
+	if wanted < 1 {
+		return true
+	}
+	acc := &sim.accumulator
+	acc.cpuTopology, acc.rules, acc.features = sim.cpus, sim.rules, s.features
+	var found bool
+	if sim.distributeAcrossNUMA {
+		found = sim.distribute(pool, wanted)
+	} else {
+		found = acc.pack(pool, wanted)
+	}
+	result.addAll(acc.taken)
+	return found
+}
+
+// allocateContainerCPUs is allocateForAdd.
+func (sim *Simulator) allocateContainerCPUs(s *state, container *kubelet.Request) {
+	cpus := sim.allocateCPUs(s, container.CPUs)
+	if cpus == nil {
 		return
 	}
-	if t.reorders != "" {
-		t.checkReordering(s, pool, wanted)
+	if container.Init {
+		s.reusableCPUs.addAll(cpus)
+	} else {
+		s.reusableCPUs.removeAll(cpus)
 	}
-	if s.quirks&distributesOverHint == 0 {
-		hintWidth = 0
-	}
-	if !t.distribute || !t.takeEvenly(pool, wanted, hintWidth) {
-		t.packer.pack(t.layout, pool, wanted)
-	}
+	s.placed[sim.container].cpus = sim.cpus.nodesOf(cpus)
 }
 
-// checkReordering limits the answer to what holds whichever CPUs of the pool are taken.
-func (t *trial) checkReordering(s *state, pool cpuPool, wanted int64) {
-	counts, nodes := t.countByNUMA(pool)
-	if nodes.sum(counts) == wanted {
+// allocateBudgetCPUs is allocatePodForAdd: it takes the pod's CPUs, gives the exclusive containers
+// theirs out of those, and leaves the rest as a pool that the other containers share.
+func (sim *Simulator) allocateBudgetCPUs(s *state) {
+	if sim.request.EmptiesCPUPool() {
+		sim.reject(s, emptySharedPool, kubelet.CPU)
 		return
 	}
-	if nodes.width() > 1 {
-		t.giveUp(t.reorderDoubt())
+	pool := sim.allocateCPUs(s, sim.request.Pod.CPUs)
+	if pool == nil {
+		return
 	}
-	for i, threads := range pool {
-		s.blurred = s.blurred || t.fullCores && threads != 0 && t.cores[i].reserved != 0
+	own := make(cpuSet, sim.cpus.words)
+	for i, container := range sim.request.Containers {
+		clear(own)
+		switch {
+		case !sim.takeByTopology(s, pool, int(container.CPUs), own):
+			sim.reject(s, tooFewCPUs, kubelet.CPU)
+			return
+		case container.Init && container.CPUs == 0:
+			own.addAll(pool)
+		case !container.Init:
+			pool.removeAll(own)
+		}
+		s.placed[i].cpus = sim.cpus.nodesOf(own)
 	}
-	s.blurred = s.blurred || !s.reusableCPUs.isEmpty()
-}
-
-func (t *trial) reorderDoubt() string {
-	return "the outcome depends on which CPUs " + t.reorders + " picks, which is not modelled"
+	for i, container := range sim.request.Containers {
+		if !container.Init && container.CPUs == 0 {
+			s.placed[i].cpus = sim.cpus.nodesOf(pool)
+		}
+	}
 }

@@ -57,8 +57,8 @@ func TestDistribution(t *testing.T) {
 		// Shares of 3 and 3 would leave one CPU on each, and the second pod's 2 would be split.
 		{"whole cores are dealt", cpusOnly(machine(2, 1, 2, none, option, "full-pcpus-only")), "a: cpu=6 memory=1Mi; b: cpu=2 memory=1Mi", "0-1/ 1/"},
 		{"single CPUs are dealt otherwise", cpusOnly(machine(2, 1, 2, none, option)), "a: cpu=6 memory=1Mi; b: cpu=2 memory=1Mi", "0-1/ 0-1/"},
-		{"a newer kubelet may spread over the whole hint", withVersion("v1.37.0", cpusOnly(lab(bestEffort, each, option).Devices(gpu, "1", "2"))),
-			"cpu=2 memory=1Mi x.io/gpu=2", "Unknown"},
+		{"1.37 does not spread over the whole hint", withVersion("v1.37.0", cpusOnly(lab(bestEffort, each, option).Devices(gpu, "1", "2"))),
+			"cpu=2 memory=1Mi x.io/gpu=2", "1/"},
 	})
 }
 
@@ -66,8 +66,8 @@ func TestOptionsThatReorderCPUs(t *testing.T) {
 	const option = "prefer-align-cpus-by-uncorecache"
 	check(t, []prediction{
 		{"within one node the order does not matter", lab(single, each, option), "cpu=3 memory=1Mi", "1/1"},
-		{"across nodes it does", lab(none, each, option), "cpu=3 memory=1Mi", "Unknown"},
-		{"and after a partial reuse", lab(single, each, option), "init: cpu=3 memory=1Mi; a: cpu=1 memory=1Mi; b: cpu=1 memory=1Mi", "Unknown"},
+		{"without level-3 caches, the socket's first cores are taken", lab(none, each, option), "cpu=3 memory=1Mi", "0-1/0"},
+		{"an init container's CPUs are reused in parts", lab(single, each, option), "init: cpu=3 memory=1Mi; a: cpu=1 memory=1Mi; b: cpu=1 memory=1Mi", "1/1 1/1 1/1"},
 		{"an option from the future", lab(single, each, "shuffle"), "cpu=1 memory=1Mi", "Unknown"},
 		{"strict reservation changes nothing", lab(single, each, "strict-cpu-reservation"), "cpu=2 memory=1Mi", "0/0"},
 	})

@@ -1,7 +1,8 @@
 // Package admission predicts what a kubelet will do with a pod, and says why. It does no I/O.
 //
-// A Node is built once and never changes. Each prediction plays the kubelet's topology, CPU,
-// memory and device managers on a copy of its books. Where the kubelet leaves a choice to chance,
-// every choice is played, and the answer is Unknown unless they agree. docs/predictor.md has the
-// rules and their limits.
+// A Node is built once and never changes. A Simulator plays the kubelet's topology, device, CPU and
+// memory managers on a copy of its state, and returns a Result in codes. Where the kubelet leaves a
+// choice to chance, every choice is played. A Result can be applied to give the next Node, from
+// which the pod can be released again. Node.Predict adds the kubelet's other admit handlers and the
+// scheduler's checks, and puts the answer into words. docs/predictor.md has the rules and their limits.
 package admission

@@ -4,19 +4,26 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/numascout/numascout/kubelet"
 )
 
-// Footprint is what a pod of any QoS class takes of a Node's allocatable.
+// Footprint is what a pod of any QoS class takes of a Node's allocatable, and its host ports.
 type Footprint struct {
+	// Requests is the scheduler's count: the largest of what is desired, allocated and enforced.
+	Requests
+	// Allocated is the kubelet's count. It is set only where it differs, during a resize.
+	Allocated *Requests  `json:"allocated,omitempty"`
+	Ports     []HostPort `json:"ports,omitempty"`
+}
+
+// Requests is a pod's requests, added up.
+type Requests struct {
 	MilliCPU int64 `json:"milliCPU,omitempty"`
 	Memory   int64 `json:"memory,omitempty"`
 	// Other has ephemeral storage, hugepages and extended resources.
 	Other kubelet.Amounts `json:"other,omitempty"`
-	Ports []HostPort      `json:"ports,omitempty"`
 }
 
 // HostPort is a port of the node's. An empty IP stands for every address.
@@ -28,18 +35,15 @@ type HostPort struct {
 
 // FootprintOf adds up a pod's requests and lists its host ports.
 func FootprintOf(pod *corev1.Pod) Footprint {
-	var f Footprint
-	for name, quantity := range resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true}) {
-		switch {
-		case name == corev1.ResourceCPU:
-			f.MilliCPU = MilliValue(quantity)
-		case name == corev1.ResourceMemory:
-			f.Memory = Value(quantity)
-		case !quantity.IsZero():
-			if f.Other == nil {
-				f.Other = kubelet.Amounts{}
-			}
-			f.Other[kubelet.Resource(name)] = Value(quantity)
+	// The options are those of CalculateResource in pkg/scheduler/framework/types.go.
+	f := Footprint{Requests: requestsOf(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{
+		UseStatusResources: true,
+		InPlacePodLevelResourcesVerticalScalingEnabled: true,
+	}))}
+	if isResizePending(pod) {
+		allocated := requestsOf(allocatedRequests(pod))
+		if allocated.MilliCPU != f.MilliCPU || allocated.Memory != f.Memory {
+			f.Allocated = &allocated
 		}
 	}
 	for i := range pod.Spec.InitContainers {
@@ -51,6 +55,49 @@ func FootprintOf(pod *corev1.Pod) Footprint {
 		f.addPorts(&pod.Spec.Containers[i], pod.Spec.HostNetwork)
 	}
 	return f
+}
+
+func requestsOf(list corev1.ResourceList) Requests {
+	var requests Requests
+	for name, quantity := range list {
+		switch {
+		case name == corev1.ResourceCPU:
+			requests.MilliCPU = kubelet.MilliValue(quantity)
+		case name == corev1.ResourceMemory:
+			requests.Memory = kubelet.Value(quantity)
+		case !quantity.IsZero():
+			requests.add(Requests{Other: kubelet.Amounts{kubelet.Resource(name): kubelet.Value(quantity)}})
+		}
+	}
+	return requests
+}
+
+// isResizePending reports whether the pod's spec may ask for more than the kubelet has allocated.
+func isResizePending(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(condition corev1.PodCondition) bool {
+		return condition.Type == corev1.PodResizePending
+	})
+}
+
+// allocatedRequests counts as the kubelet does, which puts what it has allocated in the place of the
+// spec before it adds the pods up (getAllocatedPods in allocation/allocation_manager.go).
+func allocatedRequests(pod *corev1.Pod) corev1.ResourceList {
+	pod = pod.DeepCopy()
+	statuses := slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
+	for container := range kubelet.ContainersOf(&pod.Spec) {
+		for _, status := range statuses {
+			if status.Name == container.Name && status.AllocatedResources != nil {
+				container.Resources.Requests = status.AllocatedResources
+			}
+		}
+	}
+	if pod.Spec.Resources != nil && pod.Status.AllocatedResources != nil {
+		pod.Spec.Resources.Requests = pod.Status.AllocatedResources
+	}
+	return resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{
+		UseStatusResources: true,
+		InPlacePodLevelResourcesVerticalScalingEnabled: true,
+	})
 }
 
 func (f *Footprint) addPorts(container *corev1.Container, hostNetwork bool) {
@@ -72,35 +119,49 @@ func (f *Footprint) addPorts(container *corev1.Container, hostNetwork bool) {
 }
 
 func (f *Footprint) add(other Footprint) {
-	f.MilliCPU += other.MilliCPU
-	f.Memory += other.Memory
-	for name, amount := range other.Other {
-		f.Other[name] += amount
+	if other.Allocated != nil && f.Allocated == nil {
+		f.Allocated = &Requests{}
+		f.Allocated.add(f.Requests)
 	}
+	if f.Allocated != nil {
+		f.Allocated.add(other.countedBy(Kubelet))
+	}
+	f.Requests.add(other.Requests)
 	f.Ports = append(f.Ports, other.Ports...)
 }
 
-func (f Footprint) uses(port HostPort) bool {
+func (f *Footprint) countedBy(component Component) Requests {
+	if component == Kubelet && f.Allocated != nil {
+		return *f.Allocated
+	}
+	return f.Requests
+}
+
+func (r *Requests) add(other Requests) {
+	r.MilliCPU += other.MilliCPU
+	r.Memory += other.Memory
+	for name, amount := range other.Other {
+		if r.Other == nil {
+			r.Other = kubelet.Amounts{}
+		}
+		r.Other[name] += amount
+	}
+}
+
+// amountOf returns CPU in thousandths.
+func (r Requests) amountOf(resource kubelet.Resource) int64 {
+	switch resource {
+	case kubelet.CPU:
+		return r.MilliCPU
+	case kubelet.Memory:
+		return r.Memory
+	default:
+		return r.Other[resource]
+	}
+}
+
+func (f *Footprint) uses(port HostPort) bool {
 	return slices.ContainsFunc(f.Ports, func(used HostPort) bool {
 		return used.Port == port.Port && used.Protocol == port.Protocol && (used.IP == port.IP || used.IP == "" || port.IP == "")
 	})
-}
-
-// maxAmount is more than any node has, and small enough that sums do not overflow.
-const maxAmount = 1 << 50
-
-// Value returns a quantity in whole units, rounded up, between 0 and 2^50.
-func Value(quantity resource.Quantity) int64 {
-	if quantity.AsApproximateFloat64() > maxAmount {
-		return maxAmount
-	}
-	return max(quantity.Value(), 0)
-}
-
-// MilliValue is Value in thousandths.
-func MilliValue(quantity resource.Quantity) int64 {
-	if quantity.AsApproximateFloat64() > maxAmount/1000 {
-		return maxAmount / 1000 * 1000
-	}
-	return max(quantity.MilliValue(), 0)
 }

@@ -32,103 +32,119 @@ type Headroom struct {
 	StrandedByNUMA map[int]Size `json:"strandedByNuma,omitempty"`
 }
 
-// probe is a Guaranteed pod of one container, made without the cost of NewPod.
-func probe(size Size) *Pod {
-	r := request{cpus: size.CPUs, memory: []amount{{kubelet.Memory, size.Memory}}}
-	return &Pod{Footprint: Footprint{MilliCPU: 1000 * size.CPUs, Memory: size.Memory}, containers: []container{{request: r}}, whole: r, wholeOfApps: r}
+// request is a Guaranteed pod of one container of that size.
+func (size Size) request() *kubelet.PodRequest {
+	container := kubelet.Request{CPUs: size.CPUs, Memory: []kubelet.Amount{{Resource: kubelet.Memory, Value: size.Memory}}}
+	return &kubelet.PodRequest{Containers: []kubelet.Request{container}, Pod: container}
 }
 
-// Headroom returns nil if the node is in doubt or does not pin CPUs.
+// hasHeadroom reports whether the node pins CPUs, and whether it can be said which sizes it admits.
+func (n *Node) hasHeadroom() bool {
+	usable := n.unknownReason == "" && n.checkReady(nil) == nil
+	return usable && n.rules.pinsCPUs && (!n.rules.pinsMemory || !n.memoryUndetermined)
+}
+
+// hasRoomForSmallestPod reports whether the Node's allocatable takes one more pod with a CPU of its own.
+func (n *Node) hasRoomForSmallestPod() bool {
+	copies, _ := n.room(&Pod{Footprint: Footprint{Requests: Requests{MilliCPU: 1000, Memory: leastMemory}}}, Scheduler)
+	return copies > 0
+}
+
+// Headroom returns nil if nothing can be predicted of the node, or if it does not pin CPUs.
 func (n *Node) Headroom() *Headroom {
-	smallest := probe(Size{1, leastMemory})
-	if n.doubtAbout(smallest) != "" || !n.rules.pinsCPUs {
+	if !n.hasHeadroom() {
 		return nil
 	}
+	sim := &Simulator{}
 	h := &Headroom{FreeCPUs: n.FreeCPUs()}
-	if room, _ := n.room(smallest); room == 0 {
+	if !n.findStranded(sim, h) {
+		return nil
+	}
+	if !n.hasRoomForSmallestPod() {
 		h.Stranded.CPUs = h.FreeCPUs
 		return h
 	}
-	sizes := n.candidateSizes()
-	if i := slices.IndexFunc(sizes, n.admitsSize); i >= 0 {
-		h.Largest = sizes[i]
-	}
-	if !n.findStranded(h) {
-		return nil
+	for _, size := range n.candidateSizes() {
+		if n.admitsSize(sim, size) {
+			h.Largest = size
+			break
+		}
 	}
 	return h
 }
 
 // LargestByNUMA is Headroom's Largest for what each NUMA node alone has free, by id and without
-// empty entries. It is apart since it costs as much again.
+// empty entries. It is not part of Headroom since it costs as much again.
 func (n *Node) LargestByNUMA() map[int]Size {
-	smallest := probe(Size{1, leastMemory})
-	if n.doubtAbout(smallest) != "" || !n.rules.pinsCPUs {
+	if !n.hasHeadroom() || !n.hasRoomForSmallestPod() {
 		return nil
 	}
-	if room, _ := n.room(smallest); room == 0 {
-		return nil
-	}
-	l, s := n.layout, n.states[0]
-	free, _ := l.countByNUMA(s.cpus)
+	sim, memory := &Simulator{}, &n.states[0].memory
 	largest := map[int]Size{}
-	for position := range l.all.positions() {
-		// Memory in a group is closed to a pod on one node of it.
-		open := !s.occupied.has(position) || s.groups[position] == only(position)
-		if size := n.sizeOn(only(position), free[position]); open && n.admitsSize(size) {
-			largest[l.ids[position]] = size
+	for position, free := range n.freeCPUsByNode() {
+		node := kubelet.OnlyNode(position)
+		size := n.sizeOn(node, free)
+		if !memory.BreaksGroup(node) && n.admitsSize(sim, size) {
+			largest[n.layout.Index[position]] = size
 		}
 	}
 	return largest
 }
 
-func (n *Node) admitsSize(size Size) bool {
+func (n *Node) admitsSize(sim *Simulator, size Size) bool {
 	if size == (Size{}) {
 		return false
 	}
-	p := probe(size)
-	return n.newTrial(p).offer(p)
+	sim.start(n)
+	return sim.admitNext(size.request()).Outcome == Admit
 }
 
-// FreeCPUs counts the CPUs that could be given out and that no pod holds or requests. It is 0 for
-// a node that is in doubt.
+func (n *Node) freeCPUsByNode() []int64 { return n.layout.cpus.countByNode(nil, n.states[0].freeCPUs) }
+
+// FreeCPUs counts the CPUs that could be given out and that no pod holds or requests. It is 0 if
+// nothing can be predicted of the node.
 func (n *Node) FreeCPUs() int64 {
-	if n.doubt != "" {
+	if n.unknownReason != "" {
 		return 0
 	}
-	unrequested := n.unrequested(kubelet.CPU) / 1000
+	unrequested := n.unrequested(kubelet.CPU, Scheduler) / 1000
 	if !n.rules.pinsCPUs {
 		return unrequested
 	}
-	free, _ := n.layout.countByNUMA(n.states[0].cpus)
-	return min(total(free), unrequested)
+	return min(int64(n.states[0].freeCPUs.size()), unrequested)
 }
 
+// cpuUnit is what every request for exclusive CPUs must be a multiple of.
 func (n *Node) cpuUnit() int64 {
-	if n.rules.fullCores {
-		return n.layout.threadsPerCore
+	if n.rules.fullCores && n.rules.pinsCPUs {
+		return int64(n.layout.cpus.cpusPerCore)
 	}
 	return 1
 }
 
-// candidateSizes returns what likely sets of NUMA nodes have free, largest first.
-func (n *Node) candidateSizes() (sizes []Size) {
-	l, s := n.layout, n.states[0]
-	free, _ := l.countByNUMA(s.cpus)
-	roomiest := slices.SortedFunc(l.all.positions(), func(a, b int) int { return cmp.Compare(free[b], free[a]) })
-	var sets []mask
-	var run, emptyRun mask
+// candidateSets returns the sets of NUMA nodes that the largest pod is likely to lie on.
+func (n *Node) candidateSets(free []int64) []kubelet.NUMAMask {
+	memory := &n.states[0].memory
+	roomiest := slices.SortedFunc(n.layout.all.Positions(), func(a, b int) int { return cmp.Compare(free[b], free[a]) })
+	var sets []kubelet.NUMAMask
+	var run kubelet.NUMAMask
 	for _, position := range roomiest {
-		run, emptyRun = run|only(position), emptyRun|only(position)&^s.occupied
-		if sets = append(sets, only(position)); n.rules.policy == kubelet.PolicySingleNUMANode {
-			continue
-		}
-		if sets = append(sets, run, emptyRun); s.occupied.has(position) {
-			sets = append(sets, s.groups[position])
+		run |= kubelet.OnlyNode(position)
+		sets = append(sets, kubelet.OnlyNode(position))
+		if n.rules.policy != kubelet.PolicySingleNUMANode {
+			sets = append(sets, run, run&^memory.Occupied(), memory.Group(position))
 		}
 	}
-	for _, set := range sets {
-		if sizes = append(sizes, n.sizeOn(set, set.sum(free))); !n.rules.enforces() {
+	return sets
+}
+
+// candidateSizes returns what likely sets of NUMA nodes have free, largest first.
+func (n *Node) candidateSizes() []Size {
+	free := n.freeCPUsByNode()
+	var sizes []Size
+	for _, set := range n.candidateSets(free) {
+		sizes = append(sizes, n.sizeOn(set, set.Sum(free)))
+		if !n.rules.policy.RejectsUnaligned() {
 			sizes = append(sizes, n.sizeOn(set, total(free)))
 		}
 	}
@@ -137,46 +153,54 @@ func (n *Node) candidateSizes() (sizes []Size) {
 }
 
 // sizeOn returns the largest pod of up to that many CPUs whose memory is on the set.
-func (n *Node) sizeOn(set mask, cpus int64) Size {
-	cpus, memory := min(cpus, n.unrequested(kubelet.CPU)/1000), n.unrequested(kubelet.Memory)
+func (n *Node) sizeOn(set kubelet.NUMAMask, cpus int64) Size {
+	cpus = min(cpus, n.unrequested(kubelet.CPU, Scheduler)/1000)
+	memory := n.unrequested(kubelet.Memory, Scheduler)
 	if n.rules.pinsMemory {
-		memory = min(memory, n.layout.memoryOn(set, n.states[0].memory, kubelet.Memory))
+		memory = min(memory, n.states[0].memory.Free(set, kubelet.Memory))
 	}
-	if size := (Size{cpus / n.cpuUnit() * n.cpuUnit(), memory / mebibyte * mebibyte}); size.CPUs > 0 && size.Memory > 0 {
-		return size
+	size := Size{cpus / n.cpuUnit() * n.cpuUnit(), memory / mebibyte * mebibyte}
+	if size.CPUs == 0 || size.Memory == 0 {
+		return Size{}
 	}
-	return Size{}
+	return size
 }
 
 // findStranded admits pods that take as many CPUs as they can, and looks at what is left.
-func (n *Node) findStranded(h *Headroom) (known bool) {
-	l, start := n.layout, n.states[0]
-	t := n.newTrial(probe(Size{1, leastMemory}))
-	before, _ := l.countByNUMA(start.cpus)
+func (n *Node) findStranded(sim *Simulator, h *Headroom) (known bool) {
+	before := n.freeCPUsByNode()
 	left := before
+	sim.start(n)
+	filled := *n
 	for most := slices.Max(left); most >= n.cpuUnit(); {
-		saved := make([]*state, len(t.states))
-		for i, s := range t.states {
-			saved[i] = s.clone()
-		}
-		if t.offer(probe(Size{most / n.cpuUnit() * n.cpuUnit(), leastMemory})) {
-			left, _ = l.countByNUMA(t.states[0].cpus)
+		decision := sim.admitNext(Size{most / n.cpuUnit() * n.cpuUnit(), leastMemory}.request())
+		switch {
+		case decision.Outcome == Admit:
+			filled.states = make([]*state, len(sim.states))
+			for i, s := range sim.states {
+				filled.states[i] = s.clone()
+			}
+			left = filled.freeCPUsByNode()
 			most = min(most, slices.Max(left))
-		} else if t.doubt != "" {
+		case decision.Outcome == Reject || decision.Uncertainty == LeftToChance:
+			sim.start(&filled)
+			most /= 2
+		default:
 			return false
-		} else {
-			t.states, most = saved, most/2
 		}
 	}
 	h.Stranded.CPUs = max(h.FreeCPUs-(total(before)-total(left)), 0)
 	h.StrandedByNUMA = map[int]Size{}
-	for position := range l.withCPUs.positions() {
+	memory := &n.states[0].memory
+	for position := range n.layout.WithCPUs.Positions() {
 		size := Size{CPUs: left[position]}
-		if n.rules.pinsMemory && n.rules.enforces() && start.groups[position].sum(before) == start.groups[position].sum(left) {
-			size.Memory = l.memoryOn(only(position), start.memory, kubelet.Memory)
+		group := memory.Group(position)
+		if n.rules.pinsMemory && n.rules.policy.RejectsUnaligned() && group.Sum(before) == group.Sum(left) {
+			size.Memory = memory.Free(kubelet.OnlyNode(position), kubelet.Memory)
 		}
-		if h.Stranded.Memory += size.Memory; size != (Size{}) {
-			h.StrandedByNUMA[l.ids[position]] = size
+		h.Stranded.Memory += size.Memory
+		if size != (Size{}) {
+			h.StrandedByNUMA[n.layout.Index[position]] = size
 		}
 	}
 	return true

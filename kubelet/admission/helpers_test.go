@@ -75,6 +75,9 @@ func brief(v admission.Verdict) string {
 	for _, c := range v.Containers {
 		parts = append(parts, fmt.Sprintf("%s/%s", kubelet.NewIDSet(c.CPUNUMA...), kubelet.NewIDSet(c.MemoryNUMA...)))
 	}
+	if v.PlacementUnknown {
+		return "any of " + strings.Join(parts, " ")
+	}
 	return strings.Join(parts, " ")
 }
 

@@ -1,151 +1,141 @@
 package admission
 
-import (
-	"slices"
+import "github.com/numascout/numascout/kubelet"
 
-	"github.com/numascout/numascout/kubelet"
-)
+// This file is the memory manager's static policy: cm/memorymanager/policy_static.go. The rules
+// for charging and releasing are in kubelet.MemoryTable.
 
-// reusableBlock is memory of a plain init container's, which counts only on exactly its set.
-type reusableBlock struct {
-	set      mask
-	resource kubelet.Resource
-	bytes    int64
+// heldBlock is a block of one of a pod's containers.
+type heldBlock struct {
+	kubelet.Block
+	container int
+	// init marks a plain init container's block. Later containers on exactly the same NUMA nodes
+	// reuse it, which shrinks it, and what is left of it is released when the pod starts.
+	init bool
 }
 
-func (s *state) reusable(set mask, resource kubelet.Resource) *reusableBlock {
-	for i := range s.reusableMemory {
-		if block := &s.reusableMemory[i]; block.set == set && block.resource == resource {
-			return block
+// reusableMemory returns what the pod's init containers left on exactly that set.
+func (s *state) reusableMemory(set kubelet.NUMAMask, resource kubelet.Resource) int64 {
+	var bytes int64
+	for _, block := range s.pod.blocks {
+		if block.init && block.NUMA == set && block.Resource == resource {
+			bytes += block.Value
 		}
 	}
-	return nil
+	return bytes
 }
 
-// breaksGroup reports whether a node of the set holds blocks that lie on another set.
-func (s *state) breaksGroup(set mask) bool {
-	for position := range (set & s.occupied).positions() {
-		if s.groups[position] != set {
-			return true
-		}
-	}
-	return false
-}
-
-// memoryOn returns the set's share of a table that is indexed like state.memory.
-func (l *layout) memoryOn(set mask, table [][]int64, resource kubelet.Resource) int64 {
-	if kind := slices.Index(l.memoryTypes, resource); kind >= 0 {
-		return set.sum(table[kind])
-	}
-	return 0
-}
-
-func (l *layout) holds(set mask, table [][]int64, wanted []amount) bool {
-	return !slices.ContainsFunc(wanted, func(a amount) bool { return l.memoryOn(set, table, a.resource) < a.value })
-}
-
-func (t *trial) offersMemory(s *state, set mask, wanted []amount) bool {
-	if s.breaksGroup(set) {
+// offersMemory reports whether calculateHints makes a hint of the set.
+func (s *state) offersMemory(set kubelet.NUMAMask, wanted []kubelet.Amount) bool {
+	if s.memory.BreaksGroup(set) {
 		return false
 	}
-	for _, a := range wanted {
-		free := t.memoryOn(set, s.memory, a.resource)
-		if block := s.reusable(set, a.resource); block != nil {
-			free += block.bytes
-		}
-		if free < a.value {
+	for _, amount := range wanted {
+		if s.memory.Free(set, amount.Resource)+s.reusableMemory(set, amount.Resource) < amount.Value {
 			return false
 		}
 	}
-	return t.holds(set, t.allocatable, wanted)
+	return s.memory.HasAllocatable(set, wanted)
 }
 
-// memoryWidth returns the fewest nodes that could hold every type together on an empty machine.
-func (t *trial) memoryWidth(wanted []amount) int {
-	width := 1
-	for _, a := range wanted {
-		if kind := slices.Index(t.memoryTypes, a.resource); kind >= 0 {
-			width = max(width, fewestHolding(t.allocatable[kind], a.value))
-		}
-	}
-	if len(wanted) == 1 {
-		return width
-	}
-	return max(width, t.narrowest(t.withMemory, 0, width, func(set mask) bool { return t.holds(set, t.allocatable, wanted) }).width())
-}
-
-// bestMemoryHint returns the narrowest hint that covers the given nodes, or none. A hint is
-// either an existing group or made of empty nodes, which spares a search of all sets.
-func (t *trial) bestMemoryHint(s *state, wanted []amount, cover mask) mask {
-	var best mask
-	if empty := t.withMemory &^ s.occupied; empty.covers(cover) {
-		best = t.narrowest(empty, cover, t.memoryWidth(wanted), func(set mask) bool { return t.offersMemory(s, set, wanted) })
-	}
-	for position := range s.occupied.positions() {
-		if group := s.groups[position]; group.covers(cover) && (best == 0 || group.narrower(best)) && t.offersMemory(s, group, wanted) {
+// bestMemoryHint returns the narrowest hint that has the required NUMA nodes, or 0. A hint is either
+// an existing group or made of nodes without blocks, which spares a search of all sets.
+func (sim *Simulator) bestMemoryHint(s *state, wanted []kubelet.Amount, required kubelet.NUMAMask) kubelet.NUMAMask {
+	best := s.memory.NarrowestUnoccupied(required, wanted, &sim.steps)
+	for position := range s.memory.Occupied().Positions() {
+		group := s.memory.Group(position)
+		if group.Covers(required) && (best == 0 || group.IsNarrowerThan(best)) && s.offersMemory(group, wanted) {
 			best = group
 		}
 	}
 	return best
 }
 
-func (t *trial) memoryDemand(s *state, wanted []amount) demand {
-	d := demand{resource: kubelet.Memory, over: t.withMemory, width: t.memoryWidth(wanted), lists: len(wanted)}
-	d.offers = func(set mask) bool { return t.offersMemory(s, set, wanted) }
-	empty := t.withMemory &^ s.occupied
-	d.possible = empty != 0 && d.offers(empty)
-	for position := range s.occupied.positions() {
-		d.possible = d.possible || d.offers(s.groups[position])
+func (sim *Simulator) memoryDemand(s *state, wanted []kubelet.Amount) demand {
+	d := demand{
+		resource: kubelet.Memory,
+		memory:   wanted,
+		over:     s.memory.Nodes(),
+		useful:   s.memory.Nodes(),
+		width:    s.memory.PreferredWidth(wanted, &sim.steps),
+	}
+	unoccupied := s.memory.Nodes() &^ s.memory.Occupied()
+	d.possible = unoccupied != 0 && s.offersMemory(unoccupied, wanted)
+	for position := range s.memory.Occupied().Positions() {
+		d.possible = d.possible || s.offersMemory(s.memory.Group(position), wanted)
 	}
 	return d
 }
 
-// allocateMemory returns the nodes of the container's blocks.
-func (t *trial) allocateMemory(s *state, c container) mask {
-	if c.fractionalBytes {
-		t.refuse(s, c.request, UnexpectedAdmissionError, 0, kubelet.Memory, "the memory manager takes only a whole number of bytes")
-		return 0
-	}
-	set := s.hint.set
-	if set == 0 || !t.holds(set, s.memory, c.memory) {
-		if set = t.bestMemoryHint(s, c.memory, s.hint.set); set == 0 {
-			t.refuseMemory(s, c.request)
+// chooseMemoryNodes follows the hint, and widens it if it has too little free. It returns 0 if the
+// pod is rejected.
+func (sim *Simulator) chooseMemoryNodes(s *state, wanted []kubelet.Amount) kubelet.NUMAMask {
+	set := s.hint.nodes
+	if set == 0 || !s.memory.HasFree(set, wanted) {
+		set = sim.bestMemoryHint(s, wanted, s.hint.nodes)
+		if set == 0 {
+			sim.reject(s, noMemoryHint, kubelet.Memory)
 			return 0
-		} else if width := t.memoryWidth(c.memory); s.hint.preferred && set.width() != width {
-			t.refuse(s, c.request, UnexpectedAdmissionError, width, kubelet.Memory, "its memory would have to span more NUMA nodes than its size calls for")
+		}
+		if s.hint.preferred && set.Width() != s.memory.PreferredWidth(wanted, &sim.steps) {
+			sim.reject(s, memoryTooWide, kubelet.Memory)
 			return 0
 		}
 	}
-	if s.quirks&checksGroups != 0 && set.width() > 1 && s.breaksGroup(set) {
-		t.refuse(s, c.request, UnexpectedAdmissionError, set.width(), kubelet.Memory, closedByGroups)
+	if s.features.Has(kubelet.ChecksMemoryGroups) && set.Width() > 1 && s.memory.BreaksGroup(set) {
+		sim.reject(s, memoryBreaksGroup, kubelet.Memory)
 		return 0
 	}
-	for _, a := range c.memory {
-		t.charge(s, set, a, c.init)
-	}
-	for position := range set.positions() {
-		s.groups[position] = set
-	}
-	s.occupied |= set
 	return set
 }
 
-// charge fills the lowest node first with what the container cannot reuse.
-func (t *trial) charge(s *state, set mask, a amount, init bool) {
-	left := a.value
-	switch block := s.reusable(set, a.resource); {
-	case block == nil && init:
-		s.reusableMemory = append(s.reusableMemory, reusableBlock{set, a.resource, a.value})
-	case block != nil && init:
-		left, block.bytes = max(left-block.bytes, 0), max(block.bytes, a.value)
-	case block != nil:
-		left, block.bytes = max(left-block.bytes, 0), max(block.bytes-a.value, 0)
+// allocateContainerMemory is Allocate.
+func (sim *Simulator) allocateContainerMemory(s *state, container *kubelet.Request) {
+	if container.FractionalBytes {
+		sim.reject(s, fractionalBytes, kubelet.Memory)
+		return
 	}
-	if kind := slices.Index(t.memoryTypes, a.resource); kind >= 0 {
-		for position := range set.positions() {
-			share := min(left, s.memory[kind][position])
-			s.memory[kind][position] -= share
-			left -= share
+	set := sim.chooseMemoryNodes(s, container.Memory)
+	if set == 0 {
+		return
+	}
+	for _, amount := range container.Memory {
+		block := kubelet.Block{Amount: amount, NUMA: set}
+		s.memory.Charge(s.reuseInitMemory(block))
+		s.pod.blocks = append(s.pod.blocks, heldBlock{block, sim.container, container.Init})
+	}
+	s.placed[sim.container].memory = set
+}
+
+// reuseInitMemory is updateInitContainersMemoryBlocks. It returns what is left of the block to charge.
+func (s *state) reuseInitMemory(block kubelet.Block) kubelet.Block {
+	for i := range s.pod.blocks {
+		earlier := &s.pod.blocks[i]
+		if earlier.init && earlier.NUMA == block.NUMA && earlier.Resource == block.Resource {
+			reused := min(earlier.Value, block.Value)
+			earlier.Value -= reused
+			block.Value -= reused
 		}
+	}
+	return block
+}
+
+// allocateBudgetMemory is AllocatePod: only the pod's blocks are charged, and every container lies in them.
+func (sim *Simulator) allocateBudgetMemory(s *state) {
+	if sim.request.EmptiesMemoryPool() {
+		sim.reject(s, emptySharedPool, kubelet.Memory)
+		return
+	}
+	set := sim.chooseMemoryNodes(s, sim.request.Pod.Memory)
+	if set == 0 {
+		return
+	}
+	for _, amount := range sim.request.Pod.Memory {
+		block := kubelet.Block{Amount: amount, NUMA: set}
+		s.memory.Charge(block)
+		s.pod.blocks = append(s.pod.blocks, heldBlock{Block: block})
+	}
+	for i := range s.placed {
+		s.placed[i].memory = set
 	}
 }

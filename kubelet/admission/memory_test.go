@@ -23,7 +23,7 @@ func TestMemory(t *testing.T) {
 		{"an unknown version could do either", withVersion("", closed()), "cpu=6 memory=1500Mi", "Unknown"},
 		{"but is no bar to the usual pod", withVersion("", closed()), "cpu=2 memory=1Mi", "0/0"},
 		{"pod scope overlooks an init container's hugepages", pagesOnTwo(), initWithPages, admission.UnexpectedAdmissionError},
-		{"a newer kubelet may not", withVersion("v1.37.0", pagesOnTwo()), initWithPages, "Unknown"},
+		{"and 1.37 still does", withVersion("v1.37.0", pagesOnTwo()), initWithPages, admission.UnexpectedAdmissionError},
 		{"a size that is not whole bytes", lab(single, each), "cpu=1 memory=0.1Gi", admission.UnexpectedAdmissionError},
 		{"a page size that the machine lacks", lab(single, each), "cpu=1 memory=1Mi hugepages-1Gi=1Gi", admission.UnexpectedAdmissionError},
 		{"more than can be counted", lab(single, each), "cpu=1 memory=7Ei", admission.UnexpectedAdmissionError},
@@ -33,14 +33,15 @@ func TestMemory(t *testing.T) {
 func TestOrdersOfRelease(t *testing.T) {
 	twoOutcomes := func(h *synthetic.Host) {
 		books := h.Topology.Allocations
-		lost := kubelet.CloneMemory(books.Memory)
+		table := kubelet.NewMemoryTable(kubelet.MemoryIndex(books.Memory), books.Memory)
+		lost := table.State()
 		lost[0].Free[kubelet.Memory] = 100 * mi
 		books.Memory, books.MemoryOutcomes = lost, [][]kubelet.NodeMemory{books.Memory, lost}
 	}
 	tooMany := func(h *synthetic.Host) { h.Topology.Allocations.MemoryUndetermined = true }
 	check(t, []prediction{
 		{"that agree", with(lab(single, each), twoOutcomes), "cpu=1 memory=50Mi", "0/0"},
-		{"that differ", with(lab(single, each), twoOutcomes), "cpu=1 memory=500Mi", "Unknown"},
+		{"that differ", with(lab(single, each), twoOutcomes), "cpu=1 memory=500Mi", "any of 0-1/0-1"},
 		{"too many to try", with(lab(single, each), tooMany), "cpu=1 memory=50Mi", "Unknown"},
 		{"of no concern to a pod without pinned memory", with(lab(single, each), tooMany), "cpu=1", "/"},
 	})

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/numascout/numascout/kubelet"
 )
@@ -15,11 +16,17 @@ type Snapshot struct {
 	Topology kubelet.Node
 	// UnknownReason is a reason to distrust Topology that its own conditions do not show.
 	UnknownReason string
-	// Object is nil if the Node is missing.
-	Object *corev1.Node
-	// Pods is the active pods, of any QoS class. TenantsUnknown is set if some may be missing.
+	// Object is nil if the Node is missing. FeaturesUnknown is set if it has lost status.features
+	// and status.declaredFeatures on its way here.
+	Object          *corev1.Node
+	FeaturesUnknown bool
+	// Pods is the active pods, of any QoS class. PodsUnknown is set if some may be missing.
 	Pods        []BoundPod
 	PodsUnknown bool
+	// DeviceClasses has the name of the DeviceClass that serves each extended resource.
+	// DeviceClassesUnknown is set if they could not be read.
+	DeviceClasses        map[kubelet.Resource]string
+	DeviceClassesUnknown bool
 }
 
 // BoundPod is a pod that the node runs, or is about to.
@@ -32,124 +39,139 @@ type BoundPod struct {
 
 // Node is a node made ready for many predictions. It is safe for concurrent use.
 type Node struct {
-	facts Snapshot
-	used  Footprint
-	doubt string
-	rules rules
-	// layout and states are set only without a doubt.
+	snapshot Snapshot
+	// used is the sum of the pods' footprints.
+	used          Footprint
+	unknownReason string
+	rules         rules
+
+	// The rest is set only if unknownReason is empty.
 	layout *layout
-	states []*state
+	// states is every way in which the resource managers may stand, and chances why there are several.
+	states             []*state
+	chances            chance
+	memoryUndetermined bool
+	// tracked is the pods that were applied, started or released since the snapshot.
+	tracked []kubelet.PodRef
 }
 
-// NewNode never fails: facts that cannot be used make every prediction Unknown.
-func NewNode(facts Snapshot) *Node {
-	n := &Node{facts: facts, used: Footprint{Other: kubelet.Amounts{}}}
-	for _, tenant := range facts.Pods {
-		n.used.add(tenant.Footprint)
+// NewNode never fails: a snapshot that cannot be used makes every prediction Unknown.
+func NewNode(snapshot Snapshot) *Node {
+	topology := &snapshot.Topology
+	if snapshot.Object != nil {
+		topology.Config.Version = cmp.Or(topology.Config.Version, snapshot.Object.Status.NodeInfo.KubeletVersion)
 	}
-	if n.doubt = cmp.Or(facts.UnknownReason, doubtOf(facts.Topology)); n.doubt == "" {
-		n.doubt = n.prepare()
+	n := &Node{snapshot: snapshot, rules: newRules(topology.Config)}
+	n.setPods(snapshot.Pods)
+	n.unknownReason = cmp.Or(snapshot.UnknownReason, whyUnusable(*topology), whyNotModelled(topology.Config))
+	if n.unknownReason == "" {
+		n.layout, n.unknownReason = newLayout(*topology, &n.rules)
+	}
+	if n.unknownReason == "" {
+		n.countHiddenDevices()
+		n.setInitialStates()
 	}
 	return n
 }
 
 // UnknownReason says why nothing can be predicted of the resource managers. It is empty for a sound node.
-func (n *Node) UnknownReason() string { return n.doubt }
+func (n *Node) UnknownReason() string { return n.unknownReason }
+
+func (n *Node) setPods(pods []BoundPod) {
+	n.snapshot.Pods = pods
+	n.used = Footprint{}
+	for _, pod := range pods {
+		n.used.add(pod.Footprint)
+	}
+}
 
 // neededConditions must all be True for a prediction.
 func neededConditions() []kubelet.ConditionType {
 	return []kubelet.ConditionType{kubelet.AgentReady, kubelet.AllocationsCurrent, kubelet.PolicyKnown}
 }
 
-func doubtOf(node kubelet.Node) string {
+func whyUnusable(node kubelet.Node) string {
 	for _, kind := range neededConditions() {
-		if c := node.Condition(kind); c.Status != kubelet.True && c.Reason != "" {
-			return fmt.Sprintf("%s is %s (%s)", kind, c.Status, c.Reason)
-		} else if c.Status != kubelet.True {
-			return fmt.Sprintf("%s is %s", kind, c.Status)
+		condition := node.Condition(kind)
+		switch {
+		case condition.Status == kubelet.True:
+		case condition.Reason == "":
+			return fmt.Sprintf("%s is %s", kind, condition.Status)
+		default:
+			return fmt.Sprintf("%s is %s (%s)", kind, condition.Status, condition.Reason)
 		}
 	}
 	switch {
 	case slices.Contains(node.Taints, kubelet.TaintStale):
 		return "its allocations are stale"
 	case node.Allocations == nil:
-		return "the kubelet's books are not published"
-	}
-	return ""
-}
-
-func (n *Node) prepare() (doubt string) {
-	topology, books := n.facts.Topology, n.facts.Topology.Allocations
-	if object := n.facts.Object; object != nil {
-		topology.Config.Version = cmp.Or(topology.Config.Version, object.Status.NodeInfo.KubeletVersion)
-	}
-	if n.rules, doubt = newRules(topology.Config); doubt != "" {
-		return doubt
-	}
-	l, doubt := newLayout(topology.Machine)
-	if doubt != "" {
-		return doubt
-	} else if slices.Max(l.ids) >= maxNUMANodes && (n.rules.policy != kubelet.PolicyNone || n.rules.pinsMemory) {
-		return "the kubelet cannot align to NUMA ids above 63"
-	}
-	start := &state{devices: l.addDevices(books, n.rules.policy != kubelet.PolicyNone)}
-	if n.rules.pinsCPUs {
-		if start.cpus, doubt = l.addCPUs(topology.Machine, books); doubt != "" {
-			return doubt
-		}
-	}
-	start.reusableCPUs, start.reusableDevices = make(cpuPool, len(start.cpus)), make([]int64, len(start.devices))
-	states := []*state{start}
-	if n.rules.pinsMemory {
-		if doubt = l.addMemory(books.Memory); doubt != "" {
-			return doubt
-		}
-		states = statesOfMemory(l, start, books)
-	}
-	if object := n.facts.Object; object != nil {
-		for i, kind := range l.deviceKinds {
-			l.deviceKinds[i].hidden = Value(object.Status.Capacity[corev1.ResourceName(kind.resource)]) > total(kind.counts)
-		}
-	}
-	n.layout, n.states = l, states
-	return ""
-}
-
-func statesOfMemory(l *layout, start *state, books *kubelet.Allocations) (states []*state) {
-	if len(books.MemoryOutcomes) == 0 || len(books.MemoryOutcomes) > maxStates {
-		return []*state{start.withMemory(l, books.Memory)}
-	}
-	for _, outcome := range books.MemoryOutcomes {
-		states = append(states, start.withMemory(l, outcome))
-	}
-	return distinct(states)
-}
-
-// doubtAbout says why this pod cannot be played on the node.
-func (n *Node) doubtAbout(p *Pod) string {
-	if n.doubt != "" {
-		return n.doubt
-	}
-	if books := n.facts.Topology.Allocations; n.rules.pinsMemory && len(p.whole.memory) > 0 && (books.MemoryUndetermined || len(books.MemoryOutcomes) > maxStates) {
-		return "the kubelet has too many orders in which to release ended pods' memory"
-	}
-	if doubt := n.rules.podLevelDoubt(); p.podLevel && doubt != "" {
-		return doubt
-	}
-	if p.unsafeSysctl != "" {
-		return fmt.Sprintf("whether the kubelet allows the sysctl %s is not published", p.unsafeSysctl)
-	}
-	object := n.facts.Object
-	if object == nil {
+		return "the kubelet's allocations are not published"
+	default:
 		return ""
 	}
-	if ready := conditionOf(object, corev1.NodeReady); ready != "" && ready != corev1.ConditionTrue {
-		return "the Node is not ready"
+}
+
+func (n *Node) countHiddenDevices() {
+	if n.snapshot.Object == nil {
+		return
 	}
-	for _, wanted := range p.whole.devices {
-		name := corev1.ResourceName(wanted.resource)
-		if n.layout.deviceKind(wanted.resource) == nil && Value(object.Status.Capacity[name]) > Value(object.Status.Allocatable[name]) {
-			return fmt.Sprintf("no healthy %s device is published", name)
+	for i := range n.layout.deviceKinds {
+		kind := &n.layout.deviceKinds[i]
+		hidden := kubelet.Value(n.snapshot.Object.Status.Capacity[corev1.ResourceName(kind.Resource)])
+		for _, group := range kind.Groups {
+			hidden -= group.Total
+		}
+		kind.hidden = max(hidden, 0)
+	}
+}
+
+func (n *Node) setInitialStates() {
+	allocations := n.snapshot.Topology.Allocations
+	n.states = initialStates(n.layout, n.snapshot.Topology)
+	n.memoryUndetermined = allocations.MemoryUndetermined || len(allocations.MemoryOutcomes) > maxStates
+	if len(allocations.MemoryOutcomes) > 1 {
+		n.chances |= chanceOfMemoryRelease
+	}
+	if n.rules.surely != n.rules.possibly {
+		n.chances |= chanceOfVersion
+	}
+}
+
+// uncertaintyAbout says why the resource managers cannot be played for this pod.
+func (n *Node) uncertaintyAbout(p *Pod, view *podView) Uncertainty {
+	switch {
+	case n.unknownReason != "":
+		return NodeUnusable
+	case n.memoryUndetermined && n.rules.pinsMemory && view.pinsMemory:
+		return MemoryUndetermined
+	case p.manifest.Spec.Resources != nil && n.rules.minor == 0,
+		resourcehelper.IsPodLevelResourcesSet(p.manifest) && !n.knowsPodLevelRules():
+		return PodLevelSupportUnknown
+	case n.resourceWithoutHealthyDevice(&view.request) != "":
+		return NoHealthyDevice
+	default:
+		return Certain
+	}
+}
+
+// knowsPodLevelRules reports whether the version says what becomes of spec.resources. Before 1.34
+// the kubelet does not check for it, and the API server may be newer and count it.
+func (n *Node) knowsPodLevelRules() bool {
+	r := &n.rules
+	return r.surely == r.possibly && r.surely.Has(kubelet.ChecksPodLevelResources)
+}
+
+// resourceWithoutHealthyDevice finds a resource of the pod's whose devices are all unhealthy. Its
+// device plugin may have just gone, and the kubelet's answer then depends on when.
+func (n *Node) resourceWithoutHealthyDevice(request *kubelet.PodRequest) kubelet.Resource {
+	if n.snapshot.Object == nil {
+		return ""
+	}
+	status := &n.snapshot.Object.Status
+	for _, wanted := range request.Pod.Devices {
+		name := corev1.ResourceName(wanted.Resource)
+		if n.layout.deviceKind(wanted.Resource) == nil && kubelet.Value(status.Capacity[name]) > kubelet.Value(status.Allocatable[name]) {
+			return wanted.Resource
 		}
 	}
 	return ""

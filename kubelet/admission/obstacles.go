@@ -20,7 +20,7 @@ type Obstacle struct {
 
 // Obstacles returns the pods behind a shortage on this node, by NUMA node and largest first.
 func (n *Node) Obstacles(s *Shortage) (obstacles []Obstacle) {
-	topology := n.facts.Topology
+	topology := n.snapshot.Topology
 	initCPUs := map[kubelet.PodRef]kubelet.IDSet{}
 	for _, holder := range topology.Allocations.Pods {
 		initCPUs[holder.Pod] = holder.InitOnlyCPUs()
@@ -54,7 +54,7 @@ func (n *Node) Obstacles(s *Shortage) (obstacles []Obstacle) {
 
 // groupObstacles goes by blocks, not charges: a block can tie a node and take none of its memory.
 func (n *Node) groupObstacles(supply Supply) (obstacles []Obstacle) {
-	for _, holder := range n.facts.Topology.Allocations.Pods {
+	for _, holder := range n.snapshot.Topology.Allocations.Pods {
 		if slices.ContainsFunc(holder.Containers, func(h kubelet.ContainerAssignment) bool { return h.MemoryNUMA().Contains(supply.NUMA) }) {
 			obstacles = append(obstacles, Obstacle{NUMA: supply.NUMA, Pod: holder.Pod.PodName, MemoryGroup: supply.Group})
 		}

@@ -8,60 +8,76 @@ import (
 )
 
 // DriftWarning stands beside the verdict of a node that has the drift taint.
-const DriftWarning = "its cgroups have drifted from the kubelet's books"
+const DriftWarning = "its cgroups have drifted from what the kubelet assigned"
 
 // Predict returns what becomes of the pod on this node.
-func (n *Node) Predict(p *Pod) Verdict {
-	verdict, _ := n.predict(p)
-	return verdict
-}
+func (n *Node) Predict(p *Pod) Verdict { return n.predict(&Simulator{}, p) }
 
 // PredictBound is Predict for a pod that is past the scheduler.
-func (n *Node) PredictBound(p *Pod) Verdict {
-	verdict, _ := n.askKubelet(p)
+func (n *Node) PredictBound(p *Pod) Verdict { return n.askKubelet(&Simulator{}, p) }
+
+func (n *Node) predict(sim *Simulator, p *Pod) Verdict {
+	verdict := n.askKubelet(sim, p)
+	// The scheduler is named where only it objects, and for a taint, which it would see first.
+	if verdict.Outcome != Reject || verdict.Reason == "TaintToleration" {
+		objection := n.askScheduler(p)
+		if objection != nil && (objection.Outcome == Reject || verdict.Outcome == Admit) {
+			verdict = *objection
+		}
+	}
+	if verdict.Outcome == Admit {
+		verdict.addDRAWarnings(n.warningsOfDRA(p))
+	}
+	verdict.NUMAOnly = n.snapshot.Object == nil || n.snapshot.PodsUnknown
+	if slices.Contains(n.snapshot.Topology.Taints, kubelet.TaintDrift) {
+		verdict.Warnings = append(verdict.Warnings, DriftWarning)
+	}
+	if n.rules.minor > kubelet.NewestMinor {
+		warning := fmt.Sprintf("its kubelet is newer than 1.%d, whose rules were used", kubelet.NewestMinor)
+		verdict.Warnings = append(verdict.Warnings, warning)
+	}
 	return verdict
 }
 
-func (n *Node) predict(p *Pod) (Verdict, *trial) {
-	verdict, t := n.askKubelet(p)
-	if verdict.Outcome != Reject {
-		if refusal, found := n.askScheduler(p); found {
-			verdict = refusal
-		}
+// addDRAWarnings also takes back the word "aligned", since the topology manager ignores DRA's devices.
+func (v *Verdict) addDRAWarnings(warnings []string) {
+	v.Warnings = append(v.Warnings, warnings...)
+	if len(warnings) > 0 {
+		v.withdrawAlignment()
 	}
-	verdict.NUMAOnly = n.facts.Object == nil || n.facts.PodsUnknown
-	if slices.Contains(n.facts.Topology.Taints, kubelet.TaintDrift) {
-		verdict.Warnings = append(verdict.Warnings, DriftWarning)
-	}
-	if n.rules.minor > newestMinor {
-		verdict.Warnings = append(verdict.Warnings, fmt.Sprintf("its kubelet is newer than 1.%d, whose rules were used", newestMinor))
-	}
-	return verdict, t
 }
 
-// askKubelet runs the kubelet's checks in its order.
-func (n *Node) askKubelet(p *Pod) (Verdict, *trial) {
-	if refusal, found := n.checkPressure(p); found {
-		return refusal, nil
+func (v *Verdict) withdrawAlignment() {
+	for i := range v.Containers {
+		if container := &v.Containers[i]; container.Aligned != nil && *container.Aligned {
+			container.Aligned, container.AlignmentReason = nil, "DRA chooses some of the pod's devices"
+		}
 	}
-	if doubt := n.doubtAbout(p); doubt != "" {
-		return unknown(doubt), nil
+	if v.Explanation == Aligned {
+		v.Explanation = describeAlignment(v.Containers)
 	}
-	t := n.newTrial(p)
-	admitted := t.offer(p)
-	verdict := t.verdict(p)
-	if !admitted {
-		return verdict, t
+}
+
+// askKubelet runs the kubelet's admit handlers in its order.
+func (n *Node) askKubelet(sim *Simulator, p *Pod) Verdict {
+	if objection := n.firstObjection(checksBeforeManagers(), p); objection != nil {
+		return *objection
 	}
-	if room, short := n.room(p); room == 0 && p.isCritical() {
-		return unknown("the kubelet may evict other pods to admit this critical one"), t
-	} else if room == 0 {
-		return refused(Kubelet, "OutOf"+string(short), fmt.Sprintf("not enough of the Node's allocatable %s is left", short)), t
+	result := sim.Admit(n, p)
+	if result.Outcome != Admit && result.Uncertainty != LeftToChance {
+		return result.Verdict()
 	}
-	if refusal, found := n.checkSelection(p, Kubelet); found {
-		return refusal, t
+	objection := n.firstObjection(checksAfterManagers(), p)
+	if objection != nil && (objection.Outcome == Reject || result.Outcome == Admit) {
+		// Where the managers may admit the pod, a later handler can still make its rejection certain.
+		sim.addRejectionReasons(objection)
+		return *objection
 	}
-	return verdict, t
+	verdict := result.Verdict()
+	if len(p.manifest.Spec.ResourceClaims) > 0 {
+		verdict.withdrawAlignment()
+	}
+	return verdict
 }
 
 // Capacity is the result of admitting copies of a pod one after another, before any of them starts.
@@ -72,41 +88,45 @@ type Capacity struct {
 	// AtLeast is set when it is not known whether one more would be admitted.
 	AtLeast bool `json:"atLeast,omitempty"`
 
-	layout *layout
-	nodes  []mask
+	index kubelet.NUMAIndex
+	nodes []kubelet.NUMAMask
 }
 
 // NUMA returns the nodes that a replica, counted from 0, is pinned to. Where that is left to
 // chance, it returns all that are possible.
-func (f *Capacity) NUMA(replica int) []int {
-	return f.layout.idsOf(f.nodes[min(replica, len(f.nodes)-1)])
-}
+func (c *Capacity) NUMA(replica int) []int { return c.index.IDs(c.nodes[min(replica, len(c.nodes)-1)]) }
 
 // MaxReplicas bounds the count for one node.
 const MaxReplicas = 4096
 
 // Capacity counts the copies of the pod that the node takes, up to the limit.
 func (n *Node) Capacity(p *Pod, limit int) Capacity {
-	verdict, t := n.predict(p)
-	f := Capacity{Verdict: verdict, layout: n.layout}
-	if verdict.Outcome != Admit {
-		return f
+	sim := &Simulator{}
+	capacity := Capacity{Verdict: n.predict(sim, p)}
+	if capacity.Outcome != Admit {
+		return capacity
 	}
-	room, _ := n.room(p)
+	room, _ := n.room(p, Kubelet)
+	if !p.isBound() {
+		schedulable, _ := n.room(p, Scheduler)
+		room = min(room, schedulable)
+	}
 	if len(p.Footprint.Ports) > 0 {
 		room = 1
 	}
-	room = min(room, limit, MaxReplicas)
-	f.Replicas, f.nodes = 1, []mask{t.nodesUsed()}
-	if f.nodes[0] == 0 && len(p.whole.devices) == 0 {
-		f.Replicas = room
+	room = min(room, limit)
+	request := &p.viewOn(n).request
+	capacity.index, capacity.nodes = sim.Index, []kubelet.NUMAMask{sim.nodesUsed()}
+	capacity.Replicas = 1
+	if capacity.nodes[0] == 0 && len(request.Pod.Devices) == 0 {
+		capacity.Replicas = room
 	}
-	for ; f.Replicas < room; f.Replicas++ {
-		if !t.offer(p) {
-			f.AtLeast = t.doubt != "" || slices.ContainsFunc(t.states, func(s *state) bool { return s.shortage == nil })
+	for ; capacity.Replicas < room; capacity.Replicas++ {
+		if outcome := sim.admitNext(request).Outcome; outcome != Admit {
+			capacity.AtLeast = outcome == Unknown
 			break
 		}
-		f.nodes = append(f.nodes, t.nodesUsed())
+		capacity.nodes = append(capacity.nodes, sim.nodesUsed())
 	}
-	return f
+	return capacity
 }

@@ -43,7 +43,7 @@ func TestLargeMachines(t *testing.T) {
 		{"64 nodes without a policy", machine(32, 2, 2, none), "cpu=40 memory=10Gi", "0-9/0-9"},
 		{"64 nodes and too large a pod", machine(32, 2, 2, single), "cpu=5 memory=1Mi", admission.TopologyAffinityError},
 		{"64 nodes and too many sets", machine(32, 2, 2, restricted, "prefer-closest-numa-nodes"), "cpu=128 memory=32Gi", "Unknown"},
-		{"64 nodes and too many hints to list", machine(32, 2, 2, bestEffort), "cpu=8 memory=1Mi", "Unknown"},
+		{"64 nodes and no preferred hint", machine(32, 2, 2, bestEffort), "cpu=8 memory=1Mi", "0-1/0-1"},
 	})
 }
 
@@ -53,7 +53,7 @@ func TestDataInDoubt(t *testing.T) {
 		"AllocationsCurrent is Unknown": func(n *kubelet.Node) { n.Conditions[1].Status = kubelet.Unknown },
 		"PolicyKnown is Unknown":        func(n *kubelet.Node) { n.Conditions = n.Conditions[:2] },
 		"stale":                         func(n *kubelet.Node) { n.Taints = []kubelet.TaintKey{kubelet.TaintStale} },
-		"books are not published":       func(n *kubelet.Node) { n.Allocations = nil },
+		"allocations are not published": func(n *kubelet.Node) { n.Allocations = nil },
 		"policy is not known":           func(n *kubelet.Node) { n.Config.Policy = "numeric" },
 		"v1.29.0 is not modelled":       func(n *kubelet.Node) { n.Config.Version = "v1.29.0" },
 		"do not match the hardware":     func(n *kubelet.Node) { n.Allocations.CPUs = synthetic.IDs("0-99") },
@@ -77,10 +77,10 @@ func TestDriftIsOnlyAWarning(t *testing.T) {
 func TestPodLevelResources(t *testing.T) {
 	api := apiPod("cpu=2 memory=1Mi")
 	api.Spec.Resources = &corev1.ResourceRequirements{Limits: synthetic.Amounts("cpu=4 memory=1Gi")}
-	managers := with(lab(single, each), func(h *synthetic.Host) {
+	managers := with(withVersion("v1.37.0", lab(single, each)), func(h *synthetic.Host) {
 		h.Topology.Config.FeatureGates = map[string]bool{"PodLevelResourceManagers": true}
 	})
-	for h, want := range map[*synthetic.Host]string{lab(single, each): "/", managers: "Unknown", withVersion("v1.31.0", lab(single, each)): "Unknown"} {
+	for h, want := range map[*synthetic.Host]string{lab(single, each): "/", managers: "0/0", withVersion("v1.31.0", lab(single, each)): "Unknown"} {
 		if got := brief(nodeOf(h).Predict(admission.NewPod(api))); got != want {
 			t.Errorf("%+v: got %q, want %q", h.Topology.Config, got, want)
 		}

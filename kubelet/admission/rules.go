@@ -6,139 +6,94 @@ import (
 	"slices"
 	"strconv"
 
-	"k8s.io/apimachinery/pkg/util/version"
-
 	"github.com/numascout/numascout/kubelet"
-)
-
-// The minor versions of Kubernetes 1 whose kubelets are modelled.
-const (
-	oldestMinor = 30
-	newestMinor = 37
 )
 
 // rules is a kubelet's configuration, as far as admission goes.
 type rules struct {
-	policy                    kubelet.TopologyPolicy
-	podScope                  bool
-	pinsCPUs, pinsMemory      bool
-	fullCores, distribute     bool
-	alignBySocket, preferNear bool
-	// reorders names an option that changes which CPUs are taken in a way that is not modelled.
-	reorders string
-	// minor is 0 if the version is not known.
+	policy               kubelet.TopologyPolicy
+	podScope             bool
+	pinsCPUs, pinsMemory bool
+
+	fullCores             bool
+	distributeAcrossNUMA  bool
+	distributeAcrossCores bool
+	alignBySocket         bool
+	alignByUncoreCache    bool
+	preferClosest         bool
+
+	// minor is the kubelet's minor version, or 0 if that is not known.
 	minor int
-	gates map[string]bool
+	// surely and possibly differ only if the kubelet's version is not known.
+	surely, possibly kubelet.Features
 }
 
-func newRules(settings kubelet.Config) (r rules, doubt string) {
-	r = rules{
-		policy: settings.Policy, podScope: settings.Scope == kubelet.ScopePod, gates: settings.FeatureGates,
-		pinsCPUs: settings.CPUManager == kubelet.ManagerOn, pinsMemory: settings.MemoryManager == kubelet.ManagerOn,
+// managerFeatures is the features that change what the resource managers do with a given request.
+const managerFeatures = kubelet.ChecksMemoryGroups | kubelet.HintsDeviceNodesOnly |
+	kubelet.SplitsCoreInUncoreCache | kubelet.DistributesUnequally
+
+func newRules(config kubelet.Config) rules {
+	r := rules{
+		policy:                config.Policy,
+		podScope:              config.Scope == kubelet.ScopePod && config.Policy != kubelet.PolicyNone,
+		pinsCPUs:              config.CPUManager == kubelet.ManagerOn,
+		pinsMemory:            config.MemoryManager == kubelet.ManagerOn,
+		fullCores:             config.CPUOptions.Enabled(kubelet.OptionFullCores),
+		distributeAcrossNUMA:  config.CPUOptions.Enabled(kubelet.OptionDistributeAcrossNUMA),
+		distributeAcrossCores: config.CPUOptions.Enabled(kubelet.OptionDistributeAcrossCores),
+		alignBySocket:         config.CPUOptions.Enabled(kubelet.OptionAlignBySocket),
+		alignByUncoreCache:    config.CPUOptions.Enabled(kubelet.OptionAlignByUncoreCache),
+		preferClosest: config.TopologyOptions.Enabled(kubelet.OptionPreferClosestNUMA) &&
+			config.Policy != kubelet.PolicySingleNUMANode,
+		surely: ^kubelet.Features(0),
 	}
-	if parsed, err := version.ParseGeneric(settings.Version); err == nil {
-		if r.minor = int(parsed.Minor()); parsed.Major() != 1 || r.minor < oldestMinor {
-			return r, fmt.Sprintf("kubelet %s is not modelled: the oldest is 1.%d", settings.Version, oldestMinor)
-		}
+	r.minor, _ = config.MinorVersion()
+	for _, features := range config.PossibleFeatures() {
+		r.surely &= features
+		r.possibly |= features
 	}
-	switch settings.Policy {
+	return r
+}
+
+// whyNotModelled says why nothing can be predicted under a configuration. It is empty for most.
+func whyNotModelled(config kubelet.Config) string {
+	minor, known := config.MinorVersion()
+	if known && minor < kubelet.OldestMinor {
+		return fmt.Sprintf("kubelet %s is not modelled: the oldest is 1.%d", config.Version, kubelet.OldestMinor)
+	}
+	switch config.Policy {
 	case kubelet.PolicyNone:
 	case kubelet.PolicyBestEffort, kubelet.PolicyRestricted, kubelet.PolicySingleNUMANode:
-		if !r.podScope && settings.Scope != kubelet.ScopeContainer {
-			return r, "the topology manager's scope is not known"
+		if config.Scope != kubelet.ScopePod && config.Scope != kubelet.ScopeContainer {
+			return "the topology manager's scope is not known"
 		}
 	default:
-		return r, "the topology manager's policy is not known"
+		return "the topology manager's policy is not known"
 	}
-	if !r.pinsCPUs && settings.CPUManager != kubelet.ManagerOff || !r.pinsMemory && settings.MemoryManager != kubelet.ManagerOff {
-		return r, "the CPU or memory manager's policy is not known"
+	for _, manager := range []kubelet.Manager{config.CPUManager, config.MemoryManager} {
+		if manager != kubelet.ManagerOn && manager != kubelet.ManagerOff {
+			return "the CPU or memory manager's policy is not known"
+		}
 	}
-	for _, options := range []kubelet.Options{settings.CPUOptions, settings.TopologyOptions} {
+	for _, options := range []kubelet.Options{config.CPUOptions, config.TopologyOptions} {
 		for _, name := range slices.Sorted(maps.Keys(options)) {
-			if !r.setOption(name, options[name]) {
-				return r, fmt.Sprintf("the kubelet's option %s is not modelled", name)
+			if !isModelledOption(name, options[name]) {
+				return fmt.Sprintf("the kubelet's option %s is not modelled", name)
 			}
 		}
-	}
-	return r, ""
-}
-
-func (r *rules) setOption(name, value string) (modelled bool) {
-	on, err := strconv.ParseBool(value)
-	switch name {
-	case "full-pcpus-only":
-		r.fullCores = on
-	case "distribute-cpus-across-numa":
-		r.distribute = on
-	case "align-by-socket":
-		r.alignBySocket = on
-	case "prefer-closest-numa-nodes":
-		r.preferNear = on && r.policy != kubelet.PolicySingleNUMANode
-	case "distribute-cpus-across-cores", "prefer-align-cpus-by-uncorecache":
-		if on {
-			r.reorders = name
-		}
-	case "strict-cpu-reservation", "max-allowable-numa-nodes": // neither bears on a pod
-	default:
-		return err == nil && !on
-	}
-	return true
-}
-
-// enforces reports whether the policy refuses what it cannot align.
-func (r *rules) enforces() bool {
-	return r.policy == kubelet.PolicyRestricted || r.policy == kubelet.PolicySingleNUMANode
-}
-
-// quirks is a set of behaviours that only newer kubelets have.
-type quirks uint8
-
-const (
-	// checksGroups refuses, at allocation, a set of nodes that breaks a memory group.
-	checksGroups quirks = 1 << iota
-	// hintsDeviceNodesOnly leaves nodes without the device out of its hints.
-	hintsDeviceNodesOnly
-	// hintsInitMemory counts, in pod scope, types of memory that only init containers ask for.
-	hintsInitMemory
-	// distributesOverHint distributes CPUs over no fewer nodes than the hint has.
-	distributesOverHint
-)
-
-// possibleQuirks returns each set of quirks that this kubelet may have and the pod may notice.
-func (r *rules) possibleQuirks(p *Pod) []quirks {
-	const unsettled = 1 << 30
-	possible := []quirks{0}
-	for _, q := range []struct {
-		quirk            quirks
-		earliest, surely int
-		matters          bool
-	}{
-		{checksGroups, 32, 32, r.pinsMemory},
-		{hintsDeviceNodesOnly, 36, 36, len(p.whole.devices) > 0},
-		{hintsInitMemory, 35, unsettled, r.podScope && len(p.whole.memory) != len(p.wholeOfApps.memory)},
-		{distributesOverHint, 35, unsettled, r.distribute},
-	} {
-		if !q.matters || r.minor != 0 && r.minor < q.earliest {
-			continue
-		}
-		for i := range possible {
-			if r.minor < q.surely {
-				possible = append(possible, possible[i])
-			}
-			possible[i] |= q.quirk
-		}
-	}
-	return possible
-}
-
-// podLevelDoubt says why a pod with spec.resources cannot be judged.
-func (r *rules) podLevelDoubt() string {
-	on, set := r.gates["PodLevelResources"]
-	switch {
-	case r.gates["PodLevelResourceManagers"]:
-		return "pinning by spec.resources (PodLevelResourceManagers) is not modelled"
-	case set && !on || !set && r.minor < 34:
-		return "the pod sets spec.resources, which this kubelet may not support"
 	}
 	return ""
+}
+
+func isModelledOption(name, value string) bool {
+	switch name {
+	case kubelet.OptionFullCores, kubelet.OptionDistributeAcrossNUMA, kubelet.OptionDistributeAcrossCores,
+		kubelet.OptionAlignBySocket, kubelet.OptionAlignByUncoreCache, kubelet.OptionStrictReservation,
+		kubelet.OptionPreferClosestNUMA, kubelet.OptionMaxNUMANodes:
+		return true
+	default:
+		// An option from a later release does no harm while it is turned off.
+		enabled, err := strconv.ParseBool(value)
+		return err == nil && !enabled
+	}
 }

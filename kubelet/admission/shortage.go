@@ -9,7 +9,7 @@ import (
 	"github.com/numascout/numascout/kubelet"
 )
 
-// Shortage is why a resource manager refuses a pod.
+// Shortage is why a resource manager rejects a pod.
 type Shortage struct {
 	Reason string `json:"reason"`
 	// Container is empty when the pod is aligned as a whole.
@@ -33,14 +33,10 @@ type Supply struct {
 	Group []int `json:"memoryGroup,omitempty"`
 }
 
-const closedByGroups = "memory that is pinned to one set of NUMA nodes closes them to any other set"
-
-func (s *Shortage) reason() string {
-	if s == nil {
-		return ""
-	}
-	return s.Reason
-}
+const (
+	closedByGroups = "memory that is pinned to one set of NUMA nodes closes them to any other set"
+	emptiesPool    = "its exclusive containers leave nothing of spec.resources to the other containers"
+)
 
 // Demand says who needs what: `container "app" needs 3 CPUs and 64Mi on one NUMA node`.
 func (s *Shortage) Demand() string {
@@ -61,100 +57,155 @@ func (s *Shortage) Demand() string {
 func (s *Shortage) String() string {
 	names := make([]string, len(s.Short))
 	for i, resource := range s.Short {
-		if names[i] = string(resource); resource == kubelet.CPU {
+		names[i] = string(resource)
+		if resource == kubelet.CPU {
 			names[i] = "CPU"
 		}
 	}
 	return s.Demand() + "; " + cmp.Or(s.Cause, "not enough "+JoinWords(names)+" is free")
 }
 
-// refuse ends the state's pod.
-func (t *trial) refuse(s *state, r request, reason string, width int, short kubelet.Resource, cause string) {
-	needs := r.amounts()
+// explainRejection works out from a state that rejected the pod what was short, and where.
+func (sim *Simulator) explainRejection(s *state) *Shortage {
+	request := &sim.request.Pod
+	if s.rejection.container != wholePod {
+		request = &sim.request.Containers[s.rejection.container]
+	}
+	// The verdict is settled, so a search that runs out of steps from here on only blurs the blame.
+	sim.steps = kubelet.DefaultSteps
+	shortage := &Shortage{
+		Reason:    s.rejection.cause.reason(),
+		Container: request.Name,
+		Needs:     sim.needsOf(request),
+		Short:     []kubelet.Resource{s.rejection.resource},
+	}
+	shortage.Free = sim.supplyFor(s, shortage.Needs)
+	switch s.rejection.cause {
+	case notAligned:
+		sim.blameAlignment(s, request, shortage)
+	case notWholeCores:
+		shortage.Cause = fmt.Sprintf("full-pcpus-only gives out CPUs in multiples of %d", sim.cpus.cpusPerCore)
+	case tooFewCores:
+		shortage.Cause = "too few whole cores are free"
+	case emptySharedPool:
+		shortage.Cause = emptiesPool
+	case fractionalBytes:
+		shortage.Cause = "the memory manager takes only a whole number of bytes"
+	case noMemoryHint:
+		sim.blameMemory(s, request, shortage)
+	case memoryTooWide:
+		shortage.Width = s.memory.PreferredWidth(request.Memory, &sim.steps)
+		shortage.Cause = "its memory would have to span more NUMA nodes than its size calls for"
+	case memoryBreaksGroup:
+		shortage.Width, shortage.Cause = s.hint.nodes.Width(), closedByGroups
+	}
+	return shortage
+}
+
+// needsOf leaves out what no manager on this node looks after.
+func (sim *Simulator) needsOf(request *kubelet.Request) kubelet.Amounts {
+	needs := request.Amounts()
 	maps.DeleteFunc(needs, func(resource kubelet.Resource, value int64) bool {
-		return value == 0 || IsExtended(resource) && t.deviceKind(resource) == nil
+		switch {
+		case value == 0:
+			return true
+		case resource == kubelet.CPU:
+			return !sim.pinsCPUs
+		case resource.IsMemory():
+			return !sim.pinsMemory
+		default:
+			return sim.deviceKind(resource) == nil
+		}
 	})
-	s.shortage = &Shortage{Reason: reason, Container: r.name, Needs: needs, Width: width, Short: []kubelet.Resource{short}, Cause: cause}
-	free, _ := t.countByNUMA(s.cpus)
-	reusable, _ := t.countByNUMA(s.reusableCPUs)
-	for position, id := range t.ids {
-		supply, here := Supply{NUMA: id, Amounts: kubelet.Amounts{}}, only(position)
+	return needs
+}
+
+func (sim *Simulator) supplyFor(s *state, needs kubelet.Amounts) []Supply {
+	supplies := make([]Supply, len(sim.Index))
+	for position, id := range sim.Index {
+		supply, here := Supply{NUMA: id, Amounts: kubelet.Amounts{}}, kubelet.OnlyNode(position)
 		for resource := range needs {
-			switch kind := t.deviceKind(resource); {
+			kind := sim.deviceKind(resource)
+			switch {
 			case resource == kubelet.CPU:
-				supply.Amounts[resource] = free[position] + reusable[position]
+				cpus := sim.cpus.nodes[position].cpus
+				supply.Amounts[resource] = int64(s.freeCPUs.countIn(cpus) + s.reusableCPUs.countIn(cpus))
 			case kind == nil:
-				supply.Amounts[resource] = t.memoryOn(here, s.memory, resource)
-			case kind.nodes != 0:
-				supply.Amounts[resource] = t.devicesOn(here, kind, kind.of(s.devices)) + t.devicesOn(here, kind, kind.of(s.reusableDevices))
+				supply.Amounts[resource] = s.memory.Free(here, resource)
+			case kind.Nodes != 0:
+				supply.Amounts[resource] = kind.countOn(here, s.freeDevices) + kind.countOn(here, s.reusableDevices)
 			}
 		}
-		if s.occupied.has(position) {
-			supply.Group = t.idsOf(s.groups[position])
+		if s.memory.Occupied().Has(position) {
+			supply.Group = sim.Index.IDs(s.memory.Group(position))
 		}
-		s.shortage.Free = append(s.shortage.Free, supply)
+		supplies[position] = supply
 	}
+	return supplies
 }
 
-// refuseAlignment blames the demands that fail alone, or else all of them together.
-func (t *trial) refuseAlignment(s *state, r request) {
+// blameAlignment blames the demands that fail alone, or else all of them together.
+func (sim *Simulator) blameAlignment(s *state, request *kubelet.Request, shortage *Shortage) {
 	var all, short []kubelet.Resource
-	width, cause := 1, ""
-	// The verdict is settled: a search that runs out of steps here only blurs the blame.
-	defer func(doubt string) { t.doubt = doubt }(t.doubt)
-	for i, d := range t.demands {
-		if all = append(all, d.resource); t.bestPreferred(t.demands[i:i+1]) == 0 {
+	shortage.Width = 1
+	demands := sim.demandsOf(s, request)
+	for i, d := range demands {
+		all = append(all, d.resource)
+		if sim.bestPreferred(s, demands[i:i+1]) == 0 {
 			short = append(short, d.resource)
 		}
-		if t.policy != kubelet.PolicySingleNUMANode {
-			width = max(width, d.width)
+		if sim.policy != kubelet.PolicySingleNUMANode {
+			shortage.Width = max(shortage.Width, d.width)
 		}
 	}
+	shortage.Short = short
+	widthsDiffer := slices.ContainsFunc(demands, func(d demand) bool { return d.width != demands[0].width })
 	switch {
-	case short == nil && widthsDiffer(t.demands):
-		short, width, cause = all, 0, "they call for different numbers of NUMA nodes, which the policy never accepts"
+	case sim.hasBudget() && (sim.request.EmptiesCPUPool() && sim.pinsCPUsOf(request) || sim.request.EmptiesMemoryPool() && sim.pinsMemory):
+		shortage.Width, shortage.Cause = 0, emptiesPool
+	case short == nil && widthsDiffer:
+		shortage.Short, shortage.Width = all, 0
+		shortage.Cause = "they call for different numbers of NUMA nodes, which the policy never accepts"
 	case short == nil:
-		short, cause = all, "each is free, but not on the same NUMA nodes"
-	case slices.Contains(short, kubelet.Memory) && t.groupsAreInTheWay(s, r.memory, width):
-		cause = closedByGroups
+		shortage.Short, shortage.Cause = all, "each is free, but not on the same NUMA nodes"
+	case slices.Contains(short, kubelet.Memory) && s.groupsAreInTheWay(request.Memory, shortage.Width):
+		shortage.Cause = closedByGroups
 	case !s.reusableCPUs.isEmpty() || total(s.reusableDevices) > 0:
-		cause = "it must go where its init container's CPUs and devices are"
+		shortage.Cause = "it must go where its init container's CPUs and devices are"
 	}
-	t.refuse(s, r, TopologyAffinityError, width, "", cause)
-	s.shortage.Short = short
 }
 
-// refuseMemory explains a container that no memory hint can take.
-func (t *trial) refuseMemory(s *state, r request) {
-	width, cause := t.memoryWidth(r.memory), ""
+// blameMemory explains a container that no memory hint can take.
+func (sim *Simulator) blameMemory(s *state, request *kubelet.Request, shortage *Shortage) {
+	shortage.Width = s.memory.PreferredWidth(request.Memory, &sim.steps)
 	switch {
-	case !t.holds(t.withMemory, t.allocatable, r.memory):
-		width, cause = 0, "the whole node has less memory than that"
-	case t.bestMemoryHint(s, r.memory, 0) != 0:
-		cause = fmt.Sprintf("the topology manager chose NUMA %s, where its memory does not fit", kubelet.NewIDSet(t.idsOf(s.hint.set)...))
-	case t.groupsAreInTheWay(s, r.memory, width):
-		cause = closedByGroups
+	case !s.memory.HasAllocatable(s.memory.Nodes(), request.Memory):
+		shortage.Width, shortage.Cause = 0, "the whole node has less memory than that"
+	case sim.bestMemoryHint(s, request.Memory, 0) != 0:
+		shortage.Cause = fmt.Sprintf("the topology manager chose NUMA %s, where its memory does not fit", sim.Index.IDSet(s.hint.nodes))
+	case s.groupsAreInTheWay(request.Memory, shortage.Width):
+		shortage.Cause = closedByGroups
+		return
 	}
-	short := kubelet.Memory
-	for _, a := range r.memory {
-		if a.resource.IsHugepages() && t.bestMemoryHint(s, []amount{a}, 0) == 0 && cause != closedByGroups {
-			short = a.resource
+	for _, amount := range request.Memory {
+		if amount.Resource.IsHugepages() && sim.bestMemoryHint(s, []kubelet.Amount{amount}, 0) == 0 {
+			shortage.Short = []kubelet.Resource{amount.Resource}
 		}
 	}
-	t.refuse(s, r, UnexpectedAdmissionError, width, short, cause)
 }
 
-// groupsAreInTheWay reports whether that many nodes have the memory free, groups aside.
-func (t *trial) groupsAreInTheWay(s *state, wanted []amount, width int) bool {
-	return !slices.ContainsFunc(wanted, func(a amount) bool {
-		kind := slices.Index(t.memoryTypes, a.resource)
-		return kind < 0 || total(s.memory[kind]) < a.value || fewestHolding(s.memory[kind], a.value) > width
-	}) && slices.ContainsFunc(t.groupWidths(s), func(w int) bool { return w != width })
-}
-
-func (t *trial) groupWidths(s *state) (widths []int) {
-	for position := range s.occupied.positions() {
-		widths = append(widths, s.groups[position].width())
+// groupsAreInTheWay reports whether that many NUMA nodes would have the memory free, but for their groups.
+func (s *state) groupsAreInTheWay(wanted []kubelet.Amount, width int) bool {
+	for _, amount := range wanted {
+		free := s.memory.FreeByNode(amount.Resource)
+		if free == nil || total(free) < amount.Value || s.memory.Nodes().FewestHolding(free, amount.Value) > width {
+			return false
+		}
 	}
-	return widths
+	for position := range s.memory.Occupied().Positions() {
+		if s.memory.Group(position).Width() != width {
+			return true
+		}
+	}
+	return false
 }

@@ -1,59 +1,133 @@
 package admission
 
-// Outcome is what becomes of a pod.
-type Outcome string
+import (
+	"fmt"
+	"slices"
+	"strings"
 
-// The outcomes.
-const (
-	Admit   Outcome = "Admit"
-	Reject  Outcome = "Reject"
-	Unknown Outcome = "Unknown"
+	"github.com/numascout/numascout/kubelet"
 )
 
-// The kubelet's words for a refusal by its resource managers.
-const (
-	TopologyAffinityError    = "TopologyAffinityError"
-	SMTAlignmentError        = "SMTAlignmentError"
-	UnexpectedAdmissionError = "UnexpectedAdmissionError"
-)
-
-// Component is who refuses a pod.
+// Component is who rejects a pod.
 type Component string
 
-// The judges.
+// The components.
 const (
 	Kubelet   Component = "kubelet"
 	Scheduler Component = "scheduler"
 )
 
-// Verdict is the prediction for one pod on one node.
+// Verdict is the prediction for one pod on one node, in words.
 type Verdict struct {
 	Outcome Outcome `json:"verdict"`
-	// Reason is the judge's own word for a refusal.
-	Reason     string    `json:"reason"`
-	RejectedBy Component `json:"refusedBy,omitempty"`
-	// Explanation has no figure of the node's, so that equal answers can be grouped.
+	// Reason is the component's own word for a rejection. Where chance decides which of several
+	// reasons it gives, OtherReasons has the rest.
+	Reason       string    `json:"reason"`
+	OtherReasons []string  `json:"otherReasons,omitempty"`
+	RejectedBy   Component `json:"refusedBy,omitempty"`
+	// Explanation has none of the node's free amounts, so that equal answers can be grouped.
 	Explanation string `json:"explanation"`
 	// Containers is empty unless the pod is admitted. Init containers come first.
 	Containers []Placement `json:"containers"`
+	// PlacementUnknown is set if every possible outcome admits the pod, and they differ in where.
+	// The lists in Containers then have every possible NUMA node.
+	PlacementUnknown bool `json:"placementUnknown,omitempty"`
 	// NUMAOnly is set when the Node or its pods are missing, so that requests were not added up.
 	NUMAOnly bool     `json:"numaOnly,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
-	// Shortage is set when a resource manager refuses the pod.
+	// Shortage is set when a resource manager rejects the pod.
 	Shortage *Shortage `json:"-"`
-}
-
-// Placement is the NUMA nodes of a container's exclusive CPUs and of its pinned memory.
-type Placement struct {
-	Name       string `json:"name"`
-	CPUNUMA    []int  `json:"cpuNuma"`
-	MemoryNUMA []int  `json:"memoryNuma"`
 }
 
 func unknown(cause string) Verdict {
 	return Verdict{Outcome: Unknown, Explanation: cause, Containers: []Placement{}}
 }
 
-func refused(by Component, reason, explanation string) Verdict {
+func rejected(by Component, reason, explanation string) Verdict {
 	return Verdict{Outcome: Reject, RejectedBy: by, Reason: reason, Explanation: explanation, Containers: []Placement{}}
+}
+
+func (v *Verdict) addOtherReason(reason string) {
+	if reason != v.Reason && !slices.Contains(v.OtherReasons, reason) {
+		v.OtherReasons = append(v.OtherReasons, reason)
+	}
+}
+
+// Verdict puts the result into words.
+func (r Result) Verdict() Verdict {
+	sim := r.simulator
+	view := r.pod.viewOn(sim.node)
+	switch r.Outcome {
+	case Admit:
+		return sim.describeAdmission(view)
+	case Reject:
+		shortage := sim.explainRejection(sim.states[0])
+		verdict := rejected(Kubelet, r.Reason, shortage.String())
+		verdict.Shortage = shortage
+		sim.addRejectionReasons(&verdict)
+		return verdict
+	default:
+		return unknown(sim.explainUncertainty(r.Uncertainty, view))
+	}
+}
+
+// addRejectionReasons adds the reason of each state that has rejected the pod.
+func (sim *Simulator) addRejectionReasons(verdict *Verdict) {
+	for _, s := range sim.states {
+		if s.rejected() {
+			verdict.addOtherReason(s.rejection.cause.reason())
+		}
+	}
+}
+
+func (sim *Simulator) explainUncertainty(cause Uncertainty, view *podView) string {
+	switch cause {
+	case NodeUnusable:
+		return sim.node.unknownReason
+	case LeftToChance:
+		return "the outcome depends on " + sim.chances.String()
+	case MemoryUndetermined:
+		return "the kubelet has too many orders in which to release ended pods' memory"
+	case PodLevelSupportUnknown:
+		return "the pod sets spec.resources, which this kubelet may not support"
+	case NoHealthyDevice:
+		return fmt.Sprintf("no healthy %s device is published", sim.node.resourceWithoutHealthyDevice(&view.request))
+	case DistancesUnknown:
+		return "prefer-closest-numa-nodes is on, but the distances are not published or the NUMA ids have gaps"
+	case KubeletWouldHang:
+		return "distribute-cpus-across-numa would send the kubelet into an endless loop for this pod"
+	case TooManyChoices:
+		return "the kubelet has too many ways to pick these devices"
+	default:
+		return fmt.Sprintf("there are too many ways to lay this pod over %d NUMA nodes", len(sim.Index))
+	}
+}
+
+func (c chance) String() string {
+	var causes []string
+	for _, known := range []struct {
+		chance chance
+		words  string
+	}{
+		{chanceOfMemoryRelease, "the order in which the kubelet releases ended pods' memory"},
+		{chanceOfVersion, "the kubelet's exact version"},
+		{chanceOfDevices, "which devices the kubelet picks"},
+		{chanceOfUnhealthyDevices, "where the unhealthy devices are"},
+	} {
+		if c&known.chance != 0 {
+			causes = append(causes, known.words)
+		}
+	}
+	return strings.Join(causes, ", or on ")
+}
+
+// nodesUsed returns the NUMA nodes to which the latest pod has, or may have, pinned CPUs or memory.
+func (sim *Simulator) nodesUsed() kubelet.NUMAMask {
+	var nodes kubelet.NUMAMask
+	for _, s := range sim.states {
+		for _, container := range s.placed {
+			nodes |= container.cpus | container.memory
+		}
+	}
+	return nodes
 }

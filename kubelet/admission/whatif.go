@@ -3,56 +3,55 @@ package admission
 import (
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/numascout/numascout/kubelet"
 )
 
-// AsRejected returns the node as it was just before a refusal. The ordinary checks are left out:
-// the other pods' requests of that time are not kept.
-func (n *Node) AsRejected(refusal kubelet.Rejection) *Node {
-	topology := n.facts.Topology
-	topology.Config, topology.Allocations, topology.Taints, topology.Conditions = refusal.Config, &refusal.Allocations, nil, nil
+// AsRejected returns the node as it was just before a rejection. The Node and its pods are left out,
+// since the other pods' requests of that time are not kept.
+func (n *Node) AsRejected(rejection kubelet.Rejection) *Node {
+	topology := n.snapshot.Topology
+	topology.Config, topology.Allocations = rejection.Config, &rejection.Allocations
+	topology.Taints, topology.Conditions = nil, nil
 	for _, kind := range neededConditions() {
 		topology.Conditions = append(topology.Conditions, kubelet.Condition{Type: kind, Status: kubelet.True})
 	}
 	return NewNode(Snapshot{Topology: topology})
 }
 
-// without returns the node once the pods are gone.
-func (n *Node) without(pods []kubelet.PodName) *Node {
-	facts := n.facts
-	facts.Pods = slices.DeleteFunc(slices.Clone(facts.Pods), func(t BoundPod) bool { return slices.Contains(pods, t.Pod) })
-	books := *facts.Topology.Allocations
-	for _, holder := range facts.Topology.Allocations.Pods {
-		if slices.Contains(pods, holder.Pod.PodName) {
-			books = books.Without(holder.Pod)
+// without returns the node once every pod of those names is gone.
+func (n *Node) without(names []kubelet.PodName) *Node {
+	var pods []kubelet.PodRef
+	for _, name := range names {
+		pods = append(pods, kubelet.PodRef{PodName: name})
+	}
+	for _, published := range n.snapshot.Topology.Allocations.Pods {
+		if slices.Contains(names, published.Pod.PodName) {
+			pods = append(pods, published.Pod)
 		}
 	}
-	facts.Topology.Allocations = &books
-	return NewNode(facts)
+	return n.Release(pods...)
 }
 
-func (n *Node) withSettings(change func(*kubelet.Config)) *Node {
-	facts := n.facts
-	change(&facts.Topology.Config)
-	return NewNode(facts)
+func (n *Node) withConfig(change func(*kubelet.Config)) *Node {
+	snapshot := n.snapshot
+	change(&snapshot.Topology.Config)
+	return NewNode(snapshot)
 }
 
 // resized returns the pod with other requests and limits for one container.
-func (p *Pod) resized(container string, amounts kubelet.Amounts) *Pod {
-	api := p.api.DeepCopy()
-	for _, spec := range containersOf(api) {
-		if spec.Name != container {
+func (p *Pod) resized(name string, amounts kubelet.Amounts) *Pod {
+	manifest := p.manifest.DeepCopy()
+	for container := range kubelet.ContainersOf(&manifest.Spec) {
+		if container.Name != name {
 			continue
 		}
-		for resource, value := range amounts {
-			name := corev1.ResourceName(resource)
-			if spec.Resources.Limits[name].Equal(spec.Resources.Requests[name]) {
-				spec.Resources.Limits[name] = resource.Quantity(value)
+		resources := &container.Resources
+		for resource, quantity := range amounts.ResourceList() {
+			if resources.Limits[resource].Equal(resources.Requests[resource]) {
+				resources.Limits[resource] = quantity
 			}
-			spec.Resources.Requests[name] = resource.Quantity(value)
+			resources.Requests[resource] = quantity
 		}
 	}
-	return NewPod(api)
+	return NewPod(manifest)
 }

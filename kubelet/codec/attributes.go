@@ -8,9 +8,17 @@ import (
 	"github.com/numascout/numascout/kubelet"
 )
 
-// Format is the version of the numascout.dev/ attributes. It rises only when an older reader
+// Format is the newest version of the numascout.dev/ attributes. It rises only when an older reader
 // would draw a wrong conclusion from them; a new field alone does not raise it.
-const Format = 1
+const Format = 2
+
+// formatOf returns the oldest format whose readers understand all of the allocations.
+func formatOf(allocations kubelet.Allocations) int {
+	if allocations.HasDeviceCounts() || !allocations.HeldButFreeCPUs.IsEmpty() {
+		return 2
+	}
+	return 1
+}
 
 // TypeMachine is the type of the root zone that holds what belongs to no socket: the kubelet's
 // settings and books, and devices without topology.

@@ -27,7 +27,7 @@ func tampered(name, value string) *cnr.CustomNodeResource {
 func TestObjectThatIsNotOursToRead(t *testing.T) {
 	foreign := ToCNR(oddNode())
 	foreign.Status.TopologyZone = foreign.Status.TopologyZone[1:]
-	for want, object := range map[error]*cnr.CustomNodeResource{ErrNoZones: {}, ErrForeign: foreign, ErrNewer: tampered(attrFormat, "2")} {
+	for want, object := range map[error]*cnr.CustomNodeResource{ErrNoZones: {}, ErrForeign: foreign, ErrNewer: tampered(attrFormat, "3")} {
 		node, err := FromCNR(object)
 		if !errors.Is(err, want) || node.Allocations != nil || AreOurs(object.Status.TopologyZone) != errors.Is(want, ErrNewer) {
 			t.Errorf("got %v and books %v, want %v", err, node.Allocations, want)
@@ -69,7 +69,7 @@ func TestWhatIsOnlyAnAidMayBeDamaged(t *testing.T) {
 
 func FuzzFromCNR(f *testing.F) {
 	for _, test := range damage {
-		f.Add(test.attribute, test.value, "2", int64(1), int32(0))
+		f.Add(test.attribute, test.value, "3", int64(1), int32(0))
 	}
 	f.Add(attrBooks, jsonText(oddNode().Allocations), "-1", int64(-1), int32(999999999))
 	f.Add(attrDistances, "1,2", "99999999999999999999", int64(1)<<62, int32(18))

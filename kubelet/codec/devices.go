@@ -69,7 +69,7 @@ func newDeviceZones(node kubelet.Node, types map[kubelet.Resource]cnr.ZoneType) 
 }
 
 func (d deviceZones) add(added additions, device kubelet.Device) {
-	one := func() corev1.ResourceList { return ResourceList(kubelet.Amounts{device.Resource: 1}) }
+	one := func() corev1.ResourceList { return kubelet.Amounts{device.Resource: 1}.ResourceList() }
 	zone := cnr.Zone{Type: d.types[device.Resource], Name: device.ID, Resources: cnr.Resources{Capacity: one(), Allocatable: one()}}
 	if holder, held := d.owners[device.Key()]; held {
 		zone.Allocations = []cnr.Allocation{{Consumer: d.node.Allocations.Pods[holder].Pod.String(), Requests: one()}}

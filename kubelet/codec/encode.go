@@ -6,8 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/numascout/numascout/api/cnr"
 	"github.com/numascout/numascout/kubelet"
 )
@@ -62,10 +60,14 @@ func machineContent(node kubelet.Node, unplaced kubelet.ZoneTotals) Content {
 		content = accountContent(unplaced)
 	}
 	var attrs attributes
-	attrs.setCount(attrFormat, Format)
+	var allocations kubelet.Allocations
+	if node.Allocations != nil {
+		allocations = node.Allocations.WithDeviceCounts()
+	}
+	attrs.setCount(attrFormat, formatOf(allocations))
 	attrs.set(attrSettings, jsonText(node.Config))
 	if node.Allocations != nil && !node.TotalsOnly {
-		attrs.set(attrBooks, jsonText(node.Allocations))
+		attrs.set(attrBooks, jsonText(allocations))
 	}
 	if len(node.Findings) > 0 {
 		attrs.set(attrFindings, jsonText(node.Findings))
@@ -87,7 +89,7 @@ func numaContent(numa kubelet.NUMANode, account kubelet.ZoneTotals, socketOf map
 	attrs := attributes{{Name: attrCPUs, Value: numa.CPUs.String()}, {Name: attrSockets, Value: joinInts(numa.Sockets)}}
 	attrs.set(attrDistances, joinInts(row))
 	if len(account.Lost) > 0 {
-		attrs.set(attrLost, jsonText(ResourceList(account.Lost)))
+		attrs.set(attrLost, jsonText(account.Lost.ResourceList()))
 	}
 	content := accountContent(account)
 	content.Attributes = attrs
@@ -103,21 +105,12 @@ func numaContent(numa kubelet.NUMANode, account kubelet.ZoneTotals, socketOf map
 
 func accountContent(account kubelet.ZoneTotals) Content {
 	content := Content{Resources: cnr.Resources{
-		Capacity: ResourceList(account.Capacity), Allocatable: ResourceList(account.Allocatable),
+		Capacity: account.Capacity.ResourceList(), Allocatable: account.Allocatable.ResourceList(),
 	}}
 	for _, charge := range account.Pods {
-		content.Allocations = append(content.Allocations, cnr.Allocation{Consumer: charge.Pod.String(), Requests: ResourceList(charge.Amounts)})
+		content.Allocations = append(content.Allocations, cnr.Allocation{Consumer: charge.Pod.String(), Requests: charge.Amounts.ResourceList()})
 	}
 	return content
-}
-
-// ResourceList spells amounts as Kubernetes quantities. The result is never nil.
-func ResourceList(amounts kubelet.Amounts) corev1.ResourceList {
-	list := make(corev1.ResourceList, len(amounts))
-	for resource, amount := range amounts {
-		list[corev1.ResourceName(resource)] = resource.Quantity(amount)
-	}
-	return list
 }
 
 // l3Parent is the NUMA node that has all of the cache's CPUs, or else its lowest socket.
@@ -137,13 +130,13 @@ func l3Parent(machine kubelet.Machine, group kubelet.L3Group) Key {
 
 func l3Content(node kubelet.Node, group kubelet.L3Group) Content {
 	content := Content{Attributes: attributes{{Name: attrCPUs, Value: group.CPUs.String()}}}
-	content.Resources.Capacity = ResourceList(kubelet.Amounts{kubelet.CPU: int64(group.CPUs.Size())})
+	content.Resources.Capacity = kubelet.Amounts{kubelet.CPU: int64(group.CPUs.Size())}.ResourceList()
 	if node.Allocations != nil {
 		usable := group.CPUs.Difference(node.Config.ReservedCPUs)
 		if node.Tracks(kubelet.CPU) {
 			usable = group.CPUs.Intersection(node.Allocations.CPUs)
 		}
-		content.Resources.Allocatable = ResourceList(kubelet.Amounts{kubelet.CPU: int64(usable.Size())})
+		content.Resources.Allocatable = kubelet.Amounts{kubelet.CPU: int64(usable.Size())}.ResourceList()
 	}
 	return content
 }

@@ -21,13 +21,14 @@ import (
 // rewritten: a new Format adds one.
 var addFormat = flag.Bool("add-format", false, "write the object of the current format, if there is none")
 
-const recordedStep = "devices/2-allocated"
+// newestFormatCapture is a capture whose object needs the newest format.
+const newestFormatCapture = "test/testdata/cases/many-device-ids/capture.tar.gz"
 
 func TestEveryFormatOpensWhole(t *testing.T) {
 	for format := 1; format <= codec.Format; format++ {
 		path := filepath.Join("testdata", fmt.Sprintf("format-%d.yaml", format))
 		if _, err := os.Stat(path); err != nil && *addFormat && format == codec.Format {
-			report, err := capture.Replay(os.DirFS(fixture.Step(t, recordedStep)), time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC))
+			report, err := capture.Replay(os.DirFS(fixture.Unpack(t, fixture.Path(newestFormatCapture))), time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC))
 			fixture.Must(t, err)
 			text, err := yaml.Marshal(codec.ToCNR(report.Node))
 			fixture.Must(t, err)
@@ -43,7 +44,7 @@ func TestEveryFormatOpensWhole(t *testing.T) {
 		if diff := cmp.Diff(fixture.PublishedFree(stored.Status.TopologyZone), fixture.PublishedFree(rewritten.Status.TopologyZone)); diff != "" {
 			t.Errorf("%s: %s", path, diff)
 		}
-		if diff := cmp.Diff(&stored, rewritten); diff != "" && format == codec.Format {
+		if diff := cmp.Diff(&stored, rewritten); diff != "" {
 			t.Errorf("%s was not read whole: %s", path, diff)
 		}
 	}

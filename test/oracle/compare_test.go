@@ -167,7 +167,7 @@ func comparePlacements(truth, predicted answer) string {
 			return "a container's CPUs are on other NUMA nodes"
 		case !foreseen(actual.memory, listed.memory):
 			return "a container's memory is on other NUMA nodes"
-		case !truth.withoutDevices && !predicted.withoutDevices && !foreseen(actual.devices, listed.devices):
+		case !truth.withoutDevices && !foreseen(actual.devices, listed.devices):
 			return "a container's devices are on other NUMA nodes"
 		}
 	}

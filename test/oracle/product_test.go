@@ -134,20 +134,18 @@ func (p publication) predict(manifest *corev1.PodSpec) answer {
 
 func answerOf(verdict admission.Verdict) answer {
 	predicted := answer{
-		outcome:     outcome(verdict.Outcome),
-		reason:      verdict.Reason,
-		explanation: verdict.Explanation,
-		// Once the verdict has these fields, uncomment them and the one below, and delete withoutDevices here.
-		// otherReasons:     verdict.OtherReasons,
-		// placementUnknown: verdict.PlacementUnknown,
-		withoutDevices: true,
+		outcome:          outcome(verdict.Outcome),
+		reason:           verdict.Reason,
+		explanation:      verdict.Explanation,
+		otherReasons:     verdict.OtherReasons,
+		placementUnknown: verdict.PlacementUnknown,
 	}
 	for _, c := range verdict.Containers {
 		predicted.containers = append(predicted.containers, placement{
-			name:   c.Name,
-			cpus:   c.CPUNUMA,
-			memory: c.MemoryNUMA,
-			// devices: c.DeviceNUMA,
+			name:    c.Name,
+			cpus:    c.CPUNUMA,
+			memory:  c.MemoryNUMA,
+			devices: c.DeviceNUMA,
 		})
 	}
 	return predicted
@@ -168,6 +166,12 @@ func (p publication) free() freeResources {
 	cpus := node.Allocations.CPUs
 	for _, pod := range node.Allocations.Pods {
 		cpus = cpus.Difference(pod.CPUs())
+	}
+	// A zone never offers a CPU that a pod holds, though the kubelet would give it out again.
+	for _, numa := range node.Machine.NUMA {
+		again := node.Allocations.HeldButFreeCPUs.Intersection(node.Allocations.CPUs).Intersection(numa.CPUs)
+		free.add(numa.ID, corev1.ResourceCPU, int64(again.Size()))
+		cpus = cpus.Union(again)
 	}
 	free.cpuIDs = cpuset.New(cpus.List()...)
 	free.memoryUndetermined = node.Allocations.MemoryUndetermined

@@ -164,13 +164,11 @@ func (h *Host) Hold(name, cpus string, bytes int64, nodes string) *Host {
 	holding := kubelet.ContainerAssignment{Name: "app", CPUs: IDs(cpus)}
 	if bytes > 0 {
 		holding.Memory = []kubelet.MemoryBlock{{Resource: kubelet.Memory, Bytes: bytes, NUMA: IDs(nodes)}}
-		kubelet.ChargeBlock(h.Topology.Allocations.Memory, holding.Memory[0])
 	}
 	pod := h.Run(name, App("app", fmt.Sprintf("cpu=%d memory=%d", holding.CPUs.Size(), bytes)))
 	pod.Status.QOSClass = corev1.PodQOSGuaranteed
-	books := h.Topology.Allocations
-	books.Pods = append(books.Pods, kubelet.PodAssignment{Pod: kubelet.PodFromAPI(pod).Ref, Containers: []kubelet.ContainerAssignment{holding}})
-	slices.SortFunc(books.Pods, func(a, b kubelet.PodAssignment) int { return kubelet.ComparePodRefs(a.Pod, b.Pod) })
+	assignment := kubelet.PodAssignment{Pod: kubelet.PodFromAPI(pod).Ref, Containers: []kubelet.ContainerAssignment{holding}}
+	*h.Topology.Allocations = h.Topology.Allocations.Assign(assignment)
 	return h
 }
 

@@ -16,7 +16,7 @@ import (
 	"github.com/numascout/numascout/internal/fleet"
 	"github.com/numascout/numascout/internal/fleet/load"
 	"github.com/numascout/numascout/internal/render/cluster"
-	"github.com/numascout/numascout/kubelet/admission"
+	"github.com/numascout/numascout/kubelet"
 )
 
 // ratio is a flag that keeps a decimal exact.
@@ -85,7 +85,7 @@ exit status is 0 if it is.`,
 	pod.addFile(cmd)
 	format, cpu, memory := addFormat(cmd), addAsk(cmd, "cpu", "40"), addAsk(cmd, "memory", "64Gi")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if err := cmp.Or(cpu.parse(admission.MilliValue), memory.parse(admission.Value)); err != nil {
+		if err := cmp.Or(cpu.parse(kubelet.MilliValue), memory.parse(kubelet.Value)); err != nil {
 			return err
 		}
 		claim := fleet.Claim{Namespace: a.namespace(), CPU: cpu.Ask, Memory: memory.Ask}

@@ -124,7 +124,7 @@ func (a *app) note(format string, args ...any) {
 // loadFor loads the selected nodes, and turns each workload that is not nil into what the API
 // server would create.
 func (a *app) loadFor(cmd *cobra.Command, nodes *selector, q load.Query, workloads ...*fleet.Workload) (*fleet.Fleet, error) {
-	workloads = slices.DeleteFunc(slices.Clone(workloads), func(w *fleet.Workload) bool { return w == nil || !w.NamesAClass() })
+	workloads = slices.DeleteFunc(slices.Clone(workloads), func(w *fleet.Workload) bool { return w == nil || !w.NeedsClasses() })
 	q.Classes = len(workloads) > 0
 	f, err := a.load(cmd.Context(), q)
 	if err != nil {

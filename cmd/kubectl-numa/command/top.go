@@ -52,7 +52,7 @@ whether the row can be trusted; -o wide gives the cause.`,
 			return err
 		}
 		if t.watch {
-			return a.watch(cmd.Context(), t.format, load.Query{Classes: workload != nil && workload.NamesAClass()}, func(f *fleet.Fleet) (string, error) {
+			return a.watch(cmd.Context(), t.format, load.Query{Classes: workload != nil && workload.NeedsClasses()}, func(f *fleet.Fleet) (string, error) {
 				if workload != nil {
 					*workload, _ = f.AsCreated(*workload)
 				}

@@ -38,7 +38,7 @@ Without a name, it explains every such pod of the namespace.`,
 		if err != nil {
 			return err
 		}
-		f, err := a.load(cmd.Context(), load.Query{})
+		f, err := a.load(cmd.Context(), load.Query{Classes: true})
 		if err != nil {
 			return err
 		}

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -35,7 +36,7 @@ type Query struct {
 	Namespace string
 	// SkipTopology is for a command that can do without CustomNodeResources.
 	SkipTopology bool
-	// Quotas asks for ResourceQuotas, and Classes for PriorityClasses and RuntimeClasses.
+	// Quotas asks for ResourceQuotas, and Classes for PriorityClasses, RuntimeClasses and DeviceClasses.
 	Quotas, Classes bool
 }
 
@@ -102,6 +103,7 @@ func (c *Cluster) Read(ctx context.Context, q Query) (*fleet.Fleet, error) {
 		optional(fleet.PartRuntimeClasses, func() error {
 			return pages(ctx, c, "", metav1.ListOptions{}, c.client.NodeV1().RuntimeClasses().List, func(l *nodev1.RuntimeClassList) int { return each(l.Items, builder.AddRuntimeClass) })
 		})
+		optional(fleet.PartDeviceClasses, func() error { return c.readDeviceClasses(ctx, builder) })
 	}
 	if err := lists.Wait(); err != nil {
 		return nil, err
@@ -131,6 +133,16 @@ func (c *Cluster) readPods(ctx context.Context, q Query, builder *fleet.Builder)
 			return err
 		}
 		each(agents.Items, builder.AddPod)
+	}
+	return err
+}
+
+func (c *Cluster) readDeviceClasses(ctx context.Context, builder *fleet.Builder) error {
+	add := func(list *resourcev1.DeviceClassList) int { return each(list.Items, builder.AddDeviceClass) }
+	err := pages(ctx, c, "", metav1.ListOptions{}, c.client.ResourceV1().DeviceClasses().List, add)
+	// A cluster before 1.34 lacks this API, and with it any class that serves an extended resource.
+	if apierrors.IsNotFound(err) {
+		return nil
 	}
 	return err
 }

@@ -7,12 +7,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 
 	"github.com/numascout/numascout/api/cnr"
 	"github.com/numascout/numascout/api/quantity"
 	"github.com/numascout/numascout/internal/fleet"
-	"github.com/numascout/numascout/kubelet/admission"
+	"github.com/numascout/numascout/kubelet"
 )
 
 // MaxFleetBytes bounds a snapshot or a file of objects.
@@ -49,13 +50,15 @@ func addObject(builder *fleet.Builder, o object) (known bool, err error) {
 		return true, add(o, builder.AddNode)
 	case "/Pod":
 		return true, add(o, func(pod *corev1.Pod) {
-			admission.DefaultRequests(pod)
+			kubelet.SetDefaultRequests(pod)
 			builder.AddPod(pod)
 		})
 	case "/ResourceQuota":
 		return true, add(o, builder.AddQuota)
 	case schedulingv1.GroupName + "/PriorityClass":
 		return true, add(o, builder.AddPriorityClass)
+	case resourcev1.GroupName + "/DeviceClass":
+		return true, add(o, builder.AddDeviceClass)
 	case nodev1.GroupName + "/RuntimeClass":
 		return true, add(o, builder.AddRuntimeClass)
 	}

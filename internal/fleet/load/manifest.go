@@ -28,19 +28,19 @@ func Workloads(in Input) (workloads []fleet.Workload, err error) {
 	err = eachObject(in, MaxManifestBytes, func(o object) error {
 		name := strings.ToLower(o.Kind) + "/" + cmp.Or(o.Metadata.Name, o.Metadata.GenerateName)
 		t, err := templateOf(o)
-		if err == nil && t.spec != nil {
-			err = validate(t.spec, t.path)
+		if err == nil && t.pod != nil {
+			err = validate(&t.pod.Spec, t.path)
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
-		} else if t.spec == nil {
+		} else if t.pod == nil {
 			others = append(others, o.Kind)
 			return nil
 		}
 		if o.Kind == "DaemonSet" {
-			addDaemonTolerations(t.spec)
+			addDaemonTolerations(&t.pod.Spec)
 		}
-		w := fleet.NewWorkload(name, *t.spec)
+		w := fleet.WorkloadOf(name, *t.pod)
 		w.Replicas, w.OnePerNode = int(ptr.Deref(t.replicas, 1)), o.Kind == "DaemonSet"
 		workloads = append(workloads, w)
 		return nil
@@ -53,9 +53,9 @@ func Workloads(in Input) (workloads []fleet.Workload, err error) {
 	return workloads, err
 }
 
-// template is a workload's pod. Its spec is nil for any other kind of object.
+// template is a workload's pod. Its pod is nil for any other kind of object.
 type template struct {
-	spec     *corev1.PodSpec
+	pod      *corev1.PodTemplateSpec
 	path     string
 	replicas *int32
 }
@@ -68,26 +68,26 @@ func templateOf(o object) (template, error) {
 	switch o.Kind {
 	case "Pod":
 		w, err := decodeStrictly[corev1.Pod](o)
-		return template{&w.Spec, "spec", nil}, err
+		return template{&corev1.PodTemplateSpec{ObjectMeta: w.ObjectMeta, Spec: w.Spec}, "spec", nil}, err
 	case "Deployment":
 		w, err := decodeStrictly[appsv1.Deployment](o)
-		return template{&w.Spec.Template.Spec, usual, w.Spec.Replicas}, err
+		return template{&w.Spec.Template, usual, w.Spec.Replicas}, err
 	case "StatefulSet":
 		w, err := decodeStrictly[appsv1.StatefulSet](o)
-		return template{&w.Spec.Template.Spec, usual, w.Spec.Replicas}, err
+		return template{&w.Spec.Template, usual, w.Spec.Replicas}, err
 	case "DaemonSet":
 		w, err := decodeStrictly[appsv1.DaemonSet](o)
-		return template{&w.Spec.Template.Spec, usual, nil}, err
+		return template{&w.Spec.Template, usual, nil}, err
 	case "ReplicaSet":
 		w, err := decodeStrictly[appsv1.ReplicaSet](o)
-		return template{&w.Spec.Template.Spec, usual, w.Spec.Replicas}, err
+		return template{&w.Spec.Template, usual, w.Spec.Replicas}, err
 	case "Job":
 		w, err := decodeStrictly[batchv1.Job](o)
-		return template{&w.Spec.Template.Spec, usual, w.Spec.Parallelism}, err
+		return template{&w.Spec.Template, usual, w.Spec.Parallelism}, err
 	case "CronJob":
 		w, err := decodeStrictly[batchv1.CronJob](o)
 		job := &w.Spec.JobTemplate.Spec
-		return template{&job.Template.Spec, "spec.jobTemplate." + usual, job.Parallelism}, err
+		return template{&job.Template, "spec.jobTemplate." + usual, job.Parallelism}, err
 	}
 	// These groups have little else, so another kind is a slip, and not an object to pass over.
 	if o.group() == batchv1.GroupName || o.group() == appsv1.GroupName && o.Kind != "ControllerRevision" || strings.EqualFold(o.Kind, "Pod") {

@@ -18,7 +18,7 @@ import (
 )
 
 // SnapshotVersion rises when an older reader would draw a wrong conclusion from a snapshot.
-const SnapshotVersion = 1
+const SnapshotVersion = 2
 
 const (
 	snapshotGroup = "numascout.dev"
@@ -94,6 +94,7 @@ func addSnapshot(builder *fleet.Builder, raw json.RawMessage) error {
 		Quotas   json.RawMessage   `json:"quotas,omitempty"`
 		Classes  json.RawMessage   `json:"priorityClasses,omitempty"`
 		Runtimes json.RawMessage   `json:"runtimeClasses,omitempty"`
+		Devices  json.RawMessage   `json:"deviceClasses,omitempty"`
 		Pods     json.RawMessage   `json:"unplacedPods,omitempty"`
 		Nodes    []json.RawMessage `json:"nodes,omitempty"`
 	}

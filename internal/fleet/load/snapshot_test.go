@@ -64,7 +64,7 @@ func TestATruncatedSnapshotIsRefusedWhereverItIsCut(t *testing.T) {
 
 func TestOtherSnapshotsAreRefusedByName(t *testing.T) {
 	for want, content := range map[string]string{
-		"test.yaml: it is a snapshot of version 2": `{"apiVersion": "numascout.dev/v2", "kind": "Snapshot", "nodes": {}, "version": 2}`,
+		"test.yaml: it is a snapshot of version 3": `{"apiVersion": "numascout.dev/v2", "kind": "Snapshot", "nodes": {}, "version": 3}`,
 		"test.yaml: the snapshot is damaged":       strings.Replace(firstSnapshot(t), `"cpu":"14"`, `"cpu":"many"`, 1),
 		"test.yaml: it is empty":                   "",
 	} {

@@ -13,7 +13,6 @@ import (
 
 	"github.com/numascout/numascout/api/quantity"
 	"github.com/numascout/numascout/kubelet"
-	"github.com/numascout/numascout/kubelet/admission"
 )
 
 // MaxContainers bounds the containers of one pod.
@@ -60,7 +59,7 @@ func ValidateResources(r corev1.ResourceRequirements) error {
 		err := validateAmount(kind, request)
 		if limit, limited := r.Limits[name]; err == nil && limited && request.Cmp(limit) > 0 {
 			err = fmt.Errorf("%s is above its limit, %s", &request, &limit)
-		} else if err == nil && (kind.IsHugepages() || admission.IsExtended(kind)) && !request.Equal(limit) {
+		} else if err == nil && (kind.IsHugepages() || kind.IsExtended()) && !request.Equal(limit) {
 			err = errors.New("it needs a limit of the same amount")
 		}
 		if err != nil {
@@ -74,15 +73,15 @@ func validateAmount(kind kubelet.Resource, amount resource.Quantity) error {
 	switch {
 	case amount.Sign() < 0:
 		return errors.New("it must not be negative")
-	case admission.IsExtended(kind):
+	case kind.IsExtended():
 		if !amount.RoundUp(0) {
 			return errors.New("it must be a whole number")
 		}
 	case kind.IsHugepages():
 		page, err := quantity.Parse(strings.TrimPrefix(string(kind), corev1.ResourceHugePagesPrefix))
-		if err != nil || admission.Value(page) == 0 {
+		if err != nil || kubelet.Value(page) == 0 {
 			return errors.New("name the page size like hugepages-2Mi")
-		} else if admission.Value(amount)%admission.Value(page) != 0 {
+		} else if kubelet.Value(amount)%kubelet.Value(page) != 0 {
 			return fmt.Errorf("%s is not a whole number of pages", &amount)
 		}
 	case kind != kubelet.CPU && kind != kubelet.Memory && kind != kubelet.Resource(corev1.ResourceEphemeralStorage):

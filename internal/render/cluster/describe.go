@@ -107,15 +107,13 @@ func (p *Page) Pod(h fleet.PodHoldings) {
 	p.say(render.Bold, "%s", strings.Join(append([]string{h.Pod.String() + " on " + cmp.Or(h.Node, "no node")}, facts...), ", "))
 	t := newTable("CONTAINER", "CPUS", "MEMORY", "ALIGNED", "DEVICES")
 	for _, c := range h.Containers {
-		name, cpus, aligned, style := cmp.Or(c.Name, "(pod)"), "shared", "yes", render.Green
+		name, cpus := cmp.Or(c.Name, "(pod)"), "shared"
+		aligned, style := alignedWord(c.Aligned)
 		if c.Init {
 			name += " (init)"
 		}
 		if !c.CPUs.IsEmpty() {
 			cpus = c.CPUs.String()
-		}
-		if !c.Aligned {
-			aligned, style = "no", render.Red
 		}
 		var memory, devices []string
 		for _, block := range c.Memory {
@@ -124,12 +122,16 @@ func (p *Page) Pod(h fleet.PodHoldings) {
 		for _, resource := range slices.Sorted(maps.Keys(c.Devices)) {
 			devices = append(devices, string(resource)+" "+strings.Join(c.Devices[resource], ","))
 		}
+		for _, counted := range c.DeviceCounts {
+			devices = append(devices, fmt.Sprintf("%d %s", counted.Count, counted.Resource))
+		}
 		t.add(name, located([]string{cpus}, c.CPUNUMA), located(memory, c.MemoryNUMA), aligned, located(devices, c.DeviceNUMA))
 		t.paint(3, style)
 	}
 	switch {
 	case len(h.Containers) > 0:
 		p.table(t)
+		p.alignmentReasons(h.Containers)
 	case h.Doubt != "":
 	case h.Node == "" || h.Phase == corev1.PodFailed:
 		p.Say("It holds nothing. Ask: kubectl numa why -n %s %s", h.Pod.Namespace, h.Pod.Name)
@@ -142,6 +144,21 @@ func (p *Page) Pod(h fleet.PodHoldings) {
 		p.say(render.Yellow, "What it holds now is not known: %s.", h.Doubt)
 	}
 	_ = render.Findings(&p.text, h.Findings, p.Options) // a Builder takes any write
+}
+
+func (p *Page) alignmentReasons(containers []fleet.ContainerHoldings) {
+	for _, c := range containers {
+		subject := "The pod"
+		if c.Name != "" {
+			subject = fmt.Sprintf("Container %q", c.Name)
+		}
+		switch {
+		case c.Aligned == nil:
+			p.say(render.Faint, "%s is not known to be aligned: %s.", subject, c.AlignmentReason)
+		case !*c.Aligned:
+			p.say(render.Yellow, "%s is not aligned: it has %s.", subject, c.AlignmentReason)
+		}
+	}
 }
 
 func located(things []string, nodes kubelet.IDSet) string {

@@ -38,11 +38,22 @@ func (p *Page) Fit(w fleet.Workload, fits []fleet.NodeFit) {
 		p.say(render.Bold, "%s fits on %d of %s: %s%s in all%s.", name, nodes, render.Count(len(fits), "node"), atLeast, render.Count(total, "replica"), wanted)
 	}
 	p.answers(fleet.GroupAnswers(fits), true)
-	if p.Wide {
+	if p.Wide || placesDevicesOnFewNodes(fits) {
 		p.placements(fits)
 	}
 	warnings := slices.DeleteFunc(fleet.CaveatsOf(fits).Warnings, func(l fleet.Listing) bool { return l.Remark == fleet.NUMAOnlyRemark })
 	p.listings("Warning", warnings)
+}
+
+// placesDevicesOnFewNodes reports whether the table of placements says where devices land, and is short.
+func placesDevicesOnFewNodes(fits []fleet.NodeFit) bool {
+	nodes := 0
+	for _, fit := range fits {
+		if slices.ContainsFunc(fit.Containers, func(c admission.Placement) bool { return len(c.DeviceNUMA) > 0 }) {
+			nodes++
+		}
+	}
+	return nodes > 0 && nodes <= shortList
 }
 
 // LeftOut names the checks that were not made.
@@ -87,14 +98,30 @@ func (p *Page) item(indent int, style render.Style, text string) {
 
 // placements shows where the first replica's containers would be.
 func (p *Page) placements(fits []fleet.NodeFit) {
-	t := newTable("NODE", "CONTAINER", "CPU NUMA", "MEMORY NUMA")
+	t := newTable("NODE", "CONTAINER", "CPU NUMA", "MEMORY NUMA", "DEVICE NUMA", "ALIGNED")
 	for _, fit := range fits {
 		for _, c := range fit.Containers {
-			t.add(fit.Node, c.Name, idList(c.CPUNUMA), idList(c.MemoryNUMA))
+			aligned, style := alignedWord(c.Aligned)
+			t.add(fit.Node, c.Name, idList(c.CPUNUMA), idList(c.MemoryNUMA), idList(c.DeviceNUMA), aligned)
+			t.paint(5, style)
 		}
 	}
 	if len(t.rows) > 1 {
 		p.table(t)
+	}
+	if slices.ContainsFunc(fits, func(fit fleet.NodeFit) bool { return fit.PlacementUnknown }) {
+		p.say(render.Faint, "Where the kubelet chooses at random, every possible NUMA node is listed.")
+	}
+}
+
+func alignedWord(aligned *bool) (string, render.Style) {
+	switch {
+	case aligned == nil:
+		return "not known", render.Plain
+	case *aligned:
+		return "yes", render.Green
+	default:
+		return "no", render.Red
 	}
 }
 

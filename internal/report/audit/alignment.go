@@ -1,74 +1,50 @@
 package audit
 
 import (
-	"maps"
 	"slices"
-	"strings"
 
 	"github.com/numascout/numascout/kubelet"
 )
 
-// places is the NUMA nodes of each thing that a container has, by its name.
-type places map[string]kubelet.IDSet
-
-func (p places) add(name string, nodes kubelet.IDSet) {
-	if !nodes.IsEmpty() {
-		p[name] = p[name].Union(nodes)
-	}
-}
-
-// conflict describes the places if they have no node in common.
-func (p places) conflict() string {
-	var common kubelet.IDSet
-	var parts []string
-	for i, name := range slices.Sorted(maps.Keys(p)) {
-		if common = common.Intersection(p[name]); i == 0 {
-			common = p[name]
-		}
-		parts = append(parts, name+" on NUMA "+p[name].String())
-	}
-	if !common.IsEmpty() {
-		return ""
-	}
-	return strings.Join(parts, ", ")
-}
-
 func misaligned(s *scene) (found []suspicion) {
-	nodeOf := s.Node.Machine.NUMAByCPU()
-	// A GPU may name the node of its own memory, which says nothing of the CPUs near it.
-	withCPUs := kubelet.NewIDSet(slices.Collect(maps.Values(nodeOf))...)
-	devices, claimed := map[kubelet.DeviceKey]kubelet.IDSet{}, map[kubelet.ClaimedDevice]kubelet.IDSet{}
-	for _, device := range s.Node.Allocations.Devices {
-		devices[device.Key()] = device.NUMA
-	}
+	locator := kubelet.NewLocator(s.Node)
+	localities := map[kubelet.ClaimedDevice]kubelet.NUMAMask{}
 	for _, locality := range s.Localities {
-		claimed[locality.Device] = locality.NUMA
+		localities[locality.Device] = locator.Index.Mask(locality.NUMA)
 	}
 	listed := s.listedPods()
 	for _, c := range s.running {
-		where := places{}
-		var cpuNodes []int
-		for _, cpu := range c.holding.CPUs.UnsortedList() {
-			if node, known := nodeOf[cpu]; known {
-				cpuNodes = append(cpuNodes, node)
-			}
+		claimed := listed[c.pod.Ref].Claims[c.Name]
+		if c.holding.IsEmpty() && len(claimed) == 0 {
+			continue
 		}
-		where.add("CPUs", kubelet.NewIDSet(cpuNodes...))
-		where.add("memory", c.holding.MemoryNUMA())
-		for resource, ids := range c.holding.Devices {
-			for _, id := range ids {
-				where.add(string(resource), devices[kubelet.DeviceKey{Resource: resource, ID: id}].Intersection(withCPUs))
-			}
+		placement := locator.Locate(c.podAssignment, c.holding)
+		placement.Devices = append(placement.Devices, placeClaimedDevices(claimed, localities)...)
+		alignment := locator.Alignment(placement)
+		if !alignment.IsMisaligned() {
+			continue
 		}
-		for _, device := range listed[c.pod.Ref].Claims[c.Name] {
-			where.add(device.Driver, claimed[device].Intersection(withCPUs))
-		}
-		if conflict := where.conflict(); conflict != "" {
-			finding := c.finding(s.alignmentSeverity())
-			finding.Expected, finding.Seen = "CPUs, memory and devices on a common NUMA node", conflict
-			finding.Remedy = "Recreate the pod under the policy single-numa-node. The topology manager ignores DRA devices: constrain their claim by NUMA node."
-			found = append(found, lasting(finding, conflict))
-		}
+		finding := c.finding(s.severityOf(alignment))
+		finding.Expected = "CPUs, memory and devices on the same NUMA nodes, and on no more than their size needs"
+		finding.Seen = locator.ExplainAlignment(placement)
+		finding.Remedy = "Recreate the pod under the policy single-numa-node. " +
+			"The topology manager ignores DRA devices: constrain their claim by NUMA node."
+		found = append(found, lasting(finding, finding.Seen))
 	}
 	return found
+}
+
+// placeClaimedDevices takes each DRA driver's devices for one, since it is not known how many NUMA
+// nodes their number calls for.
+func placeClaimedDevices(claimed []kubelet.ClaimedDevice, localities map[kubelet.ClaimedDevice]kubelet.NUMAMask) []kubelet.DevicePlacement {
+	var placements []kubelet.DevicePlacement
+	for _, device := range claimed {
+		at := slices.IndexFunc(placements, func(p kubelet.DevicePlacement) bool { return p.Name == device.Driver })
+		if at < 0 {
+			at = len(placements)
+			placements = append(placements, kubelet.DevicePlacement{Name: device.Driver})
+		}
+		placements[at].NUMA |= localities[device]
+	}
+	return placements
 }

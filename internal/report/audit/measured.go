@@ -22,7 +22,7 @@ func remoteMemory(s *scene) (found []suspicion) {
 		if !c.pinned() {
 			continue
 		}
-		finding, home := c.finding(s.alignmentSeverity()), c.holding.MemoryNUMA()
+		finding, home := c.finding(s.severityOf(kubelet.PartsApart)), c.holding.MemoryNUMA()
 		finding.Kind, finding.Remedy = kubelet.RemoteMemory, "Restart the container, and check its cpuset.mems and any memory policy that it sets."
 		if home.IsEmpty() {
 			home, finding.Severity = s.Node.Machine.NUMAOf(c.holding.CPUs), kubelet.SeverityNote

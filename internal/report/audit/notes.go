@@ -24,7 +24,7 @@ func sharedCores(s *scene) (found []suspicion) {
 			for _, cpu := range holding.CPUs.UnsortedList() {
 				foreign = append(foreign, slices.DeleteFunc(cores[cpu].UnsortedList(), func(sibling int) bool { return s.owners[sibling] == holder.Pod })...)
 			}
-			if holding.Init || len(foreign) == 0 {
+			if holding.Init || holding.Name == "" || len(foreign) == 0 {
 				continue
 			}
 			siblings := kubelet.NewIDSet(foreign...)

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 
 	"github.com/numascout/numascout/kubelet"
 )
@@ -46,7 +45,7 @@ func (s *scene) cpuMismatch(checkpoint *kubelet.CPUCheckpoint) mismatch {
 	online, reserved := s.Node.Machine.CPUs(), s.Node.Config.ReservedCPUs
 	// A pod's own pool is in the books, though in no container's entry.
 	known := shared.Union(assigned).Union(s.exclusive)
-	strict, _ := strconv.ParseBool(s.Node.Config.CPUOptions["strict-cpu-reservation"])
+	strict := s.Node.Config.CPUOptions.Enabled(kubelet.OptionStrictReservation)
 	if s.Node.Config.Policy == kubelet.PolicyUnknown {
 		strict = s.reservedCPUs().Intersection(shared).IsEmpty() // the options are unknown too
 	}

@@ -26,8 +26,9 @@ type scene struct {
 // container is a running container that its pod's status names.
 type container struct {
 	kubelet.Container
-	pod     *kubelet.Pod
-	holding kubelet.ContainerAssignment
+	pod           *kubelet.Pod
+	holding       kubelet.ContainerAssignment
+	podAssignment kubelet.PodAssignment
 	// cgroup has empty sets if it was not found.
 	cgroup kubelet.ContainerCgroup
 }
@@ -65,9 +66,13 @@ func (s *scene) addRunning(pod *kubelet.Pod, holdings []kubelet.ContainerAssignm
 		if !status.Running || status.ID == "" {
 			continue
 		}
-		c := container{Container: status, pod: pod}
+		c := container{Container: status, pod: pod, podAssignment: kubelet.PodAssignment{Pod: pod.Ref, Containers: holdings}}
 		if i := slices.IndexFunc(holdings, func(h kubelet.ContainerAssignment) bool { return h.Name == status.Name }); i >= 0 {
 			c.holding = holdings[i]
+		}
+		// The containers of a pod with a budget have their memory in the pod's.
+		if budget := c.podAssignment.Budget(); len(budget.Memory) > 0 && slices.ContainsFunc(pod.Containers, func(spec kubelet.Container) bool { return spec.Name == status.Name }) {
+			c.holding.Memory = budget.Memory
 		}
 		if s.Cgroups != nil {
 			c.cgroup = s.Cgroups.Pods[pod.KubeletUID].Containers[status.ID]
@@ -115,11 +120,9 @@ func (s *scene) pinnedButUnseen() bool {
 		!slices.ContainsFunc(s.running, func(c container) bool { return c.pinned() && !c.cgroup.CPUs.IsEmpty() })
 }
 
-// alignmentSeverity is a warning only where a policy has promised alignment.
-func (s *scene) alignmentSeverity() kubelet.Severity {
-	settings := s.Node.Config
-	strict := settings.Policy == kubelet.PolicyRestricted || settings.Policy == kubelet.PolicySingleNUMANode
-	if strict && (settings.CPUManager == kubelet.ManagerOn || settings.MemoryManager == kubelet.ManagerOn) {
+// severityOf is a warning only where the policy has promised alignment.
+func (s *scene) severityOf(alignment kubelet.Alignment) kubelet.Severity {
+	if s.Node.Config.PromisesAlignment(alignment) {
 		return kubelet.SeverityWarning
 	}
 	return kubelet.SeverityNote

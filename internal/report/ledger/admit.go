@@ -71,29 +71,39 @@ func (r *update) isAdmitted(tracked TrackedPod, pod *kubelet.Pod, deviceResource
 		// The kubelet can be quicker than the watch. Without a watch there is nothing to wait for.
 		return !r.PodsSynced
 	}
-	pinned := pod.Guaranteed && !pod.PodLevelResources
-	for _, container := range pod.Containers {
-		assignment := assignmentOf(tracked.Assignments, container.Name)
-		// Only the checkpoints show what an init container holds.
-		visible := !container.Init || r.hasCheckpoints()
-		if pinned && visible && r.next.Managers.CPU == kubelet.ManagerOn &&
-			container.MilliCPU%1000 == 0 && int64(assignment.CPUs.Size()) < container.MilliCPU/1000 {
+	request := pod.Request(r.Configured.Features())
+	wanted := request.Containers
+	if request.HasBudget && r.Configured.Scope == kubelet.ScopePod && r.Configured.Policy != kubelet.PolicyNone {
+		// The containers get their devices only when they start.
+		wanted = []kubelet.Request{{CPUs: request.Pod.CPUs, Memory: request.Pod.Memory}}
+	}
+	return !slices.ContainsFunc(wanted, func(container kubelet.Request) bool {
+		return !r.holdsRequest(tracked, container, deviceResources)
+	})
+}
+
+func (r *update) holdsRequest(tracked TrackedPod, request kubelet.Request, deviceResources sets.Set[kubelet.Resource]) bool {
+	assignment := assignmentOf(tracked.Assignments, request.Name)
+	// Only the checkpoints show what an init container holds.
+	if !request.Init || r.hasCheckpoints() {
+		if r.next.Managers.CPU == kubelet.ManagerOn && int64(assignment.CPUs.Size()) < request.CPUs {
 			return false
 		}
-		for resource, amount := range container.Requests {
-			if visible && deviceResources.Has(resource) && int64(len(assignment.Devices[resource])) < amount {
+		for _, wanted := range request.Devices {
+			if deviceResources.Has(wanted.Resource) && int64(len(assignment.Devices[wanted.Resource])) < wanted.Value {
 				return false
-			}
-			if pinned && resource.IsMemory() && r.next.Managers.Memory == kubelet.ManagerOn {
-				// An init container's block is given back later, so only the checkpoint's being
-				// up to date shows that none is missing.
-				if container.Init && !tracked.UnrecordedSince.IsZero() || !container.Init && !hasBlock(assignment, resource) {
-					return false
-				}
 			}
 		}
 	}
-	return true
+	if r.next.Managers.Memory != kubelet.ManagerOn || len(request.Memory) == 0 {
+		return true
+	}
+	if request.Init {
+		// An init container's block is given back later, so only a checkpoint that is up to date
+		// shows that none is missing.
+		return tracked.UnrecordedSince.IsZero()
+	}
+	return !slices.ContainsFunc(request.Memory, func(wanted kubelet.Amount) bool { return !hasBlock(assignment, wanted.Resource) })
 }
 
 func hasBlock(assignment kubelet.ContainerAssignment, resource kubelet.Resource) bool {

@@ -82,6 +82,7 @@ func (r *update) allocations() *kubelet.Allocations {
 		allocations.Pods = append(allocations.Pods, kubelet.PodAssignment{Pod: tracked.Pod, Containers: assignments})
 	}
 	slices.SortFunc(allocations.Pods, func(a, b kubelet.PodAssignment) int { return kubelet.ComparePodRefs(a.Pod, b.Pod) })
+	allocations.HeldButFreeCPUs = r.heldButFreeCPUs()
 	allocations.Devices = r.devices(claimed.devices)
 	if r.next.Managers.Memory == kubelet.ManagerOn {
 		r.enterMemory(allocations)
@@ -135,4 +136,40 @@ func (r *update) devices(held sets.Set[kubelet.DeviceKey]) []kubelet.Device {
 	devices := slices.SortedFunc(maps.Values(known), kubelet.CompareDevices)
 	r.next.Devices = slices.DeleteFunc(slices.Clone(devices), func(d kubelet.Device) bool { return !held.Has(d.Key()) })
 	return devices
+}
+
+// heldButFreeCPUs finds the CPUs of live pods that are in the checkpoint's shared pool, or will be once
+// the ended pods are released. It reads that one file alone, so that a late copy cannot mislead it.
+func (r *update) heldButFreeCPUs() kubelet.IDSet {
+	file := r.cpuCheckpoint()
+	if file == nil {
+		return kubelet.IDSet{}
+	}
+	live := sets.New[string]()
+	for _, tracked := range r.next.Pods {
+		live.Insert(tracked.KubeletUID)
+	}
+	released := sets.New[int]()
+	for uid := range r.next.Departed {
+		for container, cpus := range file.Entries[uid] {
+			_, hasBudget := file.Entries[uid][""]
+			if !live.Has(uid) && (!hasBudget || container == "") {
+				released.Insert(cpus.UnsortedList()...)
+			}
+		}
+	}
+	var both []int
+	for uid := range live {
+		for _, cpus := range file.Entries[uid] {
+			for _, cpu := range cpus.UnsortedList() {
+				if file.Shared.Contains(cpu) || released.Has(cpu) {
+					both = append(both, cpu)
+				}
+			}
+		}
+	}
+	if both == nil {
+		return kubelet.IDSet{}
+	}
+	return kubelet.NewIDSet(both...)
 }

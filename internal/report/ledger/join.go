@@ -192,6 +192,8 @@ func (j joiner) byMemory(listed kubelet.ListedPod) string {
 func (j joiner) hasMemoryOf(uid string, listed kubelet.ListedPod) bool {
 	file := j.memoryCheckpoint()
 	return file != nil && len(file.Entries[uid]) > 0 && !slices.ContainsFunc(listed.Containers, func(h kubelet.ContainerAssignment) bool {
-		return !kubelet.EqualBlocks(h.Memory, file.Entries[uid][h.Name])
+		_, hasBudget := file.Entries[uid][""]
+		inBudget := hasBudget && h.Name != ""
+		return !inBudget && !kubelet.EqualBlocks(h.Memory, file.Entries[uid][h.Name])
 	})
 }

@@ -1,17 +1,10 @@
 package ledger
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/numascout/numascout/kubelet"
-)
-
-// Bounds on trying the orders in which the kubelet may release ended containers.
-const (
-	maxReleaseStates = 512
-	maxOutcomes      = 8
 )
 
 // enterMemory starts from the memory manager's own totals, which the blocks cannot rebuild,
@@ -47,21 +40,19 @@ func (r *update) enterMemory(allocations *kubelet.Allocations) {
 			}
 		}
 	}
-	var releases [][]kubelet.MemoryBlock
+	recorded := r.recordedMemory()
+	table := kubelet.NewMemoryTable(kubelet.MemoryIndex(recorded), recorded)
+	var releases [][]kubelet.Block
 	for _, key := range slices.Sorted(maps.Keys(ended)) {
-		releases = append(releases, ended[key])
+		releases = append(releases, table.Blocks(ended[key]))
 	}
-
-	outcomes, exhaustive := releaseInAnyOrder(r.recordedMemory(), releases)
-	for _, outcome := range outcomes {
-		for _, block := range unrecorded {
-			kubelet.ChargeBlock(outcome, block)
+	outcomes, complete := table.ReleaseInAnyOrder(releases)
+	for i := range outcomes {
+		for _, block := range table.Blocks(unrecorded) {
+			outcomes[i].Charge(block)
 		}
 	}
-	allocations.Memory = leastFree(outcomes)
-	if allocations.MemoryUndetermined = !exhaustive || len(outcomes) > maxOutcomes; !allocations.MemoryUndetermined && len(outcomes) > 1 {
-		allocations.MemoryOutcomes = outcomes
-	}
+	allocations.SetMemory(outcomes, complete)
 }
 
 func isPendingAndSpansNodes(tracked TrackedPod) bool {
@@ -90,67 +81,4 @@ func (r *update) recordedMemory() []kubelet.NodeMemory {
 		nodes = append(nodes, node)
 	}
 	return nodes
-}
-
-// releaseInAnyOrder returns every distinct result of releasing the containers' blocks, which
-// the kubelet does in map order. Past the bound it returns those found so far, and false.
-func releaseInAnyOrder(nodes []kubelet.NodeMemory, containers [][]kubelet.MemoryBlock) (outcomes [][]kubelet.NodeMemory, exhaustive bool) {
-	release := func(nodes []kubelet.NodeMemory, blocks []kubelet.MemoryBlock) {
-		for _, block := range blocks {
-			kubelet.ReleaseBlock(nodes, block)
-		}
-	}
-	var contested [][]kubelet.MemoryBlock
-	for _, blocks := range containers {
-		if slices.ContainsFunc(containers, func(other []kubelet.MemoryBlock) bool { return overlapUnequally(blocks, other) }) {
-			contested = append(contested, blocks)
-		} else {
-			release(nodes, blocks)
-		}
-	}
-
-	visited, results := map[string]bool{}, map[string][]kubelet.NodeMemory{}
-	var explore func(nodes []kubelet.NodeMemory, left [][]kubelet.MemoryBlock)
-	explore = func(nodes []kubelet.NodeMemory, left [][]kubelet.MemoryBlock) {
-		if len(left) == 0 {
-			results[fmt.Sprint(nodes)] = nodes
-			return
-		}
-		state := fmt.Sprint(nodes, left)
-		if visited[state] {
-			return
-		}
-		visited[state] = true
-		for i := 0; i < len(left) && (i == 0 || len(visited) <= maxReleaseStates); i++ {
-			after := kubelet.CloneMemory(nodes)
-			release(after, left[i])
-			explore(after, slices.Delete(slices.Clone(left), i, i+1))
-		}
-	}
-	explore(nodes, contested)
-	for _, key := range slices.Sorted(maps.Keys(results)) {
-		outcomes = append(outcomes, results[key])
-	}
-	return outcomes, len(visited) <= maxReleaseStates
-}
-
-// overlapUnequally reports whether the order of two releases can matter: blocks on the same
-// nodes, or on none in common, commute.
-func overlapUnequally(a, b []kubelet.MemoryBlock) bool {
-	if len(a) == 0 || len(b) == 0 || a[0].NUMA.Size() == 1 && b[0].NUMA.Size() == 1 {
-		return false
-	}
-	return !a[0].NUMA.Equal(b[0].NUMA) && !a[0].NUMA.Intersection(b[0].NUMA).IsEmpty()
-}
-
-func leastFree(outcomes [][]kubelet.NodeMemory) []kubelet.NodeMemory {
-	least := kubelet.CloneMemory(outcomes[0])
-	for _, outcome := range outcomes[1:] {
-		for i, node := range outcome {
-			for resource, free := range node.Free {
-				least[i].Free[resource] = min(least[i].Free[resource], free)
-			}
-		}
-	}
-	return least
 }

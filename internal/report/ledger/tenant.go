@@ -107,7 +107,7 @@ func (r *update) combine(listed, recorded []kubelet.ContainerAssignment, pod *ku
 	agree = true
 	// The containers of a pod with a memory block of its own are slices of that block.
 	pooled := len(assignmentOf(listed, "").Memory)+len(assignmentOf(recorded, "").Memory) > 0
-	// A pod's own CPUs are in a part of the checkpoint that is not read, since List shows them all.
+	// A pod's own CPUs include all its containers', so List leaves nothing out.
 	checkCPUs := r.cpuCheckpoint() != nil && assignmentOf(listed, "").CPUs.IsEmpty()
 	// That there is no device checkpoint at all matters only where an init container could hide in it.
 	deviceFile := r.next.Checkpoints.Devices

@@ -48,8 +48,11 @@ func fingerprint(pods []kubelet.Pod, informer InformerMode) string {
 // and an extended resource counts whatever its amount and whether or not it has a topology.
 func hasExclusiveResources(pod kubelet.Pod) bool {
 	return slices.ContainsFunc(pod.Containers, func(container kubelet.Container) bool {
-		for resource, amount := range container.Requests {
-			if !isNative(resource) || pod.Guaranteed && resource.IsMemory() && amount > 0 {
+		if slices.ContainsFunc(container.ZeroRequests, func(resource kubelet.Resource) bool { return !isNative(resource) }) {
+			return true
+		}
+		for resource := range container.Requests {
+			if !isNative(resource) || pod.Guaranteed && resource.IsMemory() {
 				return true
 			}
 		}

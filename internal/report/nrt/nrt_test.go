@@ -59,14 +59,14 @@ func TestFingerprintCountsWhatTheSchedulerCounts(t *testing.T) {
 		})
 	}
 	memory, gpu := kubelet.Amounts{kubelet.Memory: 1}, kubelet.Amounts{"x/gpu": 1}
-	add("ns1/n1", kubelet.PodRunning, true, kubelet.Container{MilliCPU: 2000, Requests: memory})
-	add("ns1/n2", kubelet.PodRunning, true, kubelet.Container{MilliCPU: 500, Requests: memory})
-	add("ns2/n1", kubelet.PodRunning, false, kubelet.Container{Requests: gpu})
-	add("ns3/n1", kubelet.PodRunning, false, kubelet.Container{Init: true, Requests: kubelet.Amounts{"x/dongle": 1}})
-	add("ns3/n2", kubelet.PodRunning, true, kubelet.Container{Sidecar: true, MilliCPU: 1000})
-	add("not/pending", kubelet.PodPending, true, kubelet.Container{MilliCPU: 2000, Requests: memory})
-	add("not/burstable", kubelet.PodRunning, false, kubelet.Container{MilliCPU: 2000, Requests: kubelet.Amounts{kubelet.Memory: 1, "hugepages-2Mi": 1}})
-	add("not/native", kubelet.PodRunning, false, kubelet.Container{Requests: kubelet.Amounts{"deviceclass.resource.kubernetes.io/gpu": 1}})
+	add("ns1/n1", kubelet.PodRunning, true, kubelet.Container{Resources: kubelet.Resources{MilliCPU: 2000, Requests: memory}})
+	add("ns1/n2", kubelet.PodRunning, true, kubelet.Container{Resources: kubelet.Resources{MilliCPU: 500, Requests: memory}})
+	add("ns2/n1", kubelet.PodRunning, false, kubelet.Container{Resources: kubelet.Resources{Requests: gpu}})
+	add("ns3/n1", kubelet.PodRunning, false, kubelet.Container{Init: true, Resources: kubelet.Resources{Requests: kubelet.Amounts{"x/dongle": 1}}})
+	add("ns3/n2", kubelet.PodRunning, true, kubelet.Container{Sidecar: true, Resources: kubelet.Resources{MilliCPU: 1000}})
+	add("not/pending", kubelet.PodPending, true, kubelet.Container{Resources: kubelet.Resources{MilliCPU: 2000, Requests: memory}})
+	add("not/burstable", kubelet.PodRunning, false, kubelet.Container{Resources: kubelet.Resources{MilliCPU: 2000, Requests: kubelet.Amounts{kubelet.Memory: 1, "hugepages-2Mi": 1}}})
+	add("not/native", kubelet.PodRunning, false, kubelet.Container{Resources: kubelet.Resources{Requests: kubelet.Amounts{"deviceclass.resource.kubernetes.io/gpu": 1}}})
 	// The published test vector for those five names. With the policy unknown, it is the first attribute.
 	const five = "pfp0v001b92008c14168b3a6"
 	expectFive := func(informer nrt.InformerMode, want bool) {

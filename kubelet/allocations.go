@@ -1,18 +1,21 @@
 package kubelet
 
 import (
-	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/numascout/numascout/api/quantity"
 )
 
-// Allocations is the kubelet's accounts as its next admission will find them: what ended pods
-// left in the checkpoints is already released.
+// Allocations is the state of the kubelet's resource managers as its next admission will find it.
+// What ended pods left in the checkpoints is already released.
 type Allocations struct {
 	// CPUs are those that the CPU manager could ever give out. Empty while it is off.
 	CPUs IDSet `json:"cpus,omitzero"`
+	// HeldButFreeCPUs is the CPUs that a pod holds and that the kubelet would give out again. On a
+	// machine with uneven cores it can give one CPU to two pods, and frees it when the first ends.
+	HeldButFreeCPUs IDSet `json:"heldButFreeCPUs,omitzero"`
 	// Memory is ordered by NUMA node. Empty while the memory manager is off.
 	Memory []NodeMemory `json:"memory,omitempty"`
 	// MemoryOutcomes is set when the kubelet's random order of releasing ended pods matters.
@@ -22,11 +25,13 @@ type Allocations struct {
 	MemoryUndetermined bool `json:"memoryUndetermined,omitempty"`
 	// Devices has every healthy or held device, ordered by resource and id.
 	Devices []Device `json:"devices,omitempty"`
+	// FreeDeviceCounts has the free devices of the resources that are counted: see WithDeviceCounts.
+	FreeDeviceCounts []DeviceCount `json:"freeDeviceCounts,omitempty"`
 	// Pods is ordered by pod. Pods that hold nothing are absent.
 	Pods []PodAssignment `json:"holders,omitempty"`
 }
 
-// NodeMemory is the memory manager's account of one NUMA node.
+// NodeMemory is the memory manager's state of one NUMA node.
 type NodeMemory struct {
 	NUMA int `json:"numa"`
 	// Group is the nodes of the latest block put here, or this node alone.
@@ -37,56 +42,6 @@ type NodeMemory struct {
 	Free        Amounts `json:"free"`
 }
 
-// Device is one device of a device plugin.
-type Device struct {
-	Resource Resource `json:"resource"`
-	ID       string   `json:"id"`
-	// NUMA is empty for a device without topology.
-	NUMA IDSet `json:"numa,omitzero"`
-	// Unhealthy marks a held device that the kubelet would not hand out again.
-	Unhealthy bool `json:"unhealthy,omitempty"`
-}
-
-// DeviceKey identifies a device. Ids are unique only within a resource.
-type DeviceKey struct {
-	Resource Resource
-	ID       string
-}
-
-// Key returns the device's identity.
-func (d Device) Key() DeviceKey { return DeviceKey{d.Resource, d.ID} }
-
-// DeviceOwners returns, for each held device, its holder's index in Holders.
-func (b Allocations) DeviceOwners() map[DeviceKey]int {
-	owners := map[DeviceKey]int{}
-	for i, holder := range b.Pods {
-		for _, container := range holder.Containers {
-			for resource, ids := range container.Devices {
-				for _, id := range ids {
-					owners[DeviceKey{resource, id}] = i
-				}
-			}
-		}
-	}
-	return owners
-}
-
-// DeviceIDs groups the devices' ids by resource, as a Holding has them. It is nil for none.
-func DeviceIDs(devices []Device) (ids map[Resource][]string) {
-	for _, device := range devices {
-		if ids == nil {
-			ids = map[Resource][]string{}
-		}
-		ids[device.Resource] = append(ids[device.Resource], device.ID)
-	}
-	return ids
-}
-
-// CompareDevices orders devices by resource, then id.
-func CompareDevices(a, b Device) int {
-	return cmp.Or(cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.ID, b.ID))
-}
-
 // PodAssignment is a pod and all that the kubelet has assigned to it.
 type PodAssignment struct {
 	Pod PodRef `json:"pod"`
@@ -95,9 +50,9 @@ type PodAssignment struct {
 }
 
 // ContainerAssignment is what one container was given. Later containers reuse a plain init container's
-// CPUs and devices, so the holdings of one pod can overlap.
+// CPUs and devices, so the assignments of one pod can overlap.
 type ContainerAssignment struct {
-	// Name is empty for what the pod holds as a whole.
+	// Name is empty for the pod's budget.
 	Name string `json:"name"`
 	// Init marks a plain init container, which List hides. A sidecar is not one.
 	Init bool  `json:"init,omitempty"`
@@ -106,38 +61,50 @@ type ContainerAssignment struct {
 	Memory []MemoryBlock `json:"memory,omitempty"`
 	// Devices has sorted ids.
 	Devices map[Resource][]string `json:"devices,omitempty"`
+	// DeviceCounts has the devices of the resources that are counted. Those never overlap.
+	DeviceCounts []DeviceCount `json:"deviceCounts,omitempty"`
 }
 
 // IsEmpty reports whether the container was given nothing.
-func (h ContainerAssignment) IsEmpty() bool {
-	return h.CPUs.IsEmpty() && len(h.Memory) == 0 && len(h.Devices) == 0
+func (c ContainerAssignment) IsEmpty() bool {
+	return c.CPUs.IsEmpty() && len(c.Memory) == 0 && len(c.Devices) == 0 && len(c.DeviceCounts) == 0
 }
 
 // MemoryNUMA returns the NUMA nodes of the container's memory blocks.
-func (h ContainerAssignment) MemoryNUMA() IDSet {
+func (c ContainerAssignment) MemoryNUMA() IDSet {
 	var nodes IDSet
-	for _, block := range h.Memory {
+	for _, block := range c.Memory {
 		nodes = nodes.Union(block.NUMA)
 	}
 	return nodes
 }
 
+// Budget returns what the pod was given as a whole, from spec.resources. It is empty for most pods.
+func (p PodAssignment) Budget() ContainerAssignment {
+	for _, container := range p.Containers {
+		if container.Name == "" {
+			return container
+		}
+	}
+	return ContainerAssignment{}
+}
+
 // CPUs returns every CPU that the pod holds.
-func (h PodAssignment) CPUs() IDSet {
-	if len(h.Containers) == 1 {
-		return h.Containers[0].CPUs
+func (p PodAssignment) CPUs() IDSet {
+	if len(p.Containers) == 1 {
+		return p.Containers[0].CPUs
 	}
 	var cpus IDSet
-	for _, container := range h.Containers {
+	for _, container := range p.Containers {
 		cpus = cpus.Union(container.CPUs)
 	}
 	return cpus
 }
 
 // InitOnlyCPUs returns the CPUs that the pod holds for its plain init containers alone.
-func (h PodAssignment) InitOnlyCPUs() IDSet {
-	cpus := h.CPUs()
-	for _, container := range h.Containers {
+func (p PodAssignment) InitOnlyCPUs() IDSet {
+	cpus := p.CPUs()
+	for _, container := range p.Containers {
 		if !container.Init {
 			cpus = cpus.Difference(container.CPUs)
 		}
@@ -150,6 +117,13 @@ type MemoryBlock struct {
 	Resource Resource
 	Bytes    int64
 	NUMA     IDSet
+}
+
+// EqualBlocks reports whether two containers were given the same memory.
+func EqualBlocks(a, b []MemoryBlock) bool {
+	return slices.EqualFunc(a, b, func(x, y MemoryBlock) bool {
+		return x.Resource == y.Resource && x.Bytes == y.Bytes && x.NUMA.Equal(y.NUMA)
+	})
 }
 
 // MarshalText implements encoding.TextMarshaler.

@@ -5,10 +5,10 @@ import (
 	"slices"
 )
 
-// ZoneTotals is one NUMA node's totals: Allocatable less Charges is exactly what the kubelet has
+// ZoneTotals is one NUMA node's totals: Allocatable less Pods is exactly what the kubelet has
 // not assigned there.
 type ZoneTotals struct {
-	// NUMA is NoNUMA for the account of devices without topology.
+	// NUMA is NoNUMA for the totals of devices without topology.
 	NUMA        int
 	Capacity    Amounts
 	Allocatable Amounts
@@ -27,8 +27,8 @@ type PodAmounts struct {
 
 // Allocated returns how much of the resource pods hold.
 func (a ZoneTotals) Allocated(resource Resource) (sum int64) {
-	for _, charge := range a.Pods {
-		sum += charge.Amounts[resource]
+	for _, pod := range a.Pods {
+		sum += pod.Amounts[resource]
 	}
 	return sum
 }
@@ -54,21 +54,21 @@ func (n Node) Tracks(resource Resource) bool {
 	}
 }
 
-// ZoneTotals returns an account for each of Machine.NUMA, in that order, and one for the devices
+// ZoneTotals returns the totals of each of Machine.NUMA, in that order, and those of the devices
 // that are on none of them.
 func (n Node) ZoneTotals() (numa []ZoneTotals, unplaced ZoneTotals) {
-	sheet := newBalanceSheet(n.Machine)
+	builder := newTotalsBuilder(n.Machine)
 	if n.Allocations != nil {
-		sheet.enterCPUs(n)
-		sheet.enterMemory(n)
-		sheet.enterDevices(*n.Allocations)
+		builder.addCPUs(n)
+		builder.addMemory(n)
+		builder.addDevices(*n.Allocations)
 	}
-	accounts := make([]ZoneTotals, len(sheet.pages))
-	for i, page := range sheet.pages {
-		for _, holder := range slices.Sorted(maps.Keys(page.charges)) {
-			page.Pods = append(page.Pods, PodAmounts{n.Allocations.Pods[holder].Pod, page.charges[holder]})
+	totals := make([]ZoneTotals, len(builder.zones))
+	for i, zone := range builder.zones {
+		for _, holder := range slices.Sorted(maps.Keys(zone.byPod)) {
+			zone.Pods = append(zone.Pods, PodAmounts{n.Allocations.Pods[holder].Pod, zone.byPod[holder]})
 		}
-		accounts[i] = page.ZoneTotals
+		totals[i] = zone.ZoneTotals
 	}
-	return accounts[:len(n.Machine.NUMA)], accounts[len(n.Machine.NUMA)]
+	return totals[:len(n.Machine.NUMA)], totals[len(n.Machine.NUMA)]
 }

@@ -1,0 +1,355 @@
+package admission
+
+import (
+	"slices"
+
+	"github.com/numascout/numascout/kubelet"
+)
+
+// This file is the topology manager: cm/topologymanager/policy.go and the policies beside it. The
+// kubelet lists every hint of every resource and tries every combination of them, which on 8 NUMA
+// nodes can be 255 to the power of 5. The searches here give the same result without the lists.
+
+// hint is the topology manager's choice of NUMA nodes. An empty set leaves it to each manager.
+type hint struct {
+	nodes     kubelet.NUMAMask
+	preferred bool
+}
+
+// demand stands for one resource's list of hints. For CPUs and devices, adding a NUMA node to a
+// hint gives another hint. For memory that holds among the nodes without blocks.
+type demand struct {
+	resource kubelet.Resource
+	// wanted counts CPUs or devices. Memory has every type of memory in one demand.
+	wanted int64
+	memory []kubelet.Amount
+	device *deviceKind
+
+	// over is the NUMA nodes that hints are made of, and useful those that add anything to a hint.
+	over, useful kubelet.NUMAMask
+	// required is the NUMA nodes of reusable CPUs, which every hint must have.
+	required kubelet.NUMAMask
+	// possible is false if the list is empty.
+	possible bool
+	// width is that of a preferred hint. Under align-by-socket, a hint that lies on preferredSockets
+	// sockets is preferred too.
+	width, preferredSockets int
+}
+
+// offers reports whether the set is one of the demand's hints.
+func (sim *Simulator) offers(s *state, d *demand, set kubelet.NUMAMask) bool {
+	switch {
+	case d.device != nil:
+		return s.offersDevices(d, set)
+	case d.memory != nil:
+		return s.offersMemory(set, d.memory)
+	default:
+		return sim.offersCPUs(d, set)
+	}
+}
+
+func (sim *Simulator) prefers(s *state, d *demand, set kubelet.NUMAMask) bool {
+	onPreferredSockets := d.preferredSockets > 0 && sim.cpus.socketsTouched(set) == d.preferredSockets
+	return (set.Width() == d.width || onPreferredSockets) && sim.offers(s, d, set)
+}
+
+// demandsOf asks each manager for its hints. The result lasts until the next call.
+func (sim *Simulator) demandsOf(s *state, request *kubelet.Request) []demand {
+	sim.demands = sim.demands[:0]
+	if sim.pinsCPUsOf(request) {
+		d := sim.cpuDemand(s, request.CPUs)
+		d.possible = d.possible && (!sim.hasBudget() || !sim.request.EmptiesCPUPool())
+		sim.demands = append(sim.demands, d)
+	}
+	if sim.pinsMemoryOf(request) && !request.FractionalBytes {
+		d := sim.memoryDemand(s, request.Memory)
+		if sim.hasBudget() && sim.request.EmptiesMemoryPool() {
+			d.possible = false
+			sim.demands = append(sim.demands, d)
+		} else if d.possible {
+			// Where no set has the memory, the memory manager states no preference at all.
+			sim.demands = append(sim.demands, d)
+		}
+	}
+	for _, wanted := range request.Devices {
+		kind := sim.deviceKind(wanted.Resource)
+		if kind != nil && kind.Nodes != 0 {
+			sim.demands = append(sim.demands, sim.deviceDemand(s, kind, wanted.Value))
+		}
+	}
+	return sim.demands
+}
+
+// align gives every state its hint for the request, or rejects the pod.
+func (sim *Simulator) align(request *kubelet.Request) {
+	for _, wanted := range request.Devices {
+		if kind := sim.deviceKind(wanted.Resource); kind != nil {
+			sim.eachState(func(s *state) { sim.settleDraw(s, kind) })
+		}
+	}
+	sim.eachState(func(s *state) {
+		sim.hints = sim.hints[:0]
+		sim.collectHints(s, sim.demandsOf(s, request), 0)
+		for _, other := range sim.hints[1:] {
+			sim.applyHint(sim.branch(s, chanceOfUnhealthyDevices), other)
+		}
+		sim.applyHint(s, sim.hints[0])
+	})
+}
+
+func (sim *Simulator) applyHint(s *state, merged hint) {
+	s.hint = merged
+	switch {
+	case !merged.preferred && sim.policy.RejectsUnaligned():
+		sim.reject(s, notAligned, "")
+	case merged.nodes == sim.all && sim.policy == kubelet.PolicySingleNUMANode:
+		s.hint.nodes = 0
+	}
+}
+
+// collectHints adds each distinct result of the merge to sim.hints. There is more than one only where
+// hidden devices may be anywhere: they count towards the preferred width, and add their NUMA nodes to
+// those that hints are made of. The demands before next are already fixed.
+func (sim *Simulator) collectHints(s *state, demands []demand, next int) {
+	for ; next < len(demands); next++ {
+		d := &demands[next]
+		if d.device == nil || d.device.hidden == 0 || !d.possible {
+			continue
+		}
+		known := *d
+		for d.width = d.device.PreferredWidth(d.wanted-d.device.hidden, &sim.steps); d.width <= known.width; d.width++ {
+			d.over = known.over
+			extra := sim.all &^ known.over
+			if d.wanted > 0 && (sim.policy.RejectsUnaligned() || sim.mergesToPreferredAtAnyWidth(s, demands)) {
+				// A preferred hint has no NUMA node that adds nothing to it.
+				extra = 0
+			}
+			for width := 0; width <= extra.Width(); width++ {
+				extra.EachSubset(width, func(nodes kubelet.NUMAMask) bool {
+					d.over = known.over | nodes
+					sim.collectHints(s, demands, next+1)
+					return sim.steps.Spend(len(sim.Index))
+				})
+			}
+		}
+		*d = known
+		return
+	}
+	merged := sim.merge(s, demands)
+	if !slices.Contains(sim.hints, merged) {
+		sim.hints = append(sim.hints, merged)
+	}
+}
+
+// mergesToPreferredAtAnyWidth reports whether a preferred hint exists wherever the hidden devices are.
+func (sim *Simulator) mergesToPreferredAtAnyWidth(s *state, demands []demand) bool {
+	for _, d := range demands {
+		if d.device != nil && d.device.hidden > 0 {
+			fewest := d.device.PreferredWidth(d.wanted-d.device.hidden, &sim.steps)
+			if fewest < d.device.PreferredWidth(d.wanted, &sim.steps) {
+				return false
+			}
+		}
+	}
+	return sim.bestPreferred(s, demands) != 0
+}
+
+// merge is HintMerger.Merge.
+func (sim *Simulator) merge(s *state, demands []demand) hint {
+	if len(demands) == 0 {
+		return hint{sim.all, true}
+	}
+	if best := sim.bestPreferred(s, demands); best != 0 {
+		return hint{best, true}
+	}
+	if sim.policy.RejectsUnaligned() {
+		return hint{}
+	}
+	return hint{nodes: sim.bestNotPreferred(s, demands)}
+}
+
+// bestPreferred returns the best set that every demand prefers, or 0.
+func (sim *Simulator) bestPreferred(s *state, demands []demand) kubelet.NUMAMask {
+	over, narrowest, widest := sim.all, 1, kubelet.MaxMaskNodes
+	if sim.policy == kubelet.PolicySingleNUMANode {
+		widest = 1
+	}
+	for i := range demands {
+		d := &demands[i]
+		if !d.possible {
+			return 0
+		}
+		over &= d.over
+		narrowest = max(narrowest, d.width)
+		if d.preferredSockets == 0 {
+			widest = min(widest, d.width)
+		}
+		if d.preferredSockets == 0 && d.wanted > 0 {
+			// A hint of the preferred width has no NUMA node to spare.
+			over &= d.useful
+		}
+	}
+	for width := narrowest; width <= min(widest, over.Width()); width++ {
+		best := sim.bestOfWidth(over, width, func(set kubelet.NUMAMask) bool {
+			for i := range demands {
+				if !sim.prefers(s, &demands[i], set) {
+					return false
+				}
+			}
+			return true
+		})
+		if best != 0 {
+			return best
+		}
+	}
+	return 0
+}
+
+// bestOfWidth returns the accepted set of that width that wins every tie, or 0.
+func (sim *Simulator) bestOfWidth(over kubelet.NUMAMask, width int, accepts func(kubelet.NUMAMask) bool) kubelet.NUMAMask {
+	var best kubelet.NUMAMask
+	over.EachSubset(width, func(set kubelet.NUMAMask) bool {
+		if (best == 0 || sim.winsTie(set, best)) && accepts(set) {
+			best = set
+		}
+		// Sets come in ascending order, so without distances the first one wins.
+		return (best == 0 || sim.preferClosest) && sim.steps.Spend(width)
+	})
+	return best
+}
+
+// winsTie compares sets of equal width (cm/topologymanager/numa_info.go).
+func (sim *Simulator) winsTie(set, best kubelet.NUMAMask) bool {
+	if !sim.preferClosest {
+		return set < best
+	}
+	if sim.distances == nil {
+		sim.giveUp(DistancesUnknown)
+		return false
+	}
+	distance, bestDistance := sim.distanceWithin(set), sim.distanceWithin(best)
+	return distance < bestDistance || distance == bestDistance && set < best
+}
+
+// hintList is one list that takes part in a merge, with the NUMA nodes that its hint still has.
+type hintList struct {
+	*demand
+	nodes kubelet.NUMAMask
+}
+
+// bestNotPreferred merges hints when no result is preferred. A result is the NUMA nodes that one
+// hint of each list have in common. The best has the width of the widest list's narrowest hint.
+func (sim *Simulator) bestNotPreferred(s *state, demands []demand) kubelet.NUMAMask {
+	var lists []hintList
+	var memory *demand
+	over, target := sim.all, 1
+	for i := range demands {
+		d := &demands[i]
+		switch {
+		case !d.possible:
+		case d.memory != nil:
+			memory = d
+			target = max(target, sim.bestMemoryHint(s, d.memory, 0).Width())
+		default:
+			lists = append(lists, hintList{d, d.over})
+			over &= d.over
+			narrowest := d.over.Narrowest(0, d.width, &sim.steps, func(set kubelet.NUMAMask) bool { return sim.offers(s, d, set) })
+			target = max(target, narrowest.Width())
+		}
+	}
+
+	var best kubelet.NUMAMask
+	consider := func(over kubelet.NUMAMask, lists []hintList) {
+		candidate := sim.bestIntersection(s, over, lists, target)
+		if candidate != 0 && (best == 0 || sim.isNearerToTarget(candidate, best, target)) {
+			best = candidate
+		}
+	}
+	if memory == nil {
+		consider(over, lists)
+	} else {
+		// Groups have no NUMA node in common with each other or with the nodes without blocks, so the
+		// lists of all types of memory must choose alike among those.
+		for position := range s.memory.Occupied().Positions() {
+			if group := s.memory.Group(position); s.offersMemory(group, memory.memory) {
+				consider(over&group, lists)
+			}
+		}
+		unoccupied := s.memory.Nodes() &^ s.memory.Occupied()
+		if s.offersMemory(unoccupied, memory.memory) {
+			oneForEachType := slices.Repeat([]hintList{{memory, unoccupied}}, len(memory.memory))
+			consider(over&unoccupied, append(lists, oneForEachType...))
+		}
+	}
+	if best == 0 {
+		return sim.all
+	}
+	return best
+}
+
+// isNearerToTarget is HintMerger.compare: the target width is best, then those below it from the
+// nearest, and then those above it.
+func (sim *Simulator) isNearerToTarget(set, best kubelet.NUMAMask, target int) bool {
+	rank := func(set kubelet.NUMAMask) int {
+		if set.Width() <= target {
+			return target - set.Width()
+		}
+		return set.Width()
+	}
+	if rank(set) != rank(best) {
+		return rank(set) < rank(best)
+	}
+	return set != best && sim.winsTie(set, best)
+}
+
+// bestIntersection returns the best set that hints of the lists can have in common within over.
+func (sim *Simulator) bestIntersection(s *state, over kubelet.NUMAMask, lists []hintList, target int) kubelet.NUMAMask {
+	// A NUMA node that no list can do without is in every intersection, and one that some list has no
+	// use for can always be left out.
+	var kept, spare kubelet.NUMAMask
+	for position := range over.Positions() {
+		node := kubelet.OnlyNode(position)
+		if !sim.canLeaveOut(s, node, lists) {
+			kept |= node
+		}
+		if slices.ContainsFunc(lists, func(list hintList) bool { return list.useful&node == 0 }) {
+			spare |= node
+		}
+	}
+	optional := over &^ kept
+	for width := max(target, kept.Width()); width < over.Width() && sim.running(); width++ {
+		var best kubelet.NUMAMask
+		optional.EachSubset(width-kept.Width(), func(chosen kubelet.NUMAMask) bool {
+			set := kept | chosen
+			if (best == 0 || sim.winsTie(set, best)) && sim.canLeaveOut(s, over&^set&^spare, lists) {
+				best = set
+			}
+			return (best == 0 || sim.preferClosest) && sim.steps.Spend(width)
+		})
+		if best != 0 {
+			return best
+		}
+	}
+	return over
+}
+
+// canLeaveOut reports whether each of the NUMA nodes can be missing from the hint of some list.
+func (sim *Simulator) canLeaveOut(s *state, nodes kubelet.NUMAMask, lists []hintList) bool {
+	if nodes == 0 {
+		return true
+	}
+	node := nodes & -nodes
+	for i := range lists {
+		list := &lists[i]
+		if i > 0 && lists[i-1] == *list || !sim.steps.Spend(1) {
+			continue
+		}
+		list.nodes &^= node
+		found := sim.offers(s, list.demand, list.nodes) && sim.canLeaveOut(s, nodes&^node, lists)
+		list.nodes |= node
+		if found {
+			return true
+		}
+	}
+	return false
+}

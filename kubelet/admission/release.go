@@ -1,0 +1,167 @@
+package admission
+
+import (
+	"slices"
+
+	"github.com/numascout/numascout/kubelet"
+)
+
+// Release returns the node once the pods have ended. A pod may be a published or an applied one, and
+// one that holds nothing is matched by its name.
+func (n *Node) Release(pods ...kubelet.PodRef) *Node {
+	next := n.change(pods, (*Simulator).release)
+	next.setPods(slices.DeleteFunc(slices.Clone(n.snapshot.Pods), func(bound BoundPod) bool {
+		return slices.ContainsFunc(pods, func(pod kubelet.PodRef) bool { return pod.PodName == bound.Pod })
+	}))
+	return next
+}
+
+// Start returns the node once the pods' app containers have started, at which the memory manager
+// releases what is left of their init containers' memory (AddContainer in cm/memorymanager/memory_manager.go).
+func (n *Node) Start(pods ...kubelet.PodRef) *Node {
+	return n.change(pods, (*Simulator).releaseInitMemory)
+}
+
+// change gives apply the indexes of the pods among those that the new node tracks.
+func (n *Node) change(pods []kubelet.PodRef, apply func(sim *Simulator, tracked []int)) *Node {
+	next := *n
+	if n.unknownReason != "" {
+		return &next
+	}
+	sim := &Simulator{}
+	sim.start(&next)
+	for _, s := range sim.states {
+		s.beginPod(sim.layout, 0)
+	}
+	var tracked []int
+	for _, pod := range pods {
+		if index := sim.track(pod); index >= 0 {
+			tracked = append(tracked, index)
+		}
+	}
+	apply(sim, tracked)
+	next.states, next.chances = distinct(sim.states), sim.chances
+	if !sim.running() {
+		next.unknownReason = sim.explainUncertainty(TooManyChoices, nil)
+	}
+	return &next
+}
+
+// track returns the pod's index among those that the node tracks, and adds a published pod at its first
+// change. It returns -1 for a pod that holds nothing.
+func (sim *Simulator) track(pod kubelet.PodRef) int {
+	n := sim.node
+	if index := slices.Index(n.tracked, pod); index >= 0 {
+		return index
+	}
+	allocations := n.snapshot.Topology.Allocations
+	holder := slices.IndexFunc(allocations.Pods, func(published kubelet.PodAssignment) bool { return published.Pod == pod })
+	if holder < 0 {
+		return -1
+	}
+	held := sim.assignmentOf(allocations, holder)
+	for _, s := range sim.states {
+		s.tracked = append(s.tracked, held)
+	}
+	n.tracked = append(slices.Clip(n.tracked), pod)
+	return len(n.tracked) - 1
+}
+
+func (l *layout) assignmentOf(allocations *kubelet.Allocations, holder int) *assignment {
+	held := &assignment{}
+	held.reset(l)
+	holdsDevices := false
+	for i, container := range allocations.Pods[holder].Containers {
+		if l.cpus != nil {
+			held.cpus.addAll(l.cpus.setOf(container.CPUs))
+		}
+		for _, block := range l.Memory.Blocks(container.Memory) {
+			held.blocks = append(held.blocks, heldBlock{block, i, container.Init})
+		}
+		holdsDevices = holdsDevices || len(container.DeviceAmounts()) > 0
+	}
+	if !holdsDevices {
+		return held
+	}
+	for stock := range allocations.DeviceStock() {
+		// An unhealthy device is not given out again.
+		if stock.Holder == holder && !stock.Unhealthy {
+			kind := l.deviceKind(stock.Resource)
+			kind.of(held.devices)[kind.Group(l.Index.Mask(stock.NUMA))] += stock.Count
+		}
+	}
+	return held
+}
+
+func (sim *Simulator) release(tracked []int) {
+	for _, index := range tracked {
+		for i := range sim.deviceKinds {
+			sim.releaseDevices(index, &sim.deviceKinds[i])
+		}
+	}
+	nothing := &assignment{}
+	nothing.reset(sim.layout)
+	sim.eachState(func(s *state) {
+		var containers [][]kubelet.Block
+		for _, index := range tracked {
+			pod := s.tracked[index]
+			s.tracked[index] = nothing
+			containers = append(containers, pod.blocksByContainer()...)
+			if sim.cpus != nil {
+				s.freeCPUs.addAll(pod.cpus)
+				s.freeCPUs.keepOnly(sim.cpus.allocatable)
+			}
+		}
+		tables, complete := s.memory.ReleaseInAnyOrder(containers)
+		sim.node.memoryUndetermined = sim.node.memoryUndetermined || !complete
+		for _, table := range tables[1:] {
+			sim.branch(s, chanceOfMemoryRelease).memory = table
+		}
+		s.memory = tables[0]
+	})
+}
+
+func (a *assignment) blocksByContainer() [][]kubelet.Block {
+	var containers [][]kubelet.Block
+	for i, block := range a.blocks {
+		if i == 0 || block.container != a.blocks[i-1].container {
+			containers = append(containers, nil)
+		}
+		containers[len(containers)-1] = append(containers[len(containers)-1], block.Block)
+	}
+	return containers
+}
+
+func (sim *Simulator) releaseDevices(index int, kind *deviceKind) {
+	sim.eachState(func(s *state) {
+		if drawn := s.tracked[index].drawnDevices[kind.index]; drawn > 0 {
+			s.draws[kind.index].count -= drawn
+			s.tracked[index] = s.tracked[index].clone()
+			s.tracked[index].drawnDevices[kind.index] = 0
+		}
+		// Another pod's open draw was made before these devices were free.
+		if sim.policy != kubelet.PolicyNone && total(kind.of(s.tracked[index].devices)) > 0 {
+			sim.settleDraw(s, kind)
+		}
+	})
+	sim.eachState(func(s *state) {
+		for group, count := range kind.of(s.tracked[index].devices) {
+			kind.of(s.freeDevices)[group] += count
+		}
+	})
+}
+
+func (sim *Simulator) releaseInitMemory(tracked []int) {
+	sim.eachState(func(s *state) {
+		for _, index := range tracked {
+			pod := s.tracked[index].clone()
+			s.tracked[index] = pod
+			for _, block := range pod.blocks {
+				if block.init {
+					s.memory.Release(block.Block, nil)
+				}
+			}
+			pod.blocks = slices.DeleteFunc(pod.blocks, func(block heldBlock) bool { return block.init })
+		}
+	})
+}

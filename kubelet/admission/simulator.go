@@ -1,0 +1,202 @@
+package admission
+
+import (
+	"cmp"
+
+	"github.com/numascout/numascout/kubelet"
+)
+
+// maxStates bounds the ways in which one admission may go. Past it, the answer is Unknown.
+const maxStates = 8192
+
+// Simulator plays the kubelet's resource managers. It keeps its buffers, so that after the first few
+// pods the usual one costs no allocation. The zero value is ready for use by one goroutine.
+type Simulator struct {
+	// MaxSteps bounds the work for one pod. 0 means kubelet.DefaultSteps.
+	MaxSteps kubelet.Steps
+
+	*rules
+	*layout
+	node    *Node
+	request *kubelet.PodRequest
+	// container is the index of the one that is being admitted, or wholePod.
+	container int
+
+	// states is every way in which the admission may have gone so far.
+	states  []*state
+	chances chance
+	// gaveUp, once set, says why the states mean nothing.
+	gaveUp Uncertainty
+	steps  kubelet.Steps
+
+	// These are buffers, kept between uses.
+	spareStates                             []*state
+	demands                                 []demand
+	hints                                   []hint
+	cpusByNode                              []int64
+	availableCPUs, hintedCPUs, assignedCPUs cpuSet
+	accumulator                             accumulator
+}
+
+const wholePod = -1
+
+// chance is a set of things that have made more than one state possible.
+type chance uint8
+
+const (
+	chanceOfMemoryRelease chance = 1 << iota
+	chanceOfVersion
+	chanceOfDevices
+	chanceOfUnhealthyDevices
+)
+
+// Admit returns what the node's resource managers do with the pod. It leaves out the kubelet's
+// other admit handlers. The result lasts until the simulator's next use.
+func (sim *Simulator) Admit(n *Node, p *Pod) Result {
+	sim.start(n)
+	view := p.viewOn(n)
+	if uncertainty := n.uncertaintyAbout(p, view); uncertainty != Certain {
+		sim.giveUp(uncertainty)
+	} else {
+		sim.admit(&view.request)
+	}
+	return Result{Decision: sim.decision(), simulator: sim, pod: p}
+}
+
+func (sim *Simulator) start(n *Node) {
+	sim.node, sim.rules, sim.layout = n, &n.rules, n.layout
+	sim.spareStates = append(sim.spareStates, sim.states...)
+	sim.states = sim.states[:0]
+	sim.chances, sim.gaveUp = n.chances, Certain
+	sim.steps = cmp.Or(sim.MaxSteps, kubelet.DefaultSteps)
+	for _, s := range n.states {
+		sim.addState(s)
+	}
+}
+
+// addState adds a copy of the state.
+func (sim *Simulator) addState(original *state) *state {
+	var s *state
+	if last := len(sim.spareStates) - 1; last >= 0 {
+		s, sim.spareStates = sim.spareStates[last], sim.spareStates[:last]
+	} else {
+		s = &state{}
+	}
+	s.copyFrom(original)
+	sim.states = append(sim.states, s)
+	return s
+}
+
+// branch adds a copy of the state, for another way in which a choice may go.
+func (sim *Simulator) branch(s *state, cause chance) *state {
+	sim.chances |= cause
+	if len(sim.states) >= maxStates {
+		sim.giveUp(TooManyChoices)
+	}
+	return sim.addState(s)
+}
+
+// eachState visits the states that have not rejected the pod. It leaves out those that visit adds.
+func (sim *Simulator) eachState(visit func(*state)) {
+	for _, s := range sim.states {
+		if !s.rejected() && sim.running() {
+			visit(s)
+		}
+	}
+}
+
+func (sim *Simulator) running() bool { return sim.gaveUp == Certain && !sim.steps.Exhausted() }
+
+func (sim *Simulator) giveUp(cause Uncertainty) { sim.gaveUp = cmp.Or(sim.gaveUp, cause) }
+
+func (sim *Simulator) reject(s *state, cause rejectionCause, resource kubelet.Resource) {
+	s.rejection = rejection{cause: cause, container: sim.container, resource: resource}
+}
+
+func (sim *Simulator) pinsCPUsOf(request *kubelet.Request) bool {
+	return sim.pinsCPUs && request.CPUs > 0
+}
+
+func (sim *Simulator) pinsMemoryOf(request *kubelet.Request) bool {
+	return sim.pinsMemory && len(request.Memory) > 0
+}
+
+// hasBudget reports whether the pod is assigned its resources as a whole.
+func (sim *Simulator) hasBudget() bool { return sim.podScope && sim.request.HasBudget }
+
+// admitNext offers one more pod to states that have all admitted the last one.
+func (sim *Simulator) admitNext(request *kubelet.PodRequest) Decision {
+	sim.states = distinct(sim.states)
+	sim.admit(request)
+	return sim.decision()
+}
+
+// admit is Scope.Admit, in cm/topologymanager/scope_pod.go, scope_container.go and scope_none.go.
+func (sim *Simulator) admit(request *kubelet.PodRequest) {
+	sim.request, sim.container = request, wholePod
+	sim.steps = cmp.Or(sim.MaxSteps, kubelet.DefaultSteps)
+	for _, s := range sim.states {
+		s.beginPod(sim.layout, len(request.Containers))
+	}
+	if sim.podScope {
+		sim.align(&request.Pod)
+	}
+	if sim.hasBudget() {
+		sim.allocateBudget()
+	}
+	for i := range request.Containers {
+		sim.container = i
+		sim.admitContainer(&request.Containers[i])
+	}
+	if sim.steps.Exhausted() {
+		sim.giveUp(TooManySteps)
+	}
+}
+
+func (sim *Simulator) allocateBudget() {
+	budget := &sim.request.Pod
+	if sim.pinsCPUsOf(budget) {
+		sim.eachState(sim.allocateBudgetCPUs)
+	}
+	if sim.pinsMemoryOf(budget) && !budget.FractionalBytes {
+		sim.eachState(sim.allocateBudgetMemory)
+	}
+}
+
+// admitContainer allocates in the kubelet's order: devices, CPUs, memory.
+func (sim *Simulator) admitContainer(container *kubelet.Request) {
+	if !sim.podScope && sim.policy != kubelet.PolicyNone {
+		sim.align(container)
+	}
+	for _, wanted := range container.Devices {
+		if kind := sim.deviceKind(wanted.Resource); kind != nil {
+			sim.allocateDevices(kind, wanted.Value, container.Init)
+		}
+	}
+	if sim.hasBudget() {
+		return
+	}
+	if sim.pinsCPUsOf(container) {
+		sim.eachState(func(s *state) { sim.allocateContainerCPUs(s, container) })
+	}
+	if sim.pinsMemoryOf(container) {
+		sim.eachState(func(s *state) { sim.allocateContainerMemory(s, container) })
+	}
+}
+
+// decision is what all states agree became of the latest pod.
+func (sim *Simulator) decision() Decision {
+	if sim.gaveUp != Certain {
+		return Decision{Outcome: Unknown, Uncertainty: sim.gaveUp}
+	}
+	first := sim.states[0]
+	for _, s := range sim.states[1:] {
+		if s.rejected() != first.rejected() {
+			return Decision{Outcome: Unknown, Uncertainty: LeftToChance}
+		}
+	}
+	if first.rejected() {
+		return Decision{Outcome: Reject, Reason: first.rejection.cause.reason()}
+	}
+	return Decision{Outcome: Admit}
+}
