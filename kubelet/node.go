@@ -2,7 +2,10 @@ package kubelet
 
 // Node is all that a CustomNodeResource of ours says about a node.
 type Node struct {
-	Name    string  `json:"name"`
+	Name string `json:"name"`
+	// Agent is the pod that wrote the object. It is zero for an agent that runs outside a pod, and in
+	// the objects of releases that did not name it.
+	Agent   PodRef  `json:"agent,omitzero"`
 	Machine Machine `json:"machine"`
 	Config  Config  `json:"settings"`
 	// Allocations is nil while nothing is known of the kubelet's accounts.

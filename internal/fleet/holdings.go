@@ -81,12 +81,16 @@ func (n *Node) addHoldings(h *PodHoldings) (holds bool) {
 
 func locate(locator *kubelet.Locator, pod kubelet.PodAssignment, container kubelet.ContainerAssignment) ContainerHoldings {
 	placement := locator.Locate(pod, container)
+	reason := locator.ExplainAlignment(placement)
+	if container.Init && !locator.Memory.IsEmpty() && locator.Alignment(placement) == kubelet.MemoryNotPinned {
+		reason = "its memory has been given back"
+	}
 	return ContainerHoldings{
 		ContainerAssignment: container,
 		CPUNUMA:             locator.Index.IDSet(placement.CPUs),
 		MemoryNUMA:          locator.Index.IDSet(placement.Memory),
 		DeviceNUMA:          locator.Index.IDSet(placement.DeviceNodes()),
 		Aligned:             locator.Alignment(placement).Known(),
-		AlignmentReason:     locator.ExplainAlignment(placement),
+		AlignmentReason:     reason,
 	}
 }

@@ -76,7 +76,7 @@ func TestDriftIsOnlyAWarning(t *testing.T) {
 
 func TestPodLevelResources(t *testing.T) {
 	api := apiPod("cpu=2 memory=1Mi")
-	api.Spec.Resources = &corev1.ResourceRequirements{Limits: synthetic.Amounts("cpu=4 memory=1Gi")}
+	api.Spec.Resources = &corev1.ResourceRequirements{Limits: synthetic.Amounts("cpu=4 memory=1Gi"), Requests: synthetic.Amounts("cpu=4 memory=1Gi")}
 	managers := with(withVersion("v1.37.0", lab(single, each)), func(h *synthetic.Host) {
 		h.Topology.Config.FeatureGates = map[string]bool{"PodLevelResourceManagers": true}
 	})

@@ -42,6 +42,7 @@ const (
 // Attributes of our own. docs/objects.md describes each.
 const (
 	attrFormat          = kubelet.KeyPrefix + "format"
+	attrAgent           = kubelet.KeyPrefix + "agent"
 	attrSettings        = kubelet.KeyPrefix + "kubelet"
 	attrBooks           = kubelet.KeyPrefix + "books"
 	attrFindings        = kubelet.KeyPrefix + "findings"

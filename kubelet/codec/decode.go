@@ -100,6 +100,9 @@ func (d *decoder) readMachineZone(zone *cnr.Zone) error {
 	} else if format < 1 {
 		return ErrForeign
 	}
+	if agent, found := zone.Attribute(attrAgent); found {
+		d.check(zone, attrAgent, d.node.Agent.UnmarshalText([]byte(agent)))
+	}
 	readJSON(d, zone, attrSettings, &d.node.Config)
 	readJSON(d, zone, attrBooks, &d.node.Allocations)
 	readJSON(d, zone, attrFindings, &d.node.Findings)

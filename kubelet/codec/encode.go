@@ -65,6 +65,9 @@ func machineContent(node kubelet.Node, unplaced kubelet.ZoneTotals) Content {
 		allocations = node.Allocations.WithDeviceCounts()
 	}
 	attrs.setCount(attrFormat, formatOf(allocations))
+	if node.Agent != (kubelet.PodRef{}) {
+		attrs.set(attrAgent, node.Agent.String())
+	}
 	attrs.set(attrSettings, jsonText(node.Config))
 	if node.Allocations != nil && !node.TotalsOnly {
 		attrs.set(attrBooks, jsonText(allocations))

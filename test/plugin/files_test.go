@@ -131,7 +131,7 @@ func TestObjectsOfOtherProducersAndVersions(t *testing.T) {
 	ours := string(fixture.Read(t, jsonFile(t, codec.ToCNR(synthetic.Lab("n").Topology))))
 	for cause, input := range map[string]string{
 		"another producer":  foreign,
-		"a newer numascout": strings.Replace(ours, `format","value":"1"`, `format","value":"2"`, 1),
+		"a newer numascout": strings.Replace(ours, `format","value":"1"`, `format","value":"3"`, 1),
 		"cannot unmarshal":  strings.Replace(foreign, `"name": "0",`+"\n", `"name": 0,`, 1),
 		"is not a quantity": strings.Replace(foreign, `"24"`, `"1e-999999999"`, 1),
 	} {
