@@ -32,6 +32,9 @@ func (n *Node) predict(sim *Simulator, p *Pod) Verdict {
 	if slices.Contains(n.snapshot.Topology.Taints, kubelet.TaintDrift) {
 		verdict.Warnings = append(verdict.Warnings, DriftWarning)
 	}
+	if n.snapshot.Caveat != "" {
+		verdict.Warnings = append(verdict.Warnings, n.snapshot.Caveat)
+	}
 	if n.rules.minor > kubelet.NewestMinor {
 		warning := fmt.Sprintf("its kubelet is newer than 1.%d, whose rules were used", kubelet.NewestMinor)
 		verdict.Warnings = append(verdict.Warnings, warning)
