@@ -30,8 +30,12 @@ type Options struct {
 	ConfigFile string
 	Flags      FlagSettings
 	// StateDir keeps the plugins' last answers across a restart.
-	StateDir       string
-	TakeOver       bool
+	StateDir string
+	TakeOver bool
+	// ImpersonateNode reads pods, the Node and ResourceSlices as the node's own user.
+	ImpersonateNode bool
+	// Pod is the agent's own pod. It is zero outside a pod.
+	Pod            kubelet.PodRef
 	MetricsAddress string
 	DebugSocket    string
 	Log            *slog.Logger
@@ -129,10 +133,14 @@ func newAgent(cluster *kube.Client, options Options) (*Agent, error) {
 		return nil, err
 	}
 
+	reader := cluster
+	if options.ImpersonateNode {
+		reader = cluster.AsNode(options.NodeName)
+	}
 	var errs [4]error
-	a.node, errs[0] = podresources.WatchNode(cluster, options.NodeName, a.wake.on(causeNode))
-	a.pods, errs[1] = podresources.WatchPods(cluster, options.NodeName, a.wake.on(causePods))
-	a.slices, errs[2] = podresources.WatchSlices(cluster, options.NodeName, a.wake.on(causeSlices))
+	a.node, errs[0] = podresources.WatchNode(reader, options.NodeName, a.wake.on(causeNode))
+	a.pods, errs[1] = podresources.WatchPods(reader, options.NodeName, a.wake.on(causePods))
+	a.slices, errs[2] = podresources.WatchSlices(reader, options.NodeName, a.wake.on(causeSlices))
 	a.reporter, errs[3] = reporter.New(cluster, reporter.Options{
 		NodeName: options.NodeName, TakeOver: options.TakeOver, Log: options.Log,
 		Changed: a.wake.on(causeObjects), Wrote: a.monitor.NoteWrite,

@@ -162,7 +162,7 @@ func (a *Agent) step(ctx context.Context, causes cause, noticed time.Time) bool 
 func (a *Agent) observe(kernel *report.Kernel) report.Observation {
 	pods := a.pods.Snapshot()
 	seen := report.Observation{
-		NodeName: a.options.NodeName, Machine: a.hardware.get().value,
+		NodeName: a.options.NodeName, Agent: a.options.Pod, Machine: a.hardware.get().value,
 		PodResources: a.kubelet.answers, PodResourcesProblem: a.kubelet.problem, Checkpoints: a.kubelet.checkpoints,
 		Config: a.kubeletConfig(a.settings.current.Settings).ObservedConfig, Pods: pods.Items, PodsSynced: pods.Synced,
 		PodCgroups: a.kernel.podCgroups, Kernel: kernel, Untainted: a.settings.untainted(),

@@ -2,12 +2,14 @@ package main
 
 import (
 	"errors"
+	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/numascout/numascout/agent"
 	"github.com/numascout/numascout/internal/cli"
 	"github.com/numascout/numascout/internal/kube"
+	"github.com/numascout/numascout/kubelet"
 )
 
 func runCommand() *cobra.Command {
@@ -28,6 +30,7 @@ func runCommand() *cobra.Command {
 			options.Flags = agent.FlagSettings{
 				CNR: ifGiven(command, "cnr", cnr), NRT: ifGiven(command, "nrt", nrt), PluginDir: ifGiven(command, "plugin-dir", pluginDir),
 			}
+			options.Pod = ownPod()
 			cluster, err := kube.Connect(where.kubeconfig, "numascout/"+options.Version)
 			if err != nil {
 				return err
@@ -42,6 +45,8 @@ func runCommand() *cobra.Command {
 	flags.StringVar(&options.MetricsAddress, "metrics-address", "", "`host:port` for /metrics, /healthz and /readyz (default off)")
 	flags.StringVar(&options.StateDir, "state-dir", runDir, "`folder` that keeps reporter plugins' last answers across a restart")
 	flags.BoolVar(&options.TakeOver, "take-over", false, "replace zones that another producer wrote")
+	flags.BoolVar(&options.ImpersonateNode, "impersonate-node", false,
+		"read pods, the Node and ResourceSlices as the user system:node:NAME")
 	flags.BoolVar(&cnr, "cnr", true, "publish the CustomNodeResource; false deletes ours")
 	flags.BoolVar(&nrt, "nrt", true, "publish the NodeResourceTopology; false deletes ours")
 	flags.StringVar(&pluginDir, "plugin-dir", "", "`folder` of reporter plugins' sockets (default off)")
@@ -53,4 +58,16 @@ func ifGiven[T any](command *cobra.Command, flag string, value T) *T {
 		return &value
 	}
 	return nil
+}
+
+// ownPod returns the pod that the downward API names, or the zero value if any part is missing.
+func ownPod() kubelet.PodRef {
+	pod := kubelet.PodRef{
+		PodName: kubelet.PodName{Namespace: os.Getenv("POD_NAMESPACE"), Name: os.Getenv("POD_NAME")},
+		UID:     os.Getenv("POD_UID"),
+	}
+	if pod.Namespace == "" || pod.Name == "" || pod.UID == "" {
+		return kubelet.PodRef{}
+	}
+	return pod
 }

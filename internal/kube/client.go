@@ -3,6 +3,7 @@
 package kube
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -17,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/transport"
 )
 
 // FieldManager is the name under which the API server records our writes.
@@ -26,8 +28,8 @@ const requestTimeout = 10 * time.Second
 
 // Client reaches one API server, over one connection.
 type Client struct {
-	Config *rest.Config
-	http   *http.Client
+	Config    *rest.Config
+	transport http.RoundTripper
 }
 
 // Connect loads a kubeconfig: the one named, else $KUBECONFIG's or the user's, else the pod's own
@@ -55,7 +57,14 @@ func NewClient(config *rest.Config) (*Client, error) {
 	if err != nil {
 		return nil, kubeconfigError(err)
 	}
-	return &Client{Config: config, http: client}, nil
+	return &Client{Config: config, transport: cmp.Or(client.Transport, http.DefaultTransport)}, nil
+}
+
+// AsNode returns a client on the same connection whose requests impersonate the node's kubelet.
+// It names no group: constrained impersonation accepts only the user, and adds system:nodes itself.
+func (c *Client) AsNode(name string) *Client {
+	user := transport.ImpersonationConfig{UserName: "system:node:" + name}
+	return &Client{Config: c.Config, transport: transport.NewImpersonatingRoundTripper(user, c.transport)}
 }
 
 func kubeconfigError(err error) error {
@@ -98,11 +107,8 @@ func (c *Client) resource(
 	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
 
 	resource := &Resource{plural: plural, raw: contentType == runtime.ContentTypeJSON}
-	transport := retryAfterRecorder{next: c.http.Transport, resource: resource}
-	if transport.next == nil {
-		transport.next = http.DefaultTransport
-	}
-	client, err := rest.RESTClientForConfigAndClient(config, &http.Client{Transport: transport})
+	recorder := retryAfterRecorder{next: c.transport, resource: resource}
+	client, err := rest.RESTClientForConfigAndClient(config, &http.Client{Transport: recorder})
 	if err != nil {
 		return nil, fmt.Errorf("making a client for %s: %w; check the kubeconfig's server", plural, err)
 	}

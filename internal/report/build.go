@@ -21,7 +21,9 @@ const staleAfter = 30 * time.Second
 // line with the cause and the remedy.
 type Observation struct {
 	NodeName string
-	Machine  kubelet.Machine
+	// Agent is the pod that observes.
+	Agent   kubelet.PodRef
+	Machine kubelet.Machine
 
 	PodResources        *kubelet.PodResources
 	PodResourcesProblem string
@@ -77,6 +79,9 @@ func Build(previous State, seen Observation, now time.Time) (State, Report) {
 	report := Report{Initialized: next.Ledger.Initialized, Complete: books.Complete, Recheck: books.Recheck}
 	node := kubelet.Node{Name: seen.NodeName, Machine: seen.Machine, Config: seen.Config.Config, Allocations: books.Allocations}
 	node.Config.CPUManager, node.Config.MemoryManager = next.Ledger.Managers.CPU, next.Ledger.Managers.Memory
+	if report.Initialized {
+		node.Agent = seen.Agent
+	}
 	node.Conditions = []kubelet.Condition{
 		{Type: kubelet.AgentReady, Status: kubelet.True, Reason: "Running"},
 		next.Ledger.Condition,
