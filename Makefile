@@ -17,7 +17,7 @@ SHELL = bash
 commit = $(shell git rev-parse --short HEAD 2>/dev/null)
 # gRPC's trace pages would link html/template, which keeps the linker from dropping 5 MB.
 build_flags = -tags grpcnotrace -ldflags '-s -w -X main.version=$(VERSION)$(addprefix +,$(commit))'
-modules = . tools test/lab/probe
+modules = . tools test/lab/probe test/oracle
 tags = bench,deploy,e2e
 with_servers = KUBEBUILDER_ASSETS=$${KUBEBUILDER_ASSETS:-$$(tools/get servers)}; export KUBEBUILDER_ASSETS;
 # The race detector needs cgo, and so a C compiler. RACE= turns it off.

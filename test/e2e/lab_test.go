@@ -18,7 +18,7 @@ import (
 const (
 	nodeName = fixture.NodeName
 	// patience is far above any expected wait: the guest is emulated, maybe on a busy machine.
-	patience = 5 * time.Minute
+	patience = 10 * time.Minute
 )
 
 // lab is one test's hold on the running lab. Its methods fail the test on an error.
