@@ -1,9 +1,6 @@
 package kubelet
 
-import (
-	"cmp"
-	"slices"
-)
+import "slices"
 
 // Inventory is what each NUMA node has of each resource, in the form that searches over sets of
 // NUMA nodes need.
@@ -13,8 +10,7 @@ type Inventory struct {
 	CPUs     []int64
 	WithCPUs NUMAMask
 	// Memory is empty while the memory manager is off.
-	Memory MemoryTable
-	// Devices is ordered by resource.
+	Memory  MemoryTable
 	Devices []DeviceInventory
 }
 
@@ -24,6 +20,8 @@ type DeviceInventory struct {
 	// Nodes is the NUMA nodes that have any of the devices.
 	Nodes  NUMAMask
 	Groups []DeviceGroup
+	// AnyHealthy is set if any of the devices is healthy, held or not.
+	AnyHealthy bool
 }
 
 // DeviceGroup is the devices of one resource that are on the same NUMA nodes. The topology
@@ -48,11 +46,13 @@ func NewInventory(node Node) *Inventory {
 	for stock := range node.Allocations.DeviceStock() {
 		group := inventory.groupOf(stock.DeviceCount)
 		group.Total += stock.Count
+		if !stock.Unhealthy {
+			inventory.Devices[inventory.DeviceKind(stock.Resource)].AnyHealthy = true
+		}
 		if stock.Holder < 0 && !stock.Unhealthy {
 			group.Free += stock.Count
 		}
 	}
-	slices.SortFunc(inventory.Devices, func(a, b DeviceInventory) int { return cmp.Compare(a.Resource, b.Resource) })
 	return inventory
 }
 

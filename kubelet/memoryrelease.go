@@ -18,8 +18,14 @@ const (
 func (t *MemoryTable) ReleaseInAnyOrder(containers [][]Block) (outcomes []MemoryTable, complete bool) {
 	start := t.Clone()
 	var orderMatters [][]Block
+	var sets []NUMAMask
 	for _, blocks := range containers {
-		if slices.ContainsFunc(containers, func(other []Block) bool { return overlapUnequally(blocks, other) }) {
+		if len(blocks) > 0 && !slices.Contains(sets, blocks[0].NUMA) {
+			sets = append(sets, blocks[0].NUMA)
+		}
+	}
+	for _, blocks := range containers {
+		if slices.ContainsFunc(sets, func(other NUMAMask) bool { return overlapsUnequally(blocks, other) }) {
 			orderMatters = append(orderMatters, blocks)
 		} else {
 			start.releaseAll(blocks)
@@ -43,10 +49,10 @@ func (t *MemoryTable) releaseAll(blocks []Block) {
 	}
 }
 
-// overlapUnequally reports whether the order of two containers' releases can matter. It cannot if
-// their blocks are on the same NUMA nodes, or have none in common.
-func overlapUnequally(a, b []Block) bool {
-	return len(a) > 0 && len(b) > 0 && a[0].NUMA != b[0].NUMA && a[0].NUMA&b[0].NUMA != 0
+// overlapsUnequally reports whether it can matter if a container is released before or after one on the
+// other set. It cannot if both are on the same NUMA nodes, or have none in common.
+func overlapsUnequally(blocks []Block, other NUMAMask) bool {
+	return len(blocks) > 0 && blocks[0].NUMA != other && blocks[0].NUMA&other != 0
 }
 
 type releaseSearch struct {

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apiresource "k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/numascout/numascout/kubelet"
 )
@@ -24,7 +25,7 @@ type Remedy struct {
 	Policy kubelet.TopologyPolicy `json:"policy,omitempty"`
 }
 
-// Remedies returns the smallest change of each kind that gets a refused pod past the kubelet.
+// Remedies returns the smallest change of each kind that gets a rejected pod past the kubelet.
 func (n *Node) Remedies(p *Pod) (remedies []Remedy) {
 	verdict := n.PredictBound(p)
 	if verdict.Outcome != Reject || n.unknownReason != "" {
@@ -60,7 +61,7 @@ func (n *Node) admits(p *Pod) bool {
 		n.firstObjection(checksAfterManagers(), p) == nil
 }
 
-// maxResizes bounds the requests that are tried for one refusal.
+// maxResizes bounds the requests that are tried for one rejection.
 const maxResizes = 2000
 
 // resize finds the change to one container's requests that gives up the least share of them.
@@ -144,7 +145,7 @@ func (n *Node) otherAmounts(p *Pod, verdict Verdict, spec *corev1.Container, res
 }
 
 // podsToMove returns one pod if that is enough, and else the shortest list found.
-func (n *Node) podsToMove(p *Pod) (best []kubelet.PodName) {
+func (n *Node) podsToMove(p *Pod) []kubelet.PodName {
 	pods := n.podsByBurden()
 	for _, pod := range pods {
 		if n.without([]kubelet.PodName{pod}).admits(p) {
@@ -152,26 +153,41 @@ func (n *Node) podsToMove(p *Pod) (best []kubelet.PodName) {
 		}
 	}
 	lists := [][]kubelet.PodName{pods}
-	accounts, _ := n.snapshot.Topology.ZoneTotals()
-	for _, account := range accounts {
-		lists = append(lists, slices.DeleteFunc(slices.Clone(pods), func(pod kubelet.PodName) bool {
-			return !slices.ContainsFunc(account.Pods, func(c kubelet.PodAmounts) bool { return c.Pod.PodName == pod })
-		}))
+	zones, _ := n.snapshot.Topology.ZoneTotals()
+	for _, zone := range zones {
+		here := sets.New[kubelet.PodName]()
+		for _, held := range zone.Pods {
+			here.Insert(held.Pod.PodName)
+		}
+		lists = append(lists, slices.DeleteFunc(slices.Clone(pods), func(pod kubelet.PodName) bool { return !here.Has(pod) }))
 	}
-	for _, gone := range lists {
-		if len(gone) < 2 || !n.without(gone).admits(p) {
-			continue
-		}
-		for i := 0; i < len(gone); i++ {
-			if fewer := slices.Delete(slices.Clone(gone), i, i+1); n.without(fewer).admits(p) {
-				gone, i = fewer, i-1
-			}
-		}
-		if best == nil || len(gone) < len(best) {
+	var best []kubelet.PodName
+	for _, list := range lists {
+		gone := n.fewestOf(list, p)
+		if gone != nil && (best == nil || len(gone) < len(best)) {
 			best = gone
 		}
 	}
 	return best
+}
+
+// fewestOf returns some of the pods whose leaving gets p admitted and of which none can be spared, or nil.
+func (n *Node) fewestOf(pods []kubelet.PodName, p *Pod) []kubelet.PodName {
+	if len(pods) < 2 || !n.without(pods).admits(p) {
+		return nil
+	}
+	// Sparing long runs of pods first keeps the number of trials near the length of the answer.
+	for run := len(pods) / 2; run > 0; run /= 2 {
+		for start := 0; start < len(pods); {
+			fewer := slices.Delete(slices.Clone(pods), start, min(start+run, len(pods)))
+			if n.without(fewer).admits(p) {
+				pods = fewer
+			} else {
+				start += run
+			}
+		}
+	}
+	return pods
 }
 
 // podsByBurden returns the pods that could move: first those that waste CPUs on finished init

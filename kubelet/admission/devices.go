@@ -186,7 +186,7 @@ func (sim *Simulator) allocateDevices(kind *deviceKind, wanted int64, init bool)
 		reusable := total(kind.of(s.reusableDevices)) + draw.reusable
 		free := total(kind.of(s.freeDevices)) - draw.count
 		switch {
-		case wanted > reusable+free:
+		case wanted > reusable+free || !kind.AnyHealthy:
 			// A pod with a budget gets its devices only when its containers start.
 			if !sim.hasBudget() {
 				sim.reject(s, tooFewDevices, kind.Resource)

@@ -98,3 +98,101 @@ func TestWithoutANodeTheVerdictIsNUMAOnly(t *testing.T) {
 		t.Errorf("got %d replicas, NUMA-only: %v", f.Replicas, f.NUMAOnly)
 	}
 }
+
+func TestOtherAdmitHandlers(t *testing.T) {
+	type change = func(*synthetic.Host, *corev1.Pod)
+	sysctl := func(name string, allowed ...string) change {
+		return func(h *synthetic.Host, pod *corev1.Pod) {
+			pod.Spec.SecurityContext = &corev1.PodSecurityContext{Sysctls: []corev1.Sysctl{{Name: name}}}
+			h.Topology.Config.AllowedUnsafeSysctls = allowed
+		}
+	}
+	strictGroups := func(supported bool) change {
+		return func(h *synthetic.Host, pod *corev1.Pod) {
+			pod.Spec.SecurityContext = &corev1.PodSecurityContext{SupplementalGroupsPolicy: new(corev1.SupplementalGroupsPolicyStrict)}
+			h.Node.Status.Features = &corev1.NodeFeatures{SupplementalGroupsPolicy: &supported}
+		}
+	}
+	restartAll := func(declared ...string) change {
+		return func(h *synthetic.Host, pod *corev1.Pod) {
+			rule := corev1.ContainerRestartRule{Action: corev1.ContainerRestartRuleActionRestartAllContainers}
+			pod.Spec.Containers[0].RestartPolicyRules = []corev1.ContainerRestartRule{rule}
+			h.Node.Status.DeclaredFeatures = declared
+		}
+	}
+	appArmor := func(kind corev1.AppArmorProfileType) change {
+		return func(_ *synthetic.Host, pod *corev1.Pod) {
+			pod.Spec.SecurityContext = &corev1.PodSecurityContext{AppArmorProfile: &corev1.AppArmorProfile{Type: kind}}
+		}
+	}
+	boundAndTainted := func(effect corev1.TaintEffect) change {
+		return func(h *synthetic.Host, pod *corev1.Pod) {
+			pod.Spec.NodeName = h.Node.Name
+			h.Node.Spec.Unschedulable, h.Node.Spec.Taints = true, []corev1.Taint{{Key: "a", Effect: effect}}
+		}
+	}
+	for name, c := range map[string]struct {
+		version string
+		change  change
+		want    string
+	}{
+		"tcp_rmem is safe from 1.32":          {"v1.32.0", sysctl("net/ipv4/tcp_rmem"), "/"},
+		"tcp_notsent_lowat is safe from 1.37": {"v1.37.0", sysctl("net.ipv4.tcp_notsent_lowat"), "/"},
+		"and not before":                      {"v1.36.0", sysctl("net.ipv4.tcp_notsent_lowat", "kernel.msg*"), "SysctlForbidden"},
+		"nor on an old kernel": {"v1.37.0", func(h *synthetic.Host, pod *corev1.Pod) {
+			sysctl("net.ipv4.tcp_rmem", "kernel.msg*")(h, pod)
+			h.Node.Status.NodeInfo.KernelVersion = "3.10.0-1160.el7.x86_64"
+		}, "SysctlForbidden"},
+		"an allowed pattern":            {"v1.37.0", sysctl("net.core.somaxconn", "net.core.*"), "/"},
+		"strict groups, supported":      {"v1.33.0", strictGroups(true), "/"},
+		"strict groups, unsupported":    {"v1.33.0", strictGroups(false), "SupplementalGroupsPolicyNotSupported"},
+		"strict groups before 1.33":     {"v1.32.0", strictGroups(false), "/"},
+		"a declared feature":            {"v1.36.0", restartAll("RestartAllContainersOnContainerExits"), "/"},
+		"an undeclared feature":         {"v1.36.0", restartAll(), "PodFeatureUnsupported"},
+		"no declarations before 1.36":   {"v1.35.0", restartAll(), "/"},
+		"an AppArmor profile":           {"v1.37.0", appArmor(corev1.AppArmorProfileTypeRuntimeDefault), "Unknown"},
+		"no AppArmor profile":           {"v1.37.0", appArmor(corev1.AppArmorProfileTypeUnconfined), "/"},
+		"a bound pod meets no cordon":   {"v1.37.0", boundAndTainted(corev1.TaintEffectNoSchedule), "/"},
+		"but the kubelet checks taints": {"v1.37.0", boundAndTainted(corev1.TaintEffectNoExecute), "TaintToleration"},
+		"a label of another OS": {"v1.37.0", func(_ *synthetic.Host, pod *corev1.Pod) {
+			pod.Labels = map[string]string{corev1.LabelOSStable: "windows"}
+		}, "PodOSSelectorNodeLabelDoesNotMatch"},
+		"spec.resources with its gate off": {"v1.37.0", func(h *synthetic.Host, pod *corev1.Pod) {
+			pod.Spec.Resources = &corev1.ResourceRequirements{Limits: synthetic.Amounts("cpu=1")}
+			h.Topology.Config.FeatureGates = map[string]bool{"AllBeta": false}
+		}, "PodLevelResourcesNotSupported"},
+		"AllBeta pins a budget": {"v1.37.0", func(h *synthetic.Host, pod *corev1.Pod) {
+			pod.Spec.Resources = &corev1.ResourceRequirements{Limits: synthetic.Amounts("cpu=4 memory=1Mi")}
+			h.Policy(single, perPod).Topology.Config.FeatureGates = map[string]bool{"AllBeta": true}
+		}, "1/1"},
+		"a pod's hugepage limit is its request": {"v1.34.0", func(h *synthetic.Host, pod *corev1.Pod) {
+			h.AddMemory(0, hugepages, 256*mi)
+			pod.Spec.Containers[0] = synthetic.App("app", "cpu=1 memory=1Mi hugepages-2Mi=2Mi")
+			pod.Spec.Resources = &corev1.ResourceRequirements{Limits: synthetic.Amounts("cpu=1 memory=1Mi hugepages-2Mi=512Mi")}
+		}, "OutOfhugepages-2Mi"},
+		"overhead does not lift a pod out of BestEffort": {"v1.37.0", func(h *synthetic.Host, pod *corev1.Pod) {
+			pod.Spec.Overhead = synthetic.Amounts("cpu=250m memory=120Mi")
+			h.Node.Status.Conditions = append(h.Node.Status.Conditions, pressure(corev1.NodeMemoryPressure))
+		}, "Evicted"},
+	} {
+		h, pod := withVersion(c.version, lab(single, each)), apiPod("")
+		c.change(h, pod)
+		if v := nodeOf(h).Predict(admission.NewPod(pod)); brief(v) != c.want {
+			t.Errorf("%s: got %q (%s), want %q", name, brief(v), v.Explanation, c.want)
+		}
+	}
+}
+
+func TestADeferredResizeCountsOnlyForTheScheduler(t *testing.T) {
+	h := lab(single, each)
+	growing := h.Run("growing", synthetic.App("app", "cpu=13"))
+	growing.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodResizePending, Reason: corev1.PodReasonDeferred}}
+	growing.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "app", AllocatedResources: synthetic.Amounts("cpu=3")}}
+	pod := podOf("cpu=2 memory=1Mi")
+	if v := nodeOf(h).Predict(pod); v.Reason != "NodeResourcesFit" || v.RejectedBy != admission.Scheduler {
+		t.Errorf("through the scheduler: got %s by %q", brief(v), v.RejectedBy)
+	}
+	if v := nodeOf(h).PredictBound(pod); v.Outcome != admission.Admit {
+		t.Errorf("bound: got %s", brief(v))
+	}
+}

@@ -155,6 +155,9 @@ func (n *Node) candidateSizes() []Size {
 // sizeOn returns the largest pod of up to that many CPUs whose memory is on the set.
 func (n *Node) sizeOn(set kubelet.NUMAMask, cpus int64) Size {
 	cpus = min(cpus, n.unrequested(kubelet.CPU, Scheduler)/1000)
+	if n.rules.fullCores {
+		cpus = min(cpus, int64(n.states[0].freeCPUs.countIn(n.layout.cpus.unreservedCores)))
+	}
 	memory := n.unrequested(kubelet.Memory, Scheduler)
 	if n.rules.pinsMemory {
 		memory = min(memory, n.states[0].memory.Free(set, kubelet.Memory))

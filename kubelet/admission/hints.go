@@ -83,8 +83,14 @@ func (sim *Simulator) demandsOf(s *state, request *kubelet.Request) []demand {
 // align gives every state its hint for the request, or rejects the pod.
 func (sim *Simulator) align(request *kubelet.Request) {
 	for _, wanted := range request.Devices {
-		if kind := sim.deviceKind(wanted.Resource); kind != nil {
-			sim.eachState(func(s *state) { sim.settleDraw(s, kind) })
+		kind := sim.deviceKind(wanted.Resource)
+		if kind == nil {
+			continue
+		}
+		sim.eachState(func(s *state) { sim.settleDraw(s, kind) })
+		if len(kind.Groups) == 0 && sim.policy.RejectsUnaligned() {
+			// If the hidden devices have a topology, the pod fails here and not at its allocation.
+			sim.eachState(func(s *state) { sim.reject(sim.branch(s, chanceOfUnhealthyDevices), notAligned, "") })
 		}
 	}
 	sim.eachState(func(s *state) {
@@ -119,7 +125,7 @@ func (sim *Simulator) collectHints(s *state, demands []demand, next int) {
 		known := *d
 		for d.width = d.device.PreferredWidth(d.wanted-d.device.hidden, &sim.steps); d.width <= known.width; d.width++ {
 			d.over = known.over
-			extra := sim.all &^ known.over
+			extra := sim.nodesThatMatter(demands, next) &^ known.over
 			if d.wanted > 0 && (sim.policy.RejectsUnaligned() || sim.mergesToPreferredAtAnyWidth(s, demands)) {
 				// A preferred hint has no NUMA node that adds nothing to it.
 				extra = 0
@@ -139,6 +145,21 @@ func (sim *Simulator) collectHints(s *state, demands []demand, next int) {
 	if !slices.Contains(sim.hints, merged) {
 		sim.hints = append(sim.hints, merged)
 	}
+}
+
+// nodesThatMatter returns the NUMA nodes at which a hidden device of that demand's can change the merge.
+func (sim *Simulator) nodesThatMatter(demands []demand, index int) kubelet.NUMAMask {
+	if len(demands) == 1 {
+		return 0
+	}
+	nodes := sim.all
+	for i, d := range demands {
+		mayGrow := i >= index && d.device != nil && d.device.hidden > 0
+		if d.possible && !mayGrow {
+			nodes &= d.over
+		}
+	}
+	return nodes
 }
 
 // mergesToPreferredAtAnyWidth reports whether a preferred hint exists wherever the hidden devices are.

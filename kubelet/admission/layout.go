@@ -3,6 +3,8 @@ package admission
 import (
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/numascout/numascout/kubelet"
 )
 
@@ -18,7 +20,7 @@ type layout struct {
 	deviceGroups int
 }
 
-func newLayout(node kubelet.Node, r *rules) (l *layout, problem string) {
+func newLayout(node kubelet.Node, object *corev1.Node, r *rules) (l *layout, problem string) {
 	index := node.Machine.NUMAIndex()
 	switch {
 	case len(index) == 0:
@@ -40,15 +42,42 @@ func newLayout(node kubelet.Node, r *rules) (l *layout, problem string) {
 			return nil, problem
 		}
 	}
+	hidden := l.addHiddenResources(object)
 	for i := range l.Devices {
 		devices := &l.Devices[i]
 		if len(devices.Groups) > maxDeviceGroups {
 			return nil, "devices of one resource on more than 64 different sets of NUMA nodes are not modelled"
 		}
-		l.deviceKinds = append(l.deviceKinds, deviceKind{DeviceInventory: devices, index: i, firstGroup: l.deviceGroups})
+		l.deviceKinds = append(l.deviceKinds, deviceKind{
+			DeviceInventory: devices, index: i, firstGroup: l.deviceGroups, hidden: hidden[devices.Resource],
+		})
 		l.deviceGroups += len(devices.Groups)
 	}
 	return l, ""
+}
+
+// addHiddenResources counts the devices that only the Node's capacity shows, and adds the resources of
+// which all devices are unhealthy.
+func (l *layout) addHiddenResources(object *corev1.Node) kubelet.Amounts {
+	if object == nil {
+		return nil
+	}
+	hidden := kubelet.Amounts{}
+	for name, quantity := range object.Status.Capacity {
+		resource, capacity := kubelet.Resource(name), kubelet.Value(quantity)
+		kind := l.DeviceKind(resource)
+		switch {
+		case kind >= 0:
+			for _, group := range l.Devices[kind].Groups {
+				capacity -= group.Total
+			}
+			hidden[resource] = max(capacity, 0)
+		case resource.IsExtended() && capacity > kubelet.Value(object.Status.Allocatable[name]):
+			l.Devices = append(l.Devices, kubelet.DeviceInventory{Resource: resource})
+			hidden[resource] = capacity
+		}
+	}
+	return hidden
 }
 
 // distancesOf returns nil if a distance is missing, or if the ids have gaps. The kubelet looks a

@@ -67,10 +67,9 @@ func NewNode(snapshot Snapshot) *Node {
 	n.setPods(snapshot.Pods)
 	n.unknownReason = cmp.Or(snapshot.UnknownReason, whyUnusable(*topology), whyNotModelled(topology.Config))
 	if n.unknownReason == "" {
-		n.layout, n.unknownReason = newLayout(*topology, &n.rules)
+		n.layout, n.unknownReason = newLayout(*topology, snapshot.Object, &n.rules)
 	}
 	if n.unknownReason == "" {
-		n.countHiddenDevices()
 		n.setInitialStates()
 	}
 	return n
@@ -113,20 +112,6 @@ func whyUnusable(node kubelet.Node) string {
 	}
 }
 
-func (n *Node) countHiddenDevices() {
-	if n.snapshot.Object == nil {
-		return
-	}
-	for i := range n.layout.deviceKinds {
-		kind := &n.layout.deviceKinds[i]
-		hidden := kubelet.Value(n.snapshot.Object.Status.Capacity[corev1.ResourceName(kind.Resource)])
-		for _, group := range kind.Groups {
-			hidden -= group.Total
-		}
-		kind.hidden = max(hidden, 0)
-	}
-}
-
 func (n *Node) setInitialStates() {
 	allocations := n.snapshot.Topology.Allocations
 	n.states = initialStates(n.layout, n.snapshot.Topology)
@@ -149,7 +134,7 @@ func (n *Node) uncertaintyAbout(p *Pod, view *podView) Uncertainty {
 	case p.manifest.Spec.Resources != nil && n.rules.minor == 0,
 		resourcehelper.IsPodLevelResourcesSet(p.manifest) && !n.knowsPodLevelRules():
 		return PodLevelSupportUnknown
-	case n.resourceWithoutHealthyDevice(&view.request) != "":
+	case n.resourceWithoutHealthyDevice(p, view) != "":
 		return NoHealthyDevice
 	default:
 		return Certain
@@ -163,16 +148,12 @@ func (n *Node) knowsPodLevelRules() bool {
 	return r.surely == r.possibly && r.surely.Has(kubelet.ChecksPodLevelResources)
 }
 
-// resourceWithoutHealthyDevice finds a resource of the pod's whose devices are all unhealthy. Its
-// device plugin may have just gone, and the kubelet's answer then depends on when.
-func (n *Node) resourceWithoutHealthyDevice(request *kubelet.PodRequest) kubelet.Resource {
-	if n.snapshot.Object == nil {
-		return ""
-	}
-	status := &n.snapshot.Object.Status
-	for _, wanted := range request.Pod.Devices {
-		name := corev1.ResourceName(wanted.Resource)
-		if n.layout.deviceKind(wanted.Resource) == nil && kubelet.Value(status.Capacity[name]) > kubelet.Value(status.Allocatable[name]) {
+// resourceWithoutHealthyDevice finds a resource whose devices are all hidden, and that the device manager
+// would give hints for but not allocate now. Where they are then decides the pod's fate.
+func (n *Node) resourceWithoutHealthyDevice(p *Pod, view *podView) kubelet.Resource {
+	for _, wanted := range view.request.Pod.Devices {
+		kind := n.layout.deviceKind(wanted.Resource)
+		if kind != nil && len(kind.Groups) == 0 && (n.allocatesDevicesLate(p) || n.mayGoToDRA(wanted.Resource, p)) {
 			return wanted.Resource
 		}
 	}

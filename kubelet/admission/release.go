@@ -3,6 +3,8 @@ package admission
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/numascout/numascout/kubelet"
 )
 
@@ -10,9 +12,11 @@ import (
 // one that holds nothing is matched by its name.
 func (n *Node) Release(pods ...kubelet.PodRef) *Node {
 	next := n.change(pods, (*Simulator).release)
-	next.setPods(slices.DeleteFunc(slices.Clone(n.snapshot.Pods), func(bound BoundPod) bool {
-		return slices.ContainsFunc(pods, func(pod kubelet.PodRef) bool { return pod.PodName == bound.Pod })
-	}))
+	names := make(sets.Set[kubelet.PodName], len(pods))
+	for _, pod := range pods {
+		names.Insert(pod.PodName)
+	}
+	next.setPods(slices.DeleteFunc(slices.Clone(n.snapshot.Pods), func(bound BoundPod) bool { return names.Has(bound.Pod) }))
 	return next
 }
 
@@ -28,6 +32,7 @@ func (n *Node) change(pods []kubelet.PodRef, apply func(sim *Simulator, tracked 
 	if n.unknownReason != "" {
 		return &next
 	}
+	next.tracked = slices.Clone(n.tracked)
 	sim := &Simulator{}
 	sim.start(&next)
 	for _, s := range sim.states {
@@ -63,7 +68,7 @@ func (sim *Simulator) track(pod kubelet.PodRef) int {
 	for _, s := range sim.states {
 		s.tracked = append(s.tracked, held)
 	}
-	n.tracked = append(slices.Clip(n.tracked), pod)
+	n.tracked = append(n.tracked, pod)
 	return len(n.tracked) - 1
 }
 

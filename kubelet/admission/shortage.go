@@ -89,6 +89,10 @@ func (sim *Simulator) explainRejection(s *state) *Shortage {
 		shortage.Cause = "too few whole cores are free"
 	case emptySharedPool:
 		shortage.Cause = emptiesPool
+	case tooFewDevices:
+		if !sim.deviceKind(s.rejection.resource).AnyHealthy {
+			shortage.Cause = fmt.Sprintf("no %s device is healthy", s.rejection.resource)
+		}
 	case fractionalBytes:
 		shortage.Cause = "the memory manager takes only a whole number of bytes"
 	case noMemoryHint:

@@ -56,10 +56,9 @@ func (v *Verdict) addOtherReason(reason string) {
 // Verdict puts the result into words.
 func (r Result) Verdict() Verdict {
 	sim := r.simulator
-	view := r.pod.viewOn(sim.node)
 	switch r.Outcome {
 	case Admit:
-		return sim.describeAdmission(view)
+		return sim.describeAdmission(r.pod.viewOn(sim.node))
 	case Reject:
 		shortage := sim.explainRejection(sim.states[0])
 		verdict := rejected(Kubelet, r.Reason, shortage.String())
@@ -67,7 +66,7 @@ func (r Result) Verdict() Verdict {
 		sim.addRejectionReasons(&verdict)
 		return verdict
 	default:
-		return unknown(sim.explainUncertainty(r.Uncertainty, view))
+		return unknown(sim.explainUncertainty(r.Uncertainty, r.pod))
 	}
 }
 
@@ -80,7 +79,7 @@ func (sim *Simulator) addRejectionReasons(verdict *Verdict) {
 	}
 }
 
-func (sim *Simulator) explainUncertainty(cause Uncertainty, view *podView) string {
+func (sim *Simulator) explainUncertainty(cause Uncertainty, p *Pod) string {
 	switch cause {
 	case NodeUnusable:
 		return sim.node.unknownReason
@@ -91,7 +90,7 @@ func (sim *Simulator) explainUncertainty(cause Uncertainty, view *podView) strin
 	case PodLevelSupportUnknown:
 		return "the pod sets spec.resources, which this kubelet may not support"
 	case NoHealthyDevice:
-		return fmt.Sprintf("no healthy %s device is published", sim.node.resourceWithoutHealthyDevice(&view.request))
+		return fmt.Sprintf("no healthy %s device is published", sim.node.resourceWithoutHealthyDevice(p, p.viewOn(sim.node)))
 	case DistancesUnknown:
 		return "prefer-closest-numa-nodes is on, but the distances are not published or the NUMA ids have gaps"
 	case KubeletWouldHang:

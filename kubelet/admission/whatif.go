@@ -1,7 +1,7 @@
 package admission
 
 import (
-	"slices"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/numascout/numascout/kubelet"
 )
@@ -20,14 +20,18 @@ func (n *Node) AsRejected(rejection kubelet.Rejection) *Node {
 
 // without returns the node once every pod of those names is gone.
 func (n *Node) without(names []kubelet.PodName) *Node {
+	unlisted := sets.New(names...)
 	var pods []kubelet.PodRef
-	for _, name := range names {
-		pods = append(pods, kubelet.PodRef{PodName: name})
-	}
 	for _, published := range n.snapshot.Topology.Allocations.Pods {
-		if slices.Contains(names, published.Pod.PodName) {
+		if unlisted.Has(published.Pod.PodName) {
 			pods = append(pods, published.Pod)
 		}
+	}
+	for _, pod := range pods {
+		unlisted.Delete(pod.PodName)
+	}
+	for name := range unlisted {
+		pods = append(pods, kubelet.PodRef{PodName: name})
 	}
 	return n.Release(pods...)
 }

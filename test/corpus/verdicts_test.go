@@ -19,8 +19,6 @@ import (
 	"github.com/numascout/numascout/test/fixture"
 )
 
-const mostUnknownPercent = 2
-
 // fate is what the kubelet's verdict.json and fit's JSON have in common.
 type fate struct {
 	Reason     string
@@ -66,16 +64,13 @@ func playVerdicts(t *testing.T, folder string) {
 		got := predictCase(t, machine, dir)
 		if got.Verdict == "Unknown" {
 			unknown++
-			t.Logf("%s is Unknown: %s", filepath.Base(dir), got.Explanation)
+			t.Errorf("%s is Unknown: %s", filepath.Base(dir), got.Explanation)
 		} else if diff := cmp.Diff(want.fate, got.fate, cmpopts.EquateEmpty()); diff != "" || want.Admitted != (got.Verdict == "Admit") {
 			wrong++
 			t.Errorf("%s: %s: %s (-kubelet +predicted):\n%s", filepath.Base(dir), got.Verdict, got.Explanation, diff)
 		}
 	}
 	t.Logf("%d cases: %d right, %d wrong, %d Unknown", len(cases), len(cases)-wrong-unknown, wrong, unknown)
-	if unknown*100 > mostUnknownPercent*len(cases) {
-		t.Errorf("more than %d%% are Unknown", mostUnknownPercent)
-	}
 }
 
 type prediction struct {

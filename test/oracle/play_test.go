@@ -30,12 +30,13 @@ func (f failure) String() string {
 
 // player plays one scenario.
 type player struct {
-	scenario scenario
-	traits   []string
-	kubelet  *realKubelet
-	product  *product
-	tally    *tally
-	now      time.Time
+	scenario  scenario
+	traits    []string
+	kubelet   *realKubelet
+	product   *product
+	lookahead lookahead
+	tally     *tally
+	now       time.Time
 }
 
 // play runs the scenario on the machine in sysfs. It counts all but the wrong answers, which it returns.
@@ -102,10 +103,13 @@ func (p *player) playStep(ctx context.Context, s step) (failure, error) {
 	case admit:
 		return p.judge(ctx, s)
 	case start:
+		p.lookahead.start(pod)
 		p.kubelet.start(ctx, pod)
 	case finish:
+		p.lookahead.end(pod)
 		p.kubelet.finish(pod)
 	case remove:
+		p.lookahead.end(pod)
 		p.kubelet.remove(pod)
 	}
 	return failure{}, nil
@@ -127,6 +131,7 @@ func (p *player) judge(ctx context.Context, s step) (failure, error) {
 	truth := p.kubelet.answer(ctx, pod)
 	if p.kubelet.limit.exceeded {
 		p.kubelet.remove(pod)
+		p.lookahead = lookahead{}
 		p.tally.NotJudged["pods redrawn, as the kubelet's merge would be slow"]++
 		return failure{}, nil
 	}
@@ -147,6 +152,13 @@ func (p *player) judge(ctx context.Context, s step) (failure, error) {
 		found.details = fmt.Sprintf("kubelet's free: %s\npublished free: %s\n", free, publishedFree)
 	} else {
 		found.kind = compareAnswers(truth, predicted)
+	}
+	foreseen, lookedAhead := p.lookahead.admit(published, pod, truth)
+	if lookedAhead {
+		p.tally.Played[traitLookahead]++
+	}
+	if kind := compareAnswers(truth, foreseen); lookedAhead && found.kind == "" && kind != "" {
+		found.kind, predicted = kind+", after earlier pods were applied and released", foreseen
 	}
 	if found.kind == "" {
 		return failure{}, nil

@@ -26,7 +26,7 @@ import (
 	"github.com/numascout/numascout/podresources"
 )
 
-// product is numascout's agent. No other file imports numascout.
+// product is numascout's agent. Only lookahead_test.go also imports numascout.
 type product struct {
 	machine     kubelet.Machine
 	config      kubelet.ObservedConfig
@@ -129,7 +129,7 @@ func (p *product) publish(node *corev1.Node, pods []*corev1.Pod) (publication, e
 }
 
 func (p publication) predict(manifest *corev1.PodSpec) answer {
-	return answerOf(p.node.Predictor().Predict(fleet.NewWorkload("", *manifest).Pod))
+	return answerOf(p.node.Predictor().PredictBound(fleet.NewWorkload("", *manifest).Pod))
 }
 
 func answerOf(verdict admission.Verdict) answer {

@@ -19,7 +19,7 @@ const (
 )
 
 func requiredTraits() []string {
-	return slices.Concat(machineKinds(), configTraits(), podKinds(), []string{traitMirror, traitRestart})
+	return slices.Concat(machineKinds(), configTraits(), podKinds(), []string{traitMirror, traitRestart, traitLookahead})
 }
 
 // scenario is all that one seed decides. It does not depend on the kubelet's answers, so it can be played again.
