@@ -41,7 +41,7 @@ func (s Severity) Rank() int {
 	}
 }
 
-// Finding is one place where the kernel, the kubelet's books and the user's intent differ.
+// Finding is one place where the kernel, the kubelet's assignments and the user's intent differ.
 // Its text holds no live measurement, so that an idle node publishes nothing new.
 type Finding struct {
 	Kind     FindingKind `json:"kind"`

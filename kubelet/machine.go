@@ -37,7 +37,7 @@ type NUMANode struct {
 	Sockets []int `json:"sockets,omitempty"`
 	// Memory has MemTotal, hugepages included, and each size's pool. What could not be read is absent.
 	Memory Amounts `json:"memory,omitempty"`
-	// Distances is keyed by NUMA node id, and is whole or empty.
+	// Distances is keyed by NUMA node id, and has every node or none.
 	Distances map[int]int `json:"distances,omitempty"`
 }
 

@@ -10,7 +10,7 @@ type Node struct {
 	Config  Config  `json:"settings"`
 	// Allocations is nil while nothing is known of the kubelet's accounts.
 	Allocations *Allocations `json:"books,omitempty"`
-	// TotalsOnly keeps Books out of the object, which then has only the amounts drawn from them.
+	// TotalsOnly keeps Allocations out of the object, which then has only the amounts drawn from them.
 	TotalsOnly bool        `json:"totalsOnly,omitempty"`
 	Conditions []Condition `json:"conditions,omitempty"`
 	Taints     []TaintKey  `json:"taints,omitempty"`

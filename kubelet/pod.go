@@ -64,7 +64,7 @@ type Pod struct {
 	Phase      PodPhase  `json:"phase"`
 	// Admitted is set once the kubelet has reported on the pod's containers.
 	Admitted bool `json:"admitted,omitempty"`
-	// RejectionReason is the kubelet's reason, if it refused the pod at admission.
+	// RejectionReason is the kubelet's reason, if it rejected the pod at admission.
 	RejectionReason string `json:"refusal,omitempty"`
 	Guaranteed      bool   `json:"guaranteed,omitempty"`
 	// PodLevelResources is set when the pod has spec.resources, and Budget then has its requests.

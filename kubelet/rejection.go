@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// Rejection is the state of the node just before the kubelet refused a pod. It also stands for
-// later pods of the same shape, until the next Refusal of that shape.
+// Rejection is the state of the node just before the kubelet rejected a pod. It also stands for
+// later pods of the same shape, until the next Rejection of that shape.
 type Rejection struct {
 	Pod PodRef `json:"pod"`
 	// Created is the pod's creationTimestamp.
@@ -33,16 +33,16 @@ func (p Pod) Shape() string {
 	return hex.EncodeToString(sum[:8])
 }
 
-// RejectionOf returns the recorded state that stands for the refused pod, if there is one.
-func (n Node) RejectionOf(pod Pod) (refusal Rejection, found bool) {
+// RejectionOf returns the recorded state that stands for the rejected pod, if there is one.
+func (n Node) RejectionOf(pod Pod) (rejection Rejection, found bool) {
 	shape := pod.Shape()
 	for _, candidate := range n.Rejections {
 		if candidate.Pod == pod.Ref {
 			return candidate, true
 		}
 		if candidate.Shape == shape && candidate.Reason == pod.RejectionReason && !candidate.Created.After(pod.Created) {
-			refusal, found = candidate, true
+			rejection, found = candidate, true
 		}
 	}
-	return refusal, found
+	return rejection, found
 }

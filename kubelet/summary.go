@@ -11,9 +11,9 @@ func AllPods() PodRef { return PodRef{PodName{"numascout.dev", "all-pods"}, Unkn
 
 // Summarized returns the allocations with all pods merged into AllPods. Every total stays exact,
 // and the size no longer depends on the number of pods.
-func (b Allocations) Summarized() Allocations {
-	if len(b.Pods) == 0 {
-		return b
+func (a Allocations) Summarized() Allocations {
+	if len(a.Pods) == 0 {
+		return a
 	}
 	type place struct {
 		resource Resource
@@ -21,8 +21,8 @@ func (b Allocations) Summarized() Allocations {
 	}
 	var cpus []int
 	blocks := map[place]MemoryBlock{}
-	for _, holder := range b.Pods {
-		for _, container := range holder.Containers {
+	for _, pod := range a.Pods {
+		for _, container := range pod.Containers {
 			cpus = append(cpus, container.CPUs.UnsortedList()...)
 			for _, block := range container.Memory {
 				key := place{block.Resource, block.NUMA.String()}
@@ -32,7 +32,7 @@ func (b Allocations) Summarized() Allocations {
 		}
 	}
 	all := ContainerAssignment{CPUs: NewIDSet(cpus...)}
-	for _, stock := range b.countedByHolder() {
+	for _, stock := range a.countedByHolder() {
 		if stock.Holder >= 0 {
 			all.DeviceCounts = addDeviceCount(all.DeviceCounts, stock.DeviceCount)
 		}
@@ -40,11 +40,11 @@ func (b Allocations) Summarized() Allocations {
 	all.Memory = slices.SortedFunc(maps.Values(blocks), func(x, y MemoryBlock) int {
 		return cmp.Or(cmp.Compare(x.Resource, y.Resource), slices.Compare(x.NUMA.List(), y.NUMA.List()))
 	})
-	owners := b.DeviceOwners()
-	all.Devices = DeviceIDs(slices.DeleteFunc(slices.Clone(b.Devices), func(device Device) bool {
+	owners := a.DeviceOwners()
+	all.Devices = DeviceIDs(slices.DeleteFunc(slices.Clone(a.Devices), func(device Device) bool {
 		_, held := owners[device.Key()]
 		return !held
 	}))
-	b.Pods = []PodAssignment{{Pod: AllPods(), Containers: []ContainerAssignment{all}}}
-	return b
+	a.Pods = []PodAssignment{{Pod: AllPods(), Containers: []ContainerAssignment{all}}}
+	return a
 }

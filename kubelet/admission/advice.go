@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-	apiresource "k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/numascout/numascout/kubelet"
@@ -59,89 +56,6 @@ func (n *Node) admits(p *Pod) bool {
 	return n.firstObjection(checksBeforeManagers(), p) == nil &&
 		sim.Admit(n, p).Outcome == Admit &&
 		n.firstObjection(checksAfterManagers(), p) == nil
-}
-
-// maxResizes bounds the requests that are tried for one rejection.
-const maxResizes = 2000
-
-// resize finds the change to one container's requests that gives up the least share of them.
-func (n *Node) resize(p *Pod, verdict Verdict) (remedy Remedy, found bool) {
-	type candidate struct {
-		Remedy
-		loss float64
-	}
-	var candidates []candidate
-	for spec := range kubelet.ContainersOf(&p.manifest.Spec) {
-		own := []candidate{{Remedy: Remedy{Container: spec.Name, Requests: kubelet.Amounts{}}}}
-		for _, name := range slices.Sorted(maps.Keys(spec.Resources.Requests)) {
-			resource, now := kubelet.Resource(name), kubelet.Value(spec.Resources.Requests[name])
-			others := n.otherAmounts(p, verdict, spec, resource)
-			for _, base := range own {
-				for _, value := range others {
-					if len(base.Requests) < 2 && len(own) < maxResizes {
-						requests := maps.Clone(base.Requests)
-						requests[resource] = value
-						// A whole unit for each resource puts every single change before any pair.
-						own = append(own, candidate{Remedy{Container: spec.Name, Requests: requests}, base.loss + 1 + lossOf(now, value)})
-					}
-				}
-			}
-		}
-		candidates = append(candidates, own[1:]...)
-	}
-	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(a.loss, b.loss) })
-	for _, c := range candidates[:min(len(candidates), maxResizes)] {
-		if n.admits(p.resized(c.Container, c.Requests)) {
-			return c.Remedy, true
-		}
-	}
-	return Remedy{}, false
-}
-
-func lossOf(now, then int64) float64 {
-	return float64(max(now-then, then-now)) / float64(max(now, then))
-}
-
-// otherAmounts returns the requests worth trying: those that just fit some NUMA node, or the Node.
-func (n *Node) otherAmounts(p *Pod, verdict Verdict, spec *corev1.Container, resource kubelet.Resource) (amounts []int64) {
-	now, unit := kubelet.Value(spec.Resources.Requests[corev1.ResourceName(resource)]), int64(1)
-	whole, left := p.Footprint.Other[resource], n.unrequested(resource, Kubelet)
-	switch {
-	case resource == kubelet.CPU:
-		whole, left, unit = divideUp(p.Footprint.MilliCPU, 1000), left/1000, n.cpuUnit()
-	case resource == kubelet.Memory:
-		whole, unit = p.Footprint.Memory, mebibyte
-	case resource.IsHugepages():
-		page, err := apiresource.ParseQuantity(strings.TrimPrefix(string(resource), corev1.ResourceHugePagesPrefix))
-		if unit = kubelet.Value(page); err != nil || unit == 0 {
-			return nil
-		}
-	}
-	amounts = []int64{now, now - (whole - left)}
-	if s := verdict.Shortage; s != nil {
-		var free []int64
-		for _, supply := range s.Free {
-			free = append(free, supply.Amounts[resource])
-		}
-		slices.SortFunc(free, func(a, b int64) int { return cmp.Compare(b, a) })
-		for i, amount := range free {
-			// In pod scope the other containers need their part of it too.
-			others := max(s.Needs[resource]-now, 0)
-			amounts = append(amounts, amount, amount-others, total(free[:i+1])-others)
-		}
-		if !resource.IsMemory() {
-			amounts = append(amounts, now-unit, unit)
-		}
-	}
-	for i := range amounts {
-		amounts[i] = amounts[i] / unit * unit
-	}
-	amounts = slices.DeleteFunc(amounts, func(amount int64) bool { return amount <= 0 || amount >= now })
-	if resource == kubelet.CPU && now%unit != 0 {
-		amounts = append(amounts, divideUp(now, unit)*unit)
-	}
-	slices.Sort(amounts)
-	return slices.Compact(amounts)
 }
 
 // podsToMove returns one pod if that is enough, and else the shortest list found.

@@ -1,0 +1,118 @@
+package admission
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apiresource "k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/numascout/numascout/kubelet"
+)
+
+// maxResizes bounds the requests that are tried for one rejection.
+const maxResizes = 2000
+
+// smallerRequests is a change to one container's requests, and how much of them it gives up.
+type smallerRequests struct {
+	Remedy
+	loss float64
+}
+
+// resize finds the change to one container's requests that gives up the least share of them.
+func (n *Node) resize(p *Pod, verdict Verdict) (remedy Remedy, found bool) {
+	var candidates []smallerRequests
+	for container := range kubelet.ContainersOf(&p.manifest.Spec) {
+		candidates = append(candidates, n.resizesOf(p, verdict, container)...)
+	}
+	slices.SortStableFunc(candidates, func(a, b smallerRequests) int { return cmp.Compare(a.loss, b.loss) })
+	for _, candidate := range candidates[:min(len(candidates), maxResizes)] {
+		if n.admits(p.resized(candidate.Container, candidate.Requests)) {
+			return candidate.Remedy, true
+		}
+	}
+	return Remedy{}, false
+}
+
+// resizesOf returns the changes to one or two of the container's requests that are worth trying.
+func (n *Node) resizesOf(p *Pod, verdict Verdict, container *corev1.Container) []smallerRequests {
+	unchanged := smallerRequests{Remedy: Remedy{Container: container.Name, Requests: kubelet.Amounts{}}}
+	candidates := []smallerRequests{unchanged}
+	current := kubelet.AmountsOf(container.Resources.Requests)
+	for _, resource := range slices.Sorted(maps.Keys(current)) {
+		amounts := n.amountsToTry(p, verdict, resource, current[resource])
+		for _, base := range candidates {
+			for _, amount := range amounts {
+				if len(base.Requests) == 2 || len(candidates) == maxResizes {
+					break
+				}
+				candidate := base
+				candidate.Requests = maps.Clone(base.Requests)
+				candidate.Requests[resource] = amount
+				// Adding 1 for each resource puts every single change before any pair.
+				candidate.loss += 1 + lossOf(current[resource], amount)
+				candidates = append(candidates, candidate)
+			}
+		}
+	}
+	return candidates[1:]
+}
+
+func lossOf(before, after int64) float64 {
+	return float64(max(before-after, after-before)) / float64(max(before, after))
+}
+
+// unitOf returns what a request for the resource should be a multiple of, or 0 for a page size that
+// does not parse.
+func (n *Node) unitOf(resource kubelet.Resource) int64 {
+	switch {
+	case resource == kubelet.CPU:
+		return n.cpuUnit()
+	case resource == kubelet.Memory:
+		return mebibyte
+	case resource.IsHugepages():
+		page, _ := apiresource.ParseQuantity(strings.TrimPrefix(string(resource), corev1.ResourceHugePagesPrefix))
+		return kubelet.Value(page)
+	default:
+		return 1
+	}
+}
+
+// amountsToTry returns the requests that would just fit some NUMA node, or the Node.
+func (n *Node) amountsToTry(p *Pod, verdict Verdict, resource kubelet.Resource, current int64) []int64 {
+	unit := n.unitOf(resource)
+	if unit == 0 {
+		return nil
+	}
+	podRequest, unrequested := p.Footprint.amountOf(resource), n.unrequested(resource, Kubelet)
+	if resource == kubelet.CPU {
+		podRequest, unrequested = divideUp(podRequest, 1000), unrequested/1000
+	}
+	amounts := []int64{current, current - (podRequest - unrequested)}
+	if shortage := verdict.Shortage; shortage != nil {
+		var free []int64
+		for _, supply := range shortage.Free {
+			free = append(free, supply.Amounts[resource])
+		}
+		slices.SortFunc(free, func(a, b int64) int { return cmp.Compare(b, a) })
+		// In pod scope the other containers need their part of what is free.
+		others := max(shortage.Needs[resource]-current, 0)
+		for i, amount := range free {
+			amounts = append(amounts, amount, amount-others, total(free[:i+1])-others)
+		}
+		if !resource.IsMemory() {
+			amounts = append(amounts, current-unit, unit)
+		}
+	}
+	for i := range amounts {
+		amounts[i] = amounts[i] / unit * unit
+	}
+	amounts = slices.DeleteFunc(amounts, func(amount int64) bool { return amount <= 0 || amount >= current })
+	if resource == kubelet.CPU && current%unit != 0 {
+		amounts = append(amounts, divideUp(current, unit)*unit)
+	}
+	slices.Sort(amounts)
+	return slices.Compact(amounts)
+}
