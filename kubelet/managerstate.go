@@ -1,0 +1,82 @@
+package kubelet
+
+import (
+	"strings"
+	"time"
+)
+
+// This file has the rules by which the resource managers keep their state between admissions.
+
+// defaultReconcilePeriod is the default of cpuManagerReconcilePeriod (apis/config/v1beta1/defaults.go).
+const defaultReconcilePeriod = 10 * time.Second
+
+// ReconcilePeriod returns the pause between two passes of the CPU manager over the containers' cpusets.
+func (c Config) ReconcilePeriod() time.Duration {
+	if c.ReconcileSeconds <= 0 {
+		return defaultReconcilePeriod
+	}
+	return time.Duration(c.ReconcileSeconds) * time.Second
+}
+
+// ReservedCPUs returns the CPUs that the CPU manager never assigns. A kubelet that reserves by count
+// chooses them itself (NewStaticPolicy in cm/cpumanager/policy_static.go), and then they are the
+// CPUs that are not allocatable.
+func (n Node) ReservedCPUs() IDSet {
+	if !n.Config.ReservedCPUs.IsEmpty() || n.Allocations == nil || n.Allocations.CPUs.IsEmpty() {
+		return n.Config.ReservedCPUs
+	}
+	return n.Machine.CPUs().Difference(n.Allocations.CPUs)
+}
+
+// IsStaticPodUID tells the hash that the kubelet gives a static pod (applyDefaults in
+// config/common.go) from the API server's UUIDs.
+func IsStaticPodUID(uid string) bool { return uid != "" && !strings.Contains(uid, "-") }
+
+// AssignedAtAdmission returns the requests that the managers have met once the pod is admitted. In
+// pod scope, a pod with a budget is assigned as one (cm/topologymanager/scope_pod.go), and its
+// containers get their devices only when they start.
+func (r PodRequest) AssignedAtAdmission(config Config) []Request {
+	if r.HasBudget && config.Scope == ScopePod && config.Policy != PolicyNone {
+		return []Request{{CPUs: r.Pod.CPUs, Memory: r.Pod.Memory}}
+	}
+	return r.Containers
+}
+
+// ReleasedWith returns the CPUs that go back to the shared pool when the pod is removed
+// (RemoveContainer in cm/cpumanager/policy_static.go). For a pod with a budget they are the budget's.
+func (c *CPUCheckpoint) ReleasedWith(uid string) IDSet {
+	if budget, hasBudget := c.Entries[uid][""]; hasBudget {
+		return budget
+	}
+	var released IDSet
+	for _, cpus := range c.Entries[uid] {
+		released = released.Union(cpus)
+	}
+	return released
+}
+
+// IsHalfSaved reports whether the NUMA nodes count more or fewer blocks than the entries have. The
+// memory manager saves its totals and its blocks in two writes (Allocate in
+// cm/memorymanager/policy_static.go), and the file is in this state between them.
+func (c *MemoryCheckpoint) IsHalfSaved() bool {
+	unexplained := 0
+	for _, node := range c.Nodes {
+		unexplained += node.Blocks
+	}
+	for _, block := range c.blocks() {
+		unexplained -= block.NUMA.Size()
+	}
+	return unexplained != 0
+}
+
+// blocks returns every block in the checkpoint, in no fixed order. A pod with a budget has only the
+// budget's blocks there.
+func (c *MemoryCheckpoint) blocks() []MemoryBlock {
+	var all []MemoryBlock
+	for _, containers := range c.Entries {
+		for _, blocks := range containers {
+			all = append(all, blocks...)
+		}
+	}
+	return all
+}
