@@ -6,7 +6,7 @@ import (
 	"github.com/numascout/numascout/kubelet"
 )
 
-func misaligned(s *scene) (found []suspicion) {
+func misaligned(s *snapshot) (found []candidate) {
 	locator := kubelet.NewLocator(s.Node)
 	localities := map[kubelet.ClaimedDevice]kubelet.NUMAMask{}
 	for _, locality := range s.Localities {
@@ -15,10 +15,10 @@ func misaligned(s *scene) (found []suspicion) {
 	listed := s.listedPods()
 	for _, c := range s.running {
 		claimed := listed[c.pod.Ref].Claims[c.Name]
-		if c.holding.IsEmpty() && len(claimed) == 0 {
+		if c.assignment.IsEmpty() && len(claimed) == 0 {
 			continue
 		}
-		placement := locator.Locate(c.podAssignment, c.holding)
+		placement := locator.Locate(c.podAssignment, c.assignment)
 		placement.Devices = append(placement.Devices, placeClaimedDevices(claimed, localities)...)
 		alignment := locator.Alignment(placement)
 		if !alignment.IsMisaligned() {
@@ -29,14 +29,16 @@ func misaligned(s *scene) (found []suspicion) {
 		finding.Seen = locator.ExplainAlignment(placement)
 		finding.Remedy = "Recreate the pod under the policy single-numa-node. " +
 			"The topology manager ignores DRA devices: constrain their claim by NUMA node."
-		found = append(found, lasting(finding, finding.Seen))
+		found = append(found, withCause(finding, finding.Seen))
 	}
 	return found
 }
 
-// placeClaimedDevices takes each DRA driver's devices for one, since it is not known how many NUMA
-// nodes their number calls for.
-func placeClaimedDevices(claimed []kubelet.ClaimedDevice, localities map[kubelet.ClaimedDevice]kubelet.NUMAMask) []kubelet.DevicePlacement {
+// placeClaimedDevices treats all the devices of one DRA driver as one device, because it is not known
+// how many NUMA nodes that many devices need.
+func placeClaimedDevices(
+	claimed []kubelet.ClaimedDevice, localities map[kubelet.ClaimedDevice]kubelet.NUMAMask,
+) []kubelet.DevicePlacement {
 	var placements []kubelet.DevicePlacement
 	for _, device := range claimed {
 		at := slices.IndexFunc(placements, func(p kubelet.DevicePlacement) bool { return p.Name == device.Driver })

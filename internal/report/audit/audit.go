@@ -1,5 +1,5 @@
-// Package audit compares what the kernel enforces with the kubelet's books. It does no I/O and
-// reads no clock.
+// Package audit compares what the kernel enforces with what the kubelet has assigned. It does no
+// I/O and reads no clock. docs/findings.md describes each kind of finding.
 package audit
 
 import (
@@ -12,9 +12,10 @@ import (
 
 // Input is one reading of a node.
 type Input struct {
-	// Node has Machine, Settings, and Books that are not summarized.
-	Node        kubelet.Node
-	Pods        []kubelet.Pod
+	// Node has Machine, Config, and Allocations that are not summarized.
+	Node kubelet.Node
+	Pods []kubelet.Pod
+	// Listed is the pods in PodResources List. It is empty while the kubelet is down.
 	Listed      []kubelet.ListedPod
 	Localities  []kubelet.DeviceLocality
 	Checkpoints kubelet.Checkpoints
@@ -23,9 +24,9 @@ type Input struct {
 	CgroupProblem string
 	// Usage is nil while nothing is measured.
 	Usage *kubelet.Usage
-	// Complete is false while the books may be stale. Nothing is then raised or cleared.
+	// Complete is false while the Allocations may be stale. No finding is then raised or cleared.
 	Complete bool
-	// Single marks a reading that no other follows, which reports what it sees at once.
+	// Single is set if no other reading will follow. Findings are then reported without a grace period.
 	Single  bool
 	Options Options
 }
@@ -45,14 +46,14 @@ type Result struct {
 	Findings []kubelet.Finding
 	// Condition is PinningEnforced.
 	Condition kubelet.Condition
-	// Recheck is when a fresh reading could confirm a finding. It is zero if none waits.
+	// Recheck is when a fresh reading could confirm a finding. It is zero if no grace period is running.
 	Recheck time.Time
 }
 
 // check looks for one kind of finding.
 type check struct {
 	kind kubelet.FindingKind
-	look func(*scene) []suspicion
+	look func(*snapshot) []candidate
 	// possible is false where the input lacks what look needs.
 	possible bool
 }
@@ -63,7 +64,7 @@ func checks(in Input) []check {
 		{kubelet.CPUDrift, cpuDrift, seesContainers},
 		{kubelet.MemoryDrift, memoryDrift, seesContainers},
 		{kubelet.Intrusion, intrusions, seesContainers},
-		{kubelet.BrokenBooks, brokenBooks, true},
+		{kubelet.BrokenBooks, doubleAssignments, true},
 		{kubelet.RemoteMemory, remoteMemory, in.Usage != nil},
 		{kubelet.Misaligned, misaligned, true},
 		{kubelet.HugepagesOverbooked, hugepagesOverbooked, in.Usage != nil},
@@ -87,10 +88,11 @@ func Run(previous State, in Input, now time.Time) (State, Result) {
 	previous.Findings = slices.DeleteFunc(slices.Clone(previous.Findings), silenced)
 	if !in.Complete || in.Node.Allocations == nil {
 		previous.Paused = cmp.Or(previous.Paused, now)
+		previous.KubeletAway = previous.KubeletAway || len(in.Listed) == 0
 		return previous, Result{Findings: previous.Findings, Condition: lastCondition(previous)}
 	}
-	s := newScene(in, previous.Findings)
-	var suspicions []suspicion
+	s := newSnapshot(in, previous.Findings)
+	var candidates []candidate
 	var kept []kubelet.Finding
 	for _, check := range checks(in) {
 		switch {
@@ -98,16 +100,16 @@ func Run(previous State, in Input, now time.Time) (State, Result) {
 		case check.possible:
 			for _, found := range check.look(s) {
 				found.Kind = check.kind
-				suspicions = append(suspicions, found)
+				candidates = append(candidates, found)
 			}
 		default:
-			kept = append(kept, s.unverified(check.kind, previous.Findings)...)
+			kept = append(kept, s.stillRelevant(check.kind, previous.Findings)...)
 		}
 	}
-	next := confirm(previous, s, suspicions, now)
+	next := confirm(previous, s, candidates, now)
 	next.Findings = append(next.Findings, kept...)
 	slices.SortFunc(next.Findings, compareFindings)
-	if s.pinnedButUnseen() {
+	if s.pinnedCgroupsMissing() {
 		next.Unseen = cmp.Or(previous.Unseen, now)
 	}
 	next.Condition = condition(s, next, now)

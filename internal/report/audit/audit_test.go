@@ -76,10 +76,11 @@ func (w *world) confine(name, cpus, mems string) {
 // pin admits and starts a pod. It leaves the shared containers where they are.
 func (w *world) pin(name, cpus string, numa int) {
 	blocks := []kubelet.MemoryBlock{{Resource: kubelet.Memory, Bytes: 100 * mebi, NUMA: kubelet.NewIDSet(numa)}}
-	holding := kubelet.ContainerAssignment{Name: "app", CPUs: set(cpus), Memory: blocks}
-	w.Node.Allocations.Pods = append(w.Node.Allocations.Pods, kubelet.PodAssignment{Pod: ref(name), Containers: []kubelet.ContainerAssignment{holding}})
-	w.Listed = append(w.Listed, kubelet.ListedPod{Name: ref(name).PodName, Containers: []kubelet.ContainerAssignment{holding}})
+	assignment := kubelet.ContainerAssignment{Name: "app", CPUs: set(cpus), Memory: blocks}
+	w.Node.Allocations.Pods = append(w.Node.Allocations.Pods, kubelet.PodAssignment{Pod: ref(name), Containers: []kubelet.ContainerAssignment{assignment}})
+	w.Listed = append(w.Listed, kubelet.ListedPod{Name: ref(name).PodName, Containers: []kubelet.ContainerAssignment{assignment}})
 	w.Node.Allocations.Memory[numa].Free[kubelet.Memory] -= 100 * mebi
+	w.Node.Allocations.Memory[numa].Blocks++
 	w.Checkpoints.CPU.Shared = w.Checkpoints.CPU.Shared.Difference(set(cpus))
 	w.Checkpoints.CPU.Entries[name] = map[string]kubelet.IDSet{"app": set(cpus)}
 	w.Checkpoints.Memory.Entries[name] = map[string][]kubelet.MemoryBlock{"app": blocks}
@@ -103,12 +104,53 @@ func (w *world) reside(local, remote int64) {
 	w.Usage.Resident["db"] = map[string]map[int]int64{"id": {0: local * mebi, 1: remote * mebi}}
 }
 
-func (w *world) addInit(holding kubelet.ContainerAssignment, exited bool) {
-	holding.Name, holding.Init = "init", true
-	w.Node.Allocations.Pods[0].Containers = append(w.Node.Allocations.Pods[0].Containers, holding)
+func (w *world) addInit(assignment kubelet.ContainerAssignment, exited bool) {
+	assignment.Name, assignment.Init = "init", true
+	w.Node.Allocations.Pods[0].Containers = append(w.Node.Allocations.Pods[0].Containers, assignment)
 	w.Pods[0].Containers = append(w.Pods[0].Containers, kubelet.Container{Name: "init", Init: true, Exited: exited})
-	w.Checkpoints.CPU.Shared = w.Checkpoints.CPU.Shared.Difference(holding.CPUs)
+	w.Checkpoints.CPU.Shared = w.Checkpoints.CPU.Shared.Difference(assignment.CPUs)
+	w.Checkpoints.CPU.Entries["db"]["init"] = assignment.CPUs
 	w.confine("web", w.Checkpoints.CPU.Shared.String(), "0-1")
+}
+
+// spread starts a pod with the given CPUs and no pinned memory.
+func (w *world) spread(cpus string) {
+	assignment := kubelet.ContainerAssignment{Name: "app", CPUs: set(cpus)}
+	w.addAssignments("wide", assignment)
+	w.run("wide", cpus, "0-1")
+}
+
+func (w *world) addAssignments(name string, containers ...kubelet.ContainerAssignment) {
+	w.Node.Allocations.Pods = append(w.Node.Allocations.Pods, kubelet.PodAssignment{Pod: ref(name), Containers: containers})
+	w.Listed = append(w.Listed, kubelet.ListedPod{Name: ref(name).PodName, Containers: containers})
+	w.Checkpoints.CPU.Entries[name] = map[string]kubelet.IDSet{}
+	for _, container := range containers {
+		w.Checkpoints.CPU.Entries[name][container.Name] = container.CPUs
+		w.Checkpoints.CPU.Shared = w.Checkpoints.CPU.Shared.Difference(container.CPUs)
+	}
+	w.confine("web", w.Checkpoints.CPU.Shared.String(), "0-1")
+}
+
+// budget starts a pod with a budget of the CPUs 4-7 and memory on node 0. Its container app has the
+// CPUs 4-5 to itself, and its container side, which may use the given memory nodes, has the rest.
+func (w *world) budget(sideMems string) {
+	blocks := []kubelet.MemoryBlock{{Resource: kubelet.Memory, Bytes: 100 * mebi, NUMA: set("0")}}
+	w.addAssignments("budget",
+		kubelet.ContainerAssignment{CPUs: set("4-7"), Memory: blocks},
+		kubelet.ContainerAssignment{Name: "app", CPUs: set("4-5")},
+		kubelet.ContainerAssignment{Name: "side", CPUs: set("6-7")})
+	w.Node.Allocations.Memory[0].Free[kubelet.Memory] -= 100 * mebi
+	w.Node.Allocations.Memory[0].Blocks++
+	w.Checkpoints.Memory.Entries["budget"] = map[string][]kubelet.MemoryBlock{"": blocks}
+	w.run("budget", "4-5", "0")
+	pod := &w.Pods[len(w.Pods)-1]
+	pod.Containers = append(pod.Containers, kubelet.Container{Name: "side", ID: "side", Running: true})
+	w.Cgroups.Pods["budget"].Containers["side"] = kubelet.ContainerCgroup{CPUs: set("6-7"), Mems: set(sideMems)}
+}
+
+func (w *world) setPolicy(policy kubelet.TopologyPolicy, scope kubelet.TopologyScope) {
+	w.Node.Config.Policy = policy
+	w.Node.Config.Scope = scope
 }
 
 func summary(findings []kubelet.Finding) string {
@@ -150,7 +192,7 @@ func TestEachKindAndItsNearMiss(t *testing.T) {
 			w.Pods[0].Containers = append(w.Pods[0].Containers, kubelet.Container{Name: "side", ID: "side", Running: true})
 			w.Cgroups.Pods["db"].Containers["side"] = kubelet.ContainerCgroup{CPUs: set("0-7")}
 		}, ""},
-		{"a holder known by name alone", func(w *world) { w.Node.Allocations.Pods[0].Pod.UID = kubelet.UnknownUID }, ""},
+		{"a pod known by name alone", func(w *world) { w.Node.Allocations.Pods[0].Pod.UID = kubelet.UnknownUID }, ""},
 
 		{"one CPU twice in the checkpoint", func(w *world) { w.Checkpoints.CPU.Entries["web"] = map[string]kubelet.IDSet{"app": set("3")} }, "error BrokenBooks db; error BrokenBooks web"},
 		{"one CPU twice in List", func(w *world) { w.Listed[1].Containers[0].CPUs = set("3") }, "error BrokenBooks cache; error BrokenBooks db"},
@@ -182,6 +224,36 @@ func TestEachKindAndItsNearMiss(t *testing.T) {
 			w.db().CPUs, w.db().Memory, w.Checkpoints = set(""), nil, kubelet.Checkpoints{}
 			w.Node.Config.CPUManager, w.Node.Config.MemoryManager = kubelet.ManagerOff, kubelet.ManagerOff
 		}, "note Misaligned db"},
+
+		{"CPUs on more nodes than they need", func(w *world) { w.spread("6-7,10-11") }, "warning Misaligned wide"},
+		{"the same under restricted", func(w *world) {
+			w.spread("6-7,10-11")
+			w.setPolicy(kubelet.PolicyRestricted, kubelet.ScopeContainer)
+		}, "warning Misaligned wide"},
+		{"the same under restricted in pod scope", func(w *world) {
+			w.spread("6-7,10-11")
+			w.setPolicy(kubelet.PolicyRestricted, kubelet.ScopePod)
+		}, "note Misaligned wide"},
+		{"the same under best-effort", func(w *world) {
+			w.spread("6-7,10-11")
+			w.setPolicy(kubelet.PolicyBestEffort, kubelet.ScopeContainer)
+		}, "note Misaligned wide"},
+		{"more CPUs than one node has", func(w *world) {
+			w.spread("4-7,10-15")
+			w.setPolicy(kubelet.PolicyRestricted, kubelet.ScopeContainer)
+		}, ""},
+
+		{"a pod with a budget", func(w *world) { w.budget("0") }, ""},
+		{"a budget's container on other memory nodes", func(w *world) { w.budget("0-1") }, "error MemoryDrift budget"},
+		{"a debug container beside a budget", func(w *world) {
+			w.budget("0")
+			w.Pods[3].Ephemeral = []kubelet.Container{{Name: "debug", ID: "debug", Running: true}}
+			w.Cgroups.Pods["budget"].Containers["debug"] = kubelet.ContainerCgroup{CPUs: set("0-1"), Mems: set("0-1")}
+		}, ""},
+		{"a shared container in a budget", func(w *world) {
+			w.budget("0")
+			w.confine("web", "0-1,7", "0-1")
+		}, "error Intrusion web"},
 
 		{"one hugepage short", func(w *world) { w.Usage.FreeHugepages[1]["hugepages-2Mi"] -= 2 * mebi }, "warning HugepagesOverbooked NUMA 1 hugepages-2Mi"},
 		{"hugepages assigned and not yet touched", func(w *world) { w.Checkpoints.Memory = nil; w.Node.Allocations.Memory[1].Free["hugepages-2Mi"] = 0 }, ""},
@@ -232,7 +304,8 @@ func TestEachKindAndItsNearMiss(t *testing.T) {
 			t.Errorf("%s: the condition is %+v", c.name, result.Condition)
 		}
 		for _, finding := range result.Findings {
-			if planted[finding.Kind] = true; finding.Expected == "" || finding.Seen == "" || finding.Remedy == "" || !finding.Since.Equal(start) {
+			planted[finding.Kind] = true
+			if finding.Expected == "" || finding.Seen == "" || finding.Remedy == "" || !finding.Since.Equal(start) {
 				t.Errorf("%s: incomplete: %+v", c.name, finding)
 			}
 		}

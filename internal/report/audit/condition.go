@@ -13,35 +13,49 @@ func pinning(status kubelet.Status, reason, message string) kubelet.Condition {
 	return kubelet.Condition{Type: kubelet.PinningEnforced, Status: status, Reason: reason, Message: message}
 }
 
-func condition(s *scene, state State, now time.Time) kubelet.Condition {
-	broken := slices.ContainsFunc(state.Findings, func(f kubelet.Finding) bool { return f.Kind == kubelet.BrokenBooks })
+// condition returns PinningEnforced after a complete reading.
+func condition(s *snapshot, state State, now time.Time) kubelet.Condition {
 	failed, hasErrors := failure(state.Findings)
-	unseen := s.pinnedButUnseen() && (s.Single || now.Sub(state.Unseen) >= maxPeriods*reconcilePeriod(s.Node.Config))
+	// Every other kind of error is seen in the cgroups, so it cannot be confirmed while they are unreadable.
+	hasBrokenBooks := slices.ContainsFunc(state.Findings, func(finding kubelet.Finding) bool {
+		return finding.Kind == kubelet.BrokenBooks
+	})
+	errorsConfirmed := hasBrokenBooks || hasErrors && s.Cgroups != nil
+	waitedForCgroups := s.Single || now.Sub(state.Unseen) >= maxPeriods*s.Node.Config.ReconcilePeriod()
 	switch {
-	case broken || hasErrors && s.Cgroups != nil:
+	case errorsConfirmed:
 		return failed
 	case !s.anyPinned():
-		return pinning(kubelet.True, "NothingPinned", "No container has exclusive CPUs or pinned memory, so nothing is pinned.")
+		return pinning(kubelet.True, "NothingPinned",
+			"No container has exclusive CPUs or pinned memory, so nothing is pinned.")
 	case s.Cgroups == nil:
-		return pinning(kubelet.Unknown, "CgroupsUnreadable", cmp.Or(s.CgroupProblem, "Mount the host's /sys/fs/cgroup under the host root."))
+		return pinning(kubelet.Unknown, "CgroupsUnreadable",
+			cmp.Or(s.CgroupProblem, "Mount the host's /sys/fs/cgroup under the host root."))
 	case len(s.Pods) == 0:
-		return pinning(kubelet.Unknown, "PodsUnknown", "Without the pods' statuses, no cgroup can be matched to a container. Check the agent's access to the API server.")
-	case unseen:
+		return pinning(kubelet.Unknown, "PodsUnknown", "Without the pods' statuses, no cgroup can be matched to a "+
+			"container. Check the agent's access to the API server.")
+	case waitedForCgroups && s.pinnedCgroupsMissing():
 		return pinning(kubelet.Unknown, "ContainersNotFound",
-			"No pinned container has a cpuset under its pod's cgroup. Check that the runtime and the kubelet use one cgroup driver, and that the cpuset controller is enabled.")
+			"No pinned container has a cpuset under its pod's cgroup. Check that the runtime and the kubelet "+
+				"use one cgroup driver, and that the cpuset controller is enabled.")
 	default:
-		return pinning(kubelet.True, "Enforced", "The cgroups agree with the kubelet's books.")
+		return pinning(kubelet.True, "Enforced", "The cgroups agree with the kubelet's assignments.")
 	}
 }
 
-// lastCondition is the condition while the books are in doubt.
+// lastCondition returns PinningEnforced while the audit is paused. It is the previous condition, unless
+// the errors behind that have since been silenced.
 func lastCondition(state State) kubelet.Condition {
-	if failed, hasErrors := failure(state.Findings); hasErrors && state.Condition.Status != kubelet.Unknown {
+	failed, hasErrors := failure(state.Findings)
+	switch status := state.Condition.Status; {
+	case hasErrors && status != kubelet.Unknown:
 		return failed
-	} else if state.Condition.Status == kubelet.True || state.Condition.Status == kubelet.Unknown {
+	case status == kubelet.True || status == kubelet.Unknown:
 		return state.Condition
+	default:
+		return pinning(kubelet.Unknown, "AllocationsUnknown",
+			"Pinning is checked once the kubelet's allocations are known.")
 	}
-	return pinning(kubelet.Unknown, "AllocationsUnknown", "Pinning is checked once the kubelet's allocations are known.")
 }
 
 // failure describes the first error among sorted findings.

@@ -7,10 +7,12 @@ import (
 	"github.com/numascout/numascout/kubelet"
 )
 
-const booksRemedy = "Drain the node, stop the kubelet, delete cpu_manager_state from its root, and start it again."
+const resetCPUStateRemedy = "Drain the node, stop the kubelet, delete cpu_manager_state from its root, " +
+	"and start it again."
 
-// brokenBooks goes by the kubelet's own words, since the ledger gives each CPU to one pod.
-func brokenBooks(s *scene) (found []suspicion) {
+// doubleAssignments finds the CPUs that two pods have, and the reserved CPUs that any pod has. It reads
+// the checkpoint and List, because the Allocations give each CPU to only one pod.
+func doubleAssignments(s *snapshot) (found []candidate) {
 	claims := s.cpuClaims()
 	claimants := map[int][]kubelet.PodRef{}
 	for pod, cpus := range claims {
@@ -18,36 +20,39 @@ func brokenBooks(s *scene) (found []suspicion) {
 			claimants[cpu] = append(claimants[cpu], pod)
 		}
 	}
-	reserved := s.reservedCPUs()
+	reserved := s.Node.ReservedCPUs()
 	for pod, cpus := range claims {
 		var contested, misassigned []int
-		var rivals []kubelet.PodRef
+		var others []kubelet.PodRef
 		for _, cpu := range cpus {
 			if len(claimants[cpu]) > 1 {
-				contested, rivals = append(contested, cpu), append(rivals, claimants[cpu]...)
+				contested = append(contested, cpu)
+				others = append(others, claimants[cpu]...)
 			}
 			if reserved.Contains(cpu) {
 				misassigned = append(misassigned, cpu)
 			}
 		}
-		finding := kubelet.Finding{Severity: kubelet.SeverityError, Pod: pod, Remedy: booksRemedy}
+		finding := kubelet.Finding{Severity: kubelet.SeverityError, Pod: pod, Remedy: resetCPUStateRemedy}
 		if contested != nil {
-			slices.SortFunc(rivals, kubelet.ComparePodRefs)
-			rivals = slices.DeleteFunc(slices.Compact(rivals), func(rival kubelet.PodRef) bool { return rival == pod })
-			finding.Expected, finding.Seen = "one pod for each exclusive CPU", cpuText(kubelet.NewIDSet(contested...))+" assigned to another pod too"
-			found = append(found, lasting(hurting(finding, rivals), finding.Seen))
+			slices.SortFunc(others, kubelet.ComparePodRefs)
+			others = slices.DeleteFunc(slices.Compact(others), func(other kubelet.PodRef) bool { return other == pod })
+			finding.Expected = "one pod for each exclusive CPU"
+			finding.Seen = cpuText(kubelet.NewIDSet(contested...)) + " assigned to another pod too"
+			found = append(found, withCause(withVictims(finding, others), finding.Seen))
 		}
 		if misassigned != nil {
 			finding.Subject = "reserved CPUs"
-			finding.Expected, finding.Seen = "reserved CPUs in no pod's hands", "reserved "+cpuText(kubelet.NewIDSet(misassigned...))+" assigned"
-			found = append(found, lasting(finding, finding.Seen))
+			finding.Expected = "no reserved CPU assigned to a pod"
+			finding.Seen = "reserved " + cpuText(kubelet.NewIDSet(misassigned...)) + " assigned"
+			found = append(found, withCause(finding, finding.Seen))
 		}
 	}
 	return found
 }
 
 // cpuClaims returns, sorted, the CPUs that the checkpoint or List gives to each live pod.
-func (s *scene) cpuClaims() map[kubelet.PodRef][]int {
+func (s *snapshot) cpuClaims() map[kubelet.PodRef][]int {
 	claims := map[kubelet.PodRef][]int{}
 	if checkpoint := s.Checkpoints.CPU; checkpoint != nil {
 		for ref, pod := range s.live {
@@ -57,8 +62,8 @@ func (s *scene) cpuClaims() map[kubelet.PodRef][]int {
 		}
 	}
 	for ref, listed := range s.listedPods() {
-		for _, holding := range listed.Containers {
-			claims[ref] = append(claims[ref], holding.CPUs.UnsortedList()...)
+		for _, assignment := range listed.Containers {
+			claims[ref] = append(claims[ref], assignment.CPUs.UnsortedList()...)
 		}
 	}
 	for ref, cpus := range claims {
@@ -68,8 +73,8 @@ func (s *scene) cpuClaims() map[kubelet.PodRef][]int {
 	return claims
 }
 
-// listedPods joins List to the live pods, where a name leaves no doubt.
-func (s *scene) listedPods() map[kubelet.PodRef]kubelet.ListedPod {
+// listedPods matches the pods in List to the live pods. It leaves out a name that List shows twice.
+func (s *snapshot) listedPods() map[kubelet.PodRef]kubelet.ListedPod {
 	byName := make(map[kubelet.PodName][]int, len(s.Listed))
 	for i, listed := range s.Listed {
 		byName[listed.Name] = append(byName[listed.Name], i)
@@ -81,12 +86,4 @@ func (s *scene) listedPods() map[kubelet.PodRef]kubelet.ListedPod {
 		}
 	}
 	return joined
-}
-
-// reservedCPUs covers a kubelet that reserves by count, and so names no CPUs.
-func (s *scene) reservedCPUs() kubelet.IDSet {
-	if !s.Node.Config.ReservedCPUs.IsEmpty() || s.Node.Allocations.CPUs.IsEmpty() {
-		return s.Node.Config.ReservedCPUs
-	}
-	return s.Node.Machine.CPUs().Difference(s.Node.Allocations.CPUs)
 }

@@ -6,54 +6,60 @@ import "github.com/numascout/numascout/kubelet"
 // told the runtime, so it never repairs a cpuset that was changed behind its back.
 const findWriter = "Then find what rewrites cpusets: the runtime, a systemd reload, an NRI plugin or a tuning daemon."
 
-func cpuDrift(s *scene) (found []suspicion) {
+func cpuDrift(s *snapshot) (found []candidate) {
 	for _, c := range s.running {
-		assigned, effective := c.holding.CPUs, c.cgroup.CPUs
+		assigned, effective := c.assignment.CPUs, c.cgroup.CPUs
 		if assigned.IsEmpty() || effective.IsEmpty() || effective.Equal(assigned) {
 			continue
 		}
-		// Where the books give a CPU away twice, the ledger keeps one claim and the kernel obeys both.
-		if checkpoint := s.Checkpoints.CPU; checkpoint != nil && effective.Equal(checkpoint.Entries[c.pod.KubeletUID][c.Name]) {
+		// If the kubelet has assigned a CPU twice, the ledger charges it to one pod, while both cpusets have
+		// it. That is reported as BrokenBooks, and is no drift.
+		checkpoint := s.Checkpoints.CPU
+		if checkpoint != nil && effective.Equal(checkpoint.Entries[c.pod.KubeletUID][c.Name]) {
 			continue
 		}
 		finding := c.finding(kubelet.SeverityError)
 		finding.Expected, finding.Seen = cpuText(assigned), cpuText(effective)
 		finding.Remedy = "Restart the container or the kubelet to pin it again. " + findWriter
-		_, victims := s.othersAmong(effective, c.pod.Ref)
-		found = append(found, lasting(hurting(finding, victims), c.ID))
+		_, victims := s.ownedByOthers(effective, c.pod.Ref)
+		found = append(found, withCause(withVictims(finding, victims), c.ID))
 	}
 	return found
 }
 
-func memoryDrift(s *scene) (found []suspicion) {
-	var memoryless []int // which the kernel leaves out of every effective set
+func memoryDrift(s *snapshot) (found []candidate) {
+	// The kernel leaves NUMA nodes without memory out of every effective set.
+	var memoryless []int
 	for _, numa := range s.Node.Machine.NUMA {
 		if total, known := numa.Memory[kubelet.Memory]; known && total == 0 {
 			memoryless = append(memoryless, numa.ID)
 		}
 	}
 	for _, c := range s.running {
-		if len(c.holding.Memory) == 0 || c.cgroup.Mems.IsEmpty() {
+		if len(c.assignment.Memory) == 0 || c.cgroup.Mems.IsEmpty() {
 			continue
 		}
-		assigned := c.holding.MemoryNUMA().Difference(kubelet.NewIDSet(memoryless...))
+		assigned := c.assignment.MemoryNUMA().Difference(kubelet.NewIDSet(memoryless...))
 		if assigned.IsEmpty() || c.cgroup.Mems.Equal(assigned) {
 			continue
 		}
 		finding := c.finding(kubelet.SeverityError)
-		finding.Expected, finding.Seen = "memory from NUMA "+assigned.String(), "memory from NUMA "+c.cgroup.Mems.String()
-		finding.Remedy = "Restart the container: the kubelet sets its memory nodes only when it is created. " + findWriter
-		found = append(found, lasting(hurting(finding, s.memoryHolders(c.cgroup.Mems.Difference(assigned), c.pod.Ref)), c.ID))
+		finding.Expected = "memory from NUMA " + assigned.String()
+		finding.Seen = "memory from NUMA " + c.cgroup.Mems.String()
+		finding.Remedy = "Restart the container: the kubelet sets its memory nodes only when it is created. " +
+			findWriter
+		victims := s.podsWithMemoryOn(c.cgroup.Mems.Difference(assigned), c.pod.Ref)
+		found = append(found, withCause(withVictims(finding, victims), c.ID))
 	}
 	return found
 }
 
-// memoryHolders returns the other pods that were promised memory on any of the nodes.
-func (s *scene) memoryHolders(nodes kubelet.IDSet, self kubelet.PodRef) (pods []kubelet.PodRef) {
-	for _, holder := range s.Node.Allocations.Pods {
-		for _, holding := range holder.Containers {
-			if holder.Pod != self && !holding.MemoryNUMA().Intersection(nodes).IsEmpty() {
-				pods = append(pods, holder.Pod)
+// podsWithMemoryOn returns the other pods that were assigned memory on any of the NUMA nodes.
+func (s *snapshot) podsWithMemoryOn(nodes kubelet.IDSet, self kubelet.PodRef) (pods []kubelet.PodRef) {
+	for _, pod := range s.Node.Allocations.Pods {
+		for _, assignment := range pod.Containers {
+			if pod.Pod != self && !assignment.MemoryNUMA().Intersection(nodes).IsEmpty() {
+				pods = append(pods, pod.Pod)
 				break
 			}
 		}
@@ -61,21 +67,22 @@ func (s *scene) memoryHolders(nodes kubelet.IDSet, self kubelet.PodRef) (pods []
 	return pods
 }
 
-func intrusions(s *scene) (found []suspicion) {
+func intrusions(s *snapshot) (found []candidate) {
 	for _, c := range s.running {
-		hit, victims := s.othersAmong(c.cgroup.CPUs, c.pod.Ref)
+		hit, victims := s.ownedByOthers(c.cgroup.CPUs, c.pod.Ref)
 		if len(victims) == 0 {
 			continue
 		}
 		finding := c.finding(kubelet.SeverityError)
 		finding.Expected = "none of other pods' exclusive CPUs"
 		finding.Seen = cpuText(c.cgroup.CPUs) + ", of which others hold " + hit.String()
-		finding.Remedy = "Restart the container or the kubelet, and look in the kubelet's log for failed updates of containers. " + findWriter
-		suspect := suspicion{Finding: hurting(finding, victims), shared: c.holding.CPUs.IsEmpty()}
+		finding.Remedy = "Restart the container or the kubelet, and look in the kubelet's log for " +
+			"failed updates of containers. " + findWriter
+		intrusion := candidate{Finding: withVictims(finding, victims), shared: c.assignment.CPUs.IsEmpty()}
 		for _, victim := range victims {
-			suspect.causes = append(suspect.causes, victim.String())
+			intrusion.causes = append(intrusion.causes, victim.String())
 		}
-		found = append(found, suspect)
+		found = append(found, intrusion)
 	}
 	return found
 }

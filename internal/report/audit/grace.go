@@ -1,154 +1,210 @@
 package audit
 
 import (
-	"cmp"
 	"maps"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/numascout/numascout/kubelet"
 )
 
 const (
-	defaultReconcilePeriod = 10 * time.Second
-	// margin is added to the reconcile period. Cgroups are read every 4 s, so a finding is out
+	// margin is added to the reconcile period. Cgroups are read every 4 s, so a finding is published
 	// within 5 s of outlasting the period.
 	margin = time.Second
-	// passMargin replaces it where the kubelet has shared containers to narrow. Its timer starts
-	// when a pass ends, and a pass calls the runtime once for each container.
+	// passMargin replaces margin while the kubelet has shared containers to narrow. The kubelet's timer
+	// starts when a pass of its reconcile loop ends, and a pass calls the runtime once for each container.
 	passMargin = 4 * time.Second
-	// maxPeriods bounds the wait for a kubelet that keeps making progress.
+	// maxPeriods is the number of reconcile periods beyond which no wait is extended.
 	maxPeriods = 4
-	// outage is the least pause that may have been a restart of the kubelet.
-	outage = 2 * time.Second
+	// minRestart is the shortest absence of the kubelet that may have been a restart.
+	minRestart = 2 * time.Second
 )
 
-// suspicion is a finding as one reading sees it.
-type suspicion struct {
+// candidate is a finding that one reading shows. It is published once it has outlasted its grace period.
+type candidate struct {
 	kubelet.Finding
-	// causes are timed apart, so that a chain of brief ones never passes for a lasting one. The
-	// finding is confirmed when any has lasted. With none, it is certain at once.
+	// causes each have their own grace period, so that a series of brief causes never passes for a
+	// lasting one. The finding is confirmed when any cause has lasted, or at once if there are no causes.
 	causes []string
-	// shared marks causes that are pods whose CPUs the kubelet's next pass should clear.
+	// shared is set if the container is in the shared pool. The causes are then the pods whose CPUs it
+	// may still use, and the kubelet's next pass should move it off them.
 	shared bool
 }
 
-// lasting returns a suspicion with one cause: what else must stay the same for it to have lasted.
-func lasting(finding kubelet.Finding, cause string) suspicion {
-	return suspicion{Finding: finding, causes: []string{cause}}
+// withCause returns a candidate whose grace period starts again if the cause changes.
+func withCause(finding kubelet.Finding, cause string) candidate {
+	return candidate{Finding: finding, causes: []string{cause}}
 }
 
-func reconcilePeriod(settings kubelet.Config) time.Duration {
-	return cmp.Or(time.Duration(max(settings.ReconcileSeconds, 0))*time.Second, defaultReconcilePeriod)
-}
+func (c candidate) waitKey(cause string) string { return c.Key() + "|" + cause }
 
-// confirm turns the suspicions that have lasted into findings.
-func confirm(previous State, s *scene, suspicions []suspicion, now time.Time) State {
+// confirm returns the next state, whose findings are the candidates that have lasted.
+func confirm(previous State, s *snapshot, candidates []candidate, now time.Time) State {
 	next := State{Exclusive: s.exclusive, Reassigned: previous.Reassigned, Waiting: map[string]Wait{}}
 	if !s.exclusive.Equal(previous.Exclusive) {
 		next.Reassigned = now
 	}
 	next.Shared, next.Moved = trackShared(previous, s, now)
-	timer := newTimer(previous, suspicions, reconcilePeriod(s.Node.Config), now)
-	timer.moved = next.Moved
-	for _, pod := range s.Pods {
-		if pod.Phase == kubelet.PodPending {
-			timer.starting[pod.Ref.String()] = true
-		}
-	}
-	narrowing := now.Sub(next.Reassigned) < timer.period
-	for _, suspect := range suspicions {
-		since, confirmed := s.since[suspect.Key()]
-		if !confirmed && (s.Single || len(suspect.causes) == 0) {
-			since, confirmed = now, true
-		}
-		waits := map[string]Wait{}
-		for i := 0; i < len(suspect.causes) && !confirmed; i++ {
-			key := suspect.waitKey(suspect.causes[i])
-			if suspect.shared && narrowing {
-				waits[key] = timer.wait(key, suspect.causes[i])
-			} else {
-				waits[key] = timer.wait(key, "")
-			}
-			since, confirmed = waits[key].First, !now.Before(waits[key].Due)
+	timer := newTimer(previous, next, s, candidates, now)
+	for _, seen := range candidates {
+		since, confirmed := s.since[seen.Key()]
+		if !confirmed {
+			since, confirmed = timer.advance(seen, next.Waiting)
 		}
 		if confirmed {
-			suspect.Since = since.UTC().Truncate(time.Second)
-			next.Findings = append(next.Findings, suspect.Finding)
-		} else {
-			maps.Copy(next.Waiting, waits)
+			seen.Since = since.UTC().Truncate(time.Second)
+			next.Findings = append(next.Findings, seen.Finding)
 		}
 	}
 	return next
 }
 
-func trackShared(previous State, s *scene, now time.Time) (shared map[string]kubelet.IDSet, moved time.Time) {
-	shared, moved = map[string]kubelet.IDSet{}, previous.Moved
+// trackShared returns the cpuset of each container in the shared pool, and when one last changed.
+func trackShared(previous State, s *snapshot, now time.Time) (shared map[string]kubelet.IDSet, moved time.Time) {
+	shared = map[string]kubelet.IDSet{}
+	moved = previous.Moved
 	for _, c := range s.running {
-		if c.holding.CPUs.IsEmpty() && !c.cgroup.CPUs.IsEmpty() {
-			key := c.pod.KubeletUID + "/" + c.ID
-			shared[key] = c.cgroup.CPUs
-			if before, seen := previous.Shared[key]; seen && !before.Equal(c.cgroup.CPUs) {
-				moved = now
-			}
+		if !c.assignment.CPUs.IsEmpty() || c.cgroup.CPUs.IsEmpty() {
+			continue
+		}
+		key := c.pod.KubeletUID + "/" + c.ID
+		shared[key] = c.cgroup.CPUs
+		if before, seen := previous.Shared[key]; seen && !before.Equal(c.cgroup.CPUs) {
+			moved = now
 		}
 	}
 	return shared, moved
 }
 
-func (s suspicion) waitKey(cause string) string { return s.Key() + "|" + cause }
-
-// timer carries grace periods from one reading to the next.
+// timer carries grace periods from one reading to the next. A victim is a pod whose exclusive CPUs a
+// shared container may still use.
 type timer struct {
-	previous   map[string]Wait
-	period     time.Duration
-	now, moved time.Time
-	restarted  bool
-	// relieved has the pods whose CPUs a shared container has left since the last reading.
-	relieved map[string]bool
-	// starting has the pods that do not run yet.
-	starting map[string]bool
+	previous map[string]Wait
+	period   time.Duration
+	now      time.Time
+	// single is Input.Single, and restart is set if every grace period starts again.
+	single, restart bool
+	// narrowing is set for one period after the exclusive CPUs have changed.
+	narrowing bool
+	// moved is when a shared container's cpuset last changed.
+	moved time.Time
+	// relieved has the victims whose CPUs a shared container has left since the last reading.
+	relieved sets.Set[string]
+	// pending has the pods that do not run yet.
+	pending sets.Set[string]
 }
 
-func newTimer(previous State, suspicions []suspicion, period time.Duration, now time.Time) timer {
-	t := timer{previous: previous.Waiting, period: period, now: now, relieved: map[string]bool{}, starting: map[string]bool{}}
-	t.restarted = !previous.Paused.IsZero() && now.Sub(previous.Paused) >= outage
-	current := map[string]bool{}
-	for _, suspect := range suspicions {
-		for _, cause := range suspect.causes {
-			if suspect.shared {
-				current[suspect.waitKey(cause)] = true
-			}
-		}
+func newTimer(previous, next State, s *snapshot, candidates []candidate, now time.Time) timer {
+	period := s.Node.Config.ReconcilePeriod()
+	t := timer{
+		previous:  previous.Waiting,
+		period:    period,
+		now:       now,
+		single:    s.Single,
+		restart:   pauseRestartsWaits(previous, period, now),
+		narrowing: now.Sub(next.Reassigned) < period,
+		moved:     next.Moved,
+		relieved:  relievedVictims(previous.Waiting, candidates),
+		pending:   sets.New[string](),
 	}
-	for key, wait := range previous.Waiting {
-		if wait.Victim != "" && !current[key] {
-			t.relieved[wait.Victim] = true
+	for _, pod := range s.Pods {
+		if pod.Phase == kubelet.PodPending {
+			t.pending.Insert(pod.Ref.String())
 		}
 	}
 	return t
 }
 
-// wait starts or continues a grace period. With a victim, a new one allows for a slow pass.
-func (t timer) wait(key, victim string) Wait {
-	wait, known := t.previous[key]
-	if !known || t.restarted {
-		wait = Wait{First: t.now, Due: t.now.Add(t.period + margin), Victim: cmp.Or(wait.Victim, victim)}
-		if wait.Victim != "" {
-			wait.Due, wait.MidPass = t.now.Add(t.period+passMargin), t.now.Sub(t.moved) <= passMargin
+// pauseRestartsWaits reports whether the pause that has just ended makes the running grace periods void.
+// A restarted kubelet gets a new period to repair cpusets, and after a very long pause nothing shows that
+// a difference has lasted. The length of a short pause says nothing by itself: every pod that ends makes
+// the allocations incomplete for a moment, and a reading in that moment pauses the audit until the next.
+func pauseRestartsWaits(previous State, period time.Duration, now time.Time) bool {
+	if previous.Paused.IsZero() {
+		return false
+	}
+	pause := now.Sub(previous.Paused)
+	mayHaveRestarted := previous.KubeletAway && pause >= minRestart
+	return mayHaveRestarted || pause >= maxPeriods*period
+}
+
+func relievedVictims(waiting map[string]Wait, candidates []candidate) sets.Set[string] {
+	stillSeen := sets.New[string]()
+	for _, seen := range candidates {
+		if !seen.shared {
+			continue
 		}
+		for _, cause := range seen.causes {
+			stillSeen.Insert(seen.waitKey(cause))
+		}
+	}
+	relieved := sets.New[string]()
+	for key, wait := range waiting {
+		if wait.Victim != "" && !stillSeen.Has(key) {
+			relieved.Insert(wait.Victim)
+		}
+	}
+	return relieved
+}
+
+// advance reports whether the candidate has lasted, and since when. If it has not, advance adds its
+// grace periods to waiting.
+func (t timer) advance(seen candidate, waiting map[string]Wait) (since time.Time, lasted bool) {
+	if t.single || len(seen.causes) == 0 {
+		return t.now, true
+	}
+	waits := map[string]Wait{}
+	for _, cause := range seen.causes {
+		key := seen.waitKey(cause)
+		wait, running := t.previous[key]
+		if running && !t.restart {
+			wait = t.extend(wait)
+		} else if wait.Victim != "" || seen.shared && t.narrowing {
+			wait = t.startForVictim(cause)
+		} else {
+			wait = Wait{First: t.now, Due: t.now.Add(t.period + margin)}
+		}
+		if !t.now.Before(wait.Due) {
+			return wait.First, true
+		}
+		waits[key] = wait
+	}
+	maps.Copy(waiting, waits)
+	return time.Time{}, false
+}
+
+// startForVictim starts a grace period that allows for a slow pass of the kubelet's reconcile loop.
+func (t timer) startForVictim(victim string) Wait {
+	return Wait{
+		First:   t.now,
+		Due:     t.now.Add(t.period + passMargin),
+		Victim:  victim,
+		MidPass: t.now.Sub(t.moved) <= passMargin,
+	}
+}
+
+// extend lengthens a victim's grace period while the kubelet is making progress, or while the victim is
+// pending. A runtime that is busy starting the victim slows the pass, and the victim is not hurt yet.
+func (t timer) extend(wait Wait) Wait {
+	passUnderWay := t.relieved.Len() > 0 || t.moved.Equal(t.now)
+	reasonToWait := passUnderWay || t.pending.Has(wait.Victim)
+	if wait.Victim == "" || !reasonToWait {
 		return wait
 	}
-	passing := len(t.relieved) > 0 || t.moved.Equal(t.now)
-	// A runtime that is busy starting the victim slows the pass, and nobody is hurt yet.
-	if wait.Victim == "" || !passing && !t.starting[wait.Victim] {
-		return wait
-	}
-	// If a pass under way began before the victim came, the victim's turn is in the next.
 	waited := t.now.Sub(wait.First)
-	patience := waited + passMargin
-	if passing && (!t.relieved[wait.Victim] || wait.MidPass && waited < t.period) {
-		patience += t.period
+	allowed := waited + passMargin
+	// A pass that began before the victim was admitted may already have visited this container, which
+	// is then narrowed only by the next pass.
+	stillThatPass := wait.MidPass && waited < t.period
+	passMayPredateVictim := !t.relieved.Has(wait.Victim) || stillThatPass
+	if passUnderWay && passMayPredateVictim {
+		allowed += t.period
 	}
-	wait.Due = wait.First.Add(max(min(patience, maxPeriods*t.period), wait.Due.Sub(wait.First)))
+	due := wait.First.Add(min(allowed, maxPeriods*t.period))
+	if due.After(wait.Due) {
+		wait.Due = due
+	}
 	return wait
 }

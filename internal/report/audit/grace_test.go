@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -142,7 +143,8 @@ func TestAVictimThatIsStillStartingIsAwaitedButNotForEver(t *testing.T) {
 		l.pin("new", "4-5", 0)
 		victim := &l.Pods[len(l.Pods)-1]
 		for second := 0; second < due; second += 2 {
-			if victim.Phase = kubelet.PodPending; second > started {
+			victim.Phase = kubelet.PodPending
+			if second > started {
 				victim.Phase = kubelet.PodRunning
 			}
 			l.expect(second, "")
@@ -151,7 +153,7 @@ func TestAVictimThatIsStillStartingIsAwaitedButNotForEver(t *testing.T) {
 	}
 }
 
-func TestStaleBooksRaiseNothingAndClearNothing(t *testing.T) {
+func TestStaleAllocationsRaiseNothingAndClearNothing(t *testing.T) {
 	l := newLive(t)
 	l.confine("db", "2", "0")
 	l.expect(0, "")
@@ -168,6 +170,40 @@ func TestStaleBooksRaiseNothingAndClearNothing(t *testing.T) {
 	l.Complete = true // the restarted kubelet gets a period of its own
 	l.expect(101, "")
 	l.expect(112, "error CPUDrift cache")
+}
+
+// The agent reads every 4 s. A reading is incomplete if it falls just after any pod has left List.
+func TestPodChurnDoesNotPostponeAFinding(t *testing.T) {
+	for _, incomplete := range [][]int{{4}, {8}, {4, 8}} {
+		l := newLive(t)
+		l.confine("db", "2", "0")
+		for second := 0; second < 12; second += 4 {
+			l.Complete = !slices.Contains(incomplete, second)
+			l.expect(second, "")
+		}
+		l.Complete = true
+		l.expect(12, "error CPUDrift db")
+		if findings := l.result.Findings; len(findings) == 1 && !findings[0].Since.Equal(start) {
+			t.Errorf("incomplete at %v: the finding dates from %v", incomplete, findings[0].Since)
+		}
+	}
+}
+
+func TestARestartedKubeletGetsANewGracePeriod(t *testing.T) {
+	l := newLive(t)
+	l.confine("db", "2", "0")
+	l.expect(0, "")
+	listed := l.Listed
+	l.Complete, l.Listed = false, nil
+	l.expect(4, "")
+	l.Complete, l.Listed = true, listed
+	l.expect(8, "")
+	// That restart must not count against a later pause.
+	l.Complete = false
+	l.expect(12, "")
+	l.Complete = true
+	l.expect(16, "")
+	l.expect(20, "error CPUDrift db")
 }
 
 func TestARestartedAgentKeepsItsFindings(t *testing.T) {

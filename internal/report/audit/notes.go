@@ -8,8 +8,9 @@ import (
 	"github.com/numascout/numascout/kubelet"
 )
 
-// sharedCores needs no grace: it follows from the assignment alone, and so goes out in the same write.
-func sharedCores(s *scene) (found []suspicion) {
+// sharedCores finds exclusive CPUs whose sibling threads the pod does not have. That follows from the
+// assignment alone, so it needs no grace period and is published together with the assignment.
+func sharedCores(s *snapshot) (found []candidate) {
 	cores := map[int]kubelet.IDSet{}
 	for _, socket := range s.Node.Machine.Sockets {
 		for _, core := range socket.Cores {
@@ -18,68 +19,81 @@ func sharedCores(s *scene) (found []suspicion) {
 			}
 		}
 	}
-	for _, holder := range s.Node.Allocations.Pods {
-		for _, holding := range holder.Containers {
-			var foreign []int
-			for _, cpu := range holding.CPUs.UnsortedList() {
-				foreign = append(foreign, slices.DeleteFunc(cores[cpu].UnsortedList(), func(sibling int) bool { return s.owners[sibling] == holder.Pod })...)
+	for _, pod := range s.Node.Allocations.Pods {
+		for _, assignment := range pod.Containers {
+			if assignment.Init || assignment.Name == "" {
+				continue
 			}
-			if holding.Init || holding.Name == "" || len(foreign) == 0 {
+			var foreign []int
+			for _, cpu := range assignment.CPUs.UnsortedList() {
+				for _, sibling := range cores[cpu].UnsortedList() {
+					if s.owners[sibling] != pod.Pod {
+						foreign = append(foreign, sibling)
+					}
+				}
+			}
+			if len(foreign) == 0 {
 				continue
 			}
 			siblings := kubelet.NewIDSet(foreign...)
-			_, neighbors := s.othersAmong(siblings, holder.Pod)
-			found = append(found, suspicion{Finding: hurting(kubelet.Finding{
-				Severity: kubelet.SeverityNote, Pod: holder.Pod, Container: holding.Name,
-				Expected: "whole cores for " + cpuText(holding.CPUs), Seen: "sibling " + cpuText(siblings) + " in other hands",
-				Remedy: "Request whole cores, or set the CPU manager option full-pcpus-only.",
+			_, neighbors := s.ownedByOthers(siblings, pod.Pod)
+			found = append(found, candidate{Finding: withVictims(kubelet.Finding{
+				Severity: kubelet.SeverityNote, Pod: pod.Pod, Container: assignment.Name,
+				Expected: "whole cores for " + cpuText(assignment.CPUs),
+				Seen:     "sibling " + cpuText(siblings) + " not assigned to this pod",
+				Remedy:   "Request whole cores, or set the CPU manager option full-pcpus-only.",
 			}, neighbors)})
 		}
 	}
 	return found
 }
 
-func stranded(s *scene) (found []suspicion) {
-	for _, holder := range s.Node.Allocations.Pods {
-		pod := s.live[holder.Pod]
-		if pod == nil {
+// stranded finds the CPUs and devices that a pod keeps only for an init container that has exited.
+func stranded(s *snapshot) (found []candidate) {
+	for _, pod := range s.Node.Allocations.Pods {
+		spec := s.live[pod.Pod]
+		if spec == nil {
 			continue
 		}
 		var exited, accounted []kubelet.ContainerAssignment
-		for _, holding := range holder.Containers {
-			if holding.Init && slices.ContainsFunc(pod.Containers, func(c kubelet.Container) bool { return c.Name == holding.Name && c.Exited }) {
-				exited = append(exited, holding)
+		for _, assignment := range pod.Containers {
+			hasExited := func(c kubelet.Container) bool { return c.Name == assignment.Name && c.Exited }
+			if assignment.Init && slices.ContainsFunc(spec.Containers, hasExited) {
+				exited = append(exited, assignment)
 			} else {
-				accounted = append(accounted, holding)
+				accounted = append(accounted, assignment)
 			}
 		}
-		for _, holding := range exited {
-			if left := leftovers(holding, accounted); left != "" {
-				found = append(found, lasting(kubelet.Finding{
-					Severity: kubelet.SeverityNote, Pod: holder.Pod, Container: holding.Name,
+		for _, assignment := range exited {
+			if left := leftovers(assignment, accounted); left != "" {
+				found = append(found, withCause(kubelet.Finding{
+					Severity: kubelet.SeverityNote, Pod: pod.Pod, Container: assignment.Name,
 					Expected: "an exited init container holds nothing", Seen: left + " held until the pod ends",
-					Remedy: "Give the init container no more than the app containers request, or a fractional CPU request.",
+					Remedy: "Give the init container no more than the app containers request, " +
+						"or a fractional CPU request.",
 				}, left))
 			}
-			accounted = append(accounted, holding)
+			accounted = append(accounted, assignment)
 		}
 	}
 	return found
 }
 
-// leftovers lists the CPUs and devices that none of the others has.
-func leftovers(holding kubelet.ContainerAssignment, others []kubelet.ContainerAssignment) string {
+// leftovers describes the assignment's CPUs and devices that none of the other assignments has.
+func leftovers(assignment kubelet.ContainerAssignment, others []kubelet.ContainerAssignment) string {
 	var parts []string
-	cpus := holding.CPUs
+	cpus := assignment.CPUs
 	for _, other := range others {
 		cpus = cpus.Difference(other.CPUs)
 	}
 	if !cpus.IsEmpty() {
 		parts = append(parts, cpuText(cpus))
 	}
-	for _, resource := range slices.Sorted(maps.Keys(holding.Devices)) {
-		ids := slices.DeleteFunc(slices.Clone(holding.Devices[resource]), func(id string) bool {
-			return slices.ContainsFunc(others, func(other kubelet.ContainerAssignment) bool { return slices.Contains(other.Devices[resource], id) })
+	for _, resource := range slices.Sorted(maps.Keys(assignment.Devices)) {
+		ids := slices.DeleteFunc(slices.Clone(assignment.Devices[resource]), func(id string) bool {
+			return slices.ContainsFunc(others, func(other kubelet.ContainerAssignment) bool {
+				return slices.Contains(other.Devices[resource], id)
+			})
 		})
 		if len(ids) > 0 {
 			count := resource.Quantity(int64(len(ids)))

@@ -11,15 +11,16 @@ import (
 // maxHurts bounds the pods that a finding names.
 const maxHurts = 5
 
-// scene is an Input, joined so that each check is a simple loop.
-type scene struct {
+// snapshot is an Input with the indexes that let each check be a simple loop.
+type snapshot struct {
 	Input
+	// live has the pods that have not ended.
 	live    map[kubelet.PodRef]*kubelet.Pod
 	running []container
-	// owners has the holder of each of the exclusive CPUs.
+	// owners has the pod to which each exclusive CPU is assigned.
 	owners    map[int]kubelet.PodRef
 	exclusive kubelet.IDSet
-	// since has the findings of the last reading, by key.
+	// since has the start of each finding that is already confirmed, by the finding's key.
 	since map[string]time.Time
 }
 
@@ -27,52 +28,63 @@ type scene struct {
 type container struct {
 	kubelet.Container
 	pod           *kubelet.Pod
-	holding       kubelet.ContainerAssignment
+	assignment    kubelet.ContainerAssignment
 	podAssignment kubelet.PodAssignment
 	// cgroup has empty sets if it was not found.
 	cgroup kubelet.ContainerCgroup
 }
 
-func (c container) pinned() bool { return !c.holding.CPUs.IsEmpty() || len(c.holding.Memory) > 0 }
+func (c container) pinned() bool { return isPinned(c.assignment) }
 
 func (c container) finding(severity kubelet.Severity) kubelet.Finding {
 	return kubelet.Finding{Severity: severity, Pod: c.pod.Ref, Container: c.Name}
 }
 
-func newScene(in Input, findings []kubelet.Finding) *scene {
-	s := &scene{Input: in, live: map[kubelet.PodRef]*kubelet.Pod{}, owners: map[int]kubelet.PodRef{}, since: map[string]time.Time{}}
+func newSnapshot(in Input, findings []kubelet.Finding) *snapshot {
+	s := &snapshot{
+		Input:  in,
+		live:   map[kubelet.PodRef]*kubelet.Pod{},
+		owners: map[int]kubelet.PodRef{},
+		since:  map[string]time.Time{},
+	}
 	for _, finding := range findings {
 		s.since[finding.Key()] = finding.Since
 	}
-	holdings := map[kubelet.PodRef][]kubelet.ContainerAssignment{}
-	for _, holder := range in.Node.Allocations.Pods {
-		holdings[holder.Pod] = holder.Containers
-		for _, cpu := range holder.CPUs().UnsortedList() {
-			s.owners[cpu] = holder.Pod
+	assignments := map[kubelet.PodRef][]kubelet.ContainerAssignment{}
+	for _, pod := range in.Node.Allocations.Pods {
+		assignments[pod.Pod] = pod.Containers
+		for _, cpu := range pod.CPUs().UnsortedList() {
+			s.owners[cpu] = pod.Pod
 		}
 	}
 	s.exclusive = kubelet.NewIDSet(slices.Collect(maps.Keys(s.owners))...)
 	for i := range in.Pods {
 		if pod := &in.Pods[i]; !pod.Ended() {
 			s.live[pod.Ref] = pod
-			s.addRunning(pod, holdings[pod.Ref])
+			s.addRunning(pod, assignments[pod.Ref])
 		}
 	}
 	return s
 }
 
-func (s *scene) addRunning(pod *kubelet.Pod, holdings []kubelet.ContainerAssignment) {
-	for _, status := range slices.Concat(pod.Containers, pod.Ephemeral) {
+func (s *snapshot) addRunning(pod *kubelet.Pod, assignments []kubelet.ContainerAssignment) {
+	podAssignment := kubelet.PodAssignment{Pod: pod.Ref, Containers: assignments}
+	budget := podAssignment.Budget()
+	for i, status := range slices.Concat(pod.Containers, pod.Ephemeral) {
 		if !status.Running || status.ID == "" {
 			continue
 		}
-		c := container{Container: status, pod: pod, podAssignment: kubelet.PodAssignment{Pod: pod.Ref, Containers: holdings}}
-		if i := slices.IndexFunc(holdings, func(h kubelet.ContainerAssignment) bool { return h.Name == status.Name }); i >= 0 {
-			c.holding = holdings[i]
+		c := container{Container: status, pod: pod, podAssignment: podAssignment}
+		for _, assignment := range assignments {
+			if assignment.Name == status.Name {
+				c.assignment = assignment
+				break
+			}
 		}
-		// The containers of a pod with a budget have their memory in the pod's.
-		if budget := c.podAssignment.Budget(); len(budget.Memory) > 0 && slices.ContainsFunc(pod.Containers, func(spec kubelet.Container) bool { return spec.Name == status.Name }) {
-			c.holding.Memory = budget.Memory
+		// The Allocations have a pod's memory budget once, and not each container's part of it.
+		isEphemeral := i >= len(pod.Containers)
+		if len(budget.Memory) > 0 && !isEphemeral {
+			c.assignment.Memory = budget.Memory
 		}
 		if s.Cgroups != nil {
 			c.cgroup = s.Cgroups.Pods[pod.KubeletUID].Containers[status.ID]
@@ -81,54 +93,69 @@ func (s *scene) addRunning(pod *kubelet.Pod, holdings []kubelet.ContainerAssignm
 	}
 }
 
-// othersAmong returns those of the CPUs that other pods hold, and these pods in order.
-func (s *scene) othersAmong(cpus kubelet.IDSet, self kubelet.PodRef) (kubelet.IDSet, []kubelet.PodRef) {
+// ownedByOthers returns those of the CPUs that are assigned to other pods, and those pods in order.
+func (s *snapshot) ownedByOthers(cpus kubelet.IDSet, self kubelet.PodRef) (kubelet.IDSet, []kubelet.PodRef) {
 	var hit []int
 	var pods []kubelet.PodRef
 	for _, cpu := range cpus.UnsortedList() {
 		owner, held := s.owners[cpu]
-		// A holder that the ledger knows by name alone may be this very pod.
-		if held && owner != self && (owner.UID != kubelet.UnknownUID || owner.PodName != self.PodName) {
-			hit, pods = append(hit, cpu), append(pods, owner)
+		// An owner that the ledger knows by name alone may be this very pod.
+		mayBeSelf := owner == self || owner.UID == kubelet.UnknownUID && owner.PodName == self.PodName
+		if held && !mayBeSelf {
+			hit = append(hit, cpu)
+			pods = append(pods, owner)
 		}
 	}
 	slices.SortFunc(pods, kubelet.ComparePodRefs)
 	return kubelet.NewIDSet(hit...), slices.Compact(pods)
 }
 
-// unverified returns the findings of a kind that can't be checked now, while their pods live.
-func (s *scene) unverified(kind kubelet.FindingKind, findings []kubelet.Finding) []kubelet.Finding {
-	return slices.DeleteFunc(slices.Clone(findings), func(finding kubelet.Finding) bool {
-		if finding.Kind != kind {
-			return true
+// stillRelevant returns the earlier findings of a kind that cannot be checked now, without those whose
+// pods have gone.
+func (s *snapshot) stillRelevant(kind kubelet.FindingKind, findings []kubelet.Finding) (kept []kubelet.Finding) {
+	for _, finding := range findings {
+		aboutNode := finding.Pod == kubelet.PodRef{}
+		if finding.Kind == kind && (aboutNode || s.mayExist(finding.Pod)) {
+			kept = append(kept, finding)
 		}
-		holds := slices.ContainsFunc(s.Node.Allocations.Pods, func(h kubelet.PodAssignment) bool { return h.Pod == finding.Pod })
-		gone := s.live[finding.Pod] == nil && !holds && (len(s.Pods) > 0 || !s.anyPinned())
-		return finding.Pod != kubelet.PodRef{} && gone
+	}
+	return kept
+}
+
+func (s *snapshot) mayExist(ref kubelet.PodRef) bool {
+	hasAssignments := slices.ContainsFunc(s.Node.Allocations.Pods, func(pod kubelet.PodAssignment) bool {
+		return pod.Pod == ref
+	})
+	// If something is pinned and yet there are no pods, the pod watch has not answered.
+	podsUnknown := len(s.Pods) == 0 && s.anyPinned()
+	return s.live[ref] != nil || hasAssignments || podsUnknown
+}
+
+func (s *snapshot) anyPinned() bool {
+	return slices.ContainsFunc(s.Node.Allocations.Pods, func(pod kubelet.PodAssignment) bool {
+		return slices.ContainsFunc(pod.Containers, isPinned)
 	})
 }
 
-func (s *scene) anyPinned() bool {
-	return !s.exclusive.IsEmpty() || slices.ContainsFunc(s.Node.Allocations.Pods, func(holder kubelet.PodAssignment) bool {
-		return slices.ContainsFunc(holder.Containers, func(h kubelet.ContainerAssignment) bool { return len(h.Memory) > 0 })
-	})
+func isPinned(assignment kubelet.ContainerAssignment) bool {
+	return !assignment.CPUs.IsEmpty() || len(assignment.Memory) > 0
 }
 
-// pinnedButUnseen reports whether pinned containers run, and none has a cpuset that we can read.
-func (s *scene) pinnedButUnseen() bool {
+// pinnedCgroupsMissing reports whether pinned containers run, and none of them has a readable cpuset.
+func (s *snapshot) pinnedCgroupsMissing() bool {
 	return slices.ContainsFunc(s.running, container.pinned) &&
 		!slices.ContainsFunc(s.running, func(c container) bool { return c.pinned() && !c.cgroup.CPUs.IsEmpty() })
 }
 
 // severityOf is a warning only where the policy has promised alignment.
-func (s *scene) severityOf(alignment kubelet.Alignment) kubelet.Severity {
+func (s *snapshot) severityOf(alignment kubelet.Alignment) kubelet.Severity {
 	if s.Node.Config.PromisesAlignment(alignment) {
 		return kubelet.SeverityWarning
 	}
 	return kubelet.SeverityNote
 }
 
-func hurting(finding kubelet.Finding, pods []kubelet.PodRef) kubelet.Finding {
+func withVictims(finding kubelet.Finding, pods []kubelet.PodRef) kubelet.Finding {
 	for _, pod := range pods[:min(len(pods), maxHurts)] {
 		finding.Hurts = append(finding.Hurts, pod.PodName)
 	}

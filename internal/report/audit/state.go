@@ -11,18 +11,20 @@ import (
 type State struct {
 	Findings  []kubelet.Finding `json:"findings,omitempty"`
 	Condition kubelet.Condition `json:"condition,omitzero"`
-	// Waiting has what was seen but has not lasted yet, by finding and cause.
+	// Waiting has the grace periods that are running, by finding and cause.
 	Waiting map[string]Wait `json:"waiting,omitempty"`
 	// Exclusive is every exclusive CPU, and Reassigned is when that set last changed.
 	Exclusive  kubelet.IDSet `json:"exclusive,omitzero"`
 	Reassigned time.Time     `json:"reassigned,omitzero"`
-	// Shared has the CPUs of each container without exclusive ones. Moved is when one was
-	// last seen to change, which shows a pass of the kubelet's reconcile loop.
+	// Shared has the CPUs of each container without exclusive ones. Moved is when one of these
+	// sets last changed, which shows a pass of the kubelet's reconcile loop.
 	Shared map[string]kubelet.IDSet `json:"shared,omitempty"`
 	Moved  time.Time                `json:"moved,omitzero"`
-	// Paused is since when the books have been in doubt.
+	// Paused is the time of the first of the incomplete readings since the last complete one.
 	Paused time.Time `json:"paused,omitzero"`
-	// Unseen is since when no pinned container's cgroup has been found.
+	// KubeletAway is set if the kubelet listed no pods in one of those readings.
+	KubeletAway bool `json:"kubeletAway,omitempty"`
+	// Unseen is the time since which no pinned container's cgroup has been found.
 	Unseen time.Time `json:"unseen,omitzero"`
 }
 
@@ -32,12 +34,12 @@ type Wait struct {
 	Due   time.Time `json:"due"`
 	// Victim is set while the kubelet is expected to move a shared container off that pod's CPUs.
 	Victim string `json:"victim,omitempty"`
-	// MidPass is set if the victim came during a pass, which may have been past the container.
+	// MidPass is set if the victim was admitted during a pass, which may already have visited the container.
 	MidPass bool `json:"midPass,omitempty"`
 }
 
-// Resume returns the State of an agent that starts where findings are already published. Those
-// that still hold keep their time and need no grace.
+// Resume returns the State of an agent that starts on a node with published findings. The findings
+// that are still true keep their time and need no new grace period.
 func Resume(published []kubelet.Finding) State {
 	return State{Findings: slices.SortedFunc(slices.Values(published), compareFindings)}
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/numascout/numascout/kubelet"
 )
 
-// claims is the CPUs and devices that have a holder.
+// claims is the CPUs and devices that are already charged to a pod.
 type claims struct {
 	cpus    sets.Set[int]
 	devices sets.Set[kubelet.DeviceKey]
@@ -44,7 +44,7 @@ func (c claims) overlap(assignments []kubelet.ContainerAssignment) bool {
 	return false
 }
 
-// unclaimed returns the holding without the CPUs and devices that have a holder already.
+// unclaimed returns the assignment without the CPUs and devices that are already charged.
 func (c claims) unclaimed(assignment kubelet.ContainerAssignment) kubelet.ContainerAssignment {
 	if !c.overlap([]kubelet.ContainerAssignment{assignment}) {
 		return assignment
@@ -62,13 +62,13 @@ func (c claims) unclaimed(assignment kubelet.ContainerAssignment) kubelet.Contai
 	return assignment
 }
 
-// allocations draws up the accounts. Where two tenants claim one id, the earlier has it.
+// allocations builds the result. Where two pods claim one CPU or device, the first is charged for it.
 func (r *update) allocations() *kubelet.Allocations {
 	allocations := &kubelet.Allocations{CPUs: r.next.Allocatable.CPUs}
 	claimed := newClaims()
 	index := make(map[kubelet.PodRef]int, len(r.next.Pods))
 	for _, tracked := range r.next.Pods {
-		assignments := r.countable(tracked, claimed)
+		assignments := r.chargeable(tracked, claimed)
 		if len(assignments) == 0 {
 			continue
 		}
@@ -81,36 +81,40 @@ func (r *update) allocations() *kubelet.Allocations {
 		index[tracked.Pod] = len(allocations.Pods)
 		allocations.Pods = append(allocations.Pods, kubelet.PodAssignment{Pod: tracked.Pod, Containers: assignments})
 	}
-	slices.SortFunc(allocations.Pods, func(a, b kubelet.PodAssignment) int { return kubelet.ComparePodRefs(a.Pod, b.Pod) })
+	slices.SortFunc(allocations.Pods, func(a, b kubelet.PodAssignment) int {
+		return kubelet.ComparePodRefs(a.Pod, b.Pod)
+	})
 	allocations.HeldButFreeCPUs = r.heldButFreeCPUs()
 	allocations.Devices = r.devices(claimed.devices)
 	if r.next.Managers.Memory == kubelet.ManagerOn {
-		r.enterMemory(allocations)
+		r.setMemory(allocations)
 	}
 	return allocations
 }
 
-func (r *update) countable(tracked TrackedPod, claimed claims) (assignments []kubelet.ContainerAssignment) {
+// chargeable returns those of the pod's assignments that count as allocated.
+func (r *update) chargeable(tracked TrackedPod, claimed claims) (assignments []kubelet.ContainerAssignment) {
 	if tracked.AdmissionPending {
 		return nil
 	}
 	for _, assignment := range tracked.Assignments {
-		// A tenant from before a restart can hold what a manager that is now off gave it.
+		// A pod from before a kubelet restart can have an assignment from a manager that is now off.
 		if r.next.Managers.CPU != kubelet.ManagerOn {
 			assignment.CPUs = kubelet.IDSet{}
 		}
 		if r.next.Managers.Memory != kubelet.ManagerOn {
 			assignment.Memory = nil
 		}
-		if assignment = claimed.unclaimed(assignment); !assignment.IsEmpty() {
+		assignment = claimed.unclaimed(assignment)
+		if !assignment.IsEmpty() {
 			assignments = append(assignments, assignment)
 		}
 	}
 	return assignments
 }
 
-// devices returns the healthy devices and the held ones. A held device that turns unhealthy, or
-// whose plugin has not registered again, leaves the kubelet's offer.
+// devices returns the healthy devices and the assigned ones. GetAllocatableResources leaves out an
+// assigned device that has turned unhealthy, or whose plugin has not registered again.
 func (r *update) devices(held sets.Set[kubelet.DeviceKey]) []kubelet.Device {
 	known := make(map[kubelet.DeviceKey]kubelet.Device, len(r.next.Allocatable.Devices))
 	for _, device := range r.next.Allocatable.Devices {
@@ -138,8 +142,9 @@ func (r *update) devices(held sets.Set[kubelet.DeviceKey]) []kubelet.Device {
 	return devices
 }
 
-// heldButFreeCPUs finds the CPUs of live pods that are in the checkpoint's shared pool, or will be once
-// the ended pods are released. It reads that one file alone, so that a late copy cannot mislead it.
+// heldButFreeCPUs finds the CPUs of live pods that are also in the shared pool, or will be once the ended
+// pods are released. It takes every CPU set from the checkpoint and none from List, so that a checkpoint
+// that lags behind List cannot produce a false result.
 func (r *update) heldButFreeCPUs() kubelet.IDSet {
 	file := r.cpuCheckpoint()
 	if file == nil {
@@ -151,11 +156,8 @@ func (r *update) heldButFreeCPUs() kubelet.IDSet {
 	}
 	released := sets.New[int]()
 	for uid := range r.next.Departed {
-		for container, cpus := range file.Entries[uid] {
-			_, hasBudget := file.Entries[uid][""]
-			if !live.Has(uid) && (!hasBudget || container == "") {
-				released.Insert(cpus.UnsortedList()...)
-			}
+		if !live.Has(uid) {
+			released.Insert(file.ReleasedWith(uid).UnsortedList()...)
 		}
 	}
 	var both []int

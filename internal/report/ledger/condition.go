@@ -9,8 +9,8 @@ import (
 	"github.com/numascout/numascout/kubelet"
 )
 
-// evidenceTime is how long a holder may await evidence before the condition says so. Every pod
-// that ends leaves List a moment before the API server hears of it.
+// evidenceTime is how long a pod may be missing from List before the condition says so. Every pod
+// that ends leaves List a moment before the API server hears that it has ended.
 const evidenceTime = 3 * time.Second
 
 // The reasons of the condition AllocationsCurrent.
@@ -25,51 +25,81 @@ const (
 
 const (
 	upperBound = "so the free amounts are an upper bound"
-	namedPods  = 3
+	// namedPods is the most pods that a message names.
+	namedPods = 3
 )
 
-// condition returns AllocationsCurrent. A lapse of a moment does not turn it False: that would
+func allocationsCurrent(status kubelet.Status, reason, message string) kubelet.Condition {
+	return kubelet.Condition{Type: kubelet.AllocationsCurrent, Status: status, Reason: reason, Message: message}
+}
+
+// condition returns AllocationsCurrent. A brief lapse does not turn it False, because that would
 // cost two writes and two Events for every pod that ends.
 func (r *update) condition() kubelet.Condition {
-	condition := func(status kubelet.Status, reason, message string) kubelet.Condition {
-		return kubelet.Condition{Type: kubelet.AllocationsCurrent, Status: status, Reason: reason, Message: message}
-	}
-	trusted := r.previous.Initialized && r.previous.Condition.Status != kubelet.False
-	var awaiting, unrecorded []string
-	for _, tracked := range r.next.Pods {
-		if since := tracked.MissingSince; !since.IsZero() {
-			if !trusted || !r.within(since, evidenceTime) {
-				awaiting = append(awaiting, tracked.Pod.String())
-			}
-		} else if since := tracked.UnrecordedSince; !since.IsZero() && (!r.previous.Initialized || r.previous.Condition.Reason == ReasonStaleCheckpoint || !r.within(since, settleTime)) {
-			unrecorded = append(unrecorded, tracked.Pod.PodName.String())
-		}
-	}
-	slices.Sort(awaiting)
-	slices.Sort(unrecorded)
+	toleratesLapse := r.previous.Initialized && r.previous.Condition.Status != kubelet.False
+	awaiting := r.podsAwaitingEvidence(toleratesLapse)
+	unrecorded := r.podsMissingFromCheckpoints()
 	switch {
-	case r.kubeletUnavailable && trusted && r.within(r.next.UnavailableSince, settleTime):
+	case r.kubeletUnavailable && toleratesLapse && r.within(r.next.UnavailableSince, settleTime):
 		return r.previous.Condition
 	case r.PodResources == nil:
-		return condition(kubelet.False, ReasonUnreachable, r.Problem)
+		return allocationsCurrent(kubelet.False, ReasonUnreachable, r.Problem)
 	case r.kubeletUnavailable:
-		return condition(kubelet.False, ReasonStarting, "the kubelet answers but has not loaded its state; if this lasts, read its log")
+		return allocationsCurrent(kubelet.False, ReasonStarting,
+			"the kubelet answers but has not loaded its state; if this lasts, read its log")
 	case len(awaiting) > 0:
-		return condition(kubelet.False, ReasonAwaitingEvidence, fmt.Sprintf(
-			"the kubelet does not list %s, and nothing shows an end, so what was held stays charged; check that the kubelet and numascout can reach the API server", kubelet.FirstFew(awaiting, namedPods)))
+		message := fmt.Sprintf("the kubelet does not list %s, and nothing shows that they have ended, so their "+
+			"resources still count as allocated; check that the kubelet and numascout can reach the API server",
+			kubelet.FirstFew(awaiting, namedPods))
+		return allocationsCurrent(kubelet.False, ReasonAwaitingEvidence, message)
 	case !r.hasCheckpoints() || r.lostCheckpoint():
-		return condition(kubelet.Unknown, ReasonNoCheckpoint, fmt.Sprintf("init containers' holdings are not visible, %s: %s",
-			upperBound, cmp.Or(r.Checkpoints.Problem, "a checkpoint is of another policy than the kubelet's; check --kubelet-root")))
+		problem := cmp.Or(r.Checkpoints.Problem,
+			"a checkpoint is of another policy than the kubelet's; check --kubelet-root")
+		message := fmt.Sprintf("init containers' assignments are not visible, %s: %s", upperBound, problem)
+		return allocationsCurrent(kubelet.Unknown, ReasonNoCheckpoint, message)
 	case len(unrecorded) > 0:
-		return condition(kubelet.Unknown, ReasonStaleCheckpoint, fmt.Sprintf("the kubelet's checkpoints lack %s, %s: %s",
-			kubelet.FirstFew(unrecorded, namedPods), upperBound, cmp.Or(r.Checkpoints.Problem, "check --kubelet-root, and the log of the mirror container")))
+		problem := cmp.Or(r.Checkpoints.Problem, "check --kubelet-root, and the log of the mirror container")
+		message := fmt.Sprintf("the kubelet's checkpoints lack %s, %s: %s",
+			kubelet.FirstFew(unrecorded, namedPods), upperBound, problem)
+		return allocationsCurrent(kubelet.Unknown, ReasonStaleCheckpoint, message)
 	default:
-		return condition(kubelet.True, ReasonCurrent, "")
+		return allocationsCurrent(kubelet.True, ReasonCurrent, "")
 	}
 }
 
-// lostCheckpoint reports whether a file that matters has gone, or has never been understood.
+// podsAwaitingEvidence names the pods that left List and are not known to have ended.
+func (r *update) podsAwaitingEvidence(toleratesLapse bool) (names []string) {
+	for _, tracked := range r.next.Pods {
+		if tracked.MissingSince.IsZero() {
+			continue
+		}
+		if !toleratesLapse || !r.within(tracked.MissingSince, evidenceTime) {
+			names = append(names, tracked.Pod.String())
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// podsMissingFromCheckpoints names the listed pods whose assignments the checkpoints should have by now.
+func (r *update) podsMissingFromCheckpoints() (names []string) {
+	toleratesLag := r.previous.Initialized && r.previous.Condition.Reason != ReasonStaleCheckpoint
+	for _, tracked := range r.next.Pods {
+		if !tracked.MissingSince.IsZero() || tracked.UnrecordedSince.IsZero() {
+			continue
+		}
+		if !toleratesLag || !r.within(tracked.UnrecordedSince, settleTime) {
+			names = append(names, tracked.Pod.PodName.String())
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// lostCheckpoint reports whether a checkpoint that is needed has gone, or has never been parsed.
 func (r *update) lostCheckpoint() bool {
-	managed := r.next.Managers.CPU == kubelet.ManagerOn || r.next.Managers.Memory == kubelet.ManagerOn
-	return managed && r.Checkpoints.Absent || r.next.Checkpoints.Devices == nil && len(r.next.Allocatable.Devices) > 0
+	anyManagerOn := r.next.Managers.CPU == kubelet.ManagerOn || r.next.Managers.Memory == kubelet.ManagerOn
+	lostManagerFile := anyManagerOn && r.Checkpoints.Absent
+	lacksDeviceFile := r.next.Checkpoints.Devices == nil && len(r.next.Allocatable.Devices) > 0
+	return lostManagerFile || lacksDeviceFile
 }

@@ -12,23 +12,29 @@ import (
 type match struct {
 	kubelet.ListedPod
 	uid string
-	// lookalike is set when uid is merely that of a checkpoint entry with equal memory. That
-	// keeps the memory from being counted twice, but identifies nobody.
-	lookalike bool
+	// byMemoryOnly is set when uid is merely that of a checkpoint entry with equal memory. Such a match
+	// keeps the memory from being counted twice, but does not identify the pod.
+	byMemoryOnly bool
 }
 
+// joiner has the indexes for one join. All its UIDs are the kubelet's.
 type joiner struct {
 	*update
-	taken    sets.Set[string]
-	nameOf   map[string]kubelet.PodName
-	earlier  map[kubelet.PodName][]TrackedPod
+	// taken has the UIDs that are already matched.
+	taken sets.Set[string]
+	// nameOf has the name of each UID that the watch or an earlier reading has named.
+	nameOf map[string]kubelet.PodName
+	// earlier has the identified pods of the previous reading, by name.
+	earlier map[kubelet.PodName][]TrackedPod
+	// listings counts the pods in List that have each name.
 	listings map[kubelet.PodName]int
+	// byCPU and byDevice have the UIDs to which the checkpoints assign each id.
 	byCPU    map[int][]string
 	byDevice map[kubelet.DeviceKey][]string
 }
 
-// join finds each listed pod's UID: by the ids it holds, else by its name. Pods joined by ids
-// come first, so that they win an id that List shows twice.
+// join finds each listed pod's UID: by its CPU and device ids, else by its name, else by its memory.
+// Pods that are matched by ids come first in the result, so that they keep an id that List shows twice.
 func (r *update) join() []match {
 	j := r.newJoiner()
 	matches := make([]match, 0, len(r.listed))
@@ -49,7 +55,7 @@ func (r *update) join() []match {
 	for i := range matches {
 		if m := &matches[i]; m.uid == "" {
 			m.uid = j.byMemory(m.ListedPod)
-			m.lookalike = m.uid != ""
+			m.byMemoryOnly = m.uid != ""
 			j.taken.Insert(m.uid)
 		}
 	}
@@ -58,15 +64,19 @@ func (r *update) join() []match {
 
 func (r *update) newJoiner() joiner {
 	j := joiner{
-		update: r, taken: sets.New(""), nameOf: make(map[string]kubelet.PodName, len(r.Pods)),
-		earlier: make(map[kubelet.PodName][]TrackedPod, len(r.listed)), listings: make(map[kubelet.PodName]int, len(r.listed)),
-		byCPU: map[int][]string{}, byDevice: map[kubelet.DeviceKey][]string{},
+		update:   r,
+		taken:    sets.New(""),
+		nameOf:   make(map[string]kubelet.PodName, len(r.Pods)),
+		earlier:  make(map[kubelet.PodName][]TrackedPod, len(r.listed)),
+		listings: make(map[kubelet.PodName]int, len(r.listed)),
+		byCPU:    map[int][]string{},
+		byDevice: map[kubelet.DeviceKey][]string{},
 	}
 	for uid, departure := range r.previous.Departed {
 		j.nameOf[uid] = departure.Name
 	}
 	for _, tracked := range r.previous.Pods {
-		if tracked.Pod.UID != kubelet.UnknownUID || isStaticUID(tracked.KubeletUID) {
+		if tracked.Pod.UID != kubelet.UnknownUID || kubelet.IsStaticPodUID(tracked.KubeletUID) {
 			j.nameOf[tracked.KubeletUID] = tracked.Pod.PodName
 			j.earlier[tracked.Pod.PodName] = append(j.earlier[tracked.Pod.PodName], tracked)
 		}
@@ -98,26 +108,38 @@ func (r *update) newJoiner() joiner {
 	return j
 }
 
-// mayBe rules out a UID that is spoken for, known under another name, or that of an earlier pod
-// of this name. A checkpoint can still give an ended pod the very ids that a new pod now holds.
+// mayBe reports whether the listed pod of that name could have the UID. The check is needed because a
+// checkpoint can still assign to an ended pod the very ids that a new pod now has.
 func (j joiner) mayBe(uid string, name kubelet.PodName) bool {
-	known, isKnown := j.nameOf[uid]
-	if j.taken.Has(uid) || isKnown && known != name && known != unknownName() {
-		return false
-	}
-	namesake := j.podByName[name]
-	if namesake == nil || namesake.KubeletUID == uid || namesake.Ended() || j.listings[name] > 1 {
-		return true
-	}
-	// A running pod is in List, so it is the one listed pod of its name, unless the kubelet is ahead
-	// of the watch. It is far ahead of a static pod's mirror.
-	departure, departed := j.previous.Departed[uid]
-	earlier := !j.previous.Initialized || departed ||
-		slices.ContainsFunc(j.earlier[name], func(t TrackedPod) bool { return t.KubeletUID == uid && t.Watched })
-	superseded := departure.Terminal || earlier && namesake.Phase == kubelet.PodRunning && j.PodsSynced
-	return !superseded || isStaticUID(uid)
+	knownName, isNamed := j.nameOf[uid]
+	hasOtherName := isNamed && knownName != name && knownName != unknownName()
+	return !j.taken.Has(uid) && !hasOtherName && !j.isPredecessor(uid, name)
 }
 
+// isPredecessor reports whether the UID belongs to an earlier pod of this name, which the API server's
+// current pod has replaced.
+func (j joiner) isPredecessor(uid string, name kubelet.PodName) bool {
+	current := j.podByName[name]
+	hasLiveSuccessor := current != nil && current.KubeletUID != uid && !current.Ended()
+	// List may show the old and the new pod together. And a static pod's mirror pod can lag far behind
+	// the kubelet, so the mirror pod may be the older of the two.
+	if !hasLiveSuccessor || j.listings[name] > 1 || kubelet.IsStaticPodUID(uid) {
+		return false
+	}
+	departure, departed := j.previous.Departed[uid]
+	if departure.Terminal {
+		return true
+	}
+	// A running pod is in List, so the current pod is the one listed pod of this name. That fails only if
+	// the kubelet is ahead of the watch, and the UID is then one that the watch has never shown.
+	watchedBefore := slices.ContainsFunc(j.earlier[name], func(tracked TrackedPod) bool {
+		return tracked.KubeletUID == uid && tracked.Watched
+	})
+	isOld := !j.previous.Initialized || departed || watchedBefore
+	return isOld && j.PodsSynced && current.Phase == kubelet.PodRunning
+}
+
+// byIDs returns the UID to which the checkpoints assign the listed pod's CPUs or devices, or "".
 func (j joiner) byIDs(listed kubelet.ListedPod) string {
 	var candidates []string
 	for _, assignment := range listed.Containers {
@@ -129,7 +151,8 @@ func (j joiner) byIDs(listed kubelet.ListedPod) string {
 			}
 		}
 		for resource, ids := range assignment.Devices {
-			candidates = append(candidates, j.byDevice[kubelet.DeviceKey{Resource: resource, ID: ids[0]}]...)
+			first := kubelet.DeviceKey{Resource: resource, ID: ids[0]}
+			candidates = append(candidates, j.byDevice[first]...)
 		}
 	}
 	candidates = slices.DeleteFunc(candidates, func(uid string) bool { return !j.mayBe(uid, listed.Name) })
@@ -137,13 +160,14 @@ func (j joiner) byIDs(listed kubelet.ListedPod) string {
 	if pod := j.podByName[listed.Name]; pod != nil && slices.Contains(candidates, pod.KubeletUID) {
 		return pod.KubeletUID
 	}
-	if candidates = slices.Compact(candidates); len(candidates) == 1 {
+	candidates = slices.Compact(candidates)
+	if len(candidates) == 1 {
 		return candidates[0]
 	}
 	return ""
 }
 
-// byName chooses between the API server's pod of that name and those that had the name before.
+// byName chooses between the API server's pod of that name and the pods that had the name before.
 func (j joiner) byName(listed kubelet.ListedPod) string {
 	var candidates []string
 	if pod := j.podByName[listed.Name]; pod != nil {
@@ -166,18 +190,21 @@ func (j joiner) byName(listed kubelet.ListedPod) string {
 	return ""
 }
 
-// isReplaced reports whether the memory checkpoint shows a successor, of which the watch has not yet
-// heard, to a pod that has ended or is static.
+// isReplaced reports whether the memory checkpoint shows that the pod has a successor which the watch
+// has not delivered yet. Only a pod that has ended, or a static pod, can have one.
 func (j joiner) isReplaced(uid string, listed kubelet.ListedPod) bool {
-	if pod := j.podByUID[uid]; pod == nil || !pod.Ended() && !isStaticUID(uid) || j.hasMemoryOf(uid, listed) {
-		return false
-	}
-	return j.byMemory(listed) != ""
+	pod := j.podByUID[uid]
+	replaceable := pod != nil && (pod.Ended() || kubelet.IsStaticPodUID(uid))
+	return replaceable && !j.hasMemoryOf(uid, listed) && j.byMemory(listed) != ""
 }
 
+// byMemory returns the lowest UID whose checkpoint entry has the listed pod's memory blocks, or "".
 func (j joiner) byMemory(listed kubelet.ListedPod) string {
 	file := j.memoryCheckpoint()
-	if file == nil || !slices.ContainsFunc(listed.Containers, func(h kubelet.ContainerAssignment) bool { return len(h.Memory) > 0 }) {
+	hasMemory := slices.ContainsFunc(listed.Containers, func(c kubelet.ContainerAssignment) bool {
+		return len(c.Memory) > 0
+	})
+	if file == nil || !hasMemory {
 		return ""
 	}
 	lowest := ""
@@ -189,11 +216,18 @@ func (j joiner) byMemory(listed kubelet.ListedPod) string {
 	return lowest
 }
 
+// hasMemoryOf reports whether the checkpoint gives the UID the same blocks that List gives the pod.
 func (j joiner) hasMemoryOf(uid string, listed kubelet.ListedPod) bool {
 	file := j.memoryCheckpoint()
-	return file != nil && len(file.Entries[uid]) > 0 && !slices.ContainsFunc(listed.Containers, func(h kubelet.ContainerAssignment) bool {
-		_, hasBudget := file.Entries[uid][""]
-		inBudget := hasBudget && h.Name != ""
-		return !inBudget && !kubelet.EqualBlocks(h.Memory, file.Entries[uid][h.Name])
-	})
+	if file == nil || len(file.Entries[uid]) == 0 {
+		return false
+	}
+	_, hasBudget := file.Entries[uid][""]
+	for _, container := range listed.Containers {
+		partOfBudget := hasBudget && container.Name != ""
+		if !partOfBudget && !kubelet.EqualBlocks(container.Memory, file.Entries[uid][container.Name]) {
+			return false
+		}
+	}
+	return true
 }

@@ -4,40 +4,31 @@ import (
 	"cmp"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/numascout/numascout/kubelet"
 )
 
 // keepGoodCheckpoints falls back on the last good copy of a file that is torn or half written.
 func (r *update) keepGoodCheckpoints() {
 	last, fresh := r.previous.Checkpoints, r.Checkpoints
-	// The memory manager saves its totals and its blocks in two writes. Between them memory
-	// would look lost.
-	if fresh.Memory != nil && last.Memory != nil && fresh.Memory != last.Memory && !balanced(fresh.Memory) && balanced(last.Memory) {
-		if since := r.since(r.previous.UnbalancedSince); r.within(since, settleTime) {
-			r.next.UnbalancedSince, fresh.Memory = since, nil
+	// In a half-saved checkpoint, memory would look lost. One that stays so is taken as it is.
+	memoryChanged := fresh.Memory != nil && last.Memory != nil && fresh.Memory != last.Memory
+	if memoryChanged && fresh.Memory.IsHalfSaved() && !last.Memory.IsHalfSaved() {
+		since := r.since(r.previous.UnbalancedSince)
+		if r.within(since, settleTime) {
+			r.next.UnbalancedSince = since
+			fresh.Memory = nil
 		}
 	}
 	r.next.Checkpoints = kubelet.Checkpoints{
-		CPU: cmp.Or(fresh.CPU, last.CPU), Memory: cmp.Or(fresh.Memory, last.Memory), Devices: cmp.Or(fresh.Devices, last.Devices),
+		CPU:     cmp.Or(fresh.CPU, last.CPU),
+		Memory:  cmp.Or(fresh.Memory, last.Memory),
+		Devices: cmp.Or(fresh.Devices, last.Devices),
 	}
 }
 
-func balanced(checkpoint *kubelet.MemoryCheckpoint) bool {
-	unexplained := 0
-	for _, node := range checkpoint.Nodes {
-		unexplained += node.Blocks
-	}
-	for _, containers := range checkpoint.Entries {
-		for _, blocks := range containers {
-			for _, block := range blocks {
-				unexplained -= block.NUMA.Size()
-			}
-		}
-	}
-	return unexplained == 0
-}
-
-// assessKubelet decides which managers are on, and whether the kubelet's answers mean anything.
+// assessKubelet decides which managers are on, and whether the kubelet is up and has finished starting.
 func (r *update) assessKubelet() {
 	managers := r.declaredManagers()
 	r.kubeletUnavailable = r.PodResources == nil
@@ -46,26 +37,29 @@ func (r *update) assessKubelet() {
 		managers.CPU, cpuReady = observedManager(managers.CPU, !answers.CPUs.IsEmpty(), len(answers.Pods) > 0)
 		managers.Memory, memoryReady = observedManager(managers.Memory, len(answers.Memory) > 0, len(answers.Pods) > 0)
 		r.next.Managers = managers
-		r.kubeletUnavailable = !cpuReady || !memoryReady || r.listLacksUnseededPod()
+		r.kubeletUnavailable = !cpuReady || !memoryReady || r.listLooksPartial()
 	}
 	if !r.kubeletUnavailable {
-		offer := *r.PodResources
-		r.listed, offer.Pods = offer.Pods, nil
-		r.next.Allocatable = &offer
+		r.listed = r.PodResources.Pods
+		allocatable := *r.PodResources
+		allocatable.Pods = nil
+		r.next.Allocatable = &allocatable
 		return
 	}
 	r.next.UnavailableSince = r.since(r.previous.UnavailableSince)
-	r.next.Allocatable, r.next.Managers = r.previous.Allocatable, managers
+	r.next.Allocatable = r.previous.Allocatable
+	r.next.Managers = managers
 	if r.previous.Allocatable != nil {
 		r.next.Managers = r.previous.Managers
 	}
 }
 
+// declaredManagers goes by each checkpoint's policy name, or else by the kubelet's configuration.
 func (r *update) declaredManagers() Managers {
 	managers := Managers{r.Configured.CPUManager, r.Configured.MemoryManager}
 	files := r.next.Checkpoints
 	if r.Checkpoints.Absent {
-		// The files are deleted to change a policy, so an earlier copy says nothing of it.
+		// An operator deletes the files to change a policy, so an earlier copy may name the old policy.
 		files = r.Checkpoints
 	}
 	if files.CPU != nil {
@@ -77,11 +71,12 @@ func (r *update) declaredManagers() Managers {
 	return managers
 }
 
-// observedManager squares what is declared of a manager with what the kubelet offers. A starting
-// kubelet makes its offer before it lists any pod.
-func observedManager(declared kubelet.Manager, offers, listsPods bool) (manager kubelet.Manager, ready bool) {
+// observedManager corrects a manager's declared state by what GetAllocatableResources returns. A
+// starting kubelet reports allocatable resources before it lists any pod. So a manager that has
+// nothing allocatable while pods are listed is off, unless it was declared on.
+func observedManager(declared kubelet.Manager, hasAllocatable, listsPods bool) (manager kubelet.Manager, ready bool) {
 	switch {
-	case offers:
+	case hasAllocatable:
 		return kubelet.ManagerOn, true
 	case declared == kubelet.ManagerUnknown && listsPods:
 		return kubelet.ManagerOff, true
@@ -90,20 +85,28 @@ func observedManager(declared kubelet.Manager, offers, listsPods bool) (manager 
 	}
 }
 
-// listLacksUnseededPod catches a starting kubelet when there is no checkpoint to seed the holders.
-func (r *update) listLacksUnseededPod() bool {
+// listLooksPartial recognizes a starting kubelet when neither a checkpoint nor an earlier reading
+// says which pods have assignments.
+func (r *update) listLooksPartial() bool {
 	if r.previous.Initialized || r.hasCheckpoints() {
 		return false
 	}
-	return !r.PodsSynced && len(r.PodResources.Pods) == 0 || slices.ContainsFunc(r.Pods, func(pod kubelet.Pod) bool {
-		return pod.Guaranteed && pod.Phase == kubelet.PodRunning &&
-			!slices.ContainsFunc(r.PodResources.Pods, func(listed kubelet.ListedPod) bool { return listed.Name == pod.Ref.PodName })
+	if !r.PodsSynced && len(r.PodResources.Pods) == 0 {
+		return true
+	}
+	listed := sets.New[kubelet.PodName]()
+	for _, pod := range r.PodResources.Pods {
+		listed.Insert(pod.Name)
+	}
+	return slices.ContainsFunc(r.Pods, func(pod kubelet.Pod) bool {
+		return pod.Guaranteed && pod.Phase == kubelet.PodRunning && !listed.Has(pod.Ref.PodName)
 	})
 }
 
 // cpuCheckpoint returns the CPU checkpoint if the manager is on and the file is of that policy.
 func (r *update) cpuCheckpoint() *kubelet.CPUCheckpoint {
-	if file := r.next.Checkpoints.CPU; file != nil && file.Manager == kubelet.ManagerOn && r.next.Managers.CPU == kubelet.ManagerOn {
+	file := r.next.Checkpoints.CPU
+	if file != nil && file.Manager == kubelet.ManagerOn && r.next.Managers.CPU == kubelet.ManagerOn {
 		return file
 	}
 	return nil
@@ -111,7 +114,8 @@ func (r *update) cpuCheckpoint() *kubelet.CPUCheckpoint {
 
 // memoryCheckpoint is like cpuCheckpoint.
 func (r *update) memoryCheckpoint() *kubelet.MemoryCheckpoint {
-	if file := r.next.Checkpoints.Memory; file != nil && file.Manager == kubelet.ManagerOn && r.next.Managers.Memory == kubelet.ManagerOn {
+	file := r.next.Checkpoints.Memory
+	if file != nil && file.Manager == kubelet.ManagerOn && r.next.Managers.Memory == kubelet.ManagerOn {
 		return file
 	}
 	return nil

@@ -1,5 +1,6 @@
-// Package ledger works out who holds what from the kubelet's answers, its checkpoints, the pod
-// watch and the cgroups. It is pure. docs/ledger.md states its rules.
+// Package ledger works out which pod has which CPUs, memory and devices. It combines the kubelet's
+// PodResources API, the kubelet's checkpoints, the pod watch and the cgroups. It does no I/O and
+// reads no clock. docs/ledger.md states its rules.
 package ledger
 
 import (
@@ -30,22 +31,23 @@ type Input struct {
 
 // State is what one reading leaves for the next. The zero value is a fresh start.
 type State struct {
-	// Allocatable is the last answer of a kubelet that had started, without its pods.
+	// Allocatable is the last answer from a kubelet that had finished starting, without its pods.
 	Allocatable *kubelet.PodResources `json:"offer,omitempty"`
 	Managers    Managers              `json:"managers"`
 	// Checkpoints has the last good copy of each file.
-	Checkpoints     kubelet.Checkpoints `json:"checkpoints"`
-	UnbalancedSince time.Time           `json:"unbalancedSince,omitzero"`
-	Pods            []TrackedPod        `json:"tenants,omitempty"`
-	// Departed is the pods that a checkpoint still names but that hold nothing, by kubelet UID.
+	Checkpoints kubelet.Checkpoints `json:"checkpoints"`
+	// UnbalancedSince is when the memory checkpoint was first found half saved.
+	UnbalancedSince time.Time    `json:"unbalancedSince,omitzero"`
+	Pods            []TrackedPod `json:"tenants,omitempty"`
+	// Departed is the pods that a checkpoint still names but that are no longer charged, by kubelet UID.
 	Departed map[string]Departure `json:"departed,omitempty"`
-	// Devices remembers the locality of held devices, which a restarted kubelet forgets.
+	// Devices remembers the NUMA nodes of assigned devices, which a restarted kubelet forgets.
 	Devices []kubelet.Device `json:"devices,omitempty"`
-	// Counted has the API UID of each pod whose holdings, if any, are in the books.
+	// Counted has the API UID of each pod whose assignments, if it has any, are in the Allocations.
 	Counted sets.Set[string] `json:"-"`
-	// Initialized is set from the first whole reading on.
+	// Initialized is set from the first complete reading on.
 	Initialized bool `json:"settled,omitempty"`
-	// AwaitsCgroups is set while a holder awaits evidence that the pod watch cannot give.
+	// AwaitsCgroups is set while only the cgroups can show whether a pod that left List has ended.
 	AwaitsCgroups bool `json:"awaitsCgroups,omitempty"`
 	// UnavailableSince is when the kubelet stopped giving usable answers.
 	UnavailableSince time.Time         `json:"blindSince,omitzero"`
@@ -60,9 +62,10 @@ type Managers struct {
 
 // Result is what the ledger concludes.
 type Result struct {
-	// Allocations is nil until a kubelet that has started has answered once.
+	// Allocations is nil until the kubelet has finished starting and has answered once.
 	Allocations *kubelet.Allocations
-	// Complete is set when both calls succeeded, the kubelet has started and no holder awaits evidence.
+	// Complete is set when both calls succeeded, the kubelet has finished starting, and every pod
+	// with assignments is either in List or known to have ended.
 	Complete bool
 	// Recheck is when the same input would give another result, or zero.
 	Recheck time.Time
@@ -73,25 +76,31 @@ type update struct {
 	Input
 	previous, next State
 	now, recheck   time.Time
-	// listed is empty while the kubelet is blind: down, or starting.
+	// listed is empty while the kubelet is unavailable, which means down or starting.
 	listed             []kubelet.ListedPod
 	kubeletUnavailable bool
 	podByUID           map[string]*kubelet.Pod
 	podByName          map[kubelet.PodName]*kubelet.Pod
 }
 
-// Update takes in one reading.
+// Update applies one reading of the sources to the previous state.
 func Update(previous State, in Input, now time.Time) (State, Result) {
 	r := &update{
 		Input: in, previous: previous, now: now,
-		next:      State{Initialized: previous.Initialized, Departed: map[string]Departure{}, Counted: make(sets.Set[string], len(in.Pods))},
+		next: State{
+			Initialized: previous.Initialized,
+			Departed:    map[string]Departure{},
+			Counted:     make(sets.Set[string], len(in.Pods)),
+		},
 		podByUID:  make(map[string]*kubelet.Pod, len(in.Pods)),
 		podByName: make(map[kubelet.PodName]*kubelet.Pod, len(in.Pods)),
 	}
 	for i := range in.Pods {
 		pod := &in.Pods[i]
-		r.podByUID[pod.KubeletUID], r.podByName[pod.Ref.PodName] = pod, pod
-		// One that holds nothing is not followed when it leaves List, and has not ended for that.
+		r.podByUID[pod.KubeletUID] = pod
+		r.podByName[pod.Ref.PodName] = pod
+		// A pod without assignments is no longer tracked once it leaves List. It may still be running,
+		// so it stays counted for as long as the API server has it.
 		if previous.Counted.Has(pod.Ref.UID) {
 			r.next.Counted.Insert(pod.Ref.UID)
 		}
@@ -101,7 +110,7 @@ func Update(previous State, in Input, now time.Time) (State, Result) {
 
 	var result Result
 	if r.next.Allocatable != nil {
-		r.next.Pods = r.admit(r.join())
+		r.next.Pods = r.listedPods(r.join())
 		r.next.Pods = append(r.next.Pods, r.unlistedPods()...)
 		result.Allocations = r.allocations()
 	}
@@ -118,8 +127,8 @@ func Update(previous State, in Input, now time.Time) (State, Result) {
 	return r.next, result
 }
 
-// within reports whether less than period has passed since start, and if so asks to be run
-// again when it has.
+// within reports whether less than period has passed since start, and if so asks for
+// another Update at the end of the period.
 func (r *update) within(start time.Time, period time.Duration) bool {
 	end := start.Add(period)
 	if !r.now.Before(end) {

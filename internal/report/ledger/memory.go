@@ -7,10 +7,12 @@ import (
 	"github.com/numascout/numascout/kubelet"
 )
 
-// enterMemory starts from the memory manager's own totals, which the blocks cannot rebuild,
-// releases what ended pods left there, and charges what List shows that they lack.
-func (r *update) enterMemory(allocations *kubelet.Allocations) {
-	// Releasing a block on several nodes does not undo it, so the totals from before it stand.
+// setMemory works out each NUMA node's free memory. It starts from the totals in the checkpoint, because
+// the blocks do not say how they are split over NUMA nodes. It then releases the blocks of ended pods,
+// and charges the blocks that List shows and the checkpoint lacks.
+func (r *update) setMemory(allocations *kubelet.Allocations) {
+	// A pending pod is not charged yet. Releasing a block that spans NUMA nodes does not restore the
+	// earlier totals, so the checkpoint from before that pod is used instead.
 	if r.previous.Checkpoints.Memory != nil && slices.ContainsFunc(r.next.Pods, isPendingAndSpansNodes) {
 		r.next.Checkpoints.Memory = r.previous.Checkpoints.Memory
 	}
@@ -56,10 +58,11 @@ func (r *update) enterMemory(allocations *kubelet.Allocations) {
 }
 
 func isPendingAndSpansNodes(tracked TrackedPod) bool {
-	return tracked.AdmissionPending && slices.ContainsFunc(tracked.Assignments, func(h kubelet.ContainerAssignment) bool { return h.MemoryNUMA().Size() > 1 })
+	spansNodes := func(c kubelet.ContainerAssignment) bool { return c.MemoryNUMA().Size() > 1 }
+	return tracked.AdmissionPending && slices.ContainsFunc(tracked.Assignments, spansNodes)
 }
 
-// recordedMemory returns what the kubelet offers on each node, less what its checkpoint has in use.
+// recordedMemory returns each NUMA node's allocatable memory, less what the checkpoint has in use.
 func (r *update) recordedMemory() []kubelet.NodeMemory {
 	byID := map[int]kubelet.NodeMemory{}
 	for id := range r.next.Allocatable.Memory {
@@ -73,10 +76,14 @@ func (r *update) recordedMemory() []kubelet.NodeMemory {
 	var nodes []kubelet.NodeMemory
 	for _, id := range slices.Sorted(maps.Keys(byID)) {
 		saved := byID[id]
-		node := kubelet.NodeMemory{NUMA: id, Group: saved.Group, Blocks: saved.Blocks, Allocatable: kubelet.Amounts{}, Free: kubelet.Amounts{}}
+		node := kubelet.NodeMemory{
+			NUMA: id, Group: saved.Group, Blocks: saved.Blocks,
+			Allocatable: kubelet.Amounts{}, Free: kubelet.Amounts{},
+		}
 		for resource, allocatable := range r.next.Allocatable.Memory[id] {
 			used := max(saved.Allocatable[resource]-saved.Free[resource], 0)
-			node.Allocatable[resource], node.Free[resource] = allocatable, max(allocatable-used, 0)
+			node.Allocatable[resource] = allocatable
+			node.Free[resource] = max(allocatable-used, 0)
 		}
 		nodes = append(nodes, node)
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -14,27 +13,27 @@ import (
 
 // TrackedPod is a pod that the kubelet counts as active, as far as the evidence goes.
 type TrackedPod struct {
-	// Pod is what it is published as. Parts that no source tells are "unknown".
+	// Pod is the name under which the pod is published. A part that no source gives is "unknown".
 	Pod kubelet.PodRef `json:"pod"`
-	// KubeletUID keys its checkpoint entries and its cgroup, if known.
+	// KubeletUID is the key of the pod's checkpoint entries and cgroup. It is empty if it is not known.
 	KubeletUID  string                        `json:"kubeletUID,omitempty"`
 	Assignments []kubelet.ContainerAssignment `json:"holdings,omitempty"`
-	// AdmissionPending is set while its admission is under way, from Arrived on.
+	// AdmissionPending is set while the pod's admission, first seen at Arrived, is under way.
 	AdmissionPending bool      `json:"heldBack,omitempty"`
 	Arrived          time.Time `json:"arrived,omitzero"`
-	// MissingSince is when it left List. It then awaits evidence that it has ended.
+	// MissingSince is when the pod left List. The pod stays charged until a source shows that it ended.
 	MissingSince time.Time `json:"missingSince,omitzero"`
-	// UnrecordedSince is when List began to show holdings that the checkpoints lack.
+	// UnrecordedSince is when List began to show assignments that the checkpoints lack.
 	UnrecordedSince time.Time `json:"unrecordedSince,omitzero"`
-	// CgroupSeen and Watched are set once the cgroups, and the pod watch, have shown it.
+	// CgroupSeen is set once the pod's cgroup has been seen, and Watched once the pod watch has shown the pod.
 	CgroupSeen bool `json:"cgroupSeen,omitempty"`
 	Watched    bool `json:"watched,omitempty"`
 }
 
-// Departure is what is remembered of a pod that holds nothing any more.
+// Departure is what is remembered of a pod that is no longer charged.
 type Departure struct {
 	Name kubelet.PodName `json:"name"`
-	// Terminal is set if it was seen to end. Kubelets before 1.34 go on listing such pods.
+	// Terminal is set if the pod was seen in a terminal phase. Kubelets before 1.34 go on listing such pods.
 	Terminal   bool `json:"terminal,omitempty"`
 	CgroupSeen bool `json:"cgroupSeen,omitempty"`
 }
@@ -43,8 +42,20 @@ func unknownName() kubelet.PodName {
 	return kubelet.PodName{Namespace: kubelet.UnknownUID, Name: kubelet.UnknownUID}
 }
 
-// isStaticUID tells the hash that the kubelet gives a static pod from the API server's UUIDs.
-func isStaticUID(uid string) bool { return uid != "" && !strings.Contains(uid, "-") }
+// podKey follows a pod from one reading to the next: by its kubelet UID, or by name if that is unknown.
+type podKey struct {
+	uid  string
+	name kubelet.PodName
+}
+
+func keyOf(uid string, name kubelet.PodName) podKey {
+	if uid != "" {
+		return podKey{uid: uid}
+	}
+	return podKey{name: name}
+}
+
+func (t TrackedPod) key() podKey { return keyOf(t.KubeletUID, t.Pod.PodName) }
 
 // recordedUIDs returns, in order, every pod that a usable checkpoint names.
 func (r *update) recordedUIDs() []string {
@@ -90,10 +101,12 @@ func (r *update) recorded(uid string) []kubelet.ContainerAssignment {
 }
 
 func findAssignment(assignments []kubelet.ContainerAssignment, container string) (int, bool) {
-	return slices.BinarySearchFunc(assignments, container, func(h kubelet.ContainerAssignment, name string) int { return cmp.Compare(h.Name, name) })
+	return slices.BinarySearchFunc(assignments, container, func(c kubelet.ContainerAssignment, name string) int {
+		return cmp.Compare(c.Name, name)
+	})
 }
 
-// assignmentOf returns the container's holding, which is empty if it has none.
+// assignmentOf returns the container's assignment, which is empty if it has none.
 func assignmentOf(assignments []kubelet.ContainerAssignment, container string) kubelet.ContainerAssignment {
 	if i, found := findAssignment(assignments, container); found {
 		return assignments[i]
@@ -101,21 +114,24 @@ func assignmentOf(assignments []kubelet.ContainerAssignment, container string) k
 	return kubelet.ContainerAssignment{Name: container}
 }
 
-// combine adds to a pod's listed holdings what only the checkpoints show, and reports whether
+// combine adds to a pod's listed assignments what only the checkpoints show. It also reports whether
 // the checkpoints have all that List shows.
-func (r *update) combine(listed, recorded []kubelet.ContainerAssignment, pod *kubelet.Pod) (assignments []kubelet.ContainerAssignment, agree bool) {
+func (r *update) combine(
+	listed, recorded []kubelet.ContainerAssignment, pod *kubelet.Pod,
+) (assignments []kubelet.ContainerAssignment, agree bool) {
 	agree = true
-	// The containers of a pod with a memory block of its own are slices of that block.
-	pooled := len(assignmentOf(listed, "").Memory)+len(assignmentOf(recorded, "").Memory) > 0
-	// A pod's own CPUs include all its containers', so List leaves nothing out.
+	// The containers of a pod with a memory budget have parts of the budget's block, which is charged once.
+	hasMemoryBudget := len(assignmentOf(listed, "").Memory)+len(assignmentOf(recorded, "").Memory) > 0
+	// A CPU budget includes the CPUs of all the pod's containers, so List then hides none.
 	checkCPUs := r.cpuCheckpoint() != nil && assignmentOf(listed, "").CPUs.IsEmpty()
-	// That there is no device checkpoint at all matters only where an init container could hide in it.
+	// A missing device checkpoint matters only if it could hide an init container's devices.
 	deviceFile := r.next.Checkpoints.Devices
-	checkDevices := deviceFile != nil && deviceFile.Entries != nil ||
-		pod != nil && slices.ContainsFunc(pod.Containers, func(c kubelet.Container) bool { return c.Init })
+	hasDeviceFile := deviceFile != nil && deviceFile.Entries != nil
+	hasInit := pod != nil && slices.ContainsFunc(pod.Containers, func(c kubelet.Container) bool { return c.Init })
+	checkDevices := hasDeviceFile || hasInit
 	for _, assignment := range listed {
 		entry := assignmentOf(recorded, assignment.Name)
-		if pooled && assignment.Name != "" {
+		if hasMemoryBudget && assignment.Name != "" {
 			assignment.Memory, entry.Memory = nil, nil
 		}
 		if assignment.CPUs.IsEmpty() {
@@ -144,7 +160,8 @@ func (r *update) combine(listed, recorded []kubelet.ContainerAssignment, pod *ku
 	return slices.DeleteFunc(assignments, kubelet.ContainerAssignment.IsEmpty), agree
 }
 
-// isPlainInit asks the spec, or else goes by List, which hides only plain init containers.
+// isPlainInit reports whether a container is an init container and no sidecar. Without the pod's spec
+// it goes by List, which hides no other kind of container.
 func isPlainInit(pod *kubelet.Pod, container string, hiddenByList bool) bool {
 	if pod == nil {
 		return hiddenByList
@@ -153,19 +170,23 @@ func isPlainInit(pod *kubelet.Pod, container string, hiddenByList bool) bool {
 }
 
 // isTerminal reports whether the watch shows that the pod has ended. A static pod can start again
-// under its old UID, while its mirror pod still tells of the last run.
+// under its old UID, while its mirror pod still has the phase of the last run.
 func (r *update) isTerminal(pod *kubelet.Pod) bool {
-	return pod != nil && pod.Ended() && (!isStaticUID(pod.KubeletUID) || !r.PodCgroups.Has(pod.KubeletUID))
+	if pod == nil || !pod.Ended() {
+		return false
+	}
+	runsAgain := kubelet.IsStaticPodUID(pod.KubeletUID) && r.PodCgroups.Has(pod.KubeletUID)
+	return !runsAgain
 }
 
-// identify returns the name under which a pod is published: a static pod has its mirror's UID.
+// identify returns the name under which a pod is published: a static pod has its mirror pod's UID.
 func (r *update) identify(name kubelet.PodName, uid string, before TrackedPod) kubelet.PodRef {
 	switch pod := r.podByUID[uid]; {
 	case pod != nil:
 		return pod.Ref
 	case before.Pod.PodName == name && before.Pod.UID != "" && before.Pod.UID != kubelet.UnknownUID:
 		return before.Pod
-	case uid == "" || isStaticUID(uid):
+	case uid == "" || kubelet.IsStaticPodUID(uid):
 		return kubelet.PodRef{PodName: name, UID: kubelet.UnknownUID}
 	default:
 		return kubelet.PodRef{PodName: name, UID: uid}

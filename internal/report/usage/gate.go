@@ -38,7 +38,7 @@ func (g Gate) ShouldWrite(published, fresh *cnr.NodeMetricStatus) bool {
 	if published == nil || fresh == nil {
 		return fresh != nil
 	}
-	// A time far ahead is a clock that was set back, and must not hold up writes until then.
+	// A published time far in the future means that the clock was set back, which must not hold up writes.
 	if fresh.UpdateTime.Sub(published.UpdateTime.Time).Abs() < cmp.Or(g.MinInterval, DefaultMinInterval) {
 		return false
 	}
@@ -46,15 +46,17 @@ func (g Gate) ShouldWrite(published, fresh *cnr.NodeMetricStatus) bool {
 		return slices.Equal(a.PodList, b.PodList)
 	})
 	then, now := figures(published), figures(fresh)
-	if !samePods || !maps.EqualFunc(then, now, func(_, _ float64) bool { return true }) {
+	sameSeries := maps.EqualFunc(then, now, func(_, _ float64) bool { return true })
+	if !samePods || !sameSeries {
 		return true
 	}
+	percent := float64(cmp.Or(g.ThresholdPercent, DefaultThresholdPercent))
 	for of, value := range now {
 		least := minCPUChange
 		if of.resource == kubelet.Memory {
 			least = minMemoryChange
 		}
-		if math.Abs(value-then[of]) > max(least, then[of]*float64(cmp.Or(g.ThresholdPercent, DefaultThresholdPercent))/100) {
+		if math.Abs(value-then[of]) > max(least, then[of]*percent/100) {
 			return true
 		}
 	}
@@ -69,13 +71,13 @@ func figures(status *cnr.NodeMetricStatus) map[series]float64 {
 		}
 	}
 	add := func(group cnr.QoSLevel, usage cnr.Usage) {
-		addList(group, total, usage.GenericUsage)
+		addList(group, allNUMA, usage.GenericUsage)
 		for _, numa := range usage.NUMAUsage {
 			addList(group, numa.NUMAID, numa.Usage)
 		}
 	}
 	if status.NodeMetric != nil {
-		add(wholeNode, *status.NodeMetric)
+		add(allGroups, *status.NodeMetric)
 	}
 	for _, group := range status.GroupMetric {
 		add(group.QoSLevel, group.Usage)

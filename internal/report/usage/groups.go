@@ -19,11 +19,12 @@ type member struct {
 func newGroups(pods []kubelet.Pod, node kubelet.Node) groups {
 	dedicated := map[kubelet.PodRef]bool{}
 	if node.Allocations != nil {
-		for _, holder := range node.Allocations.Pods {
-			dedicated[holder.Pod] = !holder.CPUs().IsEmpty()
+		for _, assignment := range node.Allocations.Pods {
+			dedicated[assignment.Pod] = !assignment.CPUs().IsEmpty()
 		}
 	}
-	found, known := make(groups, len(pods)), cnr.QoSLevels()
+	found := make(groups, len(pods))
+	known := cnr.QoSLevels()
 	for _, pod := range pods {
 		level := cnr.SharedCores
 		if annotated := cnr.QoSLevel(pod.QoSLevel); slices.Contains(known, annotated) {
@@ -36,9 +37,10 @@ func newGroups(pods []kubelet.Pod, node kubelet.Node) groups {
 	return found
 }
 
-// level counts a cgroup whose pod the API server does not show as shared.
+// level returns the pod's QoS group. A pod that the API server does not show counts as shared.
 func (g groups) level(uid string) cnr.QoSLevel { return cmp.Or(g[uid].level, cnr.SharedCores) }
 
+// measured returns, in order, the pods of a QoS group that the sample covers.
 func (g groups) measured(level cnr.QoSLevel, sample *kubelet.UsageSample) (names []kubelet.PodName) {
 	for uid := range sample.Containers {
 		if g[uid].level == level {

@@ -8,9 +8,10 @@ import (
 )
 
 const (
-	// wholeNode stands in a series for no group, and total for no NUMA node.
-	wholeNode cnr.QoSLevel = ""
-	total                  = kubelet.NoNUMA
+	// allGroups is the group of a series that covers the node, including what runs outside pods.
+	allGroups cnr.QoSLevel = ""
+	// allNUMA is the NUMA node of a series that is summed over all NUMA nodes.
+	allNUMA = kubelet.NoNUMA
 )
 
 // series names one measured figure.
@@ -20,18 +21,18 @@ type series struct {
 	resource kubelet.Resource
 }
 
-// point is the figures of one sample, in millicores and bytes. One that was not measured is absent.
+// point is the figures of one sample, in millicores and bytes. A series that was not measured is absent.
 type point struct {
 	time   time.Time
 	values map[series]float64
 }
 
-// measure needs the sample before, which may be nil, for CPU alone.
+// measure turns a sample into a point. CPU use is a difference, so it is left out if before is nil.
 func measure(before, sample *kubelet.UsageSample, machine kubelet.Machine, groups groups) point {
 	p := point{sample.Time, map[series]float64{}}
 	for numa, bytes := range sample.Memory {
-		p.values[series{wholeNode, numa, kubelet.Memory}] = float64(bytes)
-		p.values[series{wholeNode, total, kubelet.Memory}] += float64(bytes)
+		p.values[series{allGroups, numa, kubelet.Memory}] = float64(bytes)
+		p.values[series{allGroups, allNUMA, kubelet.Memory}] += float64(bytes)
 	}
 	if sample.Containers != nil {
 		p.startGroups(machine, kubelet.Memory)
@@ -39,7 +40,7 @@ func measure(before, sample *kubelet.UsageSample, machine kubelet.Machine, group
 	for uid, containers := range sample.Containers {
 		level := groups.level(uid)
 		for _, container := range containers {
-			p.values[series{level, total, kubelet.Memory}] += float64(container.Memory)
+			p.values[series{level, allNUMA, kubelet.Memory}] += float64(container.Memory)
 			for numa, bytes := range container.Anonymous {
 				p.values[series{level, numa, kubelet.Memory}] += float64(bytes)
 			}
@@ -51,10 +52,10 @@ func measure(before, sample *kubelet.UsageSample, machine kubelet.Machine, group
 	return p
 }
 
-// startGroups makes a group without pods use zero, and not go unmeasured.
+// startGroups sets every group's use to zero, so that a group without pods counts as measured.
 func (p point) startGroups(machine kubelet.Machine, resource kubelet.Resource) {
 	for _, level := range cnr.QoSLevels() {
-		p.values[series{level, total, resource}] = 0
+		p.values[series{level, allNUMA, resource}] = 0
 		for _, numa := range machine.NUMA {
 			p.values[series{level, numa.ID, resource}] = 0
 		}
@@ -62,13 +63,18 @@ func (p point) startGroups(machine kubelet.Machine, resource kubelet.Resource) {
 }
 
 func (p point) measureCPU(before, sample *kubelet.UsageSample, machine kubelet.Machine, groups groups) {
-	span := interval{elapsed: sample.Time.Sub(before.Time), nodeOf: machine.NUMAByCPU(), busy: map[int]float64{}, cpus: machine.CPUs().Size()}
+	span := interval{
+		elapsed: sample.Time.Sub(before.Time),
+		cpus:    machine.CPUs().Size(),
+		nodeOf:  machine.NUMAByCPU(),
+		busy:    map[int]float64{},
+	}
 	for cpu, now := range sample.Busy {
 		if then, known := before.Busy[cpu]; known && now >= then {
 			span.busy[cpu] = span.milliCPU(min(now-then, span.elapsed))
-			p.values[series{wholeNode, total, kubelet.CPU}] += span.busy[cpu]
+			p.values[series{allGroups, allNUMA, kubelet.CPU}] += span.busy[cpu]
 			if numa, known := span.nodeOf[cpu]; known {
-				p.values[series{wholeNode, numa, kubelet.CPU}] += span.busy[cpu]
+				p.values[series{allGroups, numa, kubelet.CPU}] += span.busy[cpu]
 			}
 		}
 	}
@@ -85,7 +91,7 @@ func (p point) measureCPU(before, sample *kubelet.UsageSample, machine kubelet.M
 				continue
 			}
 			used := min(span.milliCPU(now.CPU-then.CPU), 1000*float64(span.cpus))
-			p.values[series{level, total, kubelet.CPU}] += used
+			p.values[series{level, allNUMA, kubelet.CPU}] += used
 			for numa, share := range span.shares(then, now) {
 				p.values[series{level, numa, kubelet.CPU}] += used * share
 			}
@@ -105,10 +111,11 @@ func (i interval) milliCPU(used time.Duration) float64 {
 	return 1000 * float64(used) / float64(i.elapsed)
 }
 
-// shares splits a container's CPU time over NUMA nodes. cgroup v1 counts it by CPU. v2 does not,
-// so it is split over the CPUs that the container may use, by how busy each was.
+// shares splits a container's CPU time over NUMA nodes. cgroup v1 counts it by CPU. cgroup v2 does
+// not, so there the time is split over the CPUs that the container may use, by how busy each was.
 func (i interval) shares(then, now kubelet.ContainerSample) map[int]float64 {
-	// This much weight on every allowed CPU decides where all were idle, or /proc/stat is missing.
+	// Every allowed CPU gets this small weight, so that the time is split evenly if all the CPUs were
+	// idle or /proc/stat is missing.
 	const floor = 1e-6
 	shares, sum := map[int]float64{}, 0.0
 	weigh := func(cpu int, weight float64) {

@@ -14,7 +14,7 @@ import (
 )
 
 // Status returns use as Katalyst publishes it: the mean of CPU and the 95th percentile of memory.
-// It is nil for nil.
+// It returns nil if usage is nil.
 func Status(usage *kubelet.Usage, now time.Time) *cnr.NodeMetricStatus {
 	if usage == nil {
 		return nil

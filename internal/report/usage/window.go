@@ -4,6 +4,7 @@ package usage
 
 import (
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -17,14 +18,14 @@ const span = time.Minute
 // maxPoints bounds a Window that is fed too often.
 const maxPoints = 1024
 
-// Window holds the latest measurements. Its zero value is ready, and is for one goroutine.
+// Window holds the latest measurements. Its zero value is ready to use. It is not safe for concurrent use.
 type Window struct {
 	last   *kubelet.UsageSample
 	points []point
 	usage  *kubelet.Usage
 }
 
-// Add takes in a sample. The pods and the node's books tell each cgroup's group.
+// Add takes in a sample. The pods and the node's Allocations decide each cgroup's QoS group.
 func (w *Window) Add(sample *kubelet.UsageSample, pods []kubelet.Pod, node kubelet.Node) {
 	if sample == nil {
 		return
@@ -34,12 +35,21 @@ func (w *Window) Add(sample *kubelet.UsageSample, pods []kubelet.Pod, node kubel
 	}
 	groups := newGroups(pods, node)
 	w.points = append(w.points, measure(w.last, sample, node.Machine, groups))
-	w.points = slices.DeleteFunc(w.points[max(len(w.points)-maxPoints, 0):], func(p point) bool { return sample.Time.Sub(p.time) >= span })
+	w.points = w.points[max(len(w.points)-maxPoints, 0):]
+	w.points = slices.DeleteFunc(w.points, func(p point) bool { return sample.Time.Sub(p.time) >= span })
 	w.last = sample
 
-	w.usage = &kubelet.Usage{Node: w.use(wholeNode, node.Machine), Resident: resident(sample), FreeHugepages: sample.FreeHugepages}
+	w.usage = &kubelet.Usage{
+		Node:          w.use(allGroups, node.Machine),
+		Resident:      resident(sample),
+		FreeHugepages: sample.FreeHugepages,
+	}
 	for _, level := range cnr.QoSLevels() {
-		group := kubelet.GroupUse{Level: string(level), Use: w.use(level, node.Machine), Pods: groups.measured(level, sample)}
+		group := kubelet.GroupUse{
+			Level: string(level),
+			Use:   w.use(level, node.Machine),
+			Pods:  groups.measured(level, sample),
+		}
 		w.usage.Groups = append(w.usage.Groups, group)
 	}
 }
@@ -49,9 +59,12 @@ func (w *Window) Usage() *kubelet.Usage { return w.usage }
 
 func (w *Window) use(group cnr.QoSLevel, machine kubelet.Machine) kubelet.Use {
 	load := func(numa int) kubelet.Load {
-		return kubelet.Load{MilliCPU: w.statistics(series{group, numa, kubelet.CPU}), Memory: w.statistics(series{group, numa, kubelet.Memory})}
+		return kubelet.Load{
+			MilliCPU: w.statistics(series{group, numa, kubelet.CPU}),
+			Memory:   w.statistics(series{group, numa, kubelet.Memory}),
+		}
 	}
-	use := kubelet.Use{Total: load(total), NUMA: map[int]kubelet.Load{}}
+	use := kubelet.Use{Total: load(allNUMA), NUMA: map[int]kubelet.Load{}}
 	for _, numa := range machine.NUMA {
 		if measured := load(numa.ID); measured != (kubelet.Load{}) {
 			use.NUMA[numa.ID] = measured
@@ -70,6 +83,7 @@ func (w *Window) statistics(of series) *kubelet.Statistics {
 	return summarize(values)
 }
 
+// resident returns each container's anonymous memory and hugepages, by NUMA node.
 func resident(sample *kubelet.UsageSample) kubelet.Entries[map[int]int64] {
 	pods := make(kubelet.Entries[map[int]int64], len(sample.Containers))
 	for uid, containers := range sample.Containers {
@@ -86,4 +100,23 @@ func resident(sample *kubelet.UsageSample) kubelet.Entries[map[int]int64] {
 		}
 	}
 	return pods
+}
+
+// summarize returns nil if there are no values. It sorts the values in place.
+func summarize(values []float64) *kubelet.Statistics {
+	if len(values) == 0 {
+		return nil
+	}
+	slices.Sort(values)
+	var sum float64
+	for _, value := range values {
+		sum += value
+	}
+	round := func(value float64) int64 { return int64(math.Round(value)) }
+	rank := (95*len(values) + 99) / 100
+	return &kubelet.Statistics{
+		Mean: round(sum / float64(len(values))),
+		Max:  round(values[len(values)-1]),
+		P95:  round(values[rank-1]),
+	}
 }
