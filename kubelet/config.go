@@ -89,6 +89,9 @@ type Config struct {
 	ReconcileSeconds int `json:"reconcileSeconds,omitempty"`
 }
 
+// AlignsWholePods reports whether the topology manager runs in pod scope, which the policy none ignores.
+func (c Config) AlignsWholePods() bool { return c.Scope == ScopePod && c.Policy != PolicyNone }
+
 // ConfigSource is where the kubelet's configuration was read.
 type ConfigSource string
 

@@ -15,11 +15,14 @@ const (
 // Features is a set of behaviours that depend on the kubelet's version or on a feature gate.
 type Features uint32
 
-// The behaviours that bear on admission. featureTable says when each one arrived.
+// The behaviours that numascout models. featureTable says when each one arrived.
 const (
 	// ChecksMemoryGroups makes allocation reject a set of NUMA nodes that breaks a memory group
 	// (cm/memorymanager/policy_static.go, isAffinityViolatingNUMAAllocations).
 	ChecksMemoryGroups Features = 1 << iota
+	// ComparesMemoryByGroup makes the check of a checkpoint at start add up each group's free memory,
+	// and not compare it node by node (cm/memorymanager/policy_static.go, areMachineStatesEqual).
+	ComparesMemoryByGroup
 	// HintsDeviceNodesOnly leaves NUMA nodes without the device out of its hints
 	// (cm/devicemanager/topology_hints.go, deviceNUMANodes).
 	HintsDeviceNodesOnly
@@ -68,6 +71,7 @@ type featureHistory struct {
 func featureTable() []featureHistory {
 	return []featureHistory{
 		{feature: ChecksMemoryGroups, stable: 32},
+		{feature: ComparesMemoryByGroup, stable: 32},
 		{feature: SafeTCPBufferSysctls, stable: 32},
 		{feature: ChecksSupplementalGroups, stable: 33},
 		{feature: SplitsCoreInUncoreCache, stable: 34},

@@ -36,7 +36,7 @@ func IsStaticPodUID(uid string) bool { return uid != "" && !strings.Contains(uid
 // pod scope, a pod with a budget is assigned as one (cm/topologymanager/scope_pod.go), and its
 // containers get their devices only when they start.
 func (r PodRequest) AssignedAtAdmission(config Config) []Request {
-	if r.HasBudget && config.Scope == ScopePod && config.Policy != PolicyNone {
+	if r.HasBudget && config.AlignsWholePods() {
 		return []Request{{CPUs: r.Pod.CPUs, Memory: r.Pod.Memory}}
 	}
 	return r.Containers

@@ -163,7 +163,7 @@ func (c *MemoryCheckpoint) validateBlocks(config Config) *StateError {
 			return &StateError{Fault: BlockCountDiffers, IDs: self}
 		}
 		compared := expected.Group
-		if config.comparesMemoryByNode() {
+		if !config.Features().Has(ComparesMemoryByGroup) {
 			compared = self
 		}
 		nodes := index.Mask(compared)
@@ -192,11 +192,4 @@ func (c *MemoryCheckpoint) nodesWithOtherGroups(blocks []MemoryBlock) IDSet {
 		}
 	}
 	return NewIDSet(differing...)
-}
-
-// comparesMemoryByNode reports whether areMachineStatesEqual compares each NUMA node's free memory.
-// From 1.32 it compares the sum over each group.
-func (c Config) comparesMemoryByNode() bool {
-	minor, known := c.MinorVersion()
-	return known && minor < 32
 }

@@ -130,6 +130,11 @@ func (sim *Simulator) collectHints(s *state, demands []demand, next int) {
 				// A preferred hint has no NUMA node that adds nothing to it.
 				extra = 0
 			}
+			if extra.Width() > maxHiddenNodes && sim.policy == kubelet.PolicyBestEffort && sim.pinsOnlyDevices() {
+				// The hint can then only steer which devices are taken, and an empty one allows every choice.
+				sim.hints = append(sim.hints[:0], hint{})
+				break
+			}
 			for width := 0; width <= extra.Width(); width++ {
 				extra.EachSubset(width, func(nodes kubelet.NUMAMask) bool {
 					d.over = known.over | nodes
@@ -145,6 +150,15 @@ func (sim *Simulator) collectHints(s *state, demands []demand, next int) {
 	if !slices.Contains(sim.hints, merged) {
 		sim.hints = append(sim.hints, merged)
 	}
+}
+
+// maxHiddenNodes is the most NUMA nodes of which every subset is quick to try.
+const maxHiddenNodes = 8
+
+// pinsOnlyDevices reports whether the request that is being aligned gets neither CPUs nor memory.
+func (sim *Simulator) pinsOnlyDevices() bool {
+	request := sim.requestOf(sim.container)
+	return !sim.pinsCPUsOf(request) && !sim.pinsMemoryOf(request)
 }
 
 // nodesThatMatter returns the NUMA nodes at which a hidden device of that demand's can change the merge.

@@ -35,7 +35,7 @@ const managerFeatures = kubelet.ChecksMemoryGroups | kubelet.HintsDeviceNodesOnl
 func newRules(config kubelet.Config) rules {
 	r := rules{
 		policy:                config.Policy,
-		podScope:              config.Scope == kubelet.ScopePod && config.Policy != kubelet.PolicyNone,
+		podScope:              config.AlignsWholePods(),
 		pinsCPUs:              config.CPUManager == kubelet.ManagerOn,
 		pinsMemory:            config.MemoryManager == kubelet.ManagerOn,
 		fullCores:             config.CPUOptions.Enabled(kubelet.OptionFullCores),

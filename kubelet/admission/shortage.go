@@ -67,10 +67,7 @@ func (s *Shortage) String() string {
 
 // explainRejection works out from a state that rejected the pod what was short, and where.
 func (sim *Simulator) explainRejection(s *state) *Shortage {
-	request := &sim.request.Pod
-	if s.rejection.container != wholePod {
-		request = &sim.request.Containers[s.rejection.container]
-	}
+	request := sim.requestOf(s.rejection.container)
 	// The verdict is settled, so a search that runs out of steps from here on only blurs the blame.
 	sim.steps = kubelet.DefaultSteps
 	shortage := &Shortage{

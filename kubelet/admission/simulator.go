@@ -121,6 +121,14 @@ func (sim *Simulator) pinsMemoryOf(request *kubelet.Request) bool {
 	return sim.pinsMemory && len(request.Memory) > 0
 }
 
+// requestOf takes an index in the request's containers, or wholePod.
+func (sim *Simulator) requestOf(container int) *kubelet.Request {
+	if container == wholePod {
+		return &sim.request.Pod
+	}
+	return &sim.request.Containers[container]
+}
+
 // hasBudget reports whether the pod is assigned its resources as a whole.
 func (sim *Simulator) hasBudget() bool { return sim.podScope && sim.request.HasBudget }
 

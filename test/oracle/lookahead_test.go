@@ -41,6 +41,10 @@ func (l *lookahead) admit(current publication, pod *corev1.Pod, truth answer) (f
 	lookedAhead = l.node != nil && l.applied < longestLookahead
 	if lookedAhead {
 		*l = lookahead{node: l.node.Release(l.ended...), applied: l.applied}
+	} else if current.assignsCPUTwice {
+		// The object charges such a CPU to one pod, and so cannot show what the other's end frees.
+		*l = lookahead{}
+		return answer{}, false
 	} else {
 		*l = lookahead{node: current.node.Predictor()}
 	}

@@ -106,8 +106,9 @@ func (p *product) observe(
 
 // publication is the cluster as `kubectl numa` reads it.
 type publication struct {
-	object *cnr.CustomNodeResource
-	node   *fleet.Node
+	object          *cnr.CustomNodeResource
+	node            *fleet.Node
+	assignsCPUTwice bool
 }
 
 func (p *product) publish(node *corev1.Node, pods []*corev1.Pod) (publication, error) {
@@ -122,10 +123,29 @@ func (p *product) publish(node *corev1.Node, pods []*corev1.Pod) (publication, e
 		builder.AddPod(pod)
 	}
 	published := publication{object: object, node: builder.Build().Node(nodeName)}
+	published.assignsCPUTwice = assignsCPUTwice(p.checkpoints.Read().CPU)
 	if problem := published.node.CNR.Problem; problem != "" {
 		return published, fmt.Errorf("%s: %s", problem, toJSON(object))
 	}
 	return published, nil
+}
+
+func assignsCPUTwice(checkpoint *kubelet.CPUCheckpoint) bool {
+	if checkpoint == nil {
+		return false
+	}
+	holders := map[int]string{}
+	for pod, containers := range checkpoint.Entries {
+		for _, cpus := range containers {
+			for _, cpu := range cpus.UnsortedList() {
+				if holder, held := holders[cpu]; held && holder != pod {
+					return true
+				}
+				holders[cpu] = pod
+			}
+		}
+	}
+	return false
 }
 
 func (p publication) predict(manifest *corev1.PodSpec) answer {
