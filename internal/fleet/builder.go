@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
@@ -16,24 +17,35 @@ import (
 	"github.com/numascout/numascout/kubelet"
 )
 
-// Builder trims objects as they arrive, so that a large cluster is never in memory whole. An
-// object replaces an earlier one of its name. It is safe for concurrent use.
+// Builder trims objects as they arrive, so that a large cluster's full objects are never in memory
+// together. An object replaces an earlier one of its name. A Builder is safe for concurrent use.
 type Builder struct {
-	mu       sync.Mutex
-	nodes    map[string]*Node
-	pods     map[kubelet.PodName]*Pod
-	quotas   map[kubelet.PodName]Quota
-	classes  map[string]PriorityClass
-	runtimes map[string]RuntimeClass
-	devices  map[string]DeviceClass
-	missing  []Part
+	mu              sync.Mutex
+	nodes           map[string]*Node
+	pods            map[kubelet.PodName]*Pod
+	quotas          map[kubelet.PodName]Quota
+	priorityClasses map[string]PriorityClass
+	runtimeClasses  map[string]RuntimeClass
+	deviceClasses   map[string]DeviceClass
+
+	missing       []Part
+	podNamespaces []string
+	// allPodsListed is set when an absence of pods is a fact about the cluster, and not about the input.
+	allPodsListed bool
+	// created is when reading began. snapshotTaken is set if the latest pods came from a snapshot.
+	created, snapshotTaken time.Time
 }
 
 // NewBuilder returns an empty Builder.
 func NewBuilder() *Builder {
 	return &Builder{
-		nodes: map[string]*Node{}, pods: map[kubelet.PodName]*Pod{}, quotas: map[kubelet.PodName]Quota{},
-		classes: map[string]PriorityClass{}, runtimes: map[string]RuntimeClass{}, devices: map[string]DeviceClass{},
+		nodes:           map[string]*Node{},
+		pods:            map[kubelet.PodName]*Pod{},
+		quotas:          map[kubelet.PodName]Quota{},
+		priorityClasses: map[string]PriorityClass{},
+		runtimeClasses:  map[string]RuntimeClass{},
+		deviceClasses:   map[string]DeviceClass{},
+		created:         time.Now().Truncate(time.Second),
 	}
 }
 
@@ -50,15 +62,15 @@ func (b *Builder) node(name string) *Node {
 	return b.nodes[name]
 }
 
-// AddCNR adds a CustomNodeResource of any producer's.
+// AddCNR adds a CustomNodeResource, whichever program wrote it.
 func (b *Builder) AddCNR(object *cnr.CustomNodeResource) {
-	reading := readCNR(object)
-	b.locked(func() { b.node(object.Name).CNR = reading })
+	decoded := decodeCNR(object)
+	b.locked(func() { b.node(object.Name).CNR = decoded })
 }
 
-// AddDamagedCNR stands in for a CustomNodeResource that does not decode.
+// AddDamagedCNR stands in for a CustomNodeResource whose JSON does not decode.
 func (b *Builder) AddDamagedCNR(name string, err error) {
-	b.locked(func() { b.node(name).CNR = &Reading{Node: kubelet.Node{Name: name}, Problem: err.Error()} })
+	b.locked(func() { b.node(name).CNR = &DecodedCNR{Node: kubelet.Node{Name: name}, Problem: err.Error()} })
 }
 
 // AddNode adds a Node.
@@ -70,29 +82,36 @@ func (b *Builder) AddNode(api *corev1.Node) {
 // AddPod adds a pod as the API server stores it.
 func (b *Builder) AddPod(api *corev1.Pod) {
 	pod := trimPod(api)
-	b.locked(func() { b.pods[pod.Ref.PodName] = &pod })
+	b.locked(func() {
+		b.pods[pod.Ref.PodName] = &pod
+		b.snapshotTaken = time.Time{}
+	})
 }
 
 // AddQuota adds a ResourceQuota.
 func (b *Builder) AddQuota(api *corev1.ResourceQuota) {
-	quota := Quota{kubelet.PodName{Namespace: api.Namespace, Name: api.Name}, respell(api.Spec.Hard), len(api.Spec.Scopes) > 0 || api.Spec.ScopeSelector != nil}
+	quota := Quota{
+		PodName: kubelet.PodName{Namespace: api.Namespace, Name: api.Name},
+		Hard:    canonical(api.Spec.Hard),
+		Scoped:  len(api.Spec.Scopes) > 0 || api.Spec.ScopeSelector != nil,
+	}
 	b.locked(func() { b.quotas[quota.PodName] = quota })
 }
 
 // AddPriorityClass adds a PriorityClass.
 func (b *Builder) AddPriorityClass(api *schedulingv1.PriorityClass) {
-	b.locked(func() { b.classes[api.Name] = PriorityClass{api.Name, api.Value} })
+	b.locked(func() { b.priorityClasses[api.Name] = PriorityClass{api.Name, api.Value} })
 }
 
 // AddRuntimeClass adds a RuntimeClass.
 func (b *Builder) AddRuntimeClass(api *nodev1.RuntimeClass) {
-	b.locked(func() { b.runtimes[api.Name] = trimRuntimeClass(api) })
+	b.locked(func() { b.runtimeClasses[api.Name] = trimRuntimeClass(api) })
 }
 
 // AddDeviceClass adds a DeviceClass.
 func (b *Builder) AddDeviceClass(api *resourcev1.DeviceClass) {
 	class := DeviceClass{api.Name, kubelet.Resource(ptr.Deref(api.Spec.ExtendedResourceName, ""))}
-	b.locked(func() { b.devices[api.Name] = class })
+	b.locked(func() { b.deviceClasses[api.Name] = class })
 }
 
 // AddMissing records that a part could not be read.
@@ -100,59 +119,136 @@ func (b *Builder) AddMissing(part Part) {
 	b.locked(func() { b.missing = append(b.missing, part) })
 }
 
-// AddFleet adds all of a snapshot, which the Builder then owns.
-func (b *Builder) AddFleet(f *Fleet) {
+// PodsListed records that all pods of a namespace were added. The empty namespace means the cluster.
+func (b *Builder) PodsListed(namespace string) {
 	b.locked(func() {
-		b.missing = append(b.missing, f.Missing...)
-		for _, quota := range f.Quotas {
-			b.quotas[quota.PodName] = quota
-		}
-		for _, class := range f.PriorityClasses {
-			b.classes[class.Name] = class
-		}
-		for _, class := range f.RuntimeClasses {
-			b.runtimes[class.Name] = class
-		}
-		for _, class := range f.DeviceClasses {
-			b.devices[class.Name] = class
-		}
-		for pod := range f.Pods {
-			b.pods[pod.Ref.PodName] = pod
-		}
-		for _, added := range f.Nodes {
-			node := b.node(added.Name)
-			node.Object, node.CNR = cmp.Or(added.Object, node.Object), cmp.Or(added.CNR, node.CNR)
+		if namespace == corev1.NamespaceAll {
+			b.allPodsListed = true
+		} else {
+			b.podNamespaces = append(b.podNamespaces, namespace)
 		}
 	})
 }
 
-// Build orders and joins what was added. The Builder must not be used again.
+// AgentNamespaces returns the namespaces of the agent pods that the objects name, with repeats.
+func (b *Builder) AgentNamespaces() (namespaces []string) {
+	b.locked(func() {
+		for _, node := range b.nodes {
+			if namespace := node.Topology().Agent.Namespace; namespace != "" {
+				namespaces = append(namespaces, namespace)
+			}
+		}
+	})
+	return namespaces
+}
+
+// Merge takes over the objects of another Builder, which must not be used again.
+func (b *Builder) Merge(other *Builder) {
+	b.locked(func() {
+		maps.Copy(b.pods, other.pods)
+		maps.Copy(b.quotas, other.quotas)
+		maps.Copy(b.priorityClasses, other.priorityClasses)
+		maps.Copy(b.runtimeClasses, other.runtimeClasses)
+		maps.Copy(b.deviceClasses, other.deviceClasses)
+		for _, node := range other.nodes {
+			b.mergeNode(node)
+		}
+	})
+}
+
+func (b *Builder) mergeNode(added *Node) {
+	node := b.node(added.Name)
+	node.Object = cmp.Or(added.Object, node.Object)
+	node.CNR = cmp.Or(added.CNR, node.CNR)
+}
+
+// AddFleet adds the content of a snapshot, which the Builder then owns.
+func (b *Builder) AddFleet(f *Fleet) {
+	b.locked(func() {
+		b.snapshotTaken = f.ReadAt
+		b.missing = append(b.missing, f.Missing...)
+		b.podNamespaces = append(b.podNamespaces, f.PodNamespaces...)
+		b.allPodsListed = b.allPodsListed || !f.Lacks(PartPods)
+		for _, quota := range f.Quotas {
+			b.quotas[quota.PodName] = quota
+		}
+		for _, class := range f.PriorityClasses {
+			b.priorityClasses[class.Name] = class
+		}
+		for _, class := range f.RuntimeClasses {
+			b.runtimeClasses[class.Name] = class
+		}
+		for _, class := range f.DeviceClasses {
+			b.deviceClasses[class.Name] = class
+		}
+		for pod := range f.Pods {
+			b.pods[pod.Ref.PodName] = pod
+		}
+		for _, node := range f.Nodes {
+			if node.CNR != nil {
+				node.CNR.discardDamage()
+			}
+			b.mergeNode(node)
+		}
+	})
+}
+
+// Build sorts and joins what was added. The Builder must not be used again.
 func (b *Builder) Build() *Fleet {
+	if b.podsWereLeftOut() {
+		b.missing = append(b.missing, PartPods)
+	}
 	f := &Fleet{
+		ReadAt:          cmp.Or(b.snapshotTaken, b.created),
 		Missing:         slices.Compact(slices.Sorted(slices.Values(b.missing))),
-		Nodes:           slices.SortedFunc(maps.Values(b.nodes), func(x, y *Node) int { return cmp.Compare(x.Name, y.Name) }),
-		Quotas:          slices.SortedFunc(maps.Values(b.quotas), func(x, y Quota) int { return cmp.Compare(x.String(), y.String()) }),
-		PriorityClasses: slices.SortedFunc(maps.Values(b.classes), func(x, y PriorityClass) int { return cmp.Compare(x.Name, y.Name) }),
-		RuntimeClasses:  slices.SortedFunc(maps.Values(b.runtimes), func(x, y RuntimeClass) int { return cmp.Compare(x.Name, y.Name) }),
-		DeviceClasses:   slices.SortedFunc(maps.Values(b.devices), func(x, y DeviceClass) int { return cmp.Compare(x.Name, y.Name) }),
+		PodNamespaces:   slices.Compact(slices.Sorted(slices.Values(b.podNamespaces))),
+		Nodes:           sortedByKey(b.nodes),
+		PriorityClasses: sortedByKey(b.priorityClasses),
+		RuntimeClasses:  sortedByKey(b.runtimeClasses),
+		DeviceClasses:   sortedByKey(b.deviceClasses),
+		Quotas: slices.SortedFunc(maps.Values(b.quotas), func(x, y Quota) int {
+			return cmp.Compare(x.String(), y.String())
+		}),
 	}
 	for _, pod := range b.pods {
-		if node := b.nodes[pod.Node]; node != nil {
-			node.Pods = append(node.Pods, *pod)
-		} else {
+		node := b.nodes[pod.Node]
+		if node == nil {
 			f.Unplaced = append(f.Unplaced, *pod)
+			continue
 		}
+		if node.CNR != nil && pod.Ref == node.CNR.Agent {
+			pod.Ready = pod.Ready || pod.isReady
+		}
+		node.Pods = append(node.Pods, *pod)
 	}
 	byName := func(x, y Pod) int { return kubelet.ComparePodRefs(x.Ref, y.Ref) }
 	slices.SortFunc(f.Unplaced, byName)
 	for _, node := range f.Nodes {
 		slices.SortFunc(node.Pods, byName)
-		// Holders without any pod mean that the pods were left out of the input.
-		if books := node.Topology().Allocations; len(b.pods) == 0 && books != nil && len(books.Pods) > 0 && !f.Lacks(PartPods) {
-			f.Missing = append(f.Missing, PartPods)
+	}
+	cluster := f.clusterFacts()
+	inParallel(len(f.Nodes), func(i int) { f.Nodes[i].prepare(cluster) })
+	return f
+}
+
+// podsWereLeftOut reports whether the input has no pod at all, although an object speaks of one.
+func (b *Builder) podsWereLeftOut() bool {
+	if b.allPodsListed || len(b.pods) > 0 {
+		return false
+	}
+	for _, node := range b.nodes {
+		topology := node.Topology()
+		hasAssignments := topology.Allocations != nil && len(topology.Allocations.Pods) > 0
+		if hasAssignments || topology.Agent != (kubelet.PodRef{}) {
+			return true
 		}
 	}
-	slices.Sort(f.Missing)
-	f.prepare()
-	return f
+	return false
+}
+
+func sortedByKey[V any](byName map[string]V) (values []V) {
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		values = append(values, byName[name])
+	}
+	return values
 }

@@ -31,7 +31,7 @@ type RuntimeClass struct {
 
 func trimRuntimeClass(api *nodev1.RuntimeClass) RuntimeClass {
 	scheduling := ptr.Deref(api.Scheduling, nodev1.Scheduling{})
-	return RuntimeClass{api.Name, respell(ptr.Deref(api.Overhead, nodev1.Overhead{}).PodFixed), scheduling.NodeSelector, scheduling.Tolerations}
+	return RuntimeClass{api.Name, canonical(ptr.Deref(api.Overhead, nodev1.Overhead{}).PodFixed), scheduling.NodeSelector, scheduling.Tolerations}
 }
 
 // DeviceClass is a class of DRA devices, and the extended resource that it serves, if it names one.

@@ -85,7 +85,7 @@ func Compare(before, after *Fleet, g Grouping) Diff {
 	if !slices.Equal(before.DeviceClasses, after.DeviceClasses) {
 		d.Parts = append(d.Parts, PartDeviceClasses)
 	}
-	if digest(timeless(before.Unplaced)) != digest(timeless(after.Unplaced)) && !slices.Contains(d.Parts, PartPods) {
+	if digest(podsToHash(before.Unplaced)) != digest(podsToHash(after.Unplaced)) && !slices.Contains(d.Parts, PartPods) {
 		d.Parts = append(d.Parts, "pods without a node")
 	}
 	return d

@@ -32,8 +32,11 @@ func (f *Fleet) Audit(namespace string) Audit {
 			}
 		}
 		audit.Omitted += topology.FindingsOmitted
-		if trust, cause := node.Trust(); trust != TrustOK && trust != TrustDrift && trust != TrustPartial {
+		if trust, cause := node.Trust(); !trust.AllowsPrediction() && trust != TrustPartial {
 			audit.Unknown = list(audit.Unknown, cause, node.Name)
+		}
+		if node.caveat != "" {
+			audit.Warnings = list(audit.Warnings, node.caveat, node.Name)
 		}
 	}
 	slices.SortStableFunc(audit.Findings, func(a, b Finding) int {

@@ -1,13 +1,21 @@
+// Package fleet holds a cluster's nodes and pods as they were at one moment, and answers the simple
+// questions about them: what is free, where a pod fits, and what has changed.
+//
+// It does no I/O. Package load fills a Fleet from a cluster or from files, package advice explains
+// why pods do not run, and package plan answers questions about future capacity.
 package fleet
 
 import (
 	"cmp"
+	"context"
+	"runtime"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/util/workqueue"
 
 	"github.com/numascout/numascout/kubelet"
-	"github.com/numascout/numascout/kubelet/admission"
 )
 
 // Part is a kind of object that a Fleet may lack.
@@ -23,24 +31,32 @@ const (
 	PartDeviceClasses   Part = "deviceclasses"
 )
 
-// Fleet is a cluster at one moment, trimmed to what the commands use. Its JSON is a snapshot's body.
+// Fleet is a cluster at one moment, trimmed to what the commands use.
+//
+// Its JSON is the body of a snapshot, and is hashed. A new field, here or in any type below, must be
+// left out of the JSON when it is empty, or the hashes of stored snapshots would no longer match.
 type Fleet struct {
-	// Missing is the parts that could not be read, or not whole.
-	Missing         []Part          `json:"missing,omitempty"`
+	// ReadAt is when the pods were read. A snapshot stores it in its header.
+	ReadAt time.Time `json:"-"`
+	// Missing is the parts that could not be read, or not completely.
+	Missing []Part `json:"missing,omitempty"`
+	// PodNamespaces is the namespaces whose pods were read although PartPods is missing.
+	PodNamespaces   []string        `json:"podNamespaces,omitempty"`
 	Quotas          []Quota         `json:"quotas,omitempty"`
 	PriorityClasses []PriorityClass `json:"priorityClasses,omitempty"`
 	RuntimeClasses  []RuntimeClass  `json:"runtimeClasses,omitempty"`
 	DeviceClasses   []DeviceClass   `json:"deviceClasses,omitempty"`
 	// Unplaced is the pods that are on none of Nodes.
-	Unplaced []Pod   `json:"unplacedPods,omitempty"`
-	Nodes    []*Node `json:"nodes,omitempty"`
+	Unplaced []Pod `json:"unplacedPods,omitempty"`
+	// Nodes is sorted by name.
+	Nodes []*Node `json:"nodes,omitempty"`
 }
 
 // Quota is a ResourceQuota.
 type Quota struct {
 	kubelet.PodName
 	Hard corev1.ResourceList `json:"hard"`
-	// Scoped is set if it covers only some of the namespace's pods.
+	// Scoped is set if the quota covers only some of the namespace's pods.
 	Scoped bool `json:"scoped,omitempty"`
 }
 
@@ -49,10 +65,13 @@ func (f *Fleet) Lacks(part Part) bool { return slices.Contains(f.Missing, part) 
 
 // Node returns the node of that name, or nil.
 func (f *Fleet) Node(name string) *Node {
-	if i, found := slices.BinarySearchFunc(f.Nodes, name, func(n *Node, name string) int { return cmp.Compare(n.Name, name) }); found {
-		return f.Nodes[i]
+	i, found := slices.BinarySearchFunc(f.Nodes, name, func(node *Node, name string) int {
+		return cmp.Compare(node.Name, name)
+	})
+	if !found {
+		return nil
 	}
-	return nil
+	return f.Nodes[i]
 }
 
 // Pods visits every pod.
@@ -78,21 +97,7 @@ func (f *Fleet) Select(keep func(*Node) bool) *Fleet {
 	return &selected
 }
 
-// prepare makes every node ready for predictions.
-func (f *Fleet) prepare() {
-	agentsSeen := false
-	for pod := range f.Pods {
-		agentsSeen = agentsSeen || pod.Agent && pod.Node != ""
-	}
-	cluster := f.clusterSnapshot()
-	inParallel(len(f.Nodes), func(i int) { f.Nodes[i].prepare(agentsSeen, cluster) })
-}
-
-// clusterSnapshot returns the part of a node's snapshot that is the same for every node.
-func (f *Fleet) clusterSnapshot() admission.Snapshot {
-	return admission.Snapshot{
-		PodsUnknown:          f.Lacks(PartPods),
-		DeviceClasses:        classesByResource(f.DeviceClasses),
-		DeviceClassesUnknown: f.Lacks(PartDeviceClasses),
-	}
+// inParallel calls work for each index below count, on every processor.
+func inParallel(count int, work func(i int)) {
+	workqueue.ParallelizeUntil(context.Background(), runtime.GOMAXPROCS(0), count, work)
 }

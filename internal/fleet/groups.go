@@ -45,6 +45,9 @@ func (f *Fleet) TopBy(key Key, w *Workload, g Grouping) (GroupedTop, error) {
 		} else if s.Trust == TrustDrift {
 			top.Warnings = list(top.Warnings, admission.DriftWarning, s.Node)
 		}
+		if s.Warning != "" {
+			top.Warnings = list(top.Warnings, s.Warning, s.Node)
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(groups)) {
 		top.Groups = append(top.Groups, *groups[name])

@@ -18,6 +18,8 @@ type PodHoldings struct {
 	Findings   []kubelet.Finding   `json:"findings,omitempty"`
 	// Doubt says why this may not be all, or not current.
 	Doubt string `json:"doubt,omitempty"`
+	// Warning says why it could not be checked that the data is current.
+	Warning string `json:"warning,omitempty"`
 }
 
 // ContainerHoldings is what one container holds, and where.
@@ -44,7 +46,9 @@ func (f *Fleet) Holdings(name kubelet.PodName) (h PodHoldings, found bool) {
 			continue
 		}
 		if node.addHoldings(&h) || found {
-			h.Node, found = node.Name, true
+			found = true
+			h.Node = node.Name
+			h.Warning = node.caveat
 			if _, cause := node.Trust(); cause != "" {
 				h.Doubt = cause
 			}

@@ -18,11 +18,12 @@ import (
 type Node struct {
 	Name   string      `json:"name"`
 	Object *NodeObject `json:"node,omitempty"`
-	CNR    *Reading    `json:"cnr,omitempty"`
+	CNR    *DecodedCNR    `json:"cnr,omitempty"`
 	Pods   []Pod       `json:"pods,omitempty"`
 
 	predictor *admission.Node
 	trust     Trust
+	caveat string
 }
 
 // NodeObject is what is used of a Node.
@@ -50,7 +51,7 @@ type NodeFeatures struct {
 func trimNode(api *corev1.Node) *NodeObject {
 	object := &NodeObject{
 		Labels: api.Labels, Unschedulable: api.Spec.Unschedulable, KubeletVersion: api.Status.NodeInfo.KubeletVersion,
-		Capacity: respell(api.Status.Capacity), Allocatable: respell(api.Status.Allocatable),
+		Capacity: canonical(api.Status.Capacity), Allocatable: canonical(api.Status.Allocatable),
 		Conditions: map[corev1.NodeConditionType]corev1.ConditionStatus{},
 	}
 	object.Features = &NodeFeatures{Declared: api.Status.DeclaredFeatures, KernelVersion: api.Status.NodeInfo.KernelVersion}
@@ -74,8 +75,8 @@ func trimNode(api *corev1.Node) *NodeObject {
 	return object
 }
 
-// respell gives equal quantities one spelling.
-func respell(list corev1.ResourceList) corev1.ResourceList {
+// canonical gives equal quantities one spelling.
+func canonical(list corev1.ResourceList) corev1.ResourceList {
 	if len(list) == 0 {
 		return nil
 	}

@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"slices"
 	"strings"
 	"time"
 
@@ -13,14 +12,6 @@ import (
 	"github.com/numascout/numascout/kubelet/admission"
 )
 
-// AgentSelector selects the agent's pods.
-const AgentSelector = agentLabel + "=" + agentName
-
-const (
-	agentLabel = "app.kubernetes.io/name"
-	agentName  = "numascout"
-)
-
 // Pod is what is used of a pod.
 type Pod struct {
 	Ref   kubelet.PodRef     `json:"pod"`
@@ -30,11 +21,18 @@ type Pod struct {
 	// Owners is its controller and that one's, such as replicaset/web-7c9 and deployment/web.
 	Owners []string `json:"owners,omitempty"`
 	admission.Footprint
-	// Agent marks a pod of numascout's. Only those have Ready.
+	// Agent marks a pod of numascout's. Ready is stored only for those, and for the pod that its
+	// node's object names as its agent.
 	Agent bool `json:"agent,omitempty"`
 	Ready bool `json:"ready,omitempty"`
-	// Stuck is set for a pod that was refused or has no node.
+	// Pinned is set for a running pod that asks for something that a resource manager assigns.
+	// A snapshot of version 1 lacks it.
+	Pinned *admission.PinnedPod `json:"pinned,omitempty"`
+	// Stuck is set for a pod that the kubelet rejected, or that has no node.
 	Stuck *Stuck `json:"stuck,omitempty"`
+
+	// isReady is the pod's Ready condition. It is not stored, since it changes too often to be hashed.
+	isReady bool
 }
 
 // Stuck is what it takes to explain why a pod does not run.
@@ -58,18 +56,31 @@ func (p *Pod) belongsToItsNode() bool {
 	return len(p.Owners) > 0 && (strings.HasPrefix(p.Owners[0], "daemonset/") || strings.HasPrefix(p.Owners[0], "node/"))
 }
 
+func (p *Pod) bound() admission.BoundPod {
+	return admission.BoundPod{Pod: p.Ref.PodName, Footprint: p.Footprint, Fixed: p.belongsToItsNode()}
+}
+
+func (p *Pod) evidence() admission.PodEvidence {
+	return admission.PodEvidence{Ref: p.Ref, Agent: p.Agent, Ready: p.Ready, Pinned: p.Pinned}
+}
+
 func trimPod(api *corev1.Pod) Pod {
+	evidence := admission.EvidenceOf(api)
 	pod := Pod{
-		Ref:  kubelet.PodRef{PodName: kubelet.PodName{Namespace: api.Namespace, Name: api.Name}, UID: string(api.UID)},
-		Node: api.Spec.NodeName, Phase: api.Status.Phase, QoS: api.Status.QOSClass,
-		Owners: ownersOf(api), Footprint: admission.FootprintOf(api), Agent: api.Labels[agentLabel] == agentName,
+		Ref:       evidence.Ref,
+		Node:      api.Spec.NodeName,
+		Phase:     api.Status.Phase,
+		QoS:       api.Status.QOSClass,
+		Owners:    ownersOf(api),
+		Footprint: admission.FootprintOf(api),
+		Agent:     evidence.Agent,
+		Ready:     evidence.Agent && evidence.Ready,
+		Pinned:    evidence.Pinned,
+		isReady:   evidence.Ready,
 	}
 	if pod.Ref.Namespace == "" {
 		pod.Ref.Namespace = metav1.NamespaceDefault
 	}
-	pod.Ready = pod.Agent && slices.ContainsFunc(api.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
 	if pod.Phase == corev1.PodFailed {
 		if seen := kubelet.PodFromAPI(api); seen.RejectionReason != "" {
 			pod.Stuck = &Stuck{Created: seen.Created, Reason: seen.RejectionReason, Spec: trimSpec(&api.Spec)}
@@ -104,7 +115,7 @@ func trimSpec(spec *corev1.PodSpec) corev1.PodSpec {
 	trimmed := corev1.PodSpec{
 		InitContainers: trimContainers(spec.InitContainers), Containers: trimContainers(spec.Containers),
 		NodeSelector: spec.NodeSelector, Tolerations: spec.Tolerations, HostNetwork: spec.HostNetwork,
-		Priority: spec.Priority, Overhead: respell(spec.Overhead), OS: spec.OS, HostUsers: spec.HostUsers,
+		Priority: spec.Priority, Overhead: canonical(spec.Overhead), OS: spec.OS, HostUsers: spec.HostUsers,
 		ResourceClaims: spec.ResourceClaims,
 	}
 	if spec.Resources != nil {
@@ -137,5 +148,5 @@ func trimContainers(containers []corev1.Container) (trimmed []corev1.Container) 
 }
 
 func trimResources(r corev1.ResourceRequirements) corev1.ResourceRequirements {
-	return corev1.ResourceRequirements{Requests: respell(r.Requests), Limits: respell(r.Limits)}
+	return corev1.ResourceRequirements{Requests: canonical(r.Requests), Limits: canonical(r.Limits)}
 }

@@ -43,6 +43,8 @@ type Summary struct {
 	Findings int           `json:"findings"`
 	Trust    Trust         `json:"trust"`
 	Cause    string        `json:"cause,omitempty"`
+	// Warning says why it could not be checked that the data is current.
+	Warning string `json:"warning,omitempty"`
 	NUMA     []NUMASummary `json:"numa"`
 }
 
@@ -86,6 +88,7 @@ func (n *Node) summarize(w *Workload) Summary {
 		Findings: len(topology.Findings) + topology.FindingsOmitted, NUMA: []NUMASummary{},
 	}
 	s.Trust, s.Cause = n.Trust()
+	s.Warning = n.caveat
 	for _, account := range n.Accounts() {
 		use := func(resource kubelet.Resource) *Use {
 			if _, listed := account.Allocatable[resource]; !listed || !topology.Tracks(resource) && s.Trust != TrustForeign {

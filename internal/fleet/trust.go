@@ -10,53 +10,97 @@ import (
 // Trust says in one word how far a node's data can be relied on.
 type Trust string
 
-// The degrees of trust. Only the first two allow a prediction.
+// The degrees of trust. Only the first three allow a prediction.
 const (
-	TrustOK      Trust = "ok"
-	TrustDrift   Trust = "drift"
-	TrustPartial Trust = "partial"
-	TrustStale   Trust = "stale"
-	TrustForeign Trust = "foreign"
-	TrustNone    Trust = "none"
+	TrustOK Trust = "ok"
+	// TrustUnchecked means that nothing is known to be wrong, but the agent's pod could not be read.
+	TrustUnchecked Trust = "unchecked"
+	TrustDrift     Trust = "drift"
+	TrustPartial   Trust = "partial"
+	TrustStale     Trust = "stale"
+	TrustForeign   Trust = "foreign"
+	TrustNone      Trust = "none"
 )
 
-// Trust returns the word, and the cause unless it is ok or drift.
+// AllowsPrediction reports whether a node of this trust gives verdicts other than Unknown.
+func (t Trust) AllowsPrediction() bool { return t == TrustOK || t == TrustUnchecked || t == TrustDrift }
+
+// Trust returns the word, and its cause if the word allows no prediction.
 func (n *Node) Trust() (word Trust, cause string) { return n.trust, n.predictor.UnknownReason() }
 
-// Predictor returns the node as admission sees it.
+// Caveat says why it could not be checked that the node's data is current. It is empty otherwise.
+func (n *Node) Caveat() string { return n.caveat }
+
+// Predictor returns the node as package admission sees it.
 func (n *Node) Predictor() *admission.Node { return n.predictor }
 
-// prepare joins the node's objects. An idle agent writes nothing, so where agent pods are in view
-// only a ready one vouches for the conditions.
-func (n *Node) prepare(agentsSeen bool, snapshot admission.Snapshot) {
-	snapshot.Topology, snapshot.Object = n.Topology(), n.API()
-	if n.Object != nil && n.Object.Features == nil {
-		snapshot.FeaturesUnknown, snapshot.DeviceClassesUnknown = true, true
+// clusterFacts is what the judgement of one node needs to know of the rest of the cluster.
+type clusterFacts struct {
+	fleet         *Fleet
+	hasAgents     bool
+	deviceClasses map[kubelet.Resource]string
+}
+
+func (f *Fleet) clusterFacts() clusterFacts {
+	facts := clusterFacts{fleet: f, deviceClasses: classesByResource(f.DeviceClasses)}
+	for pod := range f.Pods {
+		facts.hasAgents = facts.hasAgents || pod.Agent && pod.Node != ""
 	}
-	agentReady := false
+	return facts
+}
+
+// prepare joins the node's objects into a predictor, and decides how far they can be trusted.
+func (n *Node) prepare(cluster clusterFacts) {
+	topology := n.Topology()
+	// Only a snapshot of version 1 lacks the features, and it has no DeviceClasses either.
+	lacksFeatures := n.Object != nil && n.Object.Features == nil
+	snapshot := admission.Snapshot{
+		Topology:             topology,
+		Object:               n.API(),
+		FeaturesUnknown:      lacksFeatures,
+		PodsUnknown:          cluster.fleet.Lacks(PartPods),
+		DeviceClasses:        cluster.deviceClasses,
+		DeviceClassesUnknown: lacksFeatures || cluster.fleet.Lacks(PartDeviceClasses),
+	}
+	evidence := admission.Evidence{
+		Now:              cluster.fleet.ReadAt,
+		AgentHidden:      snapshot.PodsUnknown && !slices.Contains(cluster.fleet.PodNamespaces, topology.Agent.Namespace),
+		ClusterHasAgents: cluster.hasAgents,
+	}
 	for i := range n.Pods {
 		if pod := &n.Pods[i]; pod.Active() {
-			snapshot.Pods = append(snapshot.Pods, admission.BoundPod{Pod: pod.Ref.PodName, Footprint: pod.Footprint, Fixed: pod.belongsToItsNode()})
-			agentReady = agentReady || pod.Agent && pod.Ready
+			snapshot.Pods = append(snapshot.Pods, pod.bound())
+			evidence.Pods = append(evidence.Pods, pod.evidence())
 		}
 	}
-	n.trust = TrustOK
-	switch topology := snapshot.Topology; {
+	freshness := admission.CheckFreshness(topology, evidence)
+	n.caveat = freshness.Caveat
+	n.trust, snapshot.UnknownReason = n.judge(freshness)
+	snapshot.Caveat = freshness.Caveat
+	n.predictor = admission.NewNode(snapshot)
+	if n.predictor.UnknownReason() != "" && n.trust.AllowsPrediction() {
+		n.trust = TrustPartial
+	}
+}
+
+// judge gives a cause only where the predictor cannot find it in the object's own conditions.
+func (n *Node) judge(freshness admission.Freshness) (word Trust, cause string) {
+	switch topology := n.Topology(); {
 	case n.CNR == nil:
-		n.trust, snapshot.UnknownReason = TrustNone, "it has no CustomNodeResource"
+		return TrustNone, "it has no CustomNodeResource"
 	case n.CNR.Problem != "":
-		n.trust, snapshot.UnknownReason = TrustForeign, "its CustomNodeResource cannot be used: "+n.CNR.Problem
-	case agentsSeen && !agentReady:
-		n.trust, snapshot.UnknownReason = TrustStale, "it has no ready numascout pod"
+		return TrustForeign, "its CustomNodeResource cannot be used: " + n.CNR.Problem
+	case freshness.Stale != "":
+		return TrustStale, freshness.Stale
 	case slices.Contains(topology.Taints, kubelet.TaintStale),
 		topology.Condition(kubelet.AgentReady).Status == kubelet.False,
 		topology.Condition(kubelet.AllocationsCurrent).Status == kubelet.False:
-		n.trust = TrustStale
+		return TrustStale, ""
 	case slices.Contains(topology.Taints, kubelet.TaintDrift):
-		n.trust = TrustDrift
-	}
-	n.predictor = admission.NewNode(snapshot)
-	if n.predictor.UnknownReason() != "" && (n.trust == TrustOK || n.trust == TrustDrift) {
-		n.trust = TrustPartial
+		return TrustDrift, ""
+	case freshness.Caveat != "":
+		return TrustUnchecked, ""
+	default:
+		return TrustOK, ""
 	}
 }

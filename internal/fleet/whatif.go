@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/numascout/numascout/kubelet"
-	"github.com/numascout/numascout/kubelet/admission"
 )
 
 // MaxAdded bounds the nodes that one Addition makes up.
@@ -39,6 +38,8 @@ func (f *Fleet) WhatIf(additions []Addition, removals []Removal, g Grouping) (*F
 		changed.Nodes = slices.DeleteFunc(changed.Nodes, lost)
 	}
 	kept, added := changed.Select(func(*Node) bool { return true }), map[string]int{}
+	cluster := f.clusterFacts()
+	cluster.hasAgents = false // a made-up node has no agent pod, and is not stale for that
 	for _, a := range additions {
 		// A pool that was removed whole is being replaced.
 		templates := kept.templates(a.Pool, g)
@@ -52,7 +53,7 @@ func (f *Fleet) WhatIf(additions []Addition, removals []Removal, g Grouping) (*F
 			template := templates[added[a.Pool]%len(templates)]
 			added[a.Pool]++
 			// No real node's name has a plus sign.
-			changed.Nodes = append(changed.Nodes, template.emptyCopy(fmt.Sprintf("%s+%d", a.Pool, added[a.Pool]), f.clusterSnapshot()))
+			changed.Nodes = append(changed.Nodes, template.emptyCopy(fmt.Sprintf("%s+%d", a.Pool, added[a.Pool]), cluster))
 		}
 	}
 	slices.SortFunc(changed.Nodes, func(a, b *Node) int { return strings.Compare(a.Name, b.Name) })
@@ -76,7 +77,7 @@ func (f *Fleet) templates(pool string, g Grouping) (templates []*Node) {
 }
 
 // emptyCopy keeps hardware, settings, labels and the operator's own taints.
-func (n *Node) emptyCopy(name string, cluster admission.Snapshot) *Node {
+func (n *Node) emptyCopy(name string, cluster clusterFacts) *Node {
 	object, topology := *n.Object, n.Topology()
 	object.Labels, object.Unschedulable = maps.Clone(object.Labels), false
 	object.Labels[corev1.LabelHostname] = name
@@ -84,7 +85,7 @@ func (n *Node) emptyCopy(name string, cluster admission.Snapshot) *Node {
 	object.Taints = slices.DeleteFunc(slices.Clone(object.Taints), func(t corev1.Taint) bool { return strings.HasPrefix(t.Key, "node.kubernetes.io/") })
 
 	fresh := kubelet.Node{Name: name, Machine: topology.Machine, Config: topology.Config, Allocations: new(topology.Allocations.Emptied()), Conditions: topology.Conditions}
-	node := &Node{Name: name, Object: &object, CNR: &Reading{Node: fresh}}
-	node.prepare(false, cluster)
+	node := &Node{Name: name, Object: &object, CNR: &DecodedCNR{Node: fresh}}
+	node.prepare(cluster)
 	return node
 }

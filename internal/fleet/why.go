@@ -44,6 +44,8 @@ type Explanation struct {
 	FitsOn     []string           `json:"fitsOn"`
 	// UnknownOn counts the nodes of which that is not known.
 	UnknownOn int `json:"unknownOn,omitempty"`
+	// Warnings lists the nodes of which it could not be checked that their data is current.
+	Warnings []Listing `json:"warnings,omitempty"`
 }
 
 // Why explains those of the pods that are stuck. Identical failures are told once, the commonest first.
@@ -84,7 +86,10 @@ func (f *Fleet) explain(pod *Pod, p *admission.Pod, fits []NodeFit) Explanation 
 		Node: pod.Node, Reason: pod.Stuck.Reason, Pending: pod.Node == "", Basis: BasisPresent,
 		FitsOn: []string{}, Containers: len(spec.InitContainers) + len(spec.Containers),
 	}
-	for _, fit := range fits {
+	for i, fit := range fits {
+		if caveat := f.Nodes[i].Caveat(); caveat != "" {
+			e.Warnings = list(e.Warnings, caveat, fit.Node)
+		}
 		switch fit.Outcome {
 		case admission.Admit:
 			e.FitsOn = append(e.FitsOn, fit.Node)

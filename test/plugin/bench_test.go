@@ -145,11 +145,11 @@ func BenchmarkSnapshot(b *testing.B) {
 	plugin := buildPlugin(b)
 	for _, nodes := range []int{benchNodes / 10, benchNodes} {
 		before, after := filepath.Join(b.TempDir(), "before.json"), filepath.Join(b.TempDir(), "after.json")
-		_, err := load.SaveSnapshot(after, benchFleet(nodes/100, nodes), time.Now())
+		_, err := load.SaveSnapshot(b.Context(), after, benchFleet(nodes/100, nodes))
 		fixture.Must(b, err)
 		f := benchFleet(0, nodes)
 		measure(b, fmt.Sprintf("%d/write", nodes), func(b *testing.B) {
-			_, err := load.SaveSnapshot(before, f, time.Now())
+			_, err := load.SaveSnapshot(b.Context(), before, f)
 			fixture.Must(b, err)
 		})
 		b.Run(fmt.Sprintf("%d/read", nodes), func(b *testing.B) {

@@ -26,6 +26,7 @@ func exampleHost(number int) *synthetic.Host {
 	agent := h.Run("numascout-"+h.Node.Name, synthetic.App("agent", ""))
 	agent.Namespace, agent.Labels = "kube-system", map[string]string{"app.kubernetes.io/name": "numascout"}
 	agent.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
+	h.Topology.Agent = kubelet.PodFromAPI(agent).Ref
 	return h
 }
 
@@ -88,7 +89,9 @@ func TestExampleSnapshotsAreCurrent(t *testing.T) {
 		if !*update {
 			fresh = t.TempDir() + "/" + name
 		}
-		_, err := load.SaveSnapshot(fresh, builder.Build(), exampleTime)
+		f := builder.Build()
+		f.ReadAt = exampleTime
+		_, err := load.SaveSnapshot(t.Context(), fresh, f)
 		fixture.Must(t, err)
 		numa(t, "diff", path, fresh).expect(t, 0, "No change.")
 	}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
@@ -26,6 +27,8 @@ import (
 	"github.com/numascout/numascout/api/cnr"
 	"github.com/numascout/numascout/cmd/kubectl-numa/command"
 	"github.com/numascout/numascout/internal/fleet/load"
+	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/kubelet/admission"
 	"github.com/numascout/numascout/kubelet/codec"
 	"github.com/numascout/numascout/test/apiserver"
 	"github.com/numascout/numascout/test/fixture"
@@ -56,6 +59,9 @@ func (s server) store(ctx context.Context, h *synthetic.Host) error {
 		stored, err := core.Pods(pod.Namespace).Create(ctx, pod, metav1.CreateOptions{})
 		if err != nil {
 			return err
+		}
+		if kubelet.PodFromAPI(pod).Ref == h.Topology.Agent {
+			h.Topology.Agent.UID = string(stored.UID)
 		}
 		pod.Status.QOSClass = stored.Status.QOSClass
 		stored.Status = pod.Status
@@ -125,18 +131,28 @@ func TestOnARealAPIServer(t *testing.T) {
 			t.Error("it has a pod's environment or image")
 		}
 	})
-	t.Run("without leave", func(t *testing.T) {
+	t.Run("without permission", func(t *testing.T) {
 		s.grant(t, "no-pods", "pods")
 		s.numa(t, "fit -f WEB --as no-pods").expect(t, 0, "pods may not be listed", "Admit 3 each (NUMA-only)")
 		s.numa(t, "describe pod/etl --as no-pods").expect(t, 0, "4-7 on NUMA 1")
 		s.numa(t, "why deploy/web --as no-pods").expect(t, 2, "use fit -f")
 		s.numa(t, "claim -n shop --cpu 1 --memory 1Gi --as no-pods").expect(t, 1, "unknown: the pods could not be read")
+		s.numa(t, "fit -f WEB --as no-pods").expect(t, 0, admission.AgentHiddenWarning)
 		s.numa(t, "top --as nobody").expect(t, 2, "numascout-viewer")
 	})
+	t.Run("a user who may see only the agents' pods", s.checkAgentNamespace)
 	t.Run("watch and diff see a dead agent", func(t *testing.T) {
 		s.checkWatch(t)
 		s.numa(t, "diff", snapshot).expect(t, 1, "node-4 data ok -> stale")
-		s.numa(t, "describe node-4").expect(t, 0, "no ready numascout pod")
+		s.numa(t, "describe node-4").expect(t, 0, "its numascout pod is not ready")
+	})
+	t.Run("an agent that is gone", func(t *testing.T) {
+		pods := s.client.CoreV1().Pods("kube-system")
+		fixture.Must(t, pods.Delete(t.Context(), "numascout-node-5", *metav1.NewDeleteOptions(0)))
+		for _, user := range []string{"viewer", "agents-only"} {
+			s.numa(t, "top -o wide --as", user).expect(t, 0, "stale: the numascout pod in kube-system")
+			s.numa(t, "describe node-5 --as", user).expect(t, 0, "that wrote its data is gone")
+		}
 	})
 	t.Run("a list of several pages", s.checkPaging)
 }
@@ -189,8 +205,22 @@ func (s server) checkCommands(t *testing.T, snapshot string) {
 	}
 }
 
+func (s server) checkAgentNamespace(t *testing.T) {
+	s.grant(t, "agents-only", "pods")
+	_, err := s.client.RbacV1().RoleBindings("kube-system").Create(t.Context(), &rbacv1.RoleBinding{
+		ObjectMeta: metav1.ObjectMeta{Name: "agents-only"},
+		Subjects:   []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: "agents-only"}},
+		RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: "viewer"},
+	}, metav1.CreateOptions{})
+	fixture.Must(t, err)
+	allChecked := func(context.Context) (bool, error) {
+		return strings.Count(s.numa(t, "top -o json --as agents-only").out, `"trust": "ok"`) == len(exampleHosts()), nil
+	}
+	fixture.Must(t, wait.PollUntilContextTimeout(t.Context(), time.Second/10, wait.ForeverTestTimeout, true, allChecked))
+}
+
 func (s server) checkPaging(t *testing.T) {
-	const added = 501
+	const added, pods = 501, 15
 	var writers errgroup.Group
 	writers.SetLimit(8)
 	for i := range added {
@@ -207,7 +237,7 @@ func (s server) checkPaging(t *testing.T) {
 	cluster.Progress = func(objects int) { reported = objects }
 	f, err := cluster.Read(t.Context(), load.Query{})
 	fixture.Must(t, err)
-	if nodes := len(exampleHosts()); len(f.Nodes) != added+nodes || reported != added+2*nodes+16 {
+	if nodes := len(exampleHosts()); len(f.Nodes) != added+nodes || reported != added+2*nodes+pods {
 		t.Errorf("read %d nodes, and reported %d objects", len(f.Nodes), reported)
 	}
 }

@@ -3,7 +3,9 @@ package command
 import (
 	"errors"
 	"fmt"
-	"time"
+	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -36,11 +38,15 @@ It keeps names, labels of nodes and amounts: no environment, arguments or images
 		f, err := a.load(cmd.Context(), everything())
 		if err != nil {
 			return err
-		} else if *path == "-" {
-			_, err = load.WriteSnapshot(a.Out, f, time.Now())
+		}
+		if *path == "-" {
+			_, err = load.WriteSnapshot(a.Out, f)
 			return err
 		}
-		hash, err := load.SaveSnapshot(*path, f, time.Now())
+		// Signals are caught only while a temporary file exists. At any other time they end the process at once.
+		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+		defer stop()
+		hash, err := load.SaveSnapshot(ctx, *path, f)
 		if err != nil {
 			return err
 		}

@@ -1,7 +1,6 @@
 package command
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,9 +11,14 @@ import (
 	"github.com/numascout/numascout/internal/fleet/load"
 )
 
-// watch reads again after each change, but spends at most a fifth of its time reading.
-func (a *app) watch(ctx context.Context, format *cli.Choice, q load.Query, view func(*fleet.Fleet) (string, error)) error {
-	const leastPause = time.Second
+// shortestPause is the least time between two reads.
+const shortestPause = time.Second
+
+// view turns a fleet into the text of one frame.
+type view func(*fleet.Fleet) (string, error)
+
+// watch prints a frame whenever the answer changes. It spends at most a fifth of its time reading.
+func (a *app) watch(ctx context.Context, format *cli.Choice, q load.Query, frameOf view) error {
 	if a.from != nil {
 		return errors.New("--watch needs a cluster: leave out --from")
 	}
@@ -22,34 +26,54 @@ func (a *app) watch(ctx context.Context, format *cli.Choice, q load.Query, view 
 	if err != nil {
 		return err
 	}
-	separator := "\n"
-	if _, is := cli.Screen(a.Out); format.Value == cli.YAML {
-		separator = "---\n"
-	} else if is && format.Value != cli.JSON {
-		separator = cli.ClearScreen
-	}
-	for shown := ""; ctx.Err() == nil; live.WaitForChange(ctx) {
-		start, text := time.Now(), shown
+	var shown string
+	var outOfDate bool
+	for ctx.Err() == nil {
+		start := time.Now()
+		var frame string
 		f, err := a.readCluster(ctx, live, q)
 		if err == nil {
-			text, err = view(f)
+			frame, err = frameOf(f)
 		}
 		switch {
 		case err != nil && (shown == "" || ctx.Err() != nil):
 			return err
 		case err != nil:
-			a.note("Warning: the table is out of date, and will be read again: %v", err)
+			if !outOfDate {
+				a.note("Warning: the table is out of date, and will be read again: %v", err)
+			}
+			outOfDate = true
+			sleep(ctx, max(shortestPause, 4*time.Since(start)))
+			continue // a failed read leaves no version to watch from
 		case shown == "":
 			a.noteMissing(f, q)
-			fmt.Fprint(a.Out, text)
-		case text != shown:
-			fmt.Fprint(a.Out, separator+text)
+			fmt.Fprint(a.Out, frame)
+		case frame != shown || outOfDate:
+			fmt.Fprint(a.Out, a.frameSeparator(format)+frame)
 		}
-		shown = cmp.Or(text, shown)
-		select {
-		case <-ctx.Done():
-		case <-time.After(max(leastPause, 4*time.Since(start))):
-		}
+		shown = frame
+		outOfDate = false
+		sleep(ctx, max(shortestPause, 4*time.Since(start)))
+		live.WaitForChange(ctx)
 	}
 	return nil
+}
+
+func (a *app) frameSeparator(format *cli.Choice) string {
+	_, isTerminal := cli.Screen(a.Out)
+	switch {
+	case format.Value == cli.YAML:
+		return "---\n"
+	case isTerminal && format.Value != cli.JSON:
+		return cli.ClearScreen
+	default:
+		return "\n"
+	}
+}
+
+func sleep(ctx context.Context, duration time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(duration):
+	}
 }

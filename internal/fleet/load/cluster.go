@@ -1,43 +1,51 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
-	"path"
 	"runtime"
-	"strconv"
+	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
-	nodev1 "k8s.io/api/node/v1"
-	resourcev1 "k8s.io/api/resource/v1"
-	schedulingv1 "k8s.io/api/scheduling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	apiruntime "k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/pager"
 
 	"github.com/numascout/numascout/api/cnr"
 	"github.com/numascout/numascout/internal/fleet"
+	"github.com/numascout/numascout/kubelet/admission"
 )
-
-const pageSize = 500
 
 // Query says which parts of a cluster a command needs.
 type Query struct {
 	// Node limits the read to one node.
 	Node string
-	// Namespace is whose pods are read where not all may be.
+	// Namespace is the namespace whose pods are read if the user may not list all pods.
 	Namespace string
 	// SkipTopology is for a command that can do without CustomNodeResources.
 	SkipTopology bool
 	// Quotas asks for ResourceQuotas, and Classes for PriorityClasses, RuntimeClasses and DeviceClasses.
 	Quotas, Classes bool
+}
+
+// onNode returns the options that select the query's node by the given field.
+func (q Query) onNode(field string) metav1.ListOptions {
+	if q.Node == "" {
+		return metav1.ListOptions{}
+	}
+	return metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector(field, q.Node).String()}
 }
 
 // Cluster reads an API server.
@@ -48,9 +56,10 @@ type Cluster struct {
 	client   kubernetes.Interface
 	metadata metadata.Interface
 
-	mu       sync.Mutex
-	objects  int
-	versions map[string]string // of the latest lists, by resource
+	mu      sync.Mutex
+	objects int
+	// versions has the resourceVersion of each resource's latest cluster-wide list, for WaitForChange.
+	versions map[string]string
 }
 
 // NewCluster asks for protobuf, which decodes several times as fast as JSON.
@@ -69,82 +78,145 @@ func NewCluster(config *rest.Config) (*Cluster, error) {
 	return &Cluster{client: client, metadata: metadataClient}, nil
 }
 
-// Read lists the parts at once. One that is forbidden is marked missing, except CustomNodeResources.
+// Read lists the parts concurrently. A part that is forbidden is marked as missing, but it is an
+// error if CustomNodeResources are forbidden.
 func (c *Cluster) Read(ctx context.Context, q Query) (*fleet.Fleet, error) {
-	c.objects, c.versions = 0, map[string]string{}
+	c.objects = 0
+	c.versions = map[string]string{}
 	builder := fleet.NewBuilder()
-	lists, ctx := errgroup.WithContext(ctx)
-	optional := func(part fleet.Part, read func() error) {
-		lists.Go(func() error {
-			if err := read(); apierrors.IsForbidden(err) {
-				builder.AddMissing(part)
-			} else if err != nil {
-				return fmt.Errorf("listing %s: %w", part, err)
-			}
-			return nil
-		})
-	}
+	lists, listCtx := errgroup.WithContext(ctx)
 	if !q.SkipTopology {
-		lists.Go(func() error { return c.readCNRs(ctx, q, builder) })
+		lists.Go(func() error { return c.readCNRs(listCtx, q, builder) })
 	}
-	optional(fleet.PartNodes, func() error {
-		return pages(ctx, c, string(fleet.PartNodes), q.only(metav1.ObjectNameField), c.client.CoreV1().Nodes().List, func(l *corev1.NodeList) int { return each(l.Items, builder.AddNode) })
-	})
-	optional(fleet.PartPods, func() error { return c.readPods(ctx, q, builder) })
-	if q.Quotas {
-		optional(fleet.PartQuotas, func() error {
-			return pages(ctx, c, "", metav1.ListOptions{}, c.client.CoreV1().ResourceQuotas("").List, func(l *corev1.ResourceQuotaList) int { return each(l.Items, builder.AddQuota) })
-		})
-	}
-	if q.Classes {
-		optional(fleet.PartPriorityClasses, func() error {
-			return pages(ctx, c, "", metav1.ListOptions{}, c.client.SchedulingV1().PriorityClasses().List, func(l *schedulingv1.PriorityClassList) int { return each(l.Items, builder.AddPriorityClass) })
-		})
-		optional(fleet.PartRuntimeClasses, func() error {
-			return pages(ctx, c, "", metav1.ListOptions{}, c.client.NodeV1().RuntimeClasses().List, func(l *nodev1.RuntimeClassList) int { return each(l.Items, builder.AddRuntimeClass) })
-		})
-		optional(fleet.PartDeviceClasses, func() error { return c.readDeviceClasses(ctx, builder) })
+	for _, part := range c.partsOf(q) {
+		lists.Go(func() error { return c.readPart(listCtx, part, builder) })
 	}
 	if err := lists.Wait(); err != nil {
 		return nil, err
 	}
+	if err := c.completePods(ctx, q, builder); err != nil {
+		return nil, fmt.Errorf("listing pods: %w", err)
+	}
 	return builder.Build(), nil
 }
 
-func (q Query) only(field string) metav1.ListOptions {
-	if q.Node == "" {
-		return metav1.ListOptions{}
-	}
-	return metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector(field, q.Node).String()}
+// listing is one list request, and what is done with its pages.
+type listing struct {
+	// part is empty for a list that covers only some of a resource's objects.
+	part    fleet.Part
+	options metav1.ListOptions
+	// readPage fetches one page, adds its objects to the builder, and counts them.
+	readPage func(context.Context, metav1.ListOptions, *fleet.Builder) (metav1.ListInterface, int, error)
+	// flush, if set, waits for the objects that readPage adds in the background.
+	flush func() error
 }
 
-func (c *Cluster) readPods(ctx context.Context, q Query, builder *fleet.Builder) error {
-	read := func(namespace, resource string, options metav1.ListOptions, add func(*corev1.Pod)) error {
-		return pages(ctx, c, resource, options, c.client.CoreV1().Pods(namespace).List, func(l *corev1.PodList) int { return each(l.Items, add) })
+type typedList interface {
+	apiruntime.Object
+	metav1.ListInterface
+}
+
+// listingOf adapts the List method of a typed client.
+func listingOf[L typedList, T apiruntime.Object](
+	part fleet.Part,
+	options metav1.ListOptions,
+	list func(context.Context, metav1.ListOptions) (L, error),
+	add func(*fleet.Builder, T),
+) listing {
+	readPage := func(ctx context.Context, options metav1.ListOptions, to *fleet.Builder) (metav1.ListInterface, int, error) {
+		page, err := list(ctx, options)
+		if err != nil {
+			return nil, 0, err
+		}
+		err = meta.EachListItem(page, func(item apiruntime.Object) error {
+			add(to, item.(T))
+			return nil
+		})
+		return page, meta.LenList(page), err
 	}
-	err := read("", string(fleet.PartPods), q.only("spec.nodeName"), builder.AddPod)
-	if apierrors.IsForbidden(err) && q.Namespace != "" {
-		// The pods are marked missing whether or not this works.
-		_ = read(q.Namespace, "", q.only("spec.nodeName"), builder.AddPod)
-	} else if err == nil && q.Node != "" {
-		// Whether other nodes have agents decides what the lack of one means here.
-		agents, err := c.client.CoreV1().Pods("").List(ctx, metav1.ListOptions{LabelSelector: fleet.AgentSelector, FieldSelector: "spec.nodeName!=", Limit: 1})
+	return listing{part: part, options: options, readPage: readPage}
+}
+
+// partsOf is the table of the built-in kinds that a Fleet holds.
+func (c *Cluster) partsOf(q Query) []listing {
+	type builder = fleet.Builder
+	core := c.client.CoreV1()
+	all := metav1.ListOptions{}
+	parts := []listing{
+		listingOf(fleet.PartNodes, q.onNode(metav1.ObjectNameField), core.Nodes().List, (*builder).AddNode),
+		listingOf(fleet.PartPods, q.onNode("spec.nodeName"), core.Pods("").List, (*builder).AddPod),
+	}
+	if q.Quotas {
+		parts = append(parts, listingOf(fleet.PartQuotas, all, core.ResourceQuotas("").List, (*builder).AddQuota))
+	}
+	if q.Classes {
+		priorities := c.client.SchedulingV1().PriorityClasses()
+		parts = append(parts,
+			listingOf(fleet.PartPriorityClasses, all, priorities.List, (*builder).AddPriorityClass),
+			listingOf(fleet.PartRuntimeClasses, all, c.client.NodeV1().RuntimeClasses().List, (*builder).AddRuntimeClass),
+			listingOf(fleet.PartDeviceClasses, all, c.client.ResourceV1().DeviceClasses().List, (*builder).AddDeviceClass),
+		)
+	}
+	return parts
+}
+
+func (c *Cluster) readPart(ctx context.Context, l listing, builder *fleet.Builder) error {
+	err := c.list(ctx, l, builder)
+	switch {
+	case apierrors.IsForbidden(err):
+		builder.AddMissing(l.part)
+	case apierrors.IsNotFound(err) && l.part == fleet.PartDeviceClasses:
+		// A cluster before 1.34 lacks this API, and with it any class that serves an extended resource.
+	case err != nil:
+		return fmt.Errorf("listing %s: %w", l.part, err)
+	}
+	return nil
+}
+
+// completePods reads the further pods that show whether the objects are current.
+func (c *Cluster) completePods(ctx context.Context, q Query, builder *fleet.Builder) error {
+	if _, listed := c.versions[string(fleet.PartPods)]; !listed {
+		return c.readAllowedPods(ctx, q, builder)
+	}
+	builder.PodsListed(corev1.NamespaceAll)
+	if q.Node == "" {
+		return nil
+	}
+	// For an object that does not name its agent, it matters whether any other node has an agent pod.
+	agents, err := c.client.CoreV1().Pods("").List(ctx, metav1.ListOptions{
+		LabelSelector: admission.AgentLabel + "=" + admission.AgentName,
+		FieldSelector: "spec.nodeName!=",
+		Limit:         1,
+	})
+	if err != nil {
+		return err
+	}
+	for i := range agents.Items {
+		builder.AddPod(&agents.Items[i])
+	}
+	return nil
+}
+
+// readAllowedPods is for a user who may not list all pods. It tries the user's namespace and the agents'.
+func (c *Cluster) readAllowedPods(ctx context.Context, q Query, builder *fleet.Builder) error {
+	namespaces := append(builder.AgentNamespaces(), q.Namespace)
+	slices.Sort(namespaces)
+	for _, namespace := range slices.Compact(namespaces) {
+		// The namespace comes from an object's text, and may be no valid name at all.
+		if len(validation.IsDNS1123Label(namespace)) > 0 {
+			continue
+		}
+		pods := c.client.CoreV1().Pods(namespace)
+		err := c.list(ctx, listingOf("", q.onNode("spec.nodeName"), pods.List, (*fleet.Builder).AddPod), builder)
+		if apierrors.IsForbidden(err) {
+			continue
+		}
 		if err != nil {
 			return err
 		}
-		each(agents.Items, builder.AddPod)
+		builder.PodsListed(namespace)
 	}
-	return err
-}
-
-func (c *Cluster) readDeviceClasses(ctx context.Context, builder *fleet.Builder) error {
-	add := func(list *resourcev1.DeviceClassList) int { return each(list.Items, builder.AddDeviceClass) }
-	err := pages(ctx, c, "", metav1.ListOptions{}, c.client.ResourceV1().DeviceClasses().List, add)
-	// A cluster before 1.34 lacks this API, and with it any class that serves an extended resource.
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	return err
+	return nil
 }
 
 // NodeOf returns the name of the pod's node, or "" if that cannot be told.
@@ -157,68 +229,94 @@ func (c *Cluster) NodeOf(ctx context.Context, namespace, name string) string {
 	return pods.Items[0].Spec.NodeName
 }
 
-// rawList leaves items undecoded, so that a damaged one spoils no other.
+// rawList leaves its items undecoded, so that a damaged item spoils no other.
 type rawList struct {
 	metav1.ListMeta `json:"metadata"`
 	Items           []json.RawMessage `json:"items"`
 }
 
-func (c *Cluster) readCNRs(ctx context.Context, q Query, builder *fleet.Builder) error {
-	list := func(ctx context.Context, options metav1.ListOptions) (*rawList, error) {
-		body, err := c.client.CoreV1().RESTClient().Get().AbsPath(path.Join("/apis", cnr.APIVersion, cnr.Plural)).
-			SetHeader("Accept", apiruntime.ContentTypeJSON).Param("limit", strconv.FormatInt(options.Limit, 10)).
-			Param("continue", options.Continue).Param("fieldSelector", options.FieldSelector).DoRaw(ctx)
-		if err != nil {
-			return nil, err
-		}
-		page := &rawList{}
-		return page, json.Unmarshal(body, page)
+func (c *Cluster) fetchCNRs(ctx context.Context, options metav1.ListOptions) (*rawList, error) {
+	result := c.client.CoreV1().RESTClient().Get().
+		AbsPath("/apis", cnr.APIVersion, cnr.Plural).
+		SetHeader("Accept", apiruntime.ContentTypeJSON).
+		VersionedParams(&options, scheme.ParameterCodec).
+		Do(ctx)
+	// Only Error decodes the server's Status, by which the pager knows an expired continue token.
+	if err := result.Error(); err != nil {
+		return nil, err
 	}
+	body, _ := result.Raw()
+	page := &rawList{}
+	return page, json.Unmarshal(body, page)
+}
+
+// readCNRs decodes one page's objects while it fetches the next page.
+func (c *Cluster) readCNRs(ctx context.Context, q Query, builder *fleet.Builder) error {
 	var decoders errgroup.Group
 	decoders.SetLimit(runtime.GOMAXPROCS(0))
-	err := pages(ctx, c, cnr.Plural, q.only(metav1.ObjectNameField), list, func(l *rawList) int {
-		return each(l.Items, func(raw *json.RawMessage) { decoders.Go(func() error { return addCNR(builder, *raw) }) })
-	})
-	switch decoding := decoders.Wait(); {
+	readPage := func(ctx context.Context, options metav1.ListOptions, to *fleet.Builder) (metav1.ListInterface, int, error) {
+		page, err := c.fetchCNRs(ctx, options)
+		if err != nil {
+			return nil, 0, err
+		}
+		for _, raw := range page.Items {
+			decoders.Go(func() error { return addCNR(to, raw) })
+		}
+		return page, len(page.Items), nil
+	}
+	err := c.list(ctx, listing{cnr.Plural, q.onNode(metav1.ObjectNameField), readPage, decoders.Wait}, builder)
+	switch {
 	case apierrors.IsNotFound(err):
 		return fmt.Errorf("listing %s: the cluster has no such resource: install numascout first", cnr.Plural)
 	case apierrors.IsForbidden(err):
 		return fmt.Errorf("listing %s is forbidden: ask for the ClusterRole numascout-viewer", cnr.Plural)
 	case err != nil:
 		return fmt.Errorf("listing %s: %w", cnr.Plural, err)
-	default:
-		return decoding
 	}
+	return nil
 }
 
-// pages lists in pages. It keeps the list's version under the resource's name, for WaitForChange.
-func pages[L metav1.ListInterface](ctx context.Context, c *Cluster, resource string, options metav1.ListOptions,
-	list func(context.Context, metav1.ListOptions) (L, error), take func(L) int,
-) error {
-	for options.Limit = pageSize; ; {
-		page, err := list(ctx, options)
+// list reads all pages of a listing into the builder.
+//
+// The pager starts again when its continue token expires, but only in List, which would keep every
+// full object in memory. So each page is trimmed as it arrives, and the pager sees only its metadata.
+func (c *Cluster) list(ctx context.Context, l listing, builder *fleet.Builder) error {
+	var listed *fleet.Builder
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (apiruntime.Object, error) {
+		if options.Continue == "" {
+			listed = fleet.NewBuilder() // an abandoned attempt may hold objects that have been deleted since
+		}
+		page, objects, err := l.readPage(ctx, options, listed)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		c.record(resource, page.GetResourceVersion(), take(page))
-		if options.Continue = page.GetContinue(); options.Continue == "" {
-			return nil
-		}
+		c.recordPage(l.part, page.GetResourceVersion(), objects)
+		return &metav1.List{ListMeta: metav1.ListMeta{Continue: page.GetContinue()}}, nil
+	})
+	_, _, err := pages.List(ctx, l.options)
+	if l.flush != nil {
+		err = cmp.Or(err, l.flush())
 	}
+	if err != nil {
+		c.forgetVersion(l.part)
+		return err
+	}
+	builder.Merge(listed)
+	return nil
 }
 
-func (c *Cluster) record(resource, version string, objects int) {
+func (c *Cluster) recordPage(part fleet.Part, version string, objects int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.versions[resource] = version
-	if c.objects += objects; c.Progress != nil {
+	c.versions[string(part)] = version
+	c.objects += objects
+	if c.Progress != nil {
 		c.Progress(c.objects)
 	}
 }
 
-func each[T any](items []T, add func(*T)) int {
-	for i := range items {
-		add(&items[i])
-	}
-	return len(items)
+func (c *Cluster) forgetVersion(part fleet.Part) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.versions, string(part))
 }

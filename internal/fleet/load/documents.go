@@ -17,12 +17,6 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// Input is a file's content, and its name for messages.
-type Input struct {
-	Name string
-	io.Reader
-}
-
 // object is one Kubernetes object, or a snapshot, as JSON.
 type object struct {
 	envelope
@@ -37,6 +31,8 @@ type envelope struct {
 		GenerateName string `json:"generateName"`
 	} `json:"metadata"`
 	Items json.RawMessage `json:"items"`
+	// Version is a snapshot's.
+	Version json.RawMessage `json:"version"`
 }
 
 // group is empty for the core API.
@@ -52,15 +48,16 @@ const maxListDepth = 4
 
 // eachObject visits the objects of a JSON or YAML file, those inside lists included.
 func eachObject(in Input, limit int64, visit func(object) error) error {
-	bounded := &io.LimitedReader{R: in, N: limit + 1}
+	bounded, err := in.bounded(limit)
+	if err != nil {
+		return fmt.Errorf("reading %s: %w", in.Name, err)
+	}
 	text := bufio.NewReader(transform.NewReader(bounded, unicode.BOMOverride(transform.Nop)))
 	next := documents(text)
 	for number, empty := 1, true; ; number++ {
 		raw, err := next()
 		empty = empty && (err != nil || string(raw) == "null")
 		switch {
-		case bounded.N <= 0:
-			return fmt.Errorf("reading %s: it is over the limit of %d MiB", in.Name, limit>>20)
 		case errors.Is(err, io.EOF) && empty:
 			return fmt.Errorf("reading %s: it is empty", in.Name)
 		case errors.Is(err, io.EOF):
@@ -78,7 +75,9 @@ func eachObject(in Input, limit int64, visit func(object) error) error {
 	}
 }
 
-// documents keeps JSON away from the YAML parser, which is far slower.
+// documents splits the text into JSON documents. It does what apimachinery's YAMLOrJSONDecoder does,
+// but with the strict YAML parser: that decoder takes the last of two equal keys, and so would
+// silently lose one of two objects that have no --- between them.
 func documents(text *bufio.Reader) (next func() (json.RawMessage, error)) {
 	if start, _ := text.Peek(text.Size()); utilyaml.IsJSONBuffer(start) { // an error comes again on reading
 		decoder := json.NewDecoder(text)

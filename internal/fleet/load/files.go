@@ -23,27 +23,36 @@ const MaxFleetBytes = 4 << 30
 func Files(inputs ...Input) (*fleet.Fleet, error) {
 	builder := fleet.NewBuilder()
 	for _, in := range inputs {
-		used, other := false, ""
-		err := eachObject(in, MaxFleetBytes, func(o object) error {
-			known, err := addObject(builder, o)
-			if used, other = used || known, o.Kind; err != nil && o.Kind != snapshotKind {
-				return fmt.Errorf("%s %q: %w", o.Kind, o.Metadata.Name, err)
-			}
-			return err
-		})
-		if err != nil {
+		if err := addFile(builder, in); err != nil {
 			return nil, err
-		} else if !used && other != "" {
-			return nil, fmt.Errorf("reading %s: it has no snapshot, CustomNodeResource, Node or Pod (found %.40s)", in.Name, other)
 		}
 	}
 	return builder.Build(), nil
 }
 
+func addFile(builder *fleet.Builder, in Input) error {
+	var used bool
+	var lastKind string
+	err := eachObject(in, MaxFleetBytes, func(o object) error {
+		known, err := addObject(builder, o)
+		used = used || known
+		lastKind = o.Kind
+		if err != nil && o.Kind != snapshotKind {
+			return fmt.Errorf("%s %q: %w", o.Kind, o.Metadata.Name, err)
+		}
+		return err
+	})
+	if err == nil && !used && lastKind != "" {
+		const wanted = "snapshot, CustomNodeResource, Node or Pod"
+		return fmt.Errorf("reading %s: it has no %s (found %.40s)", in.Name, wanted, lastKind)
+	}
+	return err
+}
+
 func addObject(builder *fleet.Builder, o object) (known bool, err error) {
 	switch o.group() + "/" + o.Kind {
 	case snapshotGroup + "/" + snapshotKind:
-		return true, addSnapshot(builder, o.raw)
+		return true, addSnapshot(builder, o)
 	case cnr.Group + "/" + cnr.Kind:
 		return true, addCNR(builder, o.raw)
 	case "/Node":

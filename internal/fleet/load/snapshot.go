@@ -2,6 +2,8 @@ package load
 
 import (
 	"bufio"
+	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,13 +13,13 @@ import (
 	"runtime"
 	"time"
 
-	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/util/workqueue"
 
 	"github.com/numascout/numascout/api/quantity"
 	"github.com/numascout/numascout/internal/fleet"
 )
 
-// SnapshotVersion rises when an older reader would draw a wrong conclusion from a snapshot.
+// SnapshotVersion rises with each new field, since a reader that drops a field computes another hash.
 const SnapshotVersion = 2
 
 const (
@@ -39,14 +41,21 @@ type snapshotNode struct {
 }
 
 // WriteSnapshot writes one JSON object with a line for each node, and returns its hash.
-func WriteSnapshot(w io.Writer, f *fleet.Fleet, taken time.Time) (hash string, err error) {
+func WriteSnapshot(w io.Writer, f *fleet.Fleet) (hash string, err error) {
 	hash, ofNodes := f.Hashes()
+	header := snapshotHeader{
+		APIVersion: snapshotGroup + "/v1alpha1",
+		Kind:       snapshotKind,
+		Version:    SnapshotVersion,
+		Taken:      f.ReadAt.UTC(),
+		Hash:       hash,
+	}
 	rest := *f
 	rest.Nodes = nil
 	head, err := json.Marshal(struct {
 		snapshotHeader
 		*fleet.Fleet
-	}{snapshotHeader{snapshotGroup + "/v1alpha1", snapshotKind, SnapshotVersion, taken.UTC().Truncate(time.Second), hash}, &rest})
+	}{header, &rest})
 	if err != nil {
 		return "", err
 	}
@@ -67,8 +76,9 @@ func WriteSnapshot(w io.Writer, f *fleet.Fleet, taken time.Time) (hash string, e
 	return hash, buffered.Flush()
 }
 
-// SaveSnapshot replaces the file by rename, so that it is never seen half written.
-func SaveSnapshot(path string, f *fleet.Fleet, taken time.Time) (hash string, err error) {
+// SaveSnapshot replaces the file by rename, so that it is never seen half written. If the context
+// ends first, it leaves the file as it was.
+func SaveSnapshot(ctx context.Context, path string, f *fleet.Fleet) (hash string, err error) {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return "", fmt.Errorf("writing %s: it is not a regular file: name one, or - for standard output", path)
 	}
@@ -77,8 +87,12 @@ func SaveSnapshot(path string, f *fleet.Fleet, taken time.Time) (hash string, er
 		return "", fmt.Errorf("writing %s: %w", path, err)
 	}
 	defer os.Remove(file.Name())
-	hash, err = WriteSnapshot(file, f, taken)
-	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
+	hash, err = WriteSnapshot(file, f)
+	err = errors.Join(err, file.Sync(), file.Close())
+	if ctx.Err() != nil {
+		return "", fmt.Errorf("writing %s: interrupted, so nothing was saved", path)
+	}
+	if err == nil {
 		err = os.Rename(file.Name(), path)
 	}
 	if err != nil {
@@ -87,53 +101,73 @@ func SaveSnapshot(path string, f *fleet.Fleet, taken time.Time) (hash string, er
 	return hash, nil
 }
 
-func addSnapshot(builder *fleet.Builder, raw json.RawMessage) error {
-	var body struct {
-		Version  int               `json:"version"`
-		Missing  json.RawMessage   `json:"missing,omitempty"`
-		Quotas   json.RawMessage   `json:"quotas,omitempty"`
-		Classes  json.RawMessage   `json:"priorityClasses,omitempty"`
-		Runtimes json.RawMessage   `json:"runtimeClasses,omitempty"`
-		Devices  json.RawMessage   `json:"deviceClasses,omitempty"`
-		Pods     json.RawMessage   `json:"unplacedPods,omitempty"`
-		Nodes    []json.RawMessage `json:"nodes,omitempty"`
+// storedSnapshot leaves the nodes undecoded, so that they can be decoded in parallel.
+type storedSnapshot struct {
+	snapshotHeader
+	fleet.Fleet
+	Nodes []json.RawMessage `json:"nodes"`
+}
+
+func addSnapshot(builder *fleet.Builder, o object) error {
+	// A newer version may have another shape, so the version is checked before anything is decoded.
+	var version int
+	if json.Unmarshal(o.Version, &version) == nil && version > SnapshotVersion {
+		return fmt.Errorf("it is a snapshot of version %d, and this program reads up to %d: upgrade kubectl-numa",
+			version, SnapshotVersion)
 	}
-	// A newer version may have another shape, so that is said first.
-	switch err := json.Unmarshal(raw, &body); {
-	case body.Version > SnapshotVersion:
-		return fmt.Errorf("it is a snapshot of version %d, and this program reads up to %d: upgrade kubectl-numa", body.Version, SnapshotVersion)
-	case err != nil:
+	var stored storedSnapshot
+	if err := quantity.Unmarshal(o.raw, &stored); err != nil {
 		return fmt.Errorf("the snapshot is damaged: %w", err)
-	case body.Version < 1 || body.Nodes == nil:
+	}
+	if stored.Version < 1 || stored.Nodes == nil {
 		return errors.New("the snapshot is truncated or damaged: it has no version or no nodes")
 	}
-	nodes := body.Nodes
-	body.Nodes = nil
-	rest, err := json.Marshal(body)
+	nodes, err := decodeNodes(stored.Nodes)
 	if err != nil {
 		return err
 	}
-	var f fleet.Fleet
-	if err := quantity.Unmarshal(rest, &f); err != nil {
-		return fmt.Errorf("the snapshot is damaged: %w", err)
+	f := &stored.Fleet
+	f.ReadAt = stored.Taken
+	for _, node := range nodes {
+		f.Nodes = append(f.Nodes, node.Node)
 	}
-	var workers errgroup.Group
-	workers.SetLimit(runtime.GOMAXPROCS(0))
-	for i, line := range nodes {
-		node := &fleet.Node{}
-		f.Nodes = append(f.Nodes, node)
-		workers.Go(func() error {
-			if err := quantity.Unmarshal(line, node); err != nil {
-				return fmt.Errorf("the snapshot is damaged at node %d: %w", i+1, err)
-			} else if node.Name == "" {
-				return fmt.Errorf("the snapshot is damaged: node %d has no name", i+1)
-			}
-			return nil
-		})
+	// Version 1 hashed quantities as they were parsed when it copied a snapshot, and in their canonical
+	// spelling otherwise. The two differ only for decimal amounts of memory.
+	err = checkHashes(f, stored.Hash, nodes)
+	f.RestoreQuantities()
+	if err != nil {
+		err = checkHashes(f, stored.Hash, nodes)
 	}
-	if err := workers.Wait(); err != nil {
-		return err
+	if err != nil {
+		return fmt.Errorf("the snapshot is damaged or was edited: %w: copy or take it again", err)
 	}
-	builder.AddFleet(&f)
+	builder.AddFleet(f)
+	return nil
+}
+
+func decodeNodes(lines []json.RawMessage) ([]snapshotNode, error) {
+	nodes := make([]snapshotNode, len(lines))
+	faults := make([]error, len(lines))
+	workqueue.ParallelizeUntil(context.Background(), runtime.GOMAXPROCS(0), len(lines), func(i int) {
+		nodes[i].Node = &fleet.Node{}
+		if err := quantity.Unmarshal(lines[i], &nodes[i]); err != nil {
+			faults[i] = fmt.Errorf("the snapshot is damaged at node %d: %w", i+1, err)
+		} else if nodes[i].Name == "" {
+			faults[i] = fmt.Errorf("the snapshot is damaged: node %d has no name", i+1)
+		}
+	})
+	return nodes, cmp.Or(faults...)
+}
+
+func checkHashes(f *fleet.Fleet, storedHash string, stored []snapshotNode) error {
+	hash, ofNodes := f.Hashes()
+	for i, node := range stored {
+		if node.Hash != ofNodes[i] {
+			return fmt.Errorf("the hash of node %.100q does not match its content", node.Name)
+		}
+	}
+	if hash != storedHash {
+		return errors.New("its hash does not match its content")
+	}
 	return nil
 }

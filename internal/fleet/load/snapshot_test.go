@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/numascout/numascout/internal/fleet"
 	"github.com/numascout/numascout/test/fixture"
@@ -38,18 +37,18 @@ func TestSavingKeepsEverythingAndLeavesOneFile(t *testing.T) {
 	fixture.Must(t, err)
 	path := filepath.Join(t.TempDir(), "s.json")
 	fixture.Write(t, path, []byte("old"))
-	hash, err := SaveSnapshot(path, f, time.Now())
+	hash, err := SaveSnapshot(t.Context(), path, f)
 	fixture.Must(t, err)
 	again, err := Files(text(string(fixture.Read(t, path))))
 	fixture.Must(t, err)
 	if got, _ := again.Hashes(); got != hash {
 		t.Errorf("the hash went from %s to %s", hash, got)
 	}
-	if _, err := SaveSnapshot(filepath.Dir(path), f, time.Now()); err == nil {
-		t.Error("it replaced a folder")
+	if _, err := SaveSnapshot(t.Context(), filepath.Dir(path), f); err == nil {
+		t.Error("it replaced a directory")
 	}
 	if entries, _ := os.ReadDir(filepath.Dir(path)); len(entries) != 1 {
-		t.Errorf("the folder has %v", entries)
+		t.Errorf("the directory has %v", entries)
 	}
 }
 
@@ -90,7 +89,7 @@ func FuzzFiles(f *testing.F) {
 			read.Why([]*fleet.Pod{pod})
 		}
 		var saved strings.Builder
-		_, err = WriteSnapshot(&saved, read, time.Time{})
+		_, err = WriteSnapshot(&saved, read)
 		fixture.Must(t, err)
 		_, err = Files(text(saved.String()))
 		fixture.Must(t, err)

@@ -9,12 +9,17 @@ import (
 
 	"github.com/numascout/numascout/api/cnr"
 	"github.com/numascout/numascout/internal/fleet"
+	"github.com/numascout/numascout/kubelet/admission"
 )
 
-// WaitForChange returns once anything has changed since the latest Read. It also returns when a
-// watch ends or cannot start, so that a caller that reads again falls back to polling.
+// longestWait bounds WaitForChange. Data can go stale with no change at all, as a pod that is missing
+// from its node's object grows older, and a user who may not watch pods is told of no change in them.
+const longestWait = admission.MissingPodGrace
+
+// WaitForChange returns once anything has changed since the latest Read, which must have succeeded.
+// It also returns when a watch ends or cannot start, so that the caller falls back to polling.
 func (c *Cluster) WaitForChange(ctx context.Context) {
-	ctx, stop := context.WithCancel(ctx)
+	ctx, stop := context.WithTimeout(ctx, longestWait)
 	defer stop()
 	for _, resource := range []schema.GroupVersionResource{
 		{Group: cnr.Group, Version: cnr.Version, Resource: cnr.Plural},

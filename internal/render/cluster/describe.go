@@ -28,6 +28,13 @@ func (p *Page) Node(n *fleet.Node) {
 		p.gap()
 		p.say(render.Yellow, "Nothing can be predicted here: %s.", cause)
 	}
+	p.nodeWarning(n.Name, n.Caveat())
+}
+
+func (p *Page) nodeWarning(node, warning string) {
+	if warning != "" {
+		p.say(render.Yellow, "Warning: %s: %s.", node, warning)
+	}
 }
 
 func (p *Page) zones(accounts []kubelet.ZoneTotals) {
@@ -143,6 +150,7 @@ func (p *Page) Pod(h fleet.PodHoldings) {
 	if h.Doubt != "" {
 		p.say(render.Yellow, "What it holds now is not known: %s.", h.Doubt)
 	}
+	p.nodeWarning(h.Node, h.Warning)
 	_ = render.Findings(&p.text, h.Findings, p.Options) // a Builder takes any write
 }
 

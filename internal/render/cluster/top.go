@@ -40,8 +40,8 @@ func (p *Page) Top(summaries []fleet.Summary) {
 			if counted {
 				fits = replicas(s.Replicas)
 			}
-			if p.Wide && s.Cause != "" {
-				data += ": " + s.Cause
+			if cause := cmp.Or(s.Cause, s.Warning); p.Wide && cause != "" {
+				data += ": " + cause
 			}
 			t.add(s.Node, p.policy(s.Policy), cpuUse(s.CPUs, bar, s.Trust), p.memoryUse(s.Memory, bar, s.Trust), fits, stranded, strconv.Itoa(s.Findings), data)
 			if s.Findings > 0 {
@@ -123,7 +123,7 @@ func (p *Page) memoryUse(use *fleet.Use, bar int, trust fleet.Trust) string {
 
 func gauge(use *fleet.Use, bar int, trust fleet.Trust, figures func() string) string {
 	switch {
-	case use == nil && (trust == fleet.TrustOK || trust == fleet.TrustDrift):
+	case use == nil && trust.AllowsPrediction():
 		return "not tracked"
 	case use == nil:
 		return "-"

@@ -31,6 +31,7 @@ func (p *Page) Why(e fleet.Explanation, namespace string) {
 		p.shortage(e.Shortage, e.Obstacles)
 	}
 	p.sayParts(render.Plain, p.remedies(e), p.fitsNow(e))
+	p.listings("Warning", e.Warnings)
 }
 
 func (p *Page) whyPending(e fleet.Explanation, subject string) {

@@ -1,0 +1,51 @@
+package plugin
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/numascout/numascout/test/fixture"
+)
+
+// The files testdata/*-v1.json were written by the release whose snapshots have version 1.
+
+func TestVersionOneGivesTheSameAnswers(t *testing.T) {
+	for _, line := range []string{
+		"top", "top --numa", "top --by zone", "findings", "describe pod/etl", "fit -f WEB", "why",
+		"place -f WEB --spread zone", "zones -f WEB", "claim -n shop --cpu 60 --memory 8Gi -f WEB",
+	} {
+		old := numa(t, line+" -o json --from testdata/fleet-v1.json")
+		if current := numa(t, line+" -o json --from FLEET"); old != current || old.status != 0 {
+			t.Errorf("%s: version 1 says\n%+v\nand the current version\n%+v", line, old, current)
+		}
+	}
+	numa(t, "diff testdata/fleet-v1.json testdata/fleet-later-v1.json").expect(t, 1, "Nodes added: node-7")
+	numa(t, "snapshot --from testdata/fleet-v1.json -o -").expect(t, 0, `"hash":"c19c5f3673b24c72ceb4739f1167c074"`)
+}
+
+func TestAHashSurvivesQuantitiesThatArePrintedOtherwiseOnceParsed(t *testing.T) {
+	for _, path := range []string{"testdata/decimal-memory-v1.json", "testdata/decimal-memory-copied-v1.json"} {
+		again := t.TempDir() + "/again.json"
+		numa(t, "snapshot --from", path, "-o", again).expect(t, 0)
+		numa(t, "diff testdata/decimal-memory-v1.json", again).expect(t, 0, "No change.")
+	}
+}
+
+func TestASnapshotWhoseHashDoesNotMatchIsRefused(t *testing.T) {
+	for _, path := range []string{"testdata/fleet-v1.json", fixture.Path("examples", "fleet.json")} {
+		text := string(fixture.Read(t, path))
+		for edited, want := range map[string]string{
+			strings.Join(slices.Delete(strings.Split(text, "\n"), 2, 3), "\n"): "its hash does not match",
+			strings.Replace(text, `"pods":"50"`, `"pods":"51"`, 1):             "its hash does not match",
+			strings.Replace(text, `"cpus":"12-15"`, `"cpus":"12-14"`, 1):       `the hash of node "node-1" does not match`,
+		} {
+			numaWithInput(t, edited, "top", "--from", "-").expect(t, 2, want)
+		}
+		reformatted, err := yaml.JSONToYAML([]byte(text))
+		fixture.Must(t, err)
+		numaWithInput(t, string(reformatted), "top", "--from", "-").expect(t, 0, "node-2")
+	}
+}

@@ -1,0 +1,88 @@
+package plugin
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/numascout/numascout/internal/fleet/load"
+	"github.com/numascout/numascout/kubelet/admission"
+	"github.com/numascout/numascout/kubelet/codec"
+	"github.com/numascout/numascout/test/fixture"
+	"github.com/numascout/numascout/test/synthetic"
+)
+
+// objectsOf writes a host's objects to a file.
+func objectsOf(t *testing.T, h *synthetic.Host) string {
+	objects := []any{codec.ToCNR(h.Topology), h.Node}
+	for _, pod := range h.Pods {
+		objects = append(objects, pod)
+	}
+	return jsonFile(t, objects...)
+}
+
+// expectInFileAndSnapshot asks of a file, and then of a snapshot of that file.
+func expectInFileAndSnapshot(t *testing.T, path, line string, status int, texts ...string) {
+	t.Helper()
+	snapshot := t.TempDir() + "/snapshot.json"
+	numa(t, "snapshot -o", snapshot, "--from", path).expect(t, 0)
+	numa(t, line, "--from", path).expect(t, status, texts...)
+	numa(t, line, "--from", snapshot).expect(t, status, texts...)
+}
+
+func TestAnObjectWhoseAgentIsGoneIsStale(t *testing.T) {
+	for name, change := range map[string]func(h *synthetic.Host){
+		"uninstalled": func(h *synthetic.Host) { h.Pods = h.Pods[1:] },
+		"replaced":    func(h *synthetic.Host) { h.Pods[0].UID = "another" },
+		"ended":       func(h *synthetic.Host) { h.Pods[0].Status.Phase = corev1.PodFailed },
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := exampleHost(1).Hold("db", "4-7", mi, "1")
+			change(h)
+			path := objectsOf(t, h)
+			expectInFileAndSnapshot(t, path, "top -o wide", 0, "stale: the numascout pod in kube-system")
+			expectInFileAndSnapshot(t, path, "fit --cpu 1 --memory 1Mi", 1, "Unknown: node-1", "is gone")
+		})
+	}
+}
+
+func TestTheNamedAgentNeedsNoLabel(t *testing.T) {
+	h := exampleHost(1)
+	h.Pods[0].Labels = nil
+	expectInFileAndSnapshot(t, objectsOf(t, h), "top -o json", 0, `"trust": "ok"`)
+}
+
+func TestAReaderWhoCannotSeeTheAgentSaysSo(t *testing.T) {
+	h := exampleHost(1).Hold("db", "4-7", mi, "1")
+	h.Pods = nil
+	path := objectsOf(t, h)
+	expectInFileAndSnapshot(t, path, "top -o json", 0, `"trust": "unchecked"`)
+	for _, line := range []string{
+		"top -o wide", "top --by zone", "fit -f WEB", "fit -f WEB -o json", "place -f WEB --replicas 1",
+		"findings", "describe node-1", "describe pod/db",
+	} {
+		expectInFileAndSnapshot(t, path, line, 0, admission.AgentHiddenWarning)
+	}
+}
+
+func TestAPinnedPodThatTheObjectLacksMakesItStale(t *testing.T) {
+	expectInFileAndSnapshot(t, "testdata/pod-missing.json", "top -o wide", 0, "stale: a pinned pod has run")
+}
+
+func TestASnapshotIsJudgedAtTheTimeWhenItWasTaken(t *testing.T) {
+	h := exampleHost(1)
+	pod := h.Run("new", synthetic.App("app", "cpu=2 memory=1Mi"))
+	pod.Status.QOSClass = corev1.PodQOSGuaranteed
+	pod.Status.StartTime = new(metav1.NewTime(exampleTime))
+	for age, trust := range map[time.Duration]string{59 * time.Second: "ok", 61 * time.Second: "stale"} {
+		f := synthetic.Fleet(h)
+		f.ReadAt = exampleTime.Add(age)
+		path := t.TempDir() + "/snapshot.json"
+		_, err := load.SaveSnapshot(t.Context(), path, f)
+		fixture.Must(t, err)
+		expectInFileAndSnapshot(t, path, "top -o json", 0, fmt.Sprintf(`"trust": %q`, trust))
+	}
+}
