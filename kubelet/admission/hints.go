@@ -163,15 +163,19 @@ func (sim *Simulator) pinsOnlyDevices() bool {
 
 // nodesThatMatter returns the NUMA nodes at which a hidden device of that demand's can change the merge.
 func (sim *Simulator) nodesThatMatter(demands []demand, index int) kubelet.NUMAMask {
-	if len(demands) == 1 {
-		return 0
-	}
-	nodes := sim.all
+	nodes, alone := sim.all, true
 	for i, d := range demands {
-		mayGrow := i >= index && d.device != nil && d.device.hidden > 0
-		if d.possible && !mayGrow {
+		if i == index || !d.possible {
+			continue
+		}
+		alone = false
+		mayGrow := i > index && d.device != nil && d.device.hidden > 0
+		if !mayGrow {
 			nodes &= d.over
 		}
+	}
+	if alone {
+		return 0
 	}
 	return nodes
 }

@@ -102,6 +102,9 @@ func (d podDrawer) draw() *corev1.PodSpec {
 		spec.Containers[0].Resources.Limits[gpu] = countQuantity(8)
 		spec.Containers[0].Resources.Limits[vf] = countQuantity(8)
 	}
+	if d.percent(15) {
+		d.addDeviceSetup(spec)
+	}
 
 	podLevelChance := 7
 	if d.config.gates[podManagersGate] {
@@ -121,6 +124,23 @@ func (d podDrawer) draw() *corev1.PodSpec {
 		spec.Resources = &corev1.ResourceRequirements{}
 	}
 	return spec
+}
+
+// addDeviceSetup adds an init container that prepares some of the first app container's devices, if it has any.
+func (d podDrawer) addDeviceSetup(spec *corev1.PodSpec) {
+	setup := d.container("setup", false)
+	setup.Resources.Requests = nil
+	hasDevices := false
+	for _, name := range []corev1.ResourceName{gpu, vf} {
+		count := spec.Containers[0].Resources.Limits[name]
+		if !count.IsZero() {
+			setup.Resources.Limits[name] = countQuantity(d.between(1, int(count.Value())))
+			hasDevices = true
+		}
+	}
+	if hasDevices {
+		spec.InitContainers = append(spec.InitContainers, setup)
+	}
 }
 
 // container draws a Guaranteed container: one that does the pod's work, or a small helper.
