@@ -15,7 +15,7 @@ linters:
       - path: _test\.go
         linters: [depguard, gochecknoglobals]
   settings:
-    # Which of our packages each folder may import: the table in docs/architecture.md. The longest
+    # Which of our packages each directory may import: the table in docs/architecture.md. The longest
     # matching prefix decides.
     depguard:
       rules:
@@ -58,6 +58,7 @@ linters:
             - github.com/numascout/numascout/api/
             - github.com/numascout/numascout/kubelet
             - github.com/numascout/numascout/internal/kube
+            - github.com/numascout/numascout/internal/notify
             - github.com/numascout/numascout/internal/report
           deny: *ours
         fleet:

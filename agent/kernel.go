@@ -1,80 +1,130 @@
 package agent
 
 import (
-	"slices"
+	"context"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
-	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/cgroup"
+	"github.com/numascout/numascout/internal/debug"
+	"github.com/numascout/numascout/internal/render"
 	"github.com/numascout/numascout/internal/report"
-	"github.com/numascout/numascout/internal/report/audit"
-	"github.com/numascout/numascout/internal/report/usage"
 	"github.com/numascout/numascout/kubelet"
 )
 
-// kernelState is what the loop keeps of the cgroups and the counters.
-type kernelState struct {
-	cgroups    *kubelet.Cgroups
-	podCgroups sets.Set[string]
-	window     usage.Window
-	// unaudited is set when anything has changed since the last audit.
-	unaudited bool
-	// metrics is nodeMetricStatus as last published.
-	metrics *cnr.NodeMetricStatus
+const (
+	// cgroupInterval leaves a second of the 5 s within which a lasting finding is published.
+	cgroupInterval = 4 * time.Second
+	sampleInterval = 10 * time.Second
+)
+
+type cgroupReading struct {
+	cgroups *kubelet.Cgroups
+	// dirs are the directories in which pods' cgroups come and go.
+	dirs []string
 }
 
-// needsCgroups reports whether the next reading of the cgroups should not wait its turn: a finding
-// is due, or a holder awaits evidence that only they may have.
-func (a *Agent) needsCgroups(now time.Time) bool {
-	due := a.state.Audit.Recheck
-	return !due.IsZero() && !now.Before(due) || a.state.Ledger.AwaitsCgroups
+// kernelSource reads the cpusets of the pods' cgroups, and samples the usage counters.
+type kernelSource struct {
+	env     environment
+	reader  *cgroup.Reader
+	cgroups *poller[cgroupReading]
+	samples *poller[*kubelet.UsageSample]
+	// pods tells the pollers' goroutines which containers run.
+	pods atomic.Pointer[[]kubelet.Pod]
+
+	sampling bool
 }
 
-// readKernel takes in new readings. It returns the audit's input if the cgroups have just been
-// read and something may have come of it, and otherwise nil.
-func (a *Agent) readKernel(causes cause, othersChanged bool, now time.Time) *report.Kernel {
-	k := &a.kernel
-	if causes.has(causeUsage) {
-		before := k.window.Usage()
-		k.window.Add(a.samples.get().value, a.pods.Snapshot().Items, a.report.Node)
-		othersChanged = othersChanged || !audit.SeesNoChange(before, k.window.Usage())
-	}
-	k.unaudited = k.unaudited || othersChanged || causes.has(causeSlices)
-	if !causes.has(causeCgroups|causeStart) || !a.cgroups.tried() {
-		return nil
-	}
-	findings := a.settings.current.Settings.Findings
-	kernel := &report.Kernel{
-		Usage: k.window.Usage(), Localities: slices.Concat(a.slices.Snapshot().Items...),
-		Options: audit.Options{RemoteMemoryPercent: findings.RemoteMemoryPercent, Silenced: findings.Silenced},
-	}
-	if read := a.cgroups.get(); read.err != nil {
-		kernel.Problem = read.err.Error()
-	} else {
-		kernel.Cgroups = read.value.cgroups
-	}
-	due := a.state.Audit.Recheck
-	if kernel.Cgroups == k.cgroups && !k.unaudited && (due.IsZero() || now.Before(due)) {
-		return nil
-	}
-	k.cgroups, k.podCgroups, k.unaudited = kernel.Cgroups, nil, false
-	if k.cgroups != nil {
-		k.podCgroups = sets.KeySet(k.cgroups.Pods)
-	}
-	return kernel
+func newKernelSource(env environment) (source, error) {
+	s := &kernelSource{env: env, reader: cgroup.NewReader(env.hostFS())}
+	s.pods.Store(new([]kubelet.Pod))
+	s.cgroups = newPoller(env.wake, s.readCgroups)
+	s.samples = newPoller(env.wake, s.sample)
+	s.cgroups.request()
+	return s, nil
 }
 
-// updateNodeMetrics reports whether nodeMetricStatus has moved enough to be worth a write.
-func (a *Agent) updateNodeMetrics() bool {
-	settings, published := a.settings.current.Settings.NodeMetrics, a.kernel.metrics
-	if !settings.Enabled {
-		a.kernel.metrics = nil
-		return published != nil
+func (s *kernelSource) readCgroups(context.Context) (cgroupReading, time.Duration, error) {
+	s.reader.SetPods(*s.pods.Load())
+	cgroups, err := s.reader.Read()
+	if err != nil {
+		s.env.noteError(debug.SourceCgroups)
 	}
-	gate := usage.Gate{ThresholdPercent: settings.ThresholdPercent, MinInterval: settings.MinInterval.Duration}
-	if fresh := usage.Status(a.kernel.window.Usage(), time.Now().Truncate(time.Second)); gate.ShouldWrite(published, fresh) {
-		a.kernel.metrics = fresh
+	reading := cgroupReading{cgroups: cgroups}
+	for _, dir := range s.reader.WatchPaths() {
+		reading.dirs = append(reading.dirs, filepath.Join(s.env.HostRoot, dir))
 	}
-	return a.kernel.metrics != published
+	return reading, cgroupInterval, err
+}
+
+func (s *kernelSource) sample(context.Context) (*kubelet.UsageSample, time.Duration, error) {
+	// Sample fails only as Read does, and it still returns the host's counters.
+	sample, _ := s.reader.Sample(time.Now())
+	return sample, sampleInterval, nil
+}
+
+func (s *kernelSource) run(ctx context.Context) {
+	var sampling sync.WaitGroup
+	sampling.Go(func() { s.samples.run(ctx) })
+	s.cgroups.run(ctx)
+	sampling.Wait()
+}
+
+func (s *kernelSource) tried() bool { return s.cgroups.tried() }
+
+func (s *kernelSource) update(_ context.Context, r *readings) bool {
+	s.pods.Store(new(r.Kubelet.Pods))
+	// Sampling begins once the pods are known, because they say to which group a cgroup belongs.
+	if !s.sampling && !r.starting {
+		s.sampling = true
+		s.samples.request()
+	}
+	// An early reading waits for a call to the kubelet, which bounds how often it can be taken.
+	if r.kubeletCalls.read && r.isDue(r.report.CgroupsDue) {
+		s.cgroups.request()
+	}
+
+	changed := s.updateCgroups(r)
+	if sample := s.samples.take(); sample != nil {
+		r.Sample = sample.value
+		changed = true
+	}
+	return changed
+}
+
+// updateCgroups passes on a new reading, unless auditing it could only repeat the last audit.
+func (s *kernelSource) updateCgroups(r *readings) bool {
+	reading := s.cgroups.take()
+	if reading == nil {
+		return false
+	}
+	r.cgroupDirs = reading.value.dirs
+	kernel := report.Kernel{Problem: errorText(reading.err)}
+	if reading.err == nil {
+		kernel.Cgroups = reading.value.cgroups
+	}
+	if r.report.Audited && kernel == *r.Kernel && !r.isDue(r.report.CgroupsDue) {
+		return false
+	}
+	r.Kernel = &kernel
+	return true
+}
+
+func (s *kernelSource) readOnce(_ context.Context, r *readings) error {
+	r.ReadKernel(r.now)
+	return nil
+}
+
+func (s *kernelSource) describe(_ *readings, status *debug.Status) {
+	reading := s.cgroups.get()
+	cgroups := reading.value.cgroups
+	pods := 0
+	if cgroups != nil {
+		pods = len(cgroups.Pods)
+	}
+	status.Sources = append(status.Sources,
+		sourcePart("cgroups", render.Count(pods, "pod"), errorText(reading.err), reading.succeeded, cgroups))
 }

@@ -1,71 +1,195 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/numascout/numascout/internal/debug"
+	"github.com/numascout/numascout/internal/notify"
+	"github.com/numascout/numascout/internal/render"
+	"github.com/numascout/numascout/internal/statecopy"
 	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/podresources"
 )
 
-// kubeletReader reads the two sources that an admission changes. It runs in the loop itself.
-type kubeletReader struct {
-	client      *podresources.Client
-	files       *podresources.CheckpointReader
-	connections int64
+const (
+	// pollInterval catches the changes that have no file event. Polling is most of an idle agent's
+	// work. This interval leaves 0.3 s of the 1.5 s within which such a change is published.
+	pollInterval = 1200 * time.Millisecond
+	// retryInterval follows a failed call.
+	retryInterval = 300 * time.Millisecond
+	// followUpDelay follows a change to the pods in the API server.
+	followUpDelay = 100 * time.Millisecond
+)
 
-	// answers is nil while the calls fail, and problem then says why.
-	answers     *kubelet.PodResources
-	problem     string
-	checkpoints kubelet.Checkpoints
+// kubeletCalls is what the other sources and the status know of the kubelet source's work.
+type kubeletCalls struct {
+	// read is set in a pass that called the kubelet, and restarted if the kubelet may have restarted.
+	read, restarted bool
+	// followUp is when another source wants the kubelet's pods to be listed again, or zero.
+	followUp time.Time
 	// answered and checkpointed are the times of the last successes.
 	answered, checkpointed time.Time
+	// watchProblem says why file events are not being received.
+	watchProblem string
 }
 
-func newKubeletReader(place Place) kubeletReader {
-	return kubeletReader{client: podresources.NewClient(place.Socket), files: podresources.NewCheckpointReader(place.Kubelet, podresources.OpenOnHost)}
+// kubeletSource reads PodResources and the checkpoints, which an admission changes together. It
+// reads on the loop's own goroutine, so that a grace period never ends on an old reading.
+type kubeletSource struct {
+	env         environment
+	client      *podresources.Client
+	checkpoints *podresources.CheckpointReader
+	files       *notify.Watcher
+	fileEvent   changeFlag
+
+	nextPoll    time.Time
+	connections int64
+	// watchedCgroups is how many cgroup directories the last call of Watch included.
+	watchedCgroups int
 }
 
-// read reports whether anything differs from the last reading, and whether the kubelet may have
-// restarted since.
-func (k *kubeletReader) read(ctx context.Context) (changed, restarted bool) {
-	answers, err := k.client.Read(ctx)
-	// Read second, the checkpoints have all that List shows.
-	checkpoints, problem, now := k.files.Read(), "", time.Now()
+func newKubeletSource(env environment) (source, error) {
+	return &kubeletSource{
+		env:         env,
+		client:      podresources.NewClient(env.Socket),
+		checkpoints: podresources.NewCheckpointReader(env.Kubelet, podresources.OpenOnHost),
+		files:       notify.New(env.signalsChange),
+		fileEvent:   changeFlag{wake: env.wake},
+	}, nil
+}
+
+func (s *kubeletSource) run(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-s.files.Events:
+			s.fileEvent.raise()
+		}
+	}
+}
+
+func (s *kubeletSource) close() {
+	s.files.Close()
+	s.client.Close()
+}
+
+func (s *kubeletSource) tried() bool { return !s.nextPoll.IsZero() }
+
+func (s *kubeletSource) update(ctx context.Context, r *readings) (changed bool) {
+	calls := &r.kubeletCalls
+	poll := !r.now.Before(s.nextPoll)
+	if poll || len(r.cgroupDirs) != s.watchedCgroups {
+		s.watchFiles(r)
+	}
+	fileChanged := s.fileEvent.take()
+	calls.read = poll || fileChanged || r.isDue(calls.followUp) || r.isDue(r.report.Recheck)
+	calls.restarted = false
+	if r.isDue(calls.followUp) {
+		calls.followUp = time.Time{}
+	}
+	switch {
+	case poll:
+		s.nextPoll = r.now.Add(pollInterval)
+		changed = s.read(ctx, r, s.client.Read)
+	case calls.read:
+		changed = s.read(ctx, r, s.client.ReadPods)
+	}
+	if calls.read && r.PodResources == nil {
+		s.nextPoll = kubelet.Earliest(s.nextPoll, time.Now().Add(wait.Jitter(retryInterval, 0.5)))
+	}
+	r.wakeAt(s.nextPoll)
+	r.wakeAt(calls.followUp)
+	return changed
+}
+
+func (s *kubeletSource) readOnce(ctx context.Context, r *readings) error {
+	s.read(ctx, r, s.client.Read)
+	s.close()
+	return nil
+}
+
+func (s *kubeletSource) watchFiles(r *readings) {
+	dirs := []string{s.env.Kubelet.Root, s.env.Kubelet.DevicePlugins, filepath.Dir(s.env.Socket)}
+	problem := errorText(s.files.Watch(append(dirs, r.cgroupDirs...)...))
+	if problem != "" && r.kubeletCalls.watchProblem == "" {
+		s.env.Log.Warn(problem)
+	}
+	r.kubeletCalls.watchProblem = problem
+	s.watchedCgroups = len(r.cgroupDirs)
+}
+
+// read reports whether anything differs from the last reading.
+func (s *kubeletSource) read(
+	ctx context.Context, r *readings, call func(context.Context) (*kubelet.PodResources, error),
+) (changed bool) {
+	resources, err := call(ctx)
+	// The checkpoints are read second, so that they have all that List shows.
+	mirrorProblem := ""
+	if statecopy.Stalled(s.env.Kubelet.Root) {
+		mirrorProblem = statecopy.ErrStalled.Error()
+	}
+	checkpoints := s.checkpoints.Read()
+
+	calls := &r.kubeletCalls
+	r.Kubelet.List = nil
+	r.Kubelet.Offer = nil
 	if err != nil {
-		problem = err.Error()
+		s.env.noteError(debug.SourceKubelet)
 	} else {
-		// A kubelet that was down when the agent started has started since, too.
-		restarted = k.client.Connections() != k.connections && (k.connections > 0 || k.problem != "")
-		k.answered, k.connections = now, k.client.Connections()
+		// A kubelet that was down when the agent started has also started since.
+		isFirstReading := s.connections == 0 && r.Notes.PodResourcesProblem == ""
+		calls.restarted = s.client.Connections() != s.connections && !isFirstReading
+		calls.answered = time.Now()
+		s.connections = s.client.Connections()
+		r.Kubelet.List, r.Kubelet.Offer = s.client.Replies()
 	}
-	if checkpoints.Problem == "" {
-		k.checkpointed = now
+	if checkpoints.Problem != "" || mirrorProblem != "" {
+		s.env.noteError(debug.SourceCheckpoints)
+	} else {
+		calls.checkpointed = time.Now()
 	}
-	changed = answers != k.answers || problem != k.problem || checkpoints != k.checkpoints
-	k.answers, k.problem, k.checkpoints = answers, problem, checkpoints
-	return changed, restarted
+
+	changed = resources != r.PodResources || errorText(err) != r.Notes.PodResourcesProblem ||
+		checkpoints != r.Kubelet.Checkpoints || mirrorProblem != r.Notes.MirrorProblem
+	r.PodResources = resources
+	r.Notes.PodResourcesProblem = errorText(err)
+	r.Kubelet.Checkpoints = checkpoints
+	r.Kubelet.Contents = s.checkpoints.Contents()
+	r.Notes.MirrorProblem = mirrorProblem
+	return changed
 }
 
-// recording returns the last reading in the form that a capture takes.
-func (k *kubeletReader) recording() podresources.Recording {
-	recording := podresources.Recording{Checkpoints: k.checkpoints, Contents: k.files.Contents()}
-	if k.answers != nil {
-		recording.List, recording.Offer = k.client.Replies()
+func (s *kubeletSource) describe(r *readings, status *debug.Status) {
+	listed := 0
+	if r.PodResources != nil {
+		listed = len(r.PodResources.Pods)
 	}
-	return recording
+	summary := render.Count(listed, "pod")
+	calls := r.kubeletCalls
+	checkpointProblem := cmp.Or(r.Notes.MirrorProblem, r.Kubelet.Checkpoints.Problem)
+	status.Sources = append(status.Sources,
+		sourcePart("PodResources", summary, r.Notes.PodResourcesProblem, calls.answered, r.PodResources),
+		sourcePart("checkpoints", "read", checkpointProblem, calls.checkpointed, r.Kubelet.Checkpoints),
+		sourcePart("inotify", "watching", calls.watchProblem, time.Time{}, nil))
 }
 
 // signalsChange reports whether a change to the file may mean that the kubelet's answers differ.
-func (p Place) signalsChange(path string) bool {
-	switch name := filepath.Base(path); name {
-	case podresources.CPUCheckpointName, podresources.MemoryCheckpointName, podresources.DeviceCheckpointName, filepath.Base(p.Socket):
+func (l Location) signalsChange(path string) bool {
+	name := filepath.Base(path)
+	switch name {
+	case podresources.CPUCheckpointName, podresources.MemoryCheckpointName, podresources.DeviceCheckpointName:
 		return true
-	default:
-		isPodCgroup := strings.Contains(name, "pod") && strings.HasPrefix(path, filepath.Join(p.HostRoot, "sys"))
-		return isPodCgroup || slices.Contains(podresources.SignalNames(), name)
+	case filepath.Base(l.Socket):
+		return true
 	}
+	isPodCgroup := strings.Contains(name, "pod") && strings.HasPrefix(path, filepath.Join(l.HostRoot, "sys"))
+	return isPodCgroup || slices.Contains(podresources.SignalNames(), name)
 }

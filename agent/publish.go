@@ -2,128 +2,141 @@ package agent
 
 import (
 	"context"
+	"log/slog"
 	"slices"
-	"sync"
 	"time"
 
 	nrtapi "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/numascout/numascout/api/cnr"
-	"github.com/numascout/numascout/internal/report/nrt"
 	"github.com/numascout/numascout/kubelet"
-	"github.com/numascout/numascout/kubelet/codec"
 	"github.com/numascout/numascout/reporter"
 )
 
-// outbox is what the loop has told the world.
-type outbox struct {
-	// resumed is set once the stored CustomNodeResource has been read.
-	resumed        bool
-	conditions     []kubelet.Condition
-	findings       []kubelet.Finding
-	kubeletVersion string
+// quietStart is how long after the first report a condition must still not be True to be announced.
+// A healthy start can take this long to have its first complete reading audited. The objects
+// themselves always have the current conditions.
+const quietStart = cgroupInterval + 2*time.Second
+
+// publisher hands reports to the reporter, and announces their transitions in Events and the log.
+type publisher struct {
+	objects *reporter.Reporter
+	log     *slog.Logger
+
+	// cnr and nrt are the last desired states, without their cause and time.
+	cnr reporter.Desired[cnr.CustomNodeResource]
+	nrt reporter.Desired[nrtapi.NodeResourceTopology]
+
+	// quietUntil is zero before the first announcement.
+	quietUntil time.Time
+	conditions []kubelet.Condition
+	findings   []kubelet.Finding
 }
 
-// resume takes up what an earlier agent published, once, and reports whether it did so now.
-func (a *Agent) resume() bool {
-	stored := a.reporter.CNR.Stored()
-	if a.out.resumed || !stored.Synced {
-		return false
+func (p *publisher) publish(v *view) {
+	// The small object is handed over last, because Go runs the goroutine that was woken last first.
+	setIfChanged(p.objects.CNR, &p.cnr, desiredCNR(v), v)
+	setIfChanged(p.objects.NRT, &p.nrt, desiredNRT(v), v)
+	if !v.Notes.Agent.Undecided {
+		p.announce(v)
 	}
-	a.out.resumed = true
-	if len(stored.Items) == 0 {
-		return true
-	}
-	object, _ := reporter.ParseCNR(stored.Items[0])
-	published, err := codec.FromCNR(object)
-	if err != nil {
-		return true // not ours, or too new: there is nothing to take up
-	}
-	a.state = a.state.Resume(published, time.Now())
-	a.kernel.metrics = object.Status.NodeMetricStatus
-	if a.out.conditions == nil {
-		a.out.conditions, a.out.findings = published.Conditions, published.Findings
-	}
-	return true
 }
 
-// fullNode is the report's node, with the conditions that are the agent's own affair.
-func (a *Agent) fullNode() kubelet.Node {
-	node := a.report.Node
-	node.Conditions = slices.Concat(node.Conditions, a.settings.conditions(), a.plugins.conditions())
-	return node
-}
-
-func (a *Agent) publish(cause string, noticed time.Time) {
-	a.plugins.read(a.settings.current.Settings.Plugins.Priorities)
-	if !a.settings.decided {
+// publishStop marks the agent not ready, and leaves all else in place for the next agent.
+func (p *publisher) publishStop(ctx context.Context, v *view) {
+	final := desiredCNR(v)
+	final.Final = true
+	setIfChanged(p.objects.CNR, &p.cnr, final, v)
+	if v.Stored.Pending || v.Notes.Agent.Undecided {
 		return
 	}
-	node, report := a.fullNode(), a.report
-	informer := a.settings.current.Settings.Fingerprint.InformerMode
-	if want := a.wantCNR(node, cause, noticed); a.out.resumed || want.Off {
-		a.reporter.CNR.Want(want)
-	}
-	// Go runs the goroutine that was woken last first, so the small object does not wait for the large one.
-	a.reporter.NRT.Want(reporter.Want[nrtapi.NodeResourceTopology]{
-		Object: func() *nrtapi.NodeResourceTopology { return nrt.FromReport(report, informer) },
-		Off:    !a.settings.current.Settings.Objects.NodeResourceTopology, NodeUID: a.nodeUID(), Cause: cause, Noticed: noticed,
-	})
-	a.logTransitions(node.Conditions)
-	a.reporter.Events.Conditions(a.out.conditions, node.Conditions)
-	a.reporter.Events.Findings(a.out.findings, report.Findings)
-	a.out.conditions, a.out.findings = node.Conditions, report.Findings
-}
-
-func (a *Agent) wantCNR(node kubelet.Node, cause string, noticed time.Time) reporter.Want[cnr.CustomNodeResource] {
-	settings, metrics, contributions := a.settings.current.Settings, a.kernel.metrics, a.plugins.snapshot.Contributions
-	return reporter.Want[cnr.CustomNodeResource]{
-		Object: func() *cnr.CustomNodeResource {
-			object := codec.ToCNR(node)
-			object.Status.NodeMetricStatus = metrics
-			codec.AddDeviceZones(object, node, settings.DeviceZones)
-			codec.Merge(object, contributions)
-			return object
-		},
-		Off: !settings.Objects.CustomNodeResource, Provisional: !a.report.Initialized, NodeUID: a.nodeUID(), Cause: cause, Noticed: noticed,
+	if err := p.objects.Events.Last(ctx, v.report.Node.Condition(kubelet.AgentReady)); err != nil {
+		p.log.Warn("recording that the agent has stopped", "error", err)
 	}
 }
 
-func (a *Agent) nodeUID() types.UID {
-	if node := a.ownNode(); node != nil {
-		return node.UID
+func desiredCNR(v *view) reporter.Desired[cnr.CustomNodeResource] {
+	return reporter.Desired[cnr.CustomNodeResource]{
+		Object:      v.report.CNR,
+		Off:         v.report.DeleteCNR,
+		Provisional: !v.report.Initialized,
+		NodeUID:     v.nodeUID(),
 	}
-	return ""
 }
 
-func (a *Agent) logTransitions(conditions []kubelet.Condition) {
+func desiredNRT(v *view) reporter.Desired[nrtapi.NodeResourceTopology] {
+	return reporter.Desired[nrtapi.NodeResourceTopology]{
+		Object:  v.report.NRT,
+		Off:     v.report.DeleteNRT,
+		NodeUID: v.nodeUID(),
+	}
+}
+
+func (r *readings) nodeUID() types.UID {
+	if r.node == nil {
+		return ""
+	}
+	return r.node.UID
+}
+
+func setIfChanged[T any](
+	reconciler *reporter.Reconciler[T], last *reporter.Desired[T], next reporter.Desired[T], v *view,
+) {
+	if next == *last {
+		return
+	}
+	*last = next
+	next.Cause = v.cause
+	next.Noticed = v.now
+	reconciler.SetDesired(next)
+}
+
+func (p *publisher) announce(v *view) {
+	if p.quietUntil.IsZero() {
+		p.quietUntil = v.now.Add(quietStart)
+		// What an earlier agent announced is not announced again.
+		if stored := v.Stored.Node; stored != nil {
+			p.conditions = stored.Conditions
+			p.findings = stored.Findings
+		}
+	}
+	conditions := v.report.Node.Conditions
+	if v.now.Before(p.quietUntil) {
+		conditions = withoutNewFaults(p.conditions, conditions)
+	}
+	p.logTransitions(conditions)
+	p.objects.Events.Conditions(p.conditions, conditions)
+	p.conditions = conditions
+	if v.rebuilt {
+		p.objects.Events.Findings(p.findings, v.report.Findings)
+		p.findings = v.report.Findings
+	}
+}
+
+// withoutNewFaults returns the current conditions, but keeps each one that is not True as it was announced.
+func withoutNewFaults(announced, current []kubelet.Condition) []kubelet.Condition {
+	var kept []kubelet.Condition
+	for _, condition := range current {
+		i := slices.IndexFunc(announced, func(old kubelet.Condition) bool { return old.Type == condition.Type })
+		switch {
+		case condition.Status == kubelet.True:
+			kept = append(kept, condition)
+		case i >= 0:
+			kept = append(kept, announced[i])
+		}
+	}
+	return kept
+}
+
+func (p *publisher) logTransitions(conditions []kubelet.Condition) {
 	for _, c := range conditions {
-		old := kubelet.Node{Conditions: a.out.conditions}.Condition(c.Type)
-		if c.Status != kubelet.True && old != c {
-			a.options.Log.Warn(string(c.Type)+" is "+string(c.Status), "reason", c.Reason, "detail", c.Message)
-		} else if old.Reason != "" && old.Status != c.Status {
-			a.options.Log.Info(string(c.Type) + " is True")
+		old := kubelet.Node{Conditions: p.conditions}.Condition(c.Type)
+		switch {
+		case c.Status != kubelet.True && old != c:
+			p.log.Warn(string(c.Type)+" is "+string(c.Status), "reason", c.Reason, "detail", c.Message)
+		case old.Reason != "" && old.Status != c.Status:
+			p.log.Info(string(c.Type) + " is True")
 		}
 	}
-}
-
-// sayStopped marks the agent not ready, leaving all else in place for the next one. It reports
-// whether the keeper has a last write to make.
-func (a *Agent) sayStopped(ctx context.Context, pending *sync.WaitGroup) bool {
-	if !a.out.resumed || a.out.conditions == nil || !a.settings.decided {
-		return false
-	}
-	stopped := kubelet.Condition{Type: kubelet.AgentReady, Status: kubelet.False, Reason: "Stopped", Message: "the agent was stopped, so this object no longer follows the kubelet"}
-	node := a.fullNode()
-	node.Conditions[slices.IndexFunc(node.Conditions, func(c kubelet.Condition) bool { return c.Type == kubelet.AgentReady })] = stopped
-	want := a.wantCNR(node, "stop", time.Now())
-	want.Final = true
-	a.reporter.CNR.Want(want)
-	pending.Go(func() {
-		if err := a.reporter.Events.Last(ctx, stopped); err != nil {
-			a.options.Log.Warn("recording that the agent has stopped", "error", err)
-		}
-	})
-	return true
 }

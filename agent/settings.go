@@ -1,130 +1,140 @@
 package agent
 
 import (
-	"cmp"
+	"context"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
 	"github.com/numascout/numascout/internal/config"
-	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/internal/debug"
+	"github.com/numascout/numascout/internal/report"
 	"github.com/numascout/numascout/podresources"
 )
 
-// FlagSettings is the settings given as flags, which win over the file. Nil means not given.
+// FlagSettings is the settings given as flags, which override the file. Nil means not given.
 type FlagSettings struct {
 	CNR, NRT  *bool
 	PluginDir *string
 }
 
-func (f FlagSettings) layOver(settings *config.Settings) {
+func (f FlagSettings) applyTo(settings *config.Settings) {
 	settings.Objects.CustomNodeResource = ptr.Deref(f.CNR, settings.Objects.CustomNodeResource)
 	settings.Objects.NodeResourceTopology = ptr.Deref(f.NRT, settings.Objects.NodeResourceTopology)
 	settings.Plugins.Directory = ptr.Deref(f.PluginDir, settings.Plugins.Directory)
 }
 
-// settingsReader follows the configuration file. It is read on every poll, which sees a
-// ConfigMap's swap of a symlink like any other change.
-type settingsReader struct {
+// settingsSource follows the agent's configuration file. It polls, and so sees a ConfigMap's swap
+// of a symbolic link like any other change.
+type settingsSource struct {
 	nodeName string
 	flags    FlagSettings
-	source   podresources.File[config.File]
+	reader   podresources.File[config.File]
+	nextPoll time.Time
 
-	file    *config.File // the last good one
-	labels  labels.Set
-	expires time.Time
-	// decided is unset while overrides await the Node's labels. Nothing is published until then,
-	// since the base settings might delete an object that this node keeps.
-	decided         bool
-	fileErr, tieErr error
-	current         config.Resolved
-	hash            string
+	// file is the last good file. It is nil if the agent has none.
+	file *config.File
+	// labels is nil until the Node has been seen.
+	labels   labels.Set
+	expires  time.Time
+	problems report.SettingsFile
+	current  config.Resolved
+	hash     string
 }
 
-func newSettingsReader(options Options) settingsReader {
-	return settingsReader{
-		nodeName: options.NodeName, flags: options.Flags,
-		source: podresources.File[config.File]{Path: options.ConfigFile, Open: podresources.OpenOnHost, Parse: config.Parse},
+// newSettingsSource fails on a bad file, because at the start there are no last good settings.
+func newSettingsSource(env environment) (source, error) {
+	s := &settingsSource{
+		nodeName: env.NodeName,
+		flags:    env.Flags,
+		reader: podresources.File[config.File]{
+			Path:  env.ConfigFile,
+			Open:  podresources.OpenOnHost,
+			Parse: config.Parse,
+		},
 	}
-}
-
-// load reads the file at start, when a bad one is an error.
-func (s *settingsReader) load() (err error) {
-	if s.source.Path != "" {
-		if s.file, err = config.Load(s.source.Path); err != nil {
-			return err
+	if env.ConfigFile != "" {
+		var err error
+		s.file, err = config.Load(env.ConfigFile)
+		if err != nil {
+			return nil, err
 		}
 	}
-	// If overrides turn out to tie on the Node's labels, there are no last good settings but these.
+	// If overrides turn out to tie on the Node's labels, these are the last good settings.
 	s.adopt(config.Resolved{Settings: s.file.Base()})
-	if !s.file.NeedsLabels() {
-		s.resolve(time.Now())
+	if s.file.NeedsLabels() {
+		return s, nil
 	}
-	return s.tieErr
+	return s, s.resolve(time.Now())
 }
 
-// refresh reports whether the settings, or what is wrong with them, have changed.
-func (s *settingsReader) refresh(node *podresources.Node, now time.Time) (changed bool) {
-	if s.source.Path == "" {
-		s.decided = true
+// run has nothing to do, because update polls.
+func (*settingsSource) run(context.Context) {}
+
+// tried is always true, because the file was read when the source was opened.
+func (*settingsSource) tried() bool { return true }
+
+func (s *settingsSource) update(_ context.Context, r *readings) bool {
+	var file *report.SettingsFile
+	if s.reader.Path != "" {
+		s.refresh(r)
+		file = new(s.problems)
+	}
+	last := r.Notes.Agent.Settings
+	unchanged := s.hash == r.settingsHash && s.current.Override == r.settings.Override &&
+		s.undecided() == last.Undecided && ptr.Equal(file, last.File)
+	if unchanged {
 		return false
 	}
-	before, problem := *s, s.problem()
-	stale := !s.expires.IsZero() && !now.Before(s.expires)
-	var file *config.File
-	if file, s.fileErr = s.source.Read(); s.fileErr == nil && file != s.file {
-		s.file, stale = file, true
-	}
-	if node != nil && (s.labels == nil || !labels.Equals(s.labels, node.Labels)) {
-		s.labels, stale = labels.Merge(node.Labels, nil), true
-	}
-	if s.decided = s.labels != nil || !s.file.NeedsLabels(); stale && s.decided {
-		s.resolve(now)
-	}
-	return s.hash != before.hash || s.current.Override != before.current.Override || s.decided != before.decided || s.problem() != problem
+	r.settings = s.current
+	r.settingsHash = s.hash
+	r.Notes.Agent.Settings = s.current.Settings.ForReport()
+	r.Notes.Agent.Undecided = s.undecided()
+	r.Notes.Agent.File = file
+	return true
 }
 
-func (s *settingsReader) resolve(now time.Time) {
-	var resolved config.Resolved
-	resolved, s.tieErr = s.file.Resolve(s.nodeName, s.labels, now)
-	if s.expires = resolved.Expires; s.tieErr == nil {
-		s.adopt(resolved)
-	}
-}
-
-func (s *settingsReader) adopt(resolved config.Resolved) {
-	s.flags.layOver(&resolved.Settings)
-	s.current, s.hash = resolved, resolved.Settings.Hash()
-}
-
-func (s *settingsReader) problem() string {
-	if err := cmp.Or(s.fileErr, s.tieErr); err != nil {
-		return err.Error()
-	}
-	return ""
-}
-
-func (s *settingsReader) conditions() []kubelet.Condition {
-	if s.source.Path == "" {
-		return nil
-	}
-	condition := kubelet.Condition{Type: kubelet.ConfigurationValid, Status: kubelet.True, Reason: "Loaded"}
-	if problem := s.problem(); problem != "" {
-		condition.Status, condition.Reason, condition.Message = kubelet.False, "BadFile", "the last good settings stay in force: "+problem
-		if s.fileErr == nil {
-			condition.Reason = "OverridesTie"
+// refresh resolves the settings again if the file or the Node's labels have changed, or an override
+// has expired.
+func (s *settingsSource) refresh(r *readings) {
+	outdated := r.isDue(s.expires)
+	if !r.now.Before(s.nextPoll) {
+		// The kubelet's polls bring the loop round often enough, so this source asks for no pass.
+		s.nextPoll = r.now.Add(pollInterval / 2)
+		file, err := s.reader.Read()
+		s.problems.Invalid = errorText(err)
+		if err == nil && file != s.file {
+			s.file = file
+			outdated = true
 		}
 	}
-	return []kubelet.Condition{condition}
+	if r.node != nil && (s.labels == nil || !labels.Equals(s.labels, r.node.Labels)) {
+		s.labels = labels.Merge(r.node.Labels, nil)
+		outdated = true
+	}
+	if outdated && !s.undecided() {
+		s.problems.Tie = errorText(s.resolve(r.now))
+	}
 }
 
-func (s *settingsReader) untainted() (keys []kubelet.TaintKey) {
-	if !s.current.Settings.Taints.Stale {
-		keys = append(keys, kubelet.TaintStale)
+func (s *settingsSource) undecided() bool { return s.labels == nil && s.file.NeedsLabels() }
+
+func (s *settingsSource) resolve(now time.Time) error {
+	resolved, err := s.file.Resolve(s.nodeName, s.labels, now)
+	s.expires = resolved.Expires
+	if err == nil {
+		s.adopt(resolved)
 	}
-	if !s.current.Settings.Taints.Drift {
-		keys = append(keys, kubelet.TaintDrift)
-	}
-	return keys
+	return err
+}
+
+func (s *settingsSource) adopt(resolved config.Resolved) {
+	s.flags.applyTo(&resolved.Settings)
+	s.current = resolved
+	s.hash = resolved.Settings.Hash()
+}
+
+func (*settingsSource) describe(r *readings, status *debug.Status) {
+	status.Settings = debug.Settings{Values: r.settings.Settings, Hash: r.settingsHash, Override: r.settings.Override}
 }

@@ -93,19 +93,14 @@ func (r Recording) Export() (map[string][]byte, error) {
 	} else if file != nil {
 		files[recorded(configName)] = kubelet.JSON(file.withoutPaths())
 	}
-	nodeOfPods := ""
 	if r.Node != nil {
 		node := corev1.Node{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Node"}}
 		node.Name = r.Node.Name
 		node.Status.NodeInfo.KubeletVersion = r.Node.KubeletVersion
-		files[recorded(nodeName)], nodeOfPods = kubelet.JSON(node), node.Name
+		files[recorded(nodeName)] = kubelet.JSON(node)
 	}
 	if r.Pods != nil {
-		list := corev1.PodList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "PodList"}, Items: []corev1.Pod{}}
-		for _, pod := range r.Pods {
-			list.Items = append(list.Items, podToAPI(pod, nodeOfPods))
-		}
-		files[recorded(podsName)] = kubelet.JSON(list)
+		files[recorded(trimmedPodsName)] = kubelet.JSON(r.Pods)
 	}
 	var listErr, offerErr error
 	if r.List != nil && r.Offer != nil {

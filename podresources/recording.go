@@ -23,8 +23,10 @@ const (
 	offerName    = "allocatable.json"
 	configzName  = "configz.json"
 	configName   = "config.yaml"
-	podsName     = "pods.json"
 	nodeName     = "node.json"
+	// podsName is a PodList, as kubectl prints it. trimmedPodsName is what the agent keeps of the pods.
+	podsName        = "pods.json"
+	trimmedPodsName = "trimmed-pods.json"
 )
 
 func recorded(name string) string { return path.Join(recordingDir, name) }
@@ -61,19 +63,34 @@ func ReadRecording(capture fs.FS) (Recording, error) {
 	if node != nil {
 		r.Node = new(NodeFromAPI(node))
 	}
-	pods, podsErr := readRecorded(capture, podsName, parseJSON[corev1.PodList])
-	if pods != nil {
-		r.Pods = []kubelet.Pod{}
-		for i := range pods.Items {
-			if on := pods.Items[i].Spec.NodeName; node == nil || on == node.Name {
-				r.Pods = append(r.Pods, kubelet.PodFromAPI(&pods.Items[i]))
-			}
-		}
-	}
+	var podsErr error
+	r.Pods, podsErr = readRecordedPods(capture, r.Node)
 	if err := cmp.Or(listErr, offerErr, nodeErr, podsErr); err != nil {
 		return r, fmt.Errorf("the capture is damaged: %w; take it again with numascout capture", err)
 	}
 	return r, nil
+}
+
+// readRecordedPods returns nil if the capture has no list of pods.
+func readRecordedPods(capture fs.FS, node *Node) ([]kubelet.Pod, error) {
+	trimmed, err := readRecorded(capture, trimmedPodsName, parseJSON[[]kubelet.Pod])
+	if err != nil {
+		return nil, err
+	}
+	if trimmed != nil {
+		return *trimmed, nil
+	}
+	list, err := readRecorded(capture, podsName, parseJSON[corev1.PodList])
+	if list == nil {
+		return nil, err
+	}
+	pods := []kubelet.Pod{}
+	for i := range list.Items {
+		if node == nil || list.Items[i].Spec.NodeName == node.Name {
+			pods = append(pods, kubelet.PodFromAPI(&list.Items[i]))
+		}
+	}
+	return pods, nil
 }
 
 func readRecorded[T any](capture fs.FS, name string, parse func([]byte) (*T, error)) (*T, error) {

@@ -77,12 +77,14 @@ func (e *Events) deliver(ctx context.Context, event *corev1.Event) {
 		if err == nil || apierrors.IsAlreadyExists(err) {
 			return
 		}
-		if kube.IsRefusal(err) {
+		if kube.IsRejection(err) {
 			e.log.Warn("an Event was not recorded", "reason", event.Reason, "error", err)
 			return
 		}
-		if !kube.Sleep(ctx, e.resource.RetryAfter()+backoff.After(err)) {
+		select {
+		case <-ctx.Done():
 			return
+		case <-time.After(e.resource.RetryAfter() + backoff.After(err)):
 		}
 	}
 }

@@ -123,3 +123,11 @@ func ifChanged(stored, desired json.RawMessage) json.RawMessage {
 	}
 	return desired
 }
+
+// ParseNRT decodes the name and the content of a stored object.
+func ParseNRT(stored *kube.Object) *nrtapi.NodeResourceTopology {
+	content := parseNRT(stored)
+	object := &nrtapi.NodeResourceTopology{Zones: content.Zones, Attributes: content.Attributes}
+	object.Name = stored.Name
+	return object
+}

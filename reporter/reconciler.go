@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"github.com/numascout/numascout/internal/kube"
+	"github.com/numascout/numascout/internal/notify"
 	"github.com/numascout/numascout/kubelet/codec"
 )
 
@@ -31,7 +32,7 @@ type Reconciler[T any] struct {
 	resource *kube.Resource
 	watch    *kube.Watch[*kube.Object]
 	events   *Events
-	wake     chan struct{}
+	wake     notify.Signal
 
 	mu      sync.Mutex
 	desired *Desired[T]
@@ -71,21 +72,15 @@ func newReconciler[T any](
 		options:  options,
 		resource: resource,
 		events:   events,
-		wake:     make(chan struct{}, 1),
+		wake:     notify.NewSignal(),
 		status:   Status{Kind: kind, State: Waiting, Problem: "waiting for the API server's first answer"},
 		planner:  planner,
 		repairs:  rate.NewLimiter(rate.Every(repairInterval), freeRepairs),
 	}
 	selector := fields.OneTermEqualSelector("metadata.name", options.NodeName).String()
-	r.watch = kube.NewWatch(resource, selector, func(object *kube.Object) *kube.Object { return object }, r.signal)
+	keepAll := func(object *kube.Object) *kube.Object { return object }
+	r.watch = kube.NewWatch(resource, selector, keepAll, r.wake.Send)
 	return r
-}
-
-func (r *Reconciler[T]) signal() {
-	select {
-	case r.wake <- struct{}{}:
-	default:
-	}
 }
 
 // SetDesired replaces the desired state. It never blocks.
@@ -94,7 +89,7 @@ func (r *Reconciler[T]) SetDesired(desired Desired[T]) {
 	r.desired = &desired
 	r.changes++
 	r.mu.Unlock()
-	r.signal()
+	r.wake.Send()
 }
 
 // Stored returns what the watch has seen of the object.
@@ -167,7 +162,7 @@ func (r *Reconciler[T]) reconcile(ctx context.Context, desired *Desired[T]) time
 	}
 	// No watch event follows a write that was rejected or that changed nothing.
 	if err != nil || stored != nil && r.writtenVersion == stored.ResourceVersion {
-		r.signal()
+		r.wake.Send()
 	}
 	return watchDelayLimit
 }
@@ -202,7 +197,6 @@ func hasManagedLabel(stored *kube.Object) bool {
 
 // plan returns the next write. If none is needed or allowed, it returns the object's state instead.
 func (r *Reconciler[T]) plan(stored *kube.Object, desired *Desired[T]) (next *request, state State, problem string) {
-	desired.ensureBuilt()
 	off := desired != nil && desired.Off
 	switch {
 	case off && hasManagedLabel(stored) && stored.DeletionTimestamp == nil:
@@ -210,10 +204,10 @@ func (r *Reconciler[T]) plan(stored *kube.Object, desired *Desired[T]) (next *re
 	case off:
 		return nil, Off, ""
 	case stored != nil && stored.UID != r.ownUID && !r.options.TakeOver && r.planner.HasForeignZones():
-		return nil, Foreign, "its zones were written by " + otherManager(stored) +
+		return nil, OtherProducer, "its zones were written by " + otherManager(stored) +
 			" and are left alone: stop that producer and pass --take-over, or turn this object off"
 	case desired == nil || desired.Object == nil:
-		return nil, Waiting, "waiting for a whole reading of the kubelet"
+		return nil, Waiting, "waiting for a complete reading of the kubelet"
 	case stored == nil && desired.NodeUID == "":
 		return nil, Waiting, fmt.Sprintf("waiting for the Node %q, which will own it: check --node-name",
 			r.options.NodeName)

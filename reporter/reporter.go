@@ -72,9 +72,6 @@ type Desired[T any] struct {
 	Cause string
 	// Noticed is when the agent noticed that change.
 	Noticed time.Time
-
-	// build is set by Want.
-	build func() *T
 }
 
 // Write is one request that changed, or tried to change, an object.

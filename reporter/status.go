@@ -18,13 +18,13 @@ type State string
 
 // The states of an object.
 const (
-	Waiting   State = "waiting"
-	Published State = "published"
-	Off       State = "off"
-	NoCRD     State = "no CRD"
-	Foreign   State = "another producer's"
-	Contested State = "contested"
-	Failing   State = "failing"
+	Waiting       State = "waiting"
+	Published     State = "published"
+	Off           State = "off"
+	NoCRD         State = "no CRD"
+	OtherProducer State = "another producer's"
+	Contested     State = "contested"
+	Failing       State = "failing"
 )
 
 // Status is an object's state and, where something is wrong, the cause and the remedy.
@@ -80,7 +80,7 @@ func (r *Reconciler[T]) setStatus(state State, problem string) {
 		message = fmt.Sprintf("%s: %s", r.kind, problem)
 	}
 	r.options.Log.Log(context.Background(), level, message)
-	if state == Foreign || state == Contested {
+	if state == OtherProducer || state == Contested {
 		r.events.record(r.events.newEvent(r.events.node, corev1.EventTypeWarning, "AnotherWriter", message))
 	}
 }

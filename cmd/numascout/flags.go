@@ -12,28 +12,28 @@ import (
 
 const runDir = "/run/numascout"
 
-// placeFlags say where a node's sources are.
-type placeFlags struct {
-	place      agent.Place
+// locationFlags say where a node's sources are.
+type locationFlags struct {
+	location   agent.Location
 	kubeconfig string
 }
 
-func (f *placeFlags) add(flags *pflag.FlagSet) {
+func (f *locationFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "kubeconfig `file`; in a pod, the service account is used")
-	flags.StringVar(&f.place.NodeName, "node-name", os.Getenv("NODE_NAME"),
+	flags.StringVar(&f.location.NodeName, "node-name", os.Getenv("NODE_NAME"),
 		"`name` of this machine's Node ($NODE_NAME)")
-	flags.StringVar(&f.place.HostRoot, "host-root", "/", "`directory` that holds the host's sys/ and proc/")
-	flags.StringVar(&f.place.Socket, "pod-resources-socket", os.Getenv("NUMASCOUT_POD_RESOURCES_SOCKET"),
+	flags.StringVar(&f.location.HostRoot, "host-root", "/", "`directory` that holds the host's sys/ and proc/")
+	flags.StringVar(&f.location.Socket, "pod-resources-socket", os.Getenv("NUMASCOUT_POD_RESOURCES_SOCKET"),
 		"the kubelet's PodResources `socket` ($NUMASCOUT_POD_RESOURCES_SOCKET, "+
 			"else pod-resources/kubelet.sock in its root)")
-	addKubeletFlags(flags, &f.place.Kubelet)
+	addKubeletFlags(flags, &f.location.Kubelet)
 }
 
-func (f *placeFlags) resolve() agent.Place {
-	place := f.place
-	place.Kubelet = place.Kubelet.WithDefaults()
-	place.Socket = cmp.Or(place.Socket, podresources.SocketPath(place.Kubelet.Root))
-	return place
+func (f *locationFlags) resolve() agent.Location {
+	location := f.location
+	location.Kubelet = location.Kubelet.WithDefaults()
+	location.Socket = cmp.Or(location.Socket, podresources.SocketPath(location.Kubelet.Root))
+	return location
 }
 
 func addKubeletFlags(flags *pflag.FlagSet, paths *podresources.Paths) {

@@ -28,7 +28,7 @@ func mirrorCommand() *cobra.Command {
 	addKubeletFlags(command.Flags(), &from)
 	command.Flags().StringVar(&to, "to", "", "the `directory` to keep in step")
 	command.Flags().BoolVar(&check, "check", false,
-		"copy nothing, and fail unless a mirror has filled the directory; for a startup probe")
+		"copy nothing, and fail unless a mirror is keeping the directory current; for startup and liveness probes")
 	cobra.CheckErr(command.MarkFlagRequired("to"))
 	return command
 }

@@ -14,7 +14,7 @@ import (
 
 func runCommand() *cobra.Command {
 	var (
-		where     placeFlags
+		where     locationFlags
 		options   agent.Options
 		cnr, nrt  bool
 		pluginDir string
@@ -23,12 +23,16 @@ func runCommand() *cobra.Command {
 		Use: "run", Short: "Run the agent", Args: cobra.NoArgs,
 		Example: "  sudo numascout run --kubeconfig admin.conf --node-name node-4 --metrics-address :9464",
 		RunE: func(command *cobra.Command, _ []string) error {
-			options.Place, options.Version, options.Log = where.resolve(), cli.Version(version), startDaemon()
+			options.Location = where.resolve()
+			options.Version = cli.Version(version)
+			options.Log = startDaemon()
 			if options.NodeName == "" {
 				return errors.New("the Node's name is not known: pass --node-name, or set NODE_NAME")
 			}
 			options.Flags = agent.FlagSettings{
-				CNR: ifGiven(command, "cnr", cnr), NRT: ifGiven(command, "nrt", nrt), PluginDir: ifGiven(command, "plugin-dir", pluginDir),
+				CNR:       ifGiven(command, "cnr", cnr),
+				NRT:       ifGiven(command, "nrt", nrt),
+				PluginDir: ifGiven(command, "plugin-dir", pluginDir),
 			}
 			options.Pod = ownPod()
 			cluster, err := kube.Connect(where.kubeconfig, "numascout/"+options.Version)
@@ -41,15 +45,18 @@ func runCommand() *cobra.Command {
 	flags := command.Flags()
 	where.add(flags)
 	addSocketFlag(flags, &options.DebugSocket)
-	flags.StringVar(&options.ConfigFile, "config", "", "AgentConfiguration `file`, reloaded when it changes; flags win over it")
-	flags.StringVar(&options.MetricsAddress, "metrics-address", "", "`host:port` for /metrics, /healthz and /readyz (default off)")
-	flags.StringVar(&options.StateDir, "state-dir", runDir, "`folder` that keeps reporter plugins' last answers across a restart")
+	flags.StringVar(&options.ConfigFile, "config", "",
+		"AgentConfiguration `file`, reloaded when it changes; flags win over it")
+	flags.StringVar(&options.MetricsAddress, "metrics-address", "",
+		"`host:port` for /metrics, /healthz and /readyz (default off)")
+	flags.StringVar(&options.StateDir, "state-dir", runDir,
+		"`directory` that keeps reporter plugins' last answers across a restart")
 	flags.BoolVar(&options.TakeOver, "take-over", false, "replace zones that another producer wrote")
 	flags.BoolVar(&options.ImpersonateNode, "impersonate-node", false,
 		"read pods, the Node and ResourceSlices as the user system:node:NAME")
 	flags.BoolVar(&cnr, "cnr", true, "publish the CustomNodeResource; false deletes ours")
 	flags.BoolVar(&nrt, "nrt", true, "publish the NodeResourceTopology; false deletes ours")
-	flags.StringVar(&pluginDir, "plugin-dir", "", "`folder` of reporter plugins' sockets (default off)")
+	flags.StringVar(&pluginDir, "plugin-dir", "", "`directory` of reporter plugins' sockets (default off)")
 	return command
 }
 

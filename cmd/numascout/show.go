@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/utils/ptr"
 
 	"github.com/numascout/numascout/agent"
 	"github.com/numascout/numascout/internal/capture"
@@ -17,19 +18,18 @@ import (
 	"github.com/numascout/numascout/internal/kube"
 	"github.com/numascout/numascout/internal/render"
 	"github.com/numascout/numascout/kubelet"
-	"github.com/numascout/numascout/kubelet/codec"
 	"github.com/numascout/numascout/podresources"
 )
 
 // sourceFlags choose between this machine and a capture.
 type sourceFlags struct {
-	placeFlags
+	locationFlags
 	from       string
 	configFile string
 }
 
 func (f *sourceFlags) add(command *cobra.Command) {
-	f.placeFlags.add(command.Flags())
+	f.locationFlags.add(command.Flags())
 	command.Flags().StringVar(&f.from, "from", "",
 		"read this `capture`, a directory or a .tar.gz, and not this machine")
 	command.Flags().StringVar(&f.configFile, "config", os.Getenv("NUMASCOUT_CONFIG"),
@@ -39,29 +39,29 @@ func (f *sourceFlags) add(command *cobra.Command) {
 // with reads the snapshot and passes it to use.
 func (f *sourceFlags) with(command *cobra.Command, use func(capture.Snapshot) error) error {
 	if command.Flags().Changed("from") {
-		opened, err := capture.Open(f.from)
+		opened, err := capture.Open(command.Context(), f.from)
 		if err != nil {
 			return err
 		}
 		defer opened.Close()
-		snapshot, err := capture.ReadSnapshot(opened.FS)
+		snapshot, err := capture.ReadSnapshot(opened.FS, time.Now())
 		if err != nil {
 			return err
 		}
 		return use(snapshot)
 	}
-	place := f.resolve()
+	location := f.resolve()
 	var cluster *kube.Client
 	// A cluster is asked only when told of one: the user's own kubeconfig may be of any other.
-	if f.kubeconfig != "" || place.NodeName != "" && os.Getenv("KUBERNETES_SERVICE_HOST") != "" {
+	if f.kubeconfig != "" || location.NodeName != "" && os.Getenv("KUBERNETES_SERVICE_HOST") != "" {
 		var err error
 		if cluster, err = kube.Connect(f.kubeconfig, "numascout/"+cli.Version(version)); err != nil {
 			return err
 		}
 	}
 	hostname, _ := os.Hostname() // the kubelet's own default, if there is one
-	place.NodeName = cmp.Or(place.NodeName, strings.ToLower(hostname))
-	snapshot, err := agent.ReadOnce(command.Context(), place, cluster)
+	location.NodeName = cmp.Or(location.NodeName, strings.ToLower(hostname))
+	snapshot, err := agent.ReadOnce(command.Context(), location, cluster)
 	if err != nil {
 		return err
 	}
@@ -103,25 +103,28 @@ func showCommand() *cobra.Command {
 	output := cli.AddChoice(command, "output", "o", "output format (default tree)", "tree", cli.JSON, cli.YAML)
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		return source.with(command, func(snapshot capture.Snapshot) error {
-			report, err := snapshot.Report(time.Now())
-			if err != nil {
-				return err
+			if snapshot.Kubelet.Node == nil || snapshot.Kubelet.Node.Name == "" {
+				snapshot.Kubelet.Node = withName(snapshot.Kubelet.Node, cmp.Or(source.location.NodeName, "unknown"))
 			}
-			node := report.Node
-			node.Name = cmp.Or(node.Name, source.place.NodeName, "unknown")
+			report := snapshot.Report(time.Now())
 			if !output.IsData() {
 				terminal, _ := cli.Screen(command.OutOrStdout())
-				node.Findings, node.FindingsOmitted = report.Findings, 0
+				node := report.Node
+				node.Findings = report.Findings
+				node.FindingsOmitted = 0
 				return render.Tree(command.OutOrStdout(), node, terminal)
 			}
-			object := codec.ToCNR(node)
-			if running := snapshot.Notes.Agent; running != nil {
-				codec.AddDeviceZones(object, node, running.DeviceZones)
-			}
-			return printAs(command.OutOrStdout(), output, object)
+			return printAs(command.OutOrStdout(), output, report.CNR)
 		})
 	}
 	return command
+}
+
+// withName names the node of a capture that does not.
+func withName(node *podresources.Node, name string) *podresources.Node {
+	named := ptr.Deref(node, podresources.Node{})
+	named.Name = name
+	return &named
 }
 
 func printAs[T any](w io.Writer, format *cli.Choice, value T) error {

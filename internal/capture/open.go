@@ -25,7 +25,9 @@ const (
 
 // Format is the version of the archives that Write makes. It rises only when an older reader
 // would draw a wrong conclusion from a newer archive.
-const Format = 1
+//
+// Format 2 holds the pods in our own form. Format 1 held them as a PodList, which is still read.
+const Format = 2
 
 const (
 	manifestFile = "capture.json"
@@ -51,12 +53,9 @@ type Capture struct {
 	brokenPipe chan os.Signal
 }
 
-// Open is OpenContext for a caller that cannot be interrupted.
-func Open(name string) (*Capture, error) { return OpenContext(context.Background(), name) }
-
-// OpenContext opens a directory or a .tar.gz. An archive is unpacked into a private directory under
+// Open opens a directory or a .tar.gz. An archive is unpacked into a private directory under
 // $TMPDIR, which Close removes. On an error, or if the context ends first, nothing is left behind.
-func OpenContext(ctx context.Context, name string) (*Capture, error) {
+func Open(ctx context.Context, name string) (*Capture, error) {
 	capture := &Capture{}
 	err := capture.open(ctx, name)
 	if err == nil {

@@ -50,7 +50,7 @@ func saved(tb testing.TB, data []byte) string {
 
 func opened(tb testing.TB, name string) fs.FS {
 	tb.Helper()
-	capture, err := Open(name)
+	capture, err := Open(tb.Context(), name)
 	fixture.Must(tb, err)
 	tb.Cleanup(func() { fixture.Must(tb, capture.Close()) })
 	return capture.FS
@@ -95,7 +95,7 @@ func TestOpenRefusesInOneLine(t *testing.T) {
 		{saved(t, tarball(t, "sys/", `capture.json={"format":2}`)), "format 2"},
 		{saved(t, tarball(t, "sys/", "capture.json=[")), "capture.json is damaged"},
 	} {
-		_, err := Open(c.name)
+		_, err := Open(t.Context(), c.name)
 		expectEntries(t, temp, 0)
 		if err == nil {
 			t.Errorf("want %q, got no error", c.cause)
@@ -124,7 +124,7 @@ func expectEntries(t *testing.T, dir string, want int) {
 
 func TestCloseRemovesOnlyWhatWasUnpacked(t *testing.T) {
 	temp := privateTempDir(t)
-	capture, err := Open(saved(t, tarball(t, "top/sys/file=text")))
+	capture, err := Open(t.Context(), saved(t, tarball(t, "top/sys/file=text")))
 	fixture.Must(t, err)
 	expectEntries(t, temp, 1)
 	fixture.Must(t, capture.Close())
@@ -132,7 +132,7 @@ func TestCloseRemovesOnlyWhatWasUnpacked(t *testing.T) {
 
 	dir := t.TempDir()
 	fixture.Write(t, filepath.Join(dir, "sys", "file"), nil)
-	capture, err = Open(dir)
+	capture, err = Open(t.Context(), dir)
 	fixture.Must(t, err)
 	fixture.Must(t, capture.Close())
 	expectEntries(t, filepath.Join(dir, "sys"), 1)
@@ -145,7 +145,7 @@ func TestAnInterruptedOpenLeavesNothing(t *testing.T) {
 	ctx, interrupt := context.WithCancel(t.Context())
 	result := make(chan error)
 	go func() {
-		_, err := OpenContext(ctx, pipe)
+		_, err := Open(ctx, pipe)
 		result <- err
 	}()
 	writer, err := os.OpenFile(pipe, os.O_WRONLY, 0)
@@ -190,7 +190,7 @@ func TestABrokenPipeLeavesNothing(t *testing.T) {
 func TestAnUnusableTempDirIsNamed(t *testing.T) {
 	archive := saved(t, tarball(t, "sys/"))
 	t.Setenv("TMPDIR", filepath.Join(t.TempDir(), "absent"))
-	_, openErr := Open(archive)
+	_, openErr := Open(t.Context(), archive)
 	fullErr := unpackError("sys/file", &fs.PathError{Op: "write", Err: syscall.ENOSPC})
 	for _, err := range []error{openErr, fullErr} {
 		if text := fmt.Sprint(err); !strings.Contains(text, "absent") || !strings.HasSuffix(text, tempDirRemedy) {

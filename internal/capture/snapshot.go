@@ -11,114 +11,183 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/api/quantity"
 	"github.com/numascout/numascout/cgroup"
 	"github.com/numascout/numascout/internal/machine"
 	"github.com/numascout/numascout/internal/report"
-	"github.com/numascout/numascout/internal/report/usage"
 	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/podresources"
 )
 
 const notesFile = "state.json"
 
-// Snapshot is one reading of a node. A live node and a capture differ only in where it is read.
+// Snapshot is the latest reading of every source. The running agent, `numascout show` and
+// ReadSnapshot each fill one in, and Observe turns it into the input of report.Build.
 type Snapshot struct {
 	// Host holds sys/ and maybe proc/.
 	Host    fs.FS
+	Machine kubelet.Machine
 	Kubelet podresources.Recording
-	Notes   Notes
+	// PodResources is the decoded form of the kubelet's replies in Kubelet.
+	PodResources *kubelet.PodResources
+	Kernel       *report.Kernel
+	Sample       *kubelet.UsageSample
+	// Stored is not archived, because the agent's State has all that was taken from it.
+	Stored report.Stored
+	Notes  Notes
 }
 
 // Notes is what a capture holds beside the node's own files.
 type Notes struct {
-	AnswersProblem  string                   `json:"answersProblem,omitempty"`
-	ConfigProblem   string                   `json:"configProblem,omitempty"`
-	ResourceControl *kubelet.ResourceControl `json:"resourceControl,omitempty"`
-	Localities      []kubelet.DeviceLocality `json:"localities,omitempty"`
-	// Agent is set in a capture from a running agent.
-	Agent *AgentNotes `json:"agent,omitempty"`
+	PodResourcesProblem string                   `json:"answersProblem,omitempty"`
+	ConfigProblem       string                   `json:"configProblem,omitempty"`
+	MirrorProblem       string                   `json:"mirrorProblem,omitempty"`
+	ResourceControl     *kubelet.ResourceControl `json:"resourceControl,omitempty"`
+	Localities          []kubelet.DeviceLocality `json:"localities,omitempty"`
+	// PodsOutdated is set if the pods are those last seen by a watch that is no longer current.
+	PodsOutdated bool `json:"podsOutdated,omitempty"`
+	// Agent is zero unless the snapshot is a running agent's.
+	Agent AgentNotes `json:"agent,omitzero"`
 }
 
-// AgentNotes is what a running agent knew and did at the time.
+// AgentNotes is what only a running agent knows.
 type AgentNotes struct {
-	Time        time.Time                         `json:"time"`
-	State       report.State                      `json:"state"`
-	Untainted   []kubelet.TaintKey                `json:"untainted,omitempty"`
-	DeviceZones map[kubelet.Resource]cnr.ZoneType `json:"deviceZones,omitempty"`
+	report.Settings
+	Pod      kubelet.PodRef `json:"pod,omitzero"`
+	Stopping bool           `json:"-"`
+	Plugins  report.Plugins `json:"plugins,omitzero"`
+
+	// Time and State are those of the agent's last Build. SetState fills them in.
+	Time  time.Time    `json:"time"`
+	State report.State `json:"state"`
+	// Counted is State.Ledger.Counted, which the ledger does not encode.
+	Counted []string `json:"counted,omitempty"`
+	// Kernel is the agent's own last reading. The archive's cgroup files were read later.
+	Kernel *report.Kernel `json:"kernel,omitempty"`
+}
+
+// SetState records the agent's last Build, from which a replay continues.
+func (s *Snapshot) SetState(state report.State, built time.Time) {
+	s.Notes.Agent.Time = built
+	s.Notes.Agent.State = state
+	s.Notes.Agent.Counted = sets.List(state.Ledger.Counted)
+	s.Notes.Agent.Kernel = s.Kernel
+}
+
+func (s Snapshot) hasState() bool { return !s.Notes.Agent.Time.IsZero() }
+
+// Observe returns the snapshot as the input of report.Build. It does no I/O.
+func (s Snapshot) Observe() report.Observation {
+	seen := report.Observation{
+		Agent:               s.Notes.Agent.Pod,
+		Stopping:            s.Notes.Agent.Stopping,
+		Settings:            s.Notes.Agent.Settings,
+		Machine:             s.Machine,
+		PodResources:        s.PodResources,
+		PodResourcesProblem: cmp.Or(s.Notes.PodResourcesProblem, "the capture has no answers of a kubelet"),
+		Checkpoints:         s.Kubelet.Checkpoints,
+		MirrorProblem:       s.Notes.MirrorProblem,
+		Config:              s.Kubelet.Config.ObservedConfig,
+		Pods:                s.Kubelet.Pods,
+		PodsSynced:          s.Kubelet.Pods != nil && !s.Notes.PodsOutdated,
+		Localities:          s.Notes.Localities,
+		Kernel:              s.Kernel,
+		Sample:              s.Sample,
+		Plugins:             s.Notes.Agent.Plugins,
+		Stored:              s.Stored,
+	}
+	seen.Machine.ResourceControl = s.Notes.ResourceControl
+	seen.Config.Problem = cmp.Or(s.Notes.ConfigProblem, seen.Config.Problem)
+	if node := s.Kubelet.Node; node != nil {
+		seen.NodeName = node.Name
+		seen.Config.Config.Version = node.KubeletVersion
+	}
+	if s.Kernel != nil && s.Kernel.Cgroups != nil {
+		seen.PodCgroups = sets.KeySet(s.Kernel.Cgroups.Pods)
+	}
+	return seen
+}
+
+// Report returns what the agent concludes from the snapshot. An agent's capture is replayed at the
+// time of that agent's last Build, and from its State.
+func (s Snapshot) Report(now time.Time) report.Report {
+	seen := s.Observe()
+	agent := s.Notes.Agent
+	if s.hasState() {
+		now = agent.Time
+		agent.State.Ledger.Counted = sets.New(agent.Counted...)
+		// Format 1 lacks the agent's reading and its usage, so its findings stand as they are.
+		seen.Kernel = agent.Kernel
+	}
+	_, built := report.Build(agent.State, seen, now)
+	return built
 }
 
 // ReadSnapshot reads an open capture.
-func ReadSnapshot(capture fs.FS) (snapshot Snapshot, err error) {
-	snapshot.Host = capture
-	if snapshot.Kubelet, err = podresources.ReadRecording(capture); err != nil {
-		return snapshot, err
-	}
-	notes, err := fs.ReadFile(capture, notesFile)
-	if errors.Is(err, fs.ErrNotExist) {
-		return snapshot, nil
-	} else if err == nil {
-		err = json.Unmarshal(notes, &snapshot.Notes)
-	}
+func ReadSnapshot(capture fs.FS, now time.Time) (Snapshot, error) {
+	recording, err := podresources.ReadRecording(capture)
 	if err != nil {
-		return snapshot, fmt.Errorf("the capture is damaged: %s: %w; take it again with numascout capture",
-			notesFile, err)
+		return Snapshot{}, err
+	}
+	notes, err := readNotes(capture)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	hardware, err := machine.Read(capture)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	snapshot := Snapshot{
+		Host:         capture,
+		Machine:      hardware,
+		Kubelet:      recording,
+		PodResources: recording.Answers(),
+		Kernel:       notes.Agent.Kernel,
+		Notes:        notes,
+	}
+	if snapshot.Kernel == nil {
+		snapshot.ReadKernel(now)
+	}
+	if snapshot.hasState() {
+		snapshot.Sample = nil // The State has the usage that the agent measured.
 	}
 	return snapshot, nil
 }
 
+// ReadKernel reads the host's cgroups and counters, as a single reading that no other follows.
+func (s *Snapshot) ReadKernel(now time.Time) {
+	reader := cgroup.NewReader(s.Host)
+	cgroups, err := reader.Read()
+	s.Kernel = &report.Kernel{Cgroups: cgroups, Single: true}
+	if err != nil {
+		s.Kernel = &report.Kernel{Problem: err.Error(), Single: true}
+	}
+	// Sample fails only as Read has, and it still returns the host's counters.
+	s.Sample, _ = reader.Sample(now)
+}
+
+func readNotes(capture fs.FS) (Notes, error) {
+	var notes Notes
+	data, err := fs.ReadFile(capture, notesFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		return notes, nil
+	}
+	if err == nil {
+		err = quantity.Unmarshal(data, &notes)
+	}
+	if err != nil {
+		return notes, fmt.Errorf("the capture is damaged: %s: %w; take it again with numascout capture", notesFile, err)
+	}
+	return notes, nil
+}
+
 // Replay returns what the agent concludes from a capture.
 func Replay(capture fs.FS, now time.Time) (report.Report, error) {
-	snapshot, err := ReadSnapshot(capture)
+	snapshot, err := ReadSnapshot(capture, now)
 	if err != nil {
 		return report.Report{}, err
 	}
-	return snapshot.Report(now)
-}
-
-// Report returns what the agent concludes from the snapshot.
-func (s Snapshot) Report(now time.Time) (report.Report, error) {
-	seen, err := s.observe(now)
-	if err != nil {
-		return report.Report{}, err
-	}
-	var state report.State
-	if agent := s.Notes.Agent; agent != nil {
-		// Its findings stand as they were: they have outlasted a grace that one reading cannot give.
-		state, now, seen.Untainted, seen.Kernel = agent.State, agent.Time, agent.Untainted, nil
-	}
-	_, report := report.Build(state, seen, now)
-	return report, nil
-}
-
-// observe reads the snapshot as a single reading.
-func (s Snapshot) observe(now time.Time) (seen report.Observation, err error) {
-	if seen.Machine, err = machine.Read(s.Host); err != nil {
-		return seen, err
-	}
-	seen.Machine.ResourceControl = s.Notes.ResourceControl
-	recording := s.Kubelet
-	seen.PodResources = recording.Answers()
-	seen.PodResourcesProblem = cmp.Or(s.Notes.AnswersProblem, "the capture has no answers of a kubelet")
-	seen.Checkpoints, seen.Config = recording.Checkpoints, recording.Config.ObservedConfig
-	seen.Config.Problem = cmp.Or(s.Notes.ConfigProblem, seen.Config.Problem)
-	seen.Pods, seen.PodsSynced = recording.Pods, recording.Pods != nil
-	if node := recording.Node; node != nil {
-		seen.NodeName, seen.Config.Config.Version = node.Name, node.KubeletVersion
-	}
-
-	reader := cgroup.NewReader(s.Host)
-	seen.Kernel = &report.Kernel{Localities: s.Notes.Localities, Single: true}
-	if seen.Kernel.Cgroups, err = reader.Read(); err != nil {
-		seen.Kernel.Problem = err.Error()
-	} else {
-		seen.PodCgroups = sets.KeySet(seen.Kernel.Cgroups.Pods)
-	}
-	sample, _ := reader.Sample(now) // its error is Read's, and the host's counters come anyway
-	var window usage.Window
-	window.Add(sample, seen.Pods, kubelet.Node{Machine: seen.Machine})
-	seen.Kernel.Usage = window.Usage()
-	return seen, nil
+	return snapshot.Report(now), nil
 }
 
 // Write writes the snapshot as a capture archive.
@@ -128,7 +197,8 @@ func (s Snapshot) Write(w io.Writer) error {
 		return fmt.Errorf("writing the capture: %w", err)
 	}
 	s.Notes.ConfigProblem = cmp.Or(s.Notes.ConfigProblem, s.Kubelet.Config.Problem)
-	if files[notesFile], err = json.Marshal(s.Notes); err != nil {
+	files[notesFile], err = json.Marshal(s.Notes)
+	if err != nil {
 		return fmt.Errorf("writing the capture: %w", err)
 	}
 	return Write(w, s.Host, files)

@@ -7,7 +7,9 @@ import (
 
 	"github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2/helper/attribute"
 	"github.com/k8stopologyawareschedwg/podfingerprint"
+	"sigs.k8s.io/yaml"
 
+	"github.com/numascout/numascout/api/cnr"
 	"github.com/numascout/numascout/internal/capture"
 	"github.com/numascout/numascout/internal/report"
 	"github.com/numascout/numascout/internal/report/nrt"
@@ -17,7 +19,7 @@ import (
 
 func replayCase(t *testing.T, name string) report.Report {
 	t.Helper()
-	opened, err := capture.Open(filepath.Join("testdata", name+".tar.gz"))
+	opened, err := capture.Open(t.Context(), filepath.Join("testdata", name+".tar.gz"))
 	fixture.Must(t, err)
 	defer opened.Close()
 	replayed, err := capture.Replay(opened.FS, time.Now())
@@ -40,7 +42,8 @@ func TestFingerprintsOfCapturedNodes(t *testing.T) {
 			for _, pod := range names {
 				fixture.Must(t, want.Add("default", pod))
 			}
-			got, _ := attribute.Get(nrt.FromReport(replayed, informer).Attributes, podfingerprint.Attribute)
+			object := nrt.FromNode(replayed.Node, replayed.Counted, informer)
+			got, _ := attribute.Get(object.Attributes, podfingerprint.Attribute)
 			fixture.Expect(t, name+" with the informer "+string(informer), want.Sign(), got.Value)
 		}
 	}
@@ -56,4 +59,13 @@ func TestPoliciesOfNodesCapturedWithoutConfigz(t *testing.T) {
 		known := node.Condition(kubelet.PolicyKnown).Status == kubelet.True
 		fixture.Expect(t, name+": PolicyKnown", want != kubelet.PolicyUnknown, known)
 	}
+}
+
+// The agent of the first release made this capture, and that release's `show` printed the object.
+func TestAnAgentsCaptureOfFormat1GivesItsAnswer(t *testing.T) {
+	var want cnr.CustomNodeResource
+	fixture.Must(t, yaml.UnmarshalStrict(fixture.Read(t, "testdata/format-1-agent.yaml"), &want))
+	replayed := replayCase(t, "format-1-agent")
+	fixture.Expect(t, "object", &want, replayed.CNR)
+	fixture.Expect(t, "PinningEnforced", kubelet.False, replayed.Node.Condition(kubelet.PinningEnforced).Status)
 }

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/internal/report"
 	"github.com/numascout/numascout/internal/report/audit"
 	"github.com/numascout/numascout/internal/report/nrt"
 	"github.com/numascout/numascout/internal/report/usage"
@@ -99,6 +100,30 @@ func Defaults() Settings {
 			MinInterval:      metav1.Duration{Duration: usage.DefaultMinInterval},
 		},
 	}
+}
+
+// ForReport returns the settings that report.Build follows.
+func (s Settings) ForReport() report.Settings {
+	settings := report.Settings{
+		CNROff:              !s.Objects.CustomNodeResource,
+		NRTOff:              !s.Objects.NodeResourceTopology,
+		DeviceZones:         s.DeviceZones,
+		InformerMode:        s.Fingerprint.InformerMode,
+		RemoteMemoryPercent: s.Findings.RemoteMemoryPercent,
+		Silenced:            s.Findings.Silenced,
+		NodeMetrics: report.NodeMetricsSettings{
+			Enabled:          s.NodeMetrics.Enabled,
+			ThresholdPercent: s.NodeMetrics.ThresholdPercent,
+			MinInterval:      s.NodeMetrics.MinInterval.Duration,
+		},
+	}
+	if !s.Taints.Stale {
+		settings.Untainted = append(settings.Untainted, kubelet.TaintStale)
+	}
+	if !s.Taints.Drift {
+		settings.Untainted = append(settings.Untainted, kubelet.TaintDrift)
+	}
+	return settings
 }
 
 // Hash is a short digest of the settings. How the file spells or orders them plays no part.

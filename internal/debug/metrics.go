@@ -102,7 +102,7 @@ func (s scrape) set(desc *prometheus.Desc, value float64, labels ...string) {
 // Collect implements prometheus.Collector.
 func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	s, status := scrape{m, out}, m.agent.Status()
-	s.set(m.age, time.Since(cmp.Or(status.LastWhole, m.started)).Seconds())
+	s.set(m.age, time.Since(cmp.Or(status.LastComplete, m.started)).Seconds())
 	accounts, unplaced := status.Node.ZoneTotals()
 	for _, account := range accounts {
 		s.account(status.Node, strconv.Itoa(account.NUMA), account)

@@ -28,8 +28,9 @@ type Status struct {
 
 	// Ready is set when each enabled object is published, has no CRD, or is another producer's.
 	Ready bool `json:"-"`
-	// LastLoop is when the loop last came round, and LastWhole when it last read the kubelet whole.
-	LastLoop, LastWhole time.Time `json:"-"`
+	// LastLoop is when the loop last came round, and LastComplete when it last had a complete reading of
+	// the kubelet.
+	LastLoop, LastComplete time.Time `json:"-"`
 }
 
 // Part is a source, a published object or a plugin.

@@ -2,7 +2,6 @@ package kube
 
 import (
 	"cmp"
-	"context"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -11,9 +10,9 @@ import (
 // The longest waits between attempts, before jitter. Each follows from how soon the published
 // objects must be correct again once that class of fault has ended.
 const (
-	busyDelay    = time.Second
-	outageDelay  = 2 * time.Second
-	refusalDelay = 54 * time.Second
+	busyDelay      = time.Second
+	outageDelay    = 2 * time.Second
+	rejectionDelay = 54 * time.Second
 )
 
 const (
@@ -36,8 +35,8 @@ type Backoff struct {
 // the server is busy, is unreachable, or has refused the request.
 func (b *Backoff) After(err error) time.Duration {
 	switch {
-	case IsRefusal(err):
-		return b.UpTo(refusalDelay)
+	case IsRejection(err):
+		return b.UpTo(rejectionDelay)
 	case isBusy(statusCode(err)):
 		return b.UpTo(busyDelay)
 	default:
@@ -60,13 +59,3 @@ func (b *Backoff) UpTo(limit time.Duration) time.Duration {
 
 // Reset starts again from the first wait. Call it after a success.
 func (b *Backoff) Reset() { b.steps = wait.Backoff{} }
-
-// Sleep waits for the duration, and reports false if the context ends first.
-func Sleep(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(duration):
-		return true
-	}
-}

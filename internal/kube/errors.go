@@ -28,8 +28,8 @@ func (r *Resource) Explain(err error) string {
 	}
 }
 
-// IsRefusal reports whether the server has refused a request in a way that a quick retry will not change.
-func IsRefusal(err error) bool {
+// IsRejection reports whether the server has refused a request in a way that a quick retry will not change.
+func IsRejection(err error) bool {
 	code := statusCode(err)
 	return code >= http.StatusBadRequest && code < http.StatusInternalServerError && !isBusy(code)
 }

@@ -17,7 +17,7 @@ import (
 
 const (
 	// pageSize bounds how many objects are held fully decoded during a list.
-	pageSize = 500
+	pageSize = 250
 	// pageTimeout is the API server's own default. Before Kubernetes 1.31 a consistent list is read
 	// from etcd, which can take far longer than other requests on a large cluster.
 	pageTimeout = time.Minute

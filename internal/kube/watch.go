@@ -81,8 +81,10 @@ func (w *Watch[V]) Run(ctx context.Context) {
 		if w.BuiltIn && apierrors.IsNotFound(err) {
 			delay = wait.Jitter(minWatchTimeout, 1)
 		}
-		if !Sleep(ctx, delay) {
+		select {
+		case <-ctx.Done():
 			return
+		case <-time.After(delay):
 		}
 	}
 }

@@ -207,7 +207,10 @@ func TestAWatchThatIsNeverAcceptedIsNotCurrent(t *testing.T) {
 				if !request.URL.Query().Has("watch") {
 					return podListResponse(&corev1.PodList{})
 				}
-				Sleep(request.Context(), closeAfter)
+				select {
+				case <-request.Context().Done():
+				case <-time.After(closeAfter):
+				}
 				return nil, io.EOF
 			}, (*corev1.Pod).GetName)
 			go pods.Run(t.Context())

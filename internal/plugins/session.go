@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math"
 	"net"
 	"path/filepath"
 	"slices"
@@ -21,10 +20,10 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
-	"k8s.io/apimachinery/pkg/util/wait"
 	registration "k8s.io/kubelet/pkg/apis/pluginregistration/v1"
 
 	api "github.com/numascout/numascout/api/reporterplugin"
+	"github.com/numascout/numascout/internal/kube"
 	"github.com/numascout/numascout/kubelet/codec"
 )
 
@@ -55,16 +54,26 @@ type session struct {
 // serve runs one session after another on the socket, until the context ends. The first retries are
 // quick, because a socket's file appears just before the socket accepts connections.
 func (h *Host) serve(ctx context.Context, socket *socket) {
-	backoff := wait.Backoff{Duration: h.periods.settle, Factor: 2, Cap: h.periods.poll, Steps: math.MaxInt}
-	_ = backoff.DelayFunc().Until(ctx, true, true, func(ctx context.Context) (bool, error) {
+	backoff := kube.Backoff{First: h.periods.settle}
+	for {
 		err := (&session{Host: h, socket: socket}).run(ctx)
-		if ctx.Err() == nil {
-			why, _ := errors.AsType[fault](err) // any other error is not a plugin's fault
-			h.registry.setRejection(socket, why)
+		if ctx.Err() != nil {
+			return
 		}
-		return errors.Is(err, errOtherType), nil
-	})
-	<-ctx.Done()
+		why, _ := errors.AsType[fault](err) // Any other error is not a plugin's fault.
+		h.registry.setRejection(socket, why)
+
+		// A socket of another type of plugin is never tried again.
+		var retry <-chan time.Time
+		if !errors.Is(err, errOtherType) {
+			retry = time.After(backoff.UpTo(h.periods.poll))
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-retry:
+		}
+	}
 }
 
 // run returns a fault if the socket has a reporter plugin that could not be registered.

@@ -1,5 +1,5 @@
-// Package report turns what the sources observed into the report that is published. It does no
-// I/O and has no clock, so all that the agent concludes can be replayed.
+// Package report turns an Observation into everything that the agent publishes. It does no I/O and
+// reads no clock, so a capture can replay every conclusion.
 package report
 
 import (
@@ -7,115 +7,181 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/sets"
+	nrtapi "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
 
+	"github.com/numascout/numascout/api/cnr"
 	"github.com/numascout/numascout/internal/report/audit"
 	"github.com/numascout/numascout/internal/report/ledger"
 	"github.com/numascout/numascout/kubelet"
 )
 
-// staleAfter is how long AllocationsCurrent is False before the node is tainted.
+// staleAfter is how long AllocationsCurrent must be False before the allocations count as stale.
 const staleAfter = 30 * time.Second
-
-// Observation is the latest reading of every source. A source that failed leaves a problem: one
-// line with the cause and the remedy.
-type Observation struct {
-	NodeName string
-	// Agent is the pod that observes.
-	Agent   kubelet.PodRef
-	Machine kubelet.Machine
-
-	PodResources        *kubelet.PodResources
-	PodResourcesProblem string
-	Checkpoints         kubelet.Checkpoints
-	Config              kubelet.ObservedConfig
-
-	Pods       []kubelet.Pod
-	PodsSynced bool
-
-	// PodCgroups has the kubelet UID of every pod with a cgroup. It is nil if kubepods is unreadable.
-	PodCgroups sets.Set[string]
-	// Kernel is set when it has just been read. Otherwise the last audit stands, which keeps the
-	// audit out of the way of an admission.
-	Kernel *Kernel
-
-	// Untainted lists the taints that the operator has turned off.
-	Untainted []kubelet.TaintKey
-}
 
 // State is what one Build leaves for the next. The zero value is a fresh start.
 type State struct {
 	Ledger ledger.State `json:"ledger"`
 	// StaleSince is when AllocationsCurrent turned False.
-	StaleSince time.Time      `json:"staleSince,omitzero"`
+	StaleSince time.Time `json:"staleSince,omitzero"`
+	// UpperBound is set from when AllocationsCurrent turns Unknown until a reading is exact again.
+	UpperBound bool           `json:"upperBound,omitempty"`
 	Rejections RejectionState `json:"refusals"`
 	Audit      AuditState     `json:"audit"`
+	Usage      UsageState     `json:"usage,omitzero"`
+
+	// resumed is set once the stored object has been taken into account.
+	resumed bool
+	objects objectCache
 }
 
-// Report is what the objects should say.
+// Report is what Build concludes.
 type Report struct {
+	// Node is what the CustomNodeResource says, before it is encoded.
 	Node kubelet.Node `json:"node"`
-	// Initialized is set from the first whole reading on. Until then, published zones stay as they are.
+	// Initialized is set from the first complete reading on. Until then, published zones stay as they are.
 	Initialized bool `json:"settled"`
-	// Complete is set if this reading of the kubelet was whole.
+	// Complete is set if this reading of the kubelet was complete.
 	Complete bool `json:"whole"`
-	// Findings is all of them, where Node has a bounded number.
+	// Findings has every finding, whereas Node has a bounded number.
 	Findings []kubelet.Finding `json:"findings,omitempty"`
 	// Counted is the pods whose allocations, if any, are in Node, and the pods that have ended.
-	Counted []kubelet.Pod `json:"-"`
+	Counted []kubelet.Pod  `json:"-"`
+	Usage   *kubelet.Usage `json:"-"`
+
+	// CNR and NRT are the desired objects. Each is nil while there is nothing to publish, and stays
+	// the same pointer while its content stays the same.
+	CNR *cnr.CustomNodeResource      `json:"-"`
+	NRT *nrtapi.NodeResourceTopology `json:"-"`
+	// DeleteCNR and DeleteNRT are set for an object that the operator has turned off.
+	DeleteCNR bool `json:"-"`
+	DeleteNRT bool `json:"-"`
+
 	// Recheck is when the same observation would give another report, or zero.
 	Recheck time.Time `json:"-"`
+	// CgroupsDue is when a new reading of the cgroups could confirm a finding or a pod's end, or zero.
+	CgroupsDue time.Time `json:"-"`
+	// Audited is set if this Build ran the audit. Otherwise the findings are from an earlier observation.
+	Audited bool `json:"-"`
 }
 
-// Build draws the conclusions from one observation.
+// Build draws the conclusions from one observation. The next State takes over the usage window of
+// previous, so a State that has measured usage must be passed to Build only once.
 func Build(previous State, seen Observation, now time.Time) (State, Report) {
-	var next State
-	var books ledger.Result
-	next.Ledger, books = ledger.Update(previous.Ledger, ledger.Input{
-		PodResources: seen.PodResources, Problem: seen.PodResourcesProblem, Checkpoints: seen.Checkpoints, Configured: seen.Config.Config,
-		Pods: seen.Pods, PodsSynced: seen.PodsSynced, PodCgroups: seen.PodCgroups,
-	}, now)
+	if seen.Stored.Node != nil && !previous.resumed {
+		previous = previous.resume(seen.Stored, now)
+	}
+	next := State{resumed: previous.resumed}
 
-	report := Report{Initialized: next.Ledger.Initialized, Complete: books.Complete, Recheck: books.Recheck}
-	node := kubelet.Node{Name: seen.NodeName, Machine: seen.Machine, Config: seen.Config.Config, Allocations: books.Allocations}
-	node.Config.CPUManager, node.Config.MemoryManager = next.Ledger.Managers.CPU, next.Ledger.Managers.Memory
-	if report.Initialized {
-		node.Agent = seen.Agent
+	var reading ledger.Result
+	next.Ledger, reading = ledger.Update(previous.Ledger, ledgerInput(seen), now)
+	report := Report{
+		Initialized: next.Ledger.Initialized,
+		Complete:    reading.Complete && seen.MirrorProblem == "",
+		Counted:     countedPods(seen.Pods, next.Ledger),
+		Recheck:     reading.Recheck,
 	}
-	node.Conditions = []kubelet.Condition{
-		{Type: kubelet.AgentReady, Status: kubelet.True, Reason: "Running"},
-		next.Ledger.Condition,
-		policyKnown(seen.Config),
-	}
+	node := newNode(seen, next.Ledger, reading.Allocations)
+
+	stale := false
 	if next.Ledger.Condition.Status == kubelet.False {
 		next.StaleSince = cmp.Or(previous.StaleSince, now)
-		if due := next.StaleSince.Add(staleAfter); now.Before(due) {
+		due := next.StaleSince.Add(staleAfter)
+		stale = !now.Before(due)
+		if !stale {
 			report.Recheck = kubelet.Earliest(report.Recheck, due)
-		} else {
-			node.Taints = append(node.Taints, kubelet.TaintStale)
 		}
 	}
-	next.Audit = runAudit(previous.Audit, node, seen, books.Complete, now)
-	report.Findings, node.Findings = next.Audit.Findings, next.Audit.Findings
+
+	current := node.Condition(kubelet.AllocationsCurrent).Status
+	exact := current == kubelet.True && report.Complete
+	next.UpperBound = current == kubelet.Unknown || previous.UpperBound && !exact
+
+	// Usage, the audit and rejections see every pod's allocations, before withinLimits sums them up.
+	next.Usage = measureUsage(previous.Usage, node, seen, now)
+	report.Usage = next.Usage.Latest
+
+	next.Audit = previous.Audit
+	report.Audited = seen.Kernel != nil && seen.Kernel != previous.Audit.kernel
+	if report.Audited {
+		next.Audit = runAudit(previous.Audit, node, seen, report, now)
+	}
+	report.Findings = next.Audit.Findings
+	report.CgroupsDue = next.Audit.Recheck
+	if next.Ledger.AwaitsCgroups {
+		report.CgroupsDue = now
+	}
+	node.Findings = next.Audit.Findings
 	node.Conditions = append(node.Conditions, next.Audit.condition())
-	if next.Audit.Condition.Status == kubelet.False {
-		node.Taints = append(node.Taints, kubelet.TaintDrift)
-	}
-	node.Taints = slices.DeleteFunc(node.Taints, func(key kubelet.TaintKey) bool { return slices.Contains(seen.Untainted, key) })
-	for _, pod := range seen.Pods {
-		if pod.Ended() || next.Ledger.Counted.Has(pod.Ref.UID) {
-			report.Counted = append(report.Counted, pod)
-		}
-	}
-	next.Rejections = recordRefusals(previous.Rejections, node, seen, now)
+	node.Taints = taints(stale, next.Audit.Condition, seen.Settings)
+
+	next.Rejections = recordRejections(previous.Rejections, node, seen, now)
 	node.Rejections = next.Rejections.Records
+
 	report.Node = withinLimits(node)
+	report.Node.Conditions = append(report.Node.Conditions, optionalConditions(seen)...)
+	next.objects = report.addObjects(previous.objects, seen, next.Usage.Published, stale || next.UpperBound)
 	return next, report
 }
 
-// Resume takes up where an earlier agent left off, so that a restart neither lifts a taint nor
-// forgets a finding or a refusal.
-func (s State) Resume(published kubelet.Node, now time.Time) State {
+func ledgerInput(seen Observation) ledger.Input {
+	return ledger.Input{
+		PodResources: seen.PodResources,
+		Problem:      seen.PodResourcesProblem,
+		Checkpoints:  seen.Checkpoints,
+		Configured:   seen.Config.Config,
+		Pods:         seen.Pods,
+		PodsSynced:   seen.PodsSynced,
+		PodCgroups:   seen.PodCgroups,
+	}
+}
+
+// newNode returns the hardware, the kubelet's configuration and the allocations, with their conditions.
+func newNode(seen Observation, state ledger.State, allocations *kubelet.Allocations) kubelet.Node {
+	node := kubelet.Node{
+		Name:        seen.NodeName,
+		Machine:     seen.Machine,
+		Config:      seen.Config.Config,
+		Allocations: allocations,
+		Conditions: []kubelet.Condition{
+			agentReady(seen.Stopping),
+			allocationsCurrent(state.Condition, seen.MirrorProblem),
+			policyKnown(seen.Config),
+		},
+	}
+	node.Config.CPUManager = state.Managers.CPU
+	node.Config.MemoryManager = state.Managers.Memory
+	// Readers trust the zones while the named pod lives, so it is named only once they are its own.
+	if state.Initialized {
+		node.Agent = seen.Agent
+	}
+	return node
+}
+
+func countedPods(pods []kubelet.Pod, state ledger.State) []kubelet.Pod {
+	uncounted := func(pod kubelet.Pod) bool { return !pod.Ended() && !state.Counted.Has(pod.Ref.UID) }
+	if !slices.ContainsFunc(pods, uncounted) {
+		return pods
+	}
+	return slices.DeleteFunc(slices.Clone(pods), uncounted)
+}
+
+func taints(stale bool, pinningEnforced kubelet.Condition, settings Settings) []kubelet.TaintKey {
+	var keys []kubelet.TaintKey
+	if stale && !slices.Contains(settings.Untainted, kubelet.TaintStale) {
+		keys = append(keys, kubelet.TaintStale)
+	}
+	if pinningEnforced.Status == kubelet.False && !slices.Contains(settings.Untainted, kubelet.TaintDrift) {
+		keys = append(keys, kubelet.TaintDrift)
+	}
+	return keys
+}
+
+// resume continues from what an earlier agent published, so that a restart neither lifts a taint
+// nor forgets a finding or a rejection.
+func (s State) resume(stored Stored, now time.Time) State {
+	published := stored.Node
+	s.resumed = true
+	s.Usage.Published = stored.NodeMetrics
 	if slices.Contains(published.Taints, kubelet.TaintStale) {
 		s.StaleSince = now.Add(-staleAfter)
 	}
@@ -123,16 +189,8 @@ func (s State) Resume(published kubelet.Node, now time.Time) State {
 		s.Rejections.Records = published.Rejections
 	}
 	if len(s.Audit.Findings) == 0 && len(published.Findings) > 0 {
-		s.Audit = AuditState{State: audit.Resume(published.Findings)}
+		s.Audit = AuditState{State: audit.Resume(published.Findings), kernel: s.Audit.kernel}
 		s.Audit.Condition = published.Condition(kubelet.PinningEnforced)
 	}
 	return s
-}
-
-func policyKnown(config kubelet.ObservedConfig) kubelet.Condition {
-	condition := kubelet.Condition{Type: kubelet.PolicyKnown, Status: kubelet.True, Reason: string(config.Source), Message: config.Problem}
-	if config.Config.Policy == kubelet.PolicyUnknown {
-		condition.Status, condition.Reason = kubelet.False, "ConfigurationUnavailable"
-	}
-	return condition
 }

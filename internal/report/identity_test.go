@@ -95,10 +95,13 @@ func TestPodsStayCountedWhileTheKubeletIsAway(t *testing.T) {
 func TestAResumedAgentKeepsBothTaints(t *testing.T) {
 	s := newScenario(t)
 	taints := []kubelet.TaintKey{kubelet.TaintStale, kubelet.TaintDrift}
-	s.state = s.state.Resume(kubelet.Node{
+	stored := report.Stored{Node: &kubelet.Node{
 		Taints: slices.Clone(taints), Findings: []kubelet.Finding{{Kind: kubelet.CPUDrift, Severity: kubelet.SeverityError}},
 		Conditions: []kubelet.Condition{{Type: kubelet.PinningEnforced, Status: kubelet.False}},
-	}, s.now)
-	s.edit = func(seen *report.Observation) { seen.PodResources = nil }
+	}}
+	s.edit = func(seen *report.Observation) {
+		seen.PodResources = nil
+		seen.Stored = stored
+	}
 	expect(t, "taints", taints, s.read().report.Node.Taints)
 }

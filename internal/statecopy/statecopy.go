@@ -19,11 +19,7 @@ import (
 	"github.com/numascout/numascout/podresources"
 )
 
-const (
-	pollInterval = time.Second
-	// filledName marks a mirror in which a missing file is missing at the kubelet too.
-	filledName = ".filled"
-)
+const pollInterval = time.Second
 
 // entry is one file of the allow-list.
 type entry struct {
@@ -35,6 +31,8 @@ type entry struct {
 	moreSources func() []string
 	// content may return an error beside the content, which is then logged and the content copied.
 	content func() ([]byte, error)
+	// isCheckpoint marks a file without which allocations would be published as free.
+	isCheckpoint bool
 
 	copied  []fs.FileInfo
 	problem string
@@ -44,7 +42,7 @@ func allowList(from podresources.Paths) []*entry {
 	trimmed := func(name, source string, trim func([]byte) []byte) *entry {
 		parse := func(data []byte) (*[]byte, error) { return new(trim(data)), nil }
 		file := podresources.File[[]byte]{Path: source, Open: podresources.OpenOnHost, Parse: parse}
-		return &entry{name: name, sources: []string{source}, content: func() ([]byte, error) {
+		return &entry{name: name, sources: []string{source}, isCheckpoint: true, content: func() ([]byte, error) {
 			content, err := file.Read()
 			if err != nil {
 				return nil, err
@@ -96,6 +94,9 @@ func Run(ctx context.Context, from podresources.Paths, to string, log *slog.Logg
 			sources = append(sources, filepath.Clean(source))
 		}
 	}
+	if err := createStamp(to); err != nil {
+		return fmt.Errorf("preparing the mirror: %w; --to must name a writable directory", err)
+	}
 	slices.Sort(directories)
 	directories = slices.Compact(directories)
 	watcher := notify.New(func(path string) bool { return slices.Contains(sources, path) })
@@ -103,18 +104,16 @@ func Run(ctx context.Context, from podresources.Paths, to string, log *slog.Logg
 	poll := time.NewTicker(pollInterval)
 	defer poll.Stop()
 
-	var watchProblem string
+	var watchProblem, stampProblem string
 	logChange(log, &watchProblem, watcher.Watch(directories...))
-	syncAll := func() {
-		for _, e := range entries {
-			logChange(log, &e.problem, e.sync(filepath.Join(to, e.name)))
-		}
-	}
-	syncAll()
-	if err := replace(filepath.Join(to, filledName), nil); err != nil {
-		return fmt.Errorf("filling the mirror: %w; --to must name a writable directory", err)
-	}
+	var stamped time.Time
 	for {
+		started := time.Now()
+		// A burst of events renews the stamp only once.
+		if syncAll(entries, to, log) && started.Sub(stamped) >= pollInterval/2 {
+			logChange(log, &stampProblem, renewStamp(to, started))
+			stamped = started
+		}
 		select {
 		case <-ctx.Done():
 			return nil
@@ -122,17 +121,18 @@ func Run(ctx context.Context, from podresources.Paths, to string, log *slog.Logg
 		case <-poll.C:
 			logChange(log, &watchProblem, watcher.Watch(directories...))
 		}
-		syncAll()
 	}
 }
 
-// Check fails until Run has filled the directory once. An agent that started sooner would find no
-// checkpoints, and publish what init containers still hold as free.
-func Check(to string) error {
-	if _, err := os.Stat(filepath.Join(to, filledName)); err != nil {
-		return fmt.Errorf("the mirror is not filled yet: %w; if this lasts, read its log", err)
+// syncAll reports whether every copy is now current.
+func syncAll(entries []*entry, to string, log *slog.Logger) bool {
+	allCurrent := true
+	for _, e := range entries {
+		current, err := e.sync(filepath.Join(to, e.name))
+		logChange(log, &e.problem, err)
+		allCurrent = allCurrent && current
 	}
-	return nil
+	return allCurrent
 }
 
 func logChange(log *slog.Logger, last *string, err error) {
@@ -147,7 +147,8 @@ func logChange(log *slog.Logger, last *string, err error) {
 }
 
 // sync copies the file if a source has changed, by rename, so that the agent never reads half of it.
-func (e *entry) sync(target string) error {
+// It reports whether the copy is now current.
+func (e *entry) sync(target string) (current bool, err error) {
 	versions := e.versions()
 	changed := e.copied == nil || !slices.EqualFunc(versions, e.copied, sameVersion)
 	// Inodes are used again and clocks are coarse, so a file written just now can change unseen.
@@ -156,15 +157,17 @@ func (e *entry) sync(target string) error {
 	})
 	// A file that could not be read may become readable without a new version.
 	if !changed && !fresh && e.problem == "" {
-		return nil
+		return true, nil
 	}
 	content, readErr := e.content()
-	var err error
 	switch {
 	case content == nil && errors.Is(readErr, fs.ErrNotExist):
-		readErr, err = nil, os.RemoveAll(target)
-	case content == nil && readErr != nil: // and a copy that cannot be renewed would only grow stale
-		return errors.Join(fmt.Errorf("%w; run as uid 0", readErr), os.RemoveAll(target))
+		readErr = nil
+		err = os.RemoveAll(target)
+	case content == nil && readErr != nil:
+		// A copy that cannot be renewed would only grow stale.
+		err = os.RemoveAll(target)
+		return err == nil && !e.isCheckpoint, errors.Join(fmt.Errorf("%w; run as uid 0", readErr), err)
 	default:
 		if present, _ := os.ReadFile(target); changed || !bytes.Equal(present, content) {
 			err = replace(target, content)
@@ -173,7 +176,7 @@ func (e *entry) sync(target string) error {
 	if err == nil {
 		e.copied = versions
 	}
-	return errors.Join(readErr, err)
+	return err == nil, errors.Join(readErr, err)
 }
 
 // versions has nil for a source that is missing.

@@ -88,7 +88,7 @@ func TestOnlyTheAllowListIsCopied(t *testing.T) {
 		return err
 	}))
 	if want := []string{
-		".filled", "allocated_pods_state", "config.yaml", "cpu_manager_state", "device-plugins/kubelet_internal_checkpoint", "dra_manager_state", "memory_manager_state", "pki/kubelet.crt",
+		".mirror/synced", "allocated_pods_state", "config.yaml", "cpu_manager_state", "device-plugins/kubelet_internal_checkpoint", "dra_manager_state", "memory_manager_state", "pki/kubelet.crt",
 	}; !slices.Equal(want, names) {
 		t.Errorf("the mirror has %v", names)
 	}

@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -23,25 +24,36 @@ func IsDeviceType(zoneType cnr.ZoneType) bool {
 }
 
 // AddDeviceZones gives each device of the mapped resources a zone, in the object that ToCNR made
-// of the node. A resource whose zones would pass MaxDeviceZoneBytes gets none, and
-// DetailComplete says so.
-func AddDeviceZones(object *cnr.CustomNodeResource, node kubelet.Node, types map[kubelet.Resource]cnr.ZoneType) {
+// of the node. A resource whose zones would pass MaxDeviceZoneBytes gets none. If the object's
+// DetailComplete changes for that reason, the new condition is returned.
+func AddDeviceZones(
+	object *cnr.CustomNodeResource, node kubelet.Node, types map[kubelet.Resource]cnr.ZoneType,
+) (omitted kubelet.Condition) {
 	if len(types) == 0 || node.Allocations == nil || node.TotalsOnly {
-		return
+		return omitted
 	}
 	d := newDeviceZones(node, types)
-	added, room := additions{}, MaxDeviceZoneBytes
+	added := additions{}
+	room := MaxDeviceZoneBytes
 	for _, resource := range slices.Sorted(maps.Keys(d.byResource)) {
-		if size := d.estimate(resource); size <= room {
-			room -= size
-			for _, device := range d.byResource[resource] {
-				d.add(added, device)
-			}
-		} else {
-			noteOmitted(&object.Status, resource)
+		zones, size := d.zonesWithin(resource, room)
+		if size > room {
+			omitted = cmp.Or(omitted, tooManyDeviceZones(resource))
+			continue
+		}
+		room -= size
+		for i, zone := range zones {
+			d.place(added, d.byResource[resource][i], zone)
 		}
 	}
 	object.Status.TopologyZone = added.graft(object.Status.TopologyZone)
+
+	// An earlier reason why detail is missing is kept.
+	if omitted.Type == "" || node.Condition(kubelet.DetailComplete).Status == kubelet.False {
+		return kubelet.Condition{}
+	}
+	object.Status.SetCondition(Condition(omitted), metav1.Time{})
+	return omitted
 }
 
 type deviceZones struct {
@@ -55,7 +67,14 @@ type deviceZones struct {
 }
 
 func newDeviceZones(node kubelet.Node, types map[kubelet.Resource]cnr.ZoneType) deviceZones {
-	d := deviceZones{node, types, map[kubelet.Resource][]kubelet.Device{}, node.Allocations.DeviceOwners(), map[string]Key{}, map[Key]int{}}
+	d := deviceZones{
+		node:       node,
+		types:      types,
+		byResource: map[kubelet.Resource][]kubelet.Device{},
+		owners:     node.Allocations.DeviceOwners(),
+		pci:        map[string]Key{},
+		claims:     map[Key]int{},
+	}
 	for _, device := range node.Machine.PCI {
 		d.pci[device.Address] = Key{cnr.ZoneType(device.Kind), device.Address}
 	}
@@ -68,16 +87,32 @@ func newDeviceZones(node kubelet.Node, types map[kubelet.Resource]cnr.ZoneType) 
 	return d
 }
 
-func (d deviceZones) add(added additions, device kubelet.Device) {
-	one := func() corev1.ResourceList { return kubelet.Amounts{device.Resource: 1}.ResourceList() }
-	zone := cnr.Zone{Type: d.types[device.Resource], Name: device.ID, Resources: cnr.Resources{Capacity: one(), Allocatable: one()}}
-	if holder, held := d.owners[device.Key()]; held {
-		zone.Allocations = []cnr.Allocation{{Consumer: d.node.Allocations.Pods[holder].Pod.String(), Requests: one()}}
+// zonesWithin returns a zone for each of the resource's devices, and their size as JSON. It stops
+// early once that size passes the limit.
+func (d deviceZones) zonesWithin(resource kubelet.Resource, limit int) (zones []cnr.Zone, size int) {
+	for _, device := range d.byResource[resource] {
+		zone := d.zone(device)
+		zones = append(zones, zone)
+		size += len(kubelet.JSON(zone)) + len(",")
+		if size > limit {
+			break
+		}
 	}
-	if key, shared := d.pci[strings.ToLower(device.ID)]; shared {
-		to := added.to(key)
-		*to = mergeZone(*to, zone)
-		return
+	return zones, size
+}
+
+func (d deviceZones) zone(device kubelet.Device) cnr.Zone {
+	one := func() corev1.ResourceList { return kubelet.Amounts{device.Resource: 1}.ResourceList() }
+	zone := cnr.Zone{
+		Type:      d.types[device.Resource],
+		Name:      device.ID,
+		Resources: cnr.Resources{Capacity: one(), Allocatable: one()},
+	}
+	if owner, held := d.owners[device.Key()]; held {
+		zone.Allocations = []cnr.Allocation{{Consumer: d.node.Allocations.Pods[owner].Pod.String(), Requests: one()}}
+	}
+	if _, isPCI := d.pci[strings.ToLower(device.ID)]; isPCI {
+		return zone
 	}
 	if d.claims[keyOf(zone)] > 1 || device.ID == "" {
 		zone.Name = string(device.Resource) + "/" + device.ID
@@ -86,6 +121,16 @@ func (d deviceZones) add(added additions, device kubelet.Device) {
 		zone.Attributes = []cnr.Attribute{{Name: attrNUMA, Value: device.NUMA.String()}}
 	}
 	markSource(&zone, "device plugin")
+	return zone
+}
+
+// place merges the zone into that of the PCI device with the same address, or else adds it as a child.
+func (d deviceZones) place(added additions, device kubelet.Device, zone cnr.Zone) {
+	if key, isPCI := d.pci[strings.ToLower(device.ID)]; isPCI {
+		existing := added.to(key)
+		*existing = mergeZone(*existing, zone)
+		return
+	}
 	added.adopt(d.parent(device), zone)
 }
 
@@ -99,29 +144,12 @@ func (d deviceZones) parent(device kubelet.Device) Key {
 	return MachineKey()
 }
 
-// estimate bounds the JSON of a resource's zones from above.
-func (d deviceZones) estimate(resource kubelet.Resource) (size int) {
-	// The sizes of the keys, quotes and amounts around each part.
-	const perZone, perAttribute, perNUMA, perAllocation = 96, 80, 5, 56
-	for _, device := range d.byResource[resource] {
-		size += perZone + len(d.types[resource]) + 3*len(resource) + len(jsonText(device.ID))
-		if device.NUMA.Size() > 1 || kubelet.IsPCIAddress(device.ID) {
-			size += 2*perAttribute + perNUMA*device.NUMA.Size()
-		}
-		if holder, held := d.owners[device.Key()]; held {
-			size += perAllocation + len(resource) + len(d.node.Allocations.Pods[holder].Pod.String())
-		}
-	}
-	return size
-}
-
-// noteOmitted keeps an earlier reason why detail is missing.
-func noteOmitted(status *cnr.Status, resource kubelet.Resource) {
-	if current, _ := status.GetCondition(string(kubelet.DetailComplete)); current.Status != corev1.ConditionFalse {
-		status.SetCondition(Condition(kubelet.Condition{
-			Type: kubelet.DetailComplete, Status: kubelet.False, Reason: "TooManyDeviceZones",
-			Message: fmt.Sprintf("device zones would pass %d KiB, so %s has none; the totals are exact: take it out of deviceZones",
-				MaxDeviceZoneBytes>>10, resource),
-		}), metav1.Time{})
+func tooManyDeviceZones(resource kubelet.Resource) kubelet.Condition {
+	return kubelet.Condition{
+		Type:   kubelet.DetailComplete,
+		Status: kubelet.False,
+		Reason: "TooManyDeviceZones",
+		Message: fmt.Sprintf("device zones would pass %d KiB, so %s has none; the totals are exact: "+
+			"take it out of deviceZones", MaxDeviceZoneBytes>>10, resource),
 	}
 }

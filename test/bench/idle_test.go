@@ -7,9 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime"
-	"strconv"
 	"testing"
 	"time"
 
@@ -50,14 +48,6 @@ func cpuTime(b *testing.B, processes ...*rig.Process) (total time.Duration) {
 		}
 	}
 	return total
-}
-
-// memory returns a line of the process's status, in MiB.
-func memory(b *testing.B, process *rig.Process, line string) float64 {
-	status := fixture.Read(b, fmt.Sprintf("/proc/%d/status", process.Cmd.Process.Pid))
-	kibibytes, err := strconv.ParseFloat(string(regexp.MustCompile(line + `:\s*(\d+)`).FindSubmatch(status)[1]), 64)
-	fixture.Must(b, err)
-	return kibibytes / 1024
 }
 
 // BenchmarkIdle watches several agents, each on a node of its own, over the same two minutes.
@@ -106,7 +96,7 @@ func BenchmarkIdle(b *testing.B) {
 		figure(s.name+": ratio to the bare poller", s.cpu.Seconds()/subjects[0].cpu.Seconds(), 0, "×")
 		figure(s.name+": idle writes (target 0)", requests(true), 0, "a minute")
 		figure(s.name+": other requests", requests(false), 1, "a minute")
-		figure(s.name+": resident memory", memory(b, s.processes[0], "VmRSS"), 0, "MiB")
+		figure(s.name+": resident memory", s.processes[0].Memory("VmRSS"), 0, "MiB")
 	}
 	binary, err := os.Stat(cluster.Binary)
 	fixture.Must(b, err)

@@ -164,8 +164,8 @@ func BenchmarkPublish(b *testing.B) {
 			figure("CPU for each change", milliseconds(cpuTime(b, processes...)-before)/float64(2*form.rounds), 0, "ms")
 			for i, process := range processes {
 				name := []string{"agent", "mirror"}[i]
-				figure(name+": resident memory", memory(b, process, "VmRSS"), memoryTarget, "MiB")
-				figure(name+": of which not the binary's pages", memory(b, process, "RssAnon"), 0, "MiB")
+				figure(name+": resident memory", process.Memory("VmRSS"), memoryTarget, "MiB")
+				figure(name+": of which not the binary's pages", process.Memory("RssAnon"), 0, "MiB")
 			}
 		})
 	}

@@ -85,14 +85,14 @@ func shownMachine(t *testing.T, binary, root string) kubelet.Machine {
 }
 
 func recaptured(t *testing.T, root string) kubelet.Machine {
-	original, err := capture.Open(root)
+	original, err := capture.Open(t.Context(), root)
 	fixture.Must(t, err)
 	defer original.Close()
 	file, err := os.Create(filepath.Join(t.TempDir(), "capture.tar.gz"))
 	fixture.Must(t, err)
 	defer file.Close()
 	fixture.Must(t, capture.Write(file, original.FS, nil))
-	written, err := capture.Open(file.Name())
+	written, err := capture.Open(t.Context(), file.Name())
 	fixture.Must(t, err)
 	defer written.Close()
 	hardware, err := machine.Read(written.FS)

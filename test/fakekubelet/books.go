@@ -23,6 +23,7 @@ type Pod struct {
 // Books is a kubelet's state under the static policies.
 type Books struct {
 	// CPUs, Memory and Devices are what it can hand out. It does not offer an Unhealthy device.
+	// With a nil Memory, its memory manager is off.
 	CPUs    kubelet.IDSet
 	Memory  map[int]kubelet.Amounts
 	Devices []kubelet.Device
@@ -177,6 +178,9 @@ func (b Books) CPUCheckpoint() []byte {
 
 // MemoryCheckpoint is memory_manager_state.
 func (b Books) MemoryCheckpoint() []byte {
+	if b.Memory == nil {
+		return encode(object{"policyName": "None", "machineState": object{}, "checksum": 1})
+	}
 	used, blocks, cells := map[int]kubelet.Amounts{}, map[int]int{}, map[int][]int{}
 	for node := range b.Memory {
 		used[node], cells[node] = kubelet.Amounts{}, []int{node}

@@ -1,15 +1,18 @@
 package rig
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"syscall"
 
+	"github.com/numascout/numascout/internal/statecopy"
 	"github.com/numascout/numascout/test/fixture"
 )
 
@@ -25,6 +28,9 @@ type Process struct {
 
 // DebugSocket is where the node's agent serves.
 func (n *Node) DebugSocket() string { return filepath.Join(n.runDir, "debug.sock") }
+
+// MirrorDir is where StartMirrored has the mirror keep its copies.
+func (n *Node) MirrorDir() string { return filepath.Join(n.runDir, "mirror") }
 
 // AgentArgs is the command line of the node's agent, which reaches the API server through the Proxy.
 func (n *Node) AgentArgs(extra ...string) []string {
@@ -43,12 +49,9 @@ func (n *Node) StartAgent(extra ...string) *Process {
 // StartMirrored starts the deployed form: a mirror, and an agent that reads only its copies.
 func (n *Node) StartMirrored(extra ...string) (agent, mirror *Process) {
 	n.tb.Helper()
-	copies := filepath.Join(n.runDir, "mirror")
+	copies := n.MirrorDir()
 	mirror = n.StartProcess(n.Binary, "mirror", "--kubelet-root", n.Kubelet.Root, "--to", copies)
-	fixture.Eventually(n.tb, "the mirror", func() error {
-		_, err := os.Stat(filepath.Join(copies, "pki", "kubelet.crt"))
-		return err
-	})
+	fixture.Eventually(n.tb, "the mirror", func() error { return statecopy.Check(copies) })
 	return n.StartAgent(append([]string{"--kubelet-root", copies, "--pod-resources-socket", n.Kubelet.Socket()}, extra...)...), mirror
 }
 
@@ -83,6 +86,16 @@ func (n *Node) StartProcess(args ...string) *Process {
 
 // Log returns all that the process has printed.
 func (p *Process) Log() string { return string(fixture.Read(p.node.tb, p.log)) }
+
+// Memory returns a line of the process's status in /proc, such as VmRSS, in MiB.
+func (p *Process) Memory(line string) float64 {
+	tb := p.node.tb
+	tb.Helper()
+	status := fixture.Read(tb, fmt.Sprintf("/proc/%d/status", p.Cmd.Process.Pid))
+	kibibytes, err := strconv.ParseFloat(string(regexp.MustCompile(line + `:\s*(\d+)`).FindSubmatch(status)[1]), 64)
+	fixture.Must(tb, err)
+	return kibibytes / 1024
+}
 
 // Stop sends SIGTERM, waits, and returns the exit code.
 func (p *Process) Stop() int { return p.end(syscall.SIGTERM) }

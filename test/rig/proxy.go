@@ -51,6 +51,9 @@ type Request struct {
 	Time         time.Time
 	Method, Path string
 	Watch        bool
+	Query        url.Values
+	// Impersonates is the user as whom the request is made, if any.
+	Impersonates string
 }
 
 // Writes reports whether the request changes a resource whose name contains the word.
@@ -73,13 +76,21 @@ func newProxy(tb testing.TB, admin *rest.Config) *Proxy {
 		return nil
 	}
 	p.server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		request := Request{time.Now(), r.Method, r.URL.Path, r.URL.Query().Get("watch") == "true"}
+		request := Request{
+			Time:         time.Now(),
+			Method:       r.Method,
+			Path:         r.URL.Path,
+			Watch:        r.URL.Query().Get("watch") == "true",
+			Query:        r.URL.Query(),
+			Impersonates: r.Header.Get("Impersonate-User"),
+		}
 		p.Sent.Add(max(r.ContentLength, 0))
 		p.mu.Lock()
 		p.requests = append(p.requests, request)
 		intercept := p.intercept
 		p.mu.Unlock()
-		if r.Header.Del("Authorization"); intercept == nil || !intercept(request, w) {
+		r.Header.Del("Authorization")
+		if intercept == nil || !intercept(request, w) {
 			forward.ServeHTTP(w, r)
 		}
 	}))
@@ -148,7 +159,8 @@ type gate struct {
 func (g gate) Accept() (net.Conn, error) {
 	for {
 		conn, err := g.Listener.Accept()
-		if g.proxy.Dials.Add(1); err != nil || !g.proxy.down.Load() {
+		g.proxy.Dials.Add(1)
+		if err != nil || !g.proxy.down.Load() {
 			return conn, err
 		}
 		_ = conn.Close()

@@ -27,7 +27,7 @@ func reportOf(numa ...int) report.Report {
 
 func TestZonesAreDenseAndEndAt63(t *testing.T) {
 	var got []string
-	for _, zone := range nrt.FromReport(reportOf(0, 2, 250), nrt.InformerDedicated).Zones {
+	for _, zone := range nrt.FromNode(reportOf(0, 2, 250).Node, nil, nrt.InformerDedicated).Zones {
 		line := fmt.Sprint(zone.Type, " ", zone.Name, " ", zone.Costs)
 		for _, resource := range zone.Resources {
 			line += fmt.Sprintf(" %s=%s", resource.Name, &resource.Available)
@@ -39,14 +39,6 @@ func TestZonesAreDenseAndEndAt63(t *testing.T) {
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
-	}
-}
-
-func TestNothingIsSaidBeforeACompleteReading(t *testing.T) {
-	unsettled := reportOf(0)
-	unsettled.Initialized = false
-	if object := nrt.FromReport(unsettled, nrt.InformerDedicated); object != nil {
-		t.Errorf("got %+v", object)
 	}
 }
 
@@ -71,7 +63,7 @@ func TestFingerprintCountsWhatTheSchedulerCounts(t *testing.T) {
 	const five = "pfp0v001b92008c14168b3a6"
 	expectFive := func(informer nrt.InformerMode, want bool) {
 		t.Helper()
-		if got := nrt.FromReport(r, informer).Attributes[0]; (got.Value == five) != want {
+		if got := nrt.FromNode(r.Node, r.Counted, informer).Attributes[0]; (got.Value == five) != want {
 			t.Errorf("the %s informer got %+v", informer, got)
 		}
 	}

@@ -1,0 +1,142 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/numascout/numascout/internal/debug"
+	"github.com/numascout/numascout/internal/kube"
+	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/podresources"
+)
+
+const (
+	// A rejected request for /configz costs the API server two reviews, so retries grow further apart.
+	configzFirstRetry = 250 * time.Millisecond
+	configzLastRetry  = 50 * time.Second
+	// A fault that is likely to pass is retried every second, for its first minutes.
+	configzQuickRetry = time.Second
+	configzQuickFor   = 2 * time.Minute
+	// configzGrace lets a restarted kubelet open its port before its policy counts as unknown.
+	configzGrace = 10 * time.Second
+)
+
+// kubeletConfigSource reads the kubelet's configuration from /configz, or else from its files.
+type kubeletConfigSource struct {
+	*poller[podresources.ConfigReading]
+	env environment
+	// node gives the poller's goroutine the kubelet's address.
+	node    atomic.Pointer[podresources.Node]
+	retries configzRetries
+
+	requested    bool
+	settingsHash string
+}
+
+func newKubeletConfigSource(env environment) (source, error) {
+	s := &kubeletConfigSource{env: env}
+	s.poller = newPoller(env.wake, s.readConfig)
+	return s, nil
+}
+
+func (s *kubeletConfigSource) readConfig(ctx context.Context) (podresources.ConfigReading, time.Duration, error) {
+	var credentials *rest.Config
+	if s.env.cluster != nil {
+		credentials = s.env.cluster.Config
+	}
+	fresh := podresources.ReadConfig(ctx, s.env.Kubelet, credentials, s.node.Load())
+	if fresh.Source != kubelet.FromConfigz {
+		s.env.noteError(debug.SourceConfigz)
+	}
+	reading, delay := s.retries.after(s.get().value, fresh, time.Now())
+	return reading, delay, nil
+}
+
+func (s *kubeletConfigSource) update(_ context.Context, r *readings) bool {
+	nodeChanged := s.node.Swap(r.node) != r.node
+	// The first reading waits for the Node, which has the kubelet's address.
+	firstIsDue := !s.requested && (r.nodeTried || !r.starting)
+	mayNowWork := nodeChanged && s.get().value.Source != kubelet.FromConfigz
+	if firstIsDue || mayNowWork || r.kubeletCalls.restarted {
+		s.requested = true
+		s.request()
+	}
+
+	isNew := s.take() != nil
+	if !s.tried() {
+		r.Kubelet.Config.Problem = "waiting for the kubelet's /configz"
+		return false
+	}
+	if !isNew && s.settingsHash == r.settingsHash {
+		return false
+	}
+	s.settingsHash = r.settingsHash
+	r.Kubelet.Config = s.taken.value.WithFlags(r.settings.Settings.KubeletFlags)
+	return true
+}
+
+func (s *kubeletConfigSource) readOnce(ctx context.Context, r *readings) error {
+	s.node.Store(r.node)
+	err := s.readNow(ctx)
+	r.Kubelet.Config = s.get().value
+	return err
+}
+
+func (s *kubeletConfigSource) describe(r *readings, status *debug.Status) {
+	reading := s.get()
+	config := reading.value.ObservedConfig
+	part := sourcePart("kubelet configuration", "from /configz", config.Problem, reading.succeeded, config)
+	if config.Source == kubelet.FromFile && config.Config.Policy != kubelet.PolicyUnknown {
+		part.Working = true
+		part.Detail = "from its file, since " + config.Problem
+	}
+	status.Sources = append(status.Sources, part)
+
+	// A manager that is off is the commonest reason for an empty tree.
+	if r.report.Node.Config.CPUManager == kubelet.ManagerOff {
+		status.Sources = append(status.Sources, debug.Part{
+			Name:   "CPU manager",
+			Detail: "off, so CPUs are not tracked: to pin them, set the kubelet's cpuManagerPolicy to static",
+		})
+	}
+	if r.report.Node.Config.MemoryManager == kubelet.ManagerOff {
+		status.Sources = append(status.Sources, debug.Part{
+			Name:   "memory manager",
+			Detail: "off, so memory is not tracked: to pin it, set the kubelet's memoryManagerPolicy to Static",
+		})
+	}
+}
+
+// configzRetries follows one run of failures of /configz.
+type configzRetries struct {
+	since   time.Time
+	backoff kube.Backoff
+}
+
+// after returns which reading to use, and when to read again. Zero means not until the kubelet restarts.
+func (r *configzRetries) after(
+	last, fresh podresources.ConfigReading, now time.Time,
+) (podresources.ConfigReading, time.Duration) {
+	if fresh.Source == kubelet.FromConfigz {
+		*r = configzRetries{}
+		return fresh, 0
+	}
+	r.since = cmp.Or(r.since, now)
+	failingFor := now.Sub(r.since)
+	limit := configzLastRetry
+	if fresh.Transient && failingFor < configzQuickFor {
+		limit = configzQuickRetry
+	}
+	r.backoff.First = configzFirstRetry
+	delay := r.backoff.UpTo(limit)
+
+	losesPolicy := last.Source == kubelet.FromConfigz && fresh.Config.Policy == kubelet.PolicyUnknown
+	if losesPolicy && fresh.Transient && failingFor < configzGrace {
+		return last, delay
+	}
+	return fresh, delay
+}

@@ -1,0 +1,76 @@
+package report
+
+import (
+	"cmp"
+
+	"github.com/numascout/numascout/internal/report/ledger"
+	"github.com/numascout/numascout/kubelet"
+)
+
+func agentReady(stopping bool) kubelet.Condition {
+	if stopping {
+		return kubelet.Condition{
+			Type:    kubelet.AgentReady,
+			Status:  kubelet.False,
+			Reason:  "Stopped",
+			Message: "the agent was stopped, so this object no longer follows the kubelet",
+		}
+	}
+	return kubelet.Condition{Type: kubelet.AgentReady, Status: kubelet.True, Reason: "Running"}
+}
+
+// allocationsCurrent is the ledger's condition, unless the checkpoints are an outdated copy. The
+// ledger cannot always notice that: List does not show CPUs that only an init container holds.
+func allocationsCurrent(fromLedger kubelet.Condition, mirrorProblem string) kubelet.Condition {
+	if mirrorProblem == "" || fromLedger.Status == kubelet.False {
+		return fromLedger
+	}
+	return kubelet.Condition{
+		Type:    kubelet.AllocationsCurrent,
+		Status:  kubelet.Unknown,
+		Reason:  ledger.ReasonStaleCheckpoint,
+		Message: "the free amounts are an upper bound: " + mirrorProblem,
+	}
+}
+
+func policyKnown(config kubelet.ObservedConfig) kubelet.Condition {
+	condition := kubelet.Condition{
+		Type:    kubelet.PolicyKnown,
+		Status:  kubelet.True,
+		Reason:  string(config.Source),
+		Message: config.Problem,
+	}
+	if config.Config.Policy == kubelet.PolicyUnknown {
+		condition.Status = kubelet.False
+		condition.Reason = "ConfigurationUnavailable"
+	}
+	return condition
+}
+
+// optionalConditions returns the conditions that exist only while their feature is in use.
+func optionalConditions(seen Observation) []kubelet.Condition {
+	var conditions []kubelet.Condition
+	if seen.Settings.File != nil {
+		conditions = append(conditions, configurationValid(*seen.Settings.File))
+	}
+	if seen.Plugins.Condition.Type != "" {
+		conditions = append(conditions, seen.Plugins.Condition)
+	}
+	return conditions
+}
+
+func configurationValid(file SettingsFile) kubelet.Condition {
+	if file == (SettingsFile{}) {
+		return kubelet.Condition{Type: kubelet.ConfigurationValid, Status: kubelet.True, Reason: "Loaded"}
+	}
+	reason := "BadFile"
+	if file.Invalid == "" {
+		reason = "OverridesTie"
+	}
+	return kubelet.Condition{
+		Type:    kubelet.ConfigurationValid,
+		Status:  kubelet.False,
+		Reason:  reason,
+		Message: "the last good settings stay in force: " + cmp.Or(file.Invalid, file.Tie),
+	}
+}
