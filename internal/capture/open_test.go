@@ -92,7 +92,7 @@ func TestOpenRefusesInOneLine(t *testing.T) {
 		{saved(t, tarball(t, "sys/a/", "sys/a->..")), "both a directory and a file"},
 		{saved(t, tarball(t, "sys/"+strings.Repeat("\n", 300)+"=x")), "name too long"},
 		{saved(t, tarball(t, "sys/"+strings.Repeat("a/", maxPathBytes))), "limit of 1024 bytes"},
-		{saved(t, tarball(t, "sys/", `capture.json={"format":2}`)), "format 2"},
+		{saved(t, tarball(t, "sys/", `capture.json={"format":3}`)), "format 3"},
 		{saved(t, tarball(t, "sys/", "capture.json=[")), "capture.json is damaged"},
 	} {
 		_, err := Open(t.Context(), c.name)
