@@ -1,0 +1,234 @@
+package placement
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/numascout/numascout/kubelet/admission"
+)
+
+// Store is the caller's cache of the API server's objects. It must learn of a change before the Cluster
+// and the scheduler do, as an informer's store does.
+type Store interface {
+	// HasPod reports whether the pod, with that UID, exists and has not ended.
+	HasPod(pod *corev1.Pod) bool
+	// Node returns nil for a node that does not exist.
+	Node(name string) *corev1.Node
+}
+
+// Cluster keeps what is known of every node. It is safe for concurrent use.
+type Cluster struct {
+	store  Store
+	now    func() time.Time
+	shapes *Shapes
+	// nodes has a *nodeRecord for each node's name.
+	nodes      sync.Map
+	nextSlot   atomic.Uint32
+	agentPods  atomic.Int64
+	simulators sync.Pool
+	// decisions counts, by Outcome, the decisions that were worked out and not found in a cache.
+	decisions [Untrusted + 1]atomic.Uint64
+
+	waitingMutex sync.Mutex
+	waiting      map[types.UID]*Attempt
+	// changed is called with a node that may now take a waiting pod.
+	changed func(node string)
+}
+
+// NewCluster returns an empty cluster. It calls changed, which must not block, with each node for which
+// the caller should then call Wake.
+func NewCluster(store Store, now func() time.Time, changed func(node string)) *Cluster {
+	return &Cluster{
+		store:      store,
+		now:        now,
+		shapes:     NewShapes(),
+		simulators: sync.Pool{New: func() any { return &admission.Simulator{} }},
+		waiting:    map[types.UID]*Attempt{},
+		changed:    changed,
+	}
+}
+
+// nodeRecord is what the cluster knows of one node.
+type nodeRecord struct {
+	// slot stands for the node in a nodeSet.
+	slot uint32
+
+	mutex sync.Mutex
+	// revision rises with every change that can alter a decision.
+	revision uint64
+	// forgotten is set once the record has left Cluster.nodes.
+	forgotten bool
+	report    *Report
+	// pods has the agent's pods and those that may be pinned, even for a while after they have left.
+	pods map[types.UID]*podRecord
+	// published is made from report and publishedFor.
+	published    *admission.Node
+	publishedFor *corev1.Node
+	// view is the one that the scheduler last asked for.
+	view *view
+}
+
+type podRecord struct {
+	pod *corev1.Pod
+	// bound and left are when the cluster learnt of the pod's binding and of its end. Each has the
+	// record's revision at that moment, which orders them even if the clock stands still.
+	bound, left moment
+	// listed is set once an object has shown the pod as a holder.
+	listed bool
+}
+
+type moment struct {
+	time     time.Time
+	revision uint64
+}
+
+func (m moment) isKnown() bool { return m.revision != 0 }
+
+// lock returns the node's record, locked.
+func (c *Cluster) lock(name string) *nodeRecord {
+	for {
+		stored, found := c.nodes.Load(name)
+		if !found {
+			stored, _ = c.nodes.LoadOrStore(name, &nodeRecord{slot: c.nextSlot.Add(1) % nodeSetSize})
+		}
+		record := stored.(*nodeRecord)
+		record.mutex.Lock()
+		if !record.forgotten {
+			return record
+		}
+		record.mutex.Unlock()
+	}
+}
+
+// SetReport takes a node's latest object, or nil if that was deleted.
+func (c *Cluster) SetReport(node string, report *Report) {
+	record := c.lock(node)
+	defer record.mutex.Unlock()
+	if report.equal(record.report) {
+		return
+	}
+	record.report, record.published = report, nil
+	for _, known := range record.pods {
+		known.listed = known.listed || report.holderIndex(known.pod) >= 0
+	}
+	c.noteChange(node, record)
+}
+
+func (c *Cluster) noteChange(node string, record *nodeRecord) moment {
+	record.view = nil
+	record.revision++
+	c.changed(node)
+	return moment{time: c.now(), revision: record.revision}
+}
+
+// SetPod takes a pod that was added or updated.
+func (c *Cluster) SetPod(pod *corev1.Pod) {
+	if pod.Spec.NodeName == "" {
+		return
+	}
+	c.stopWaiting(pod.UID)
+	if !isRelevant(pod) {
+		return
+	}
+	record := c.lock(pod.Spec.NodeName)
+	defer record.mutex.Unlock()
+	known := record.pods[pod.UID]
+	if known != nil {
+		before := known.pod
+		known.pod = pod
+		c.countAgent(before, -1)
+		c.countAgent(pod, 1)
+		if ChangesTrust(before, pod) {
+			c.noteChange(pod.Spec.NodeName, record)
+		}
+		return
+	}
+	if record.pods == nil {
+		record.pods = map[types.UID]*podRecord{}
+	}
+	c.countAgent(pod, 1)
+	record.pods[pod.UID] = &podRecord{
+		pod:    pod,
+		bound:  c.noteChange(pod.Spec.NodeName, record),
+		listed: record.report.holderIndex(pod) >= 0,
+	}
+}
+
+// DeletePod takes a pod that was deleted, or has ended.
+func (c *Cluster) DeletePod(pod *corev1.Pod) {
+	c.stopWaiting(pod.UID)
+	if pod.Spec.NodeName == "" || !isRelevant(pod) {
+		return
+	}
+	record := c.lock(pod.Spec.NodeName)
+	defer record.mutex.Unlock()
+	known := record.pods[pod.UID]
+	if known == nil || known.left.isKnown() {
+		return
+	}
+	c.countAgent(known.pod, -1)
+	known.left = c.noteChange(pod.Spec.NodeName, record)
+}
+
+func (c *Cluster) countAgent(pod *corev1.Pod, delta int64) {
+	if hasAgentLabel(pod) {
+		c.agentPods.Add(delta)
+	}
+}
+
+func hasAgentLabel(pod *corev1.Pod) bool {
+	return pod.Labels[admission.AgentLabel] == admission.AgentName
+}
+
+func isRelevant(pod *corev1.Pod) bool { return admission.MayBePinned(pod) || hasAgentLabel(pod) }
+
+// ChangesTrust reports whether an update of a bound pod can make its node's data trusted.
+func ChangesTrust(before, after *corev1.Pod) bool {
+	return hasAgentLabel(after) && admission.EvidenceOf(before).Ready != admission.EvidenceOf(after).Ready
+}
+
+// keepEndedPods is how long a pod that has left is remembered although nothing refers to it. An object
+// that is late may still list it.
+const keepEndedPods = time.Minute
+
+// Sweep forgets the pods and nodes that are gone. The caller should call it every minute or so.
+func (c *Cluster) Sweep() {
+	for name := range c.nodes.Range {
+		record := c.lock(name.(string))
+		record.forgetEndedPods(c.now())
+		if record.report == nil && len(record.pods) == 0 && c.store.Node(name.(string)) == nil {
+			record.forgotten = true
+			c.nodes.Delete(name)
+		}
+		record.mutex.Unlock()
+	}
+	for _, attempt := range c.attempts() {
+		if !c.store.HasPod(attempt.pod) {
+			c.stopWaiting(attempt.pod.UID)
+		}
+	}
+}
+
+func (r *nodeRecord) forgetEndedPods(now time.Time) {
+	for uid, known := range r.pods {
+		if known.left.isKnown() && now.Sub(known.left.time) > keepEndedPods && r.report.holderIndex(known.pod) < 0 {
+			delete(r.pods, uid)
+			r.view = nil
+		}
+	}
+}
+
+// livePods returns the node's pods as the cluster has seen them. It lacks those that are being bound.
+func (r *nodeRecord) livePods() []*corev1.Pod {
+	var pods []*corev1.Pod
+	for _, known := range r.pods {
+		if !known.left.isKnown() {
+			pods = append(pods, known.pod)
+		}
+	}
+	return pods
+}

@@ -1,0 +1,135 @@
+package placement
+
+import (
+	"slices"
+
+	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/kubelet/admission"
+)
+
+// maxMoves bounds the admissions, starts and releases that are played for one decision. That is enough
+// for about six pods in flight of different shapes, or for a full node of one shape.
+const maxMoves = 500
+
+// stage is how far one Change has come.
+type stage = byte
+
+const (
+	waiting stage = iota
+	admitted
+	started
+	ended
+)
+
+// orderSearch plays changes in every order. The last change is the pod that is being scheduled.
+type orderSearch struct {
+	sim     *admission.Simulator
+	changes []Change
+	stages  []stage
+	// twins has the index of the nearest earlier change that the kubelet cannot tell from this one, or -1.
+	twins []int
+	// changing is the pods that can start or leave, whose own assignments therefore matter.
+	changing []kubelet.PodRef
+	visited  map[string]bool
+	key      []byte
+	moves    int
+	// aligned stays true while every admission of the last change's shape is aligned.
+	aligned bool
+}
+
+func newOrderSearch(sim *admission.Simulator, changes []Change) *orderSearch {
+	s := &orderSearch{
+		sim:     sim,
+		changes: changes,
+		stages:  make([]stage, len(changes)),
+		twins:   make([]int, len(changes)),
+		visited: map[string]bool{},
+		aligned: true,
+	}
+	for index, change := range changes {
+		if change.Shape == nil {
+			s.stages[index] = admitted
+		}
+		if change.Starts || change.Leaves {
+			s.changing = append(s.changing, change.Pods...)
+		}
+		twin := index - 1
+		for twin >= 0 && !areTwins(&changes[twin], &change) {
+			twin--
+		}
+		s.twins[index] = twin
+	}
+	return s
+}
+
+func areTwins(a, b *Change) bool {
+	return a.mustBeAdmitted() && b.mustBeAdmitted() && a.Shape == b.Shape && slices.Equal(a.After, b.After)
+}
+
+// allAdmitted reports whether every order from here on admits all pods that must be admitted. It is
+// also false once there have been too many moves.
+func (s *orderSearch) allAdmitted(node *admission.Node) bool {
+	s.key = node.AppendKey(append(s.key[:0], s.stages...), s.changing)
+	if s.visited[string(s.key)] {
+		return true
+	}
+	s.visited[string(s.key)] = true
+	for index := range s.changes {
+		change, now := &s.changes[index], s.stages[index]
+		if now == waiting && s.mayArrive(index) && !s.admit(node, index) {
+			return false
+		}
+		if now == admitted && change.Starts && !s.advance(node.Start(change.Pods...), index, started) {
+			return false
+		}
+		if now != ended && change.Leaves && !s.advance(node.Release(change.Pods...), index, ended) {
+			return false
+		}
+	}
+	return true
+}
+
+func (s *orderSearch) mayArrive(index int) bool {
+	if twin := s.twins[index]; twin >= 0 && s.stages[twin] == waiting {
+		return false
+	}
+	return !slices.ContainsFunc(s.changes[index].After, func(other int) bool { return s.stages[other] != ended })
+}
+
+func (s *orderSearch) admit(node *admission.Node, index int) bool {
+	change := &s.changes[index]
+	result := s.sim.Admit(node, change.Shape.pod)
+	if result.Outcome != admission.Admit {
+		// A pod that is leaving anyway may be refused, which is the same as ending before it arrives.
+		return change.Leaves && result.Outcome == admission.Reject
+	}
+	if s.aligned && change.Shape == s.changes[len(s.changes)-1].Shape {
+		s.aligned = result.IsAligned()
+	}
+	if s.isLastToAdmit(index) {
+		return true
+	}
+	return s.advance(result.Apply(change.Pods[0]), index, admitted)
+}
+
+func (s *orderSearch) isLastToAdmit(index int) bool {
+	for other := range s.changes {
+		if other != index && s.stages[other] == waiting && s.changes[other].mustBeAdmitted() {
+			return false
+		}
+	}
+	return true
+}
+
+// advance searches on from the node that results when one change reaches the next stage.
+func (s *orderSearch) advance(node *admission.Node, index int, next stage) bool {
+	s.moves++
+	if s.moves > maxMoves {
+		return false
+	}
+	before := s.stages[index]
+	s.stages[index] = next
+	safe := s.allAdmitted(node)
+	s.stages[index] = before
+	return safe
+}

@@ -1,0 +1,90 @@
+package placement
+
+import (
+	"errors"
+	"reflect"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/api/quantity"
+	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/kubelet/codec"
+)
+
+// Report is what a CustomNodeResource says that bears on admission. It never changes.
+type Report struct {
+	topology kubelet.Node
+	// problem says why the object cannot be used. It is the same on all nodes with that kind of problem.
+	problem string
+}
+
+const (
+	unusableObject = "its CustomNodeResource cannot be used: "
+	damagedObject  = unusableObject + "it is damaged"
+)
+
+// DecodeReport reads the JSON of a CustomNodeResource. It also returns a Report with an error, which
+// then has the details of why the node is untrusted.
+func DecodeReport(text []byte) (*Report, error) {
+	var object cnr.CustomNodeResource
+	if err := quantity.Unmarshal(text, &object); err != nil {
+		return &Report{problem: damagedObject}, err
+	}
+	topology, err := codec.FromCNR(&object)
+	switch {
+	case errors.Is(err, codec.ErrNoZones), errors.Is(err, codec.ErrForeign), errors.Is(err, codec.ErrNewer):
+		return &Report{problem: unusableObject + err.Error()}, err
+	case err != nil:
+		return &Report{problem: damagedObject}, err
+	}
+	// Leaving out what admission does not read saves memory, and keeps a change to it from waking anything.
+	topology.Findings, topology.FindingsOmitted, topology.Rejections = nil, 0, nil
+	topology.Machine.PCI, topology.Machine.InstructionSets = nil, nil
+	for i := range topology.Conditions {
+		topology.Conditions[i].Message = ""
+	}
+	report := &Report{topology: topology}
+	if slices.ContainsFunc(report.holders(), isSummary) {
+		report.problem = "it has too many pinned pods for its CustomNodeResource to list them"
+	}
+	return report, nil
+}
+
+func isSummary(holder kubelet.PodAssignment) bool { return holder.Pod == kubelet.AllPods() }
+
+func (r *Report) equal(other *Report) bool { return reflect.DeepEqual(r, other) }
+
+func (r *Report) holders() []kubelet.PodAssignment {
+	if r == nil || r.topology.Allocations == nil {
+		return nil
+	}
+	return r.topology.Allocations.Pods
+}
+
+// holderIndex returns the pod's place among the holders, or -1.
+func (r *Report) holderIndex(pod *corev1.Pod) int {
+	// The kubelet knows a static pod by another UID than its mirror pod has.
+	staticUID, isMirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
+	holders := r.holders()
+	for index := range holders {
+		holder := &holders[index].Pod
+		if holder.UID == string(pod.UID) || isMirror && holder.UID == staticUID {
+			return index
+		}
+		if holder.UID == kubelet.UnknownUID && holder.Name == pod.Name && holder.Namespace == pod.Namespace {
+			return index
+		}
+	}
+	return -1
+}
+
+func refOf(pod *corev1.Pod) kubelet.PodRef {
+	return kubelet.PodRef{PodName: kubelet.PodName{Namespace: pod.Namespace, Name: pod.Name}, UID: string(pod.UID)}
+}
+
+func isMirror(pod *corev1.Pod) bool {
+	_, found := pod.Annotations[corev1.MirrorPodAnnotationKey]
+	return found
+}

@@ -1,0 +1,60 @@
+package placement
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/lru"
+
+	"github.com/numascout/numascout/kubelet/admission"
+)
+
+// Shape is a pod as far as the kubelet's resource managers look at it.
+type Shape struct {
+	key string
+	pod *admission.Pod
+}
+
+// Key is equal for two pods with the same QoS class and resources, and the same containers in the same order.
+func (s *Shape) Key() string { return s.key }
+
+// maxShapes bounds the shapes that are remembered. A forgotten one is only slower.
+const maxShapes = 1024
+
+// Shapes gives pods of one shape the same *Shape. It is safe for concurrent use.
+type Shapes struct{ known *lru.Cache }
+
+// NewShapes returns an empty set.
+func NewShapes() *Shapes { return &Shapes{known: lru.New(maxShapes)} }
+
+// Of returns the shape of a pod as the API server stores it.
+func (s *Shapes) Of(pod *corev1.Pod) *Shape {
+	trimmed := &corev1.Pod{
+		Spec: corev1.PodSpec{
+			InitContainers: trimContainers(pod.Spec.InitContainers),
+			Containers:     trimContainers(pod.Spec.Containers),
+			Resources:      pod.Spec.Resources,
+		},
+		Status: corev1.PodStatus{QOSClass: pod.Status.QOSClass},
+	}
+	// The generated encoder sorts maps, and has no way to fail on these fields.
+	encoded, _ := trimmed.Marshal()
+	key := string(encoded)
+	if known, found := s.known.Get(key); found {
+		return known.(*Shape)
+	}
+	shape := &Shape{key: key, pod: admission.NewPod(trimmed)}
+	s.known.Add(key, shape)
+	return shape
+}
+
+func trimContainers(containers []corev1.Container) []corev1.Container {
+	trimmed := make([]corev1.Container, len(containers))
+	for i := range containers {
+		container := &containers[i]
+		trimmed[i].Name = container.Name
+		trimmed[i].RestartPolicy = container.RestartPolicy
+		// Encoding a Quantity does not change it, so the lists can be shared.
+		trimmed[i].Resources.Requests = container.Resources.Requests
+		trimmed[i].Resources.Limits = container.Resources.Limits
+	}
+	return trimmed
+}

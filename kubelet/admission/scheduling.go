@@ -1,0 +1,63 @@
+package admission
+
+import (
+	"slices"
+
+	"github.com/numascout/numascout/kubelet"
+)
+
+// This file has what a caller needs to play several pods on one node, in many orders.
+
+// Manages reports whether one of the node's resource managers would assign something to the pod, or
+// could reject it. It is true wherever that is not known.
+func (n *Node) Manages(p *Pod) bool {
+	view := p.viewOn(n)
+	if n.uncertaintyAbout(p, view) != Certain {
+		return true
+	}
+	return n.managesRequest(view.request.Pod) || slices.ContainsFunc(view.request.Containers, n.managesRequest)
+}
+
+func (n *Node) managesRequest(request kubelet.Request) bool {
+	if n.rules.pinsCPUs && request.CPUs > 0 || n.rules.pinsMemory && len(request.Memory) > 0 {
+		return true
+	}
+	return slices.ContainsFunc(request.Devices, func(wanted kubelet.Amount) bool {
+		return wanted.Value > 0 && n.layout.deviceKind(wanted.Resource) != nil
+	})
+}
+
+// ChangesAtStart reports whether Start can change the node once the pod has been applied to it.
+func (n *Node) ChangesAtStart(p *Pod) bool {
+	return n.rules.pinsMemory && slices.ContainsFunc(p.viewOn(n).request.Containers, func(request kubelet.Request) bool {
+		return request.Init && len(request.Memory) > 0
+	})
+}
+
+// HoldsInitMemory reports whether Start can change the node for a published pod.
+func HoldsInitMemory(pod kubelet.PodAssignment) bool {
+	return slices.ContainsFunc(pod.Containers, func(container kubelet.ContainerAssignment) bool {
+		return container.Init && len(container.Memory) > 0
+	})
+}
+
+// AppendKey appends bytes that compare two nodes which derive from one snapshot. If the keys are equal,
+// so is every later result, as long as only the given pods are started or released.
+func (n *Node) AppendKey(key []byte, pods []kubelet.PodRef) []byte {
+	if n.unknownReason != "" || n.memoryUndetermined {
+		key = append(key, n.unknownReason...)
+		key = append(key, '?')
+	}
+	key = appendNumbers(key, int64(len(n.states)))
+	for _, s := range n.states {
+		reduced := *s
+		reduced.tracked = nil
+		for _, pod := range pods {
+			if index := slices.Index(n.tracked, pod); index >= 0 {
+				reduced.tracked = append(reduced.tracked, s.tracked[index])
+			}
+		}
+		key = reduced.appendKey(key)
+	}
+	return key
+}

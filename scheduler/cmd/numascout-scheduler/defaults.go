@@ -1,0 +1,104 @@
+package main
+
+import (
+	"cmp"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	configv1 "k8s.io/kube-scheduler/config/v1"
+	"k8s.io/kubernetes/pkg/scheduler/apis/config/scheme"
+	stockdefaults "k8s.io/kubernetes/pkg/scheduler/apis/config/v1"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+
+	"github.com/numascout/numascout/scheduler/numafit"
+)
+
+const (
+	profileName = "numascout"
+	// The stock rate of 50 requests a second would also be the most pods that are bound in a second.
+	clientQPS   = 500
+	clientBurst = 1000
+)
+
+// defaults fills in what a KubeSchedulerConfiguration leaves out. With the stock defaults, a file that
+// forgot the lease or the profile's name would contend with the cluster's own scheduler.
+type defaults struct {
+	namespace           string
+	allowUntrustedNodes bool
+}
+
+// install makes kube-scheduler use the defaults, both with --config and without.
+func (d defaults) install() {
+	scheme.Scheme.AddTypeDefaultingFunc(&configv1.KubeSchedulerConfiguration{}, func(object any) {
+		d.apply(object.(*configv1.KubeSchedulerConfiguration))
+	})
+}
+
+func (d defaults) apply(configuration *configv1.KubeSchedulerConfiguration) {
+	election, client := &configuration.LeaderElection, &configuration.ClientConnection
+	election.ResourceName = cmp.Or(election.ResourceName, commandName)
+	election.ResourceNamespace = cmp.Or(election.ResourceNamespace, d.namespace)
+	client.QPS = cmp.Or(client.QPS, clientQPS)
+	client.Burst = cmp.Or(client.Burst, clientBurst)
+	if len(configuration.Profiles) == 0 {
+		configuration.Profiles = []configv1.KubeSchedulerProfile{{}}
+	}
+	if len(configuration.Profiles) == 1 && configuration.Profiles[0].SchedulerName == nil {
+		configuration.Profiles[0].SchedulerName = new(profileName)
+	}
+	for i := range configuration.Profiles {
+		d.applyToProfile(&configuration.Profiles[i])
+	}
+	stockdefaults.SetObjectDefaults_KubeSchedulerConfiguration(configuration)
+}
+
+// applyToProfile leaves alone each plugin that the profile itself enables or disables under multiPoint.
+func (d defaults) applyToProfile(profile *configv1.KubeSchedulerProfile) {
+	if profile.Plugins == nil {
+		profile.Plugins = &configv1.Plugins{}
+	}
+	plugins := &profile.Plugins.MultiPoint
+	if !mentions(*plugins, numafit.Name) {
+		plugins.Enabled = append(plugins.Enabled, configv1.Plugin{Name: numafit.Name, Weight: new(int32(numafit.Weight))})
+	}
+	if !choosesPreemption(profile) {
+		plugins.Disabled = append(plugins.Disabled, configv1.Plugin{Name: names.DefaultPreemption})
+		plugins.Enabled = append(plugins.Enabled, configv1.Plugin{Name: numafit.PreemptionName})
+	}
+	if d.allowUntrustedNodes {
+		addArgs(profile, numafit.Name, runtime.RawExtension{Object: &runtime.Unknown{
+			ContentType: runtime.ContentTypeJSON,
+			Raw:         []byte(`{"allowUntrustedNodes":true}`),
+		}})
+	}
+	// Packing leaves whole NUMA nodes free for large pods.
+	addArgs(profile, names.NodeResourcesFit, runtime.RawExtension{Object: &configv1.NodeResourcesFitArgs{
+		ScoringStrategy: &configv1.ScoringStrategy{Type: configv1.MostAllocated},
+	}})
+}
+
+// choosesPreemption reports whether the profile has its own say on preemption, such as turning it off.
+func choosesPreemption(profile *configv1.KubeSchedulerProfile) bool {
+	for _, plugins := range []configv1.PluginSet{profile.Plugins.MultiPoint, profile.Plugins.PostFilter} {
+		if mentions(plugins, names.DefaultPreemption, numafit.PreemptionName, "*") {
+			return true
+		}
+	}
+	return hasArgs(profile, names.DefaultPreemption)
+}
+
+func mentions(plugins configv1.PluginSet, wanted ...string) bool {
+	return slices.ContainsFunc(slices.Concat(plugins.Enabled, plugins.Disabled), func(plugin configv1.Plugin) bool {
+		return slices.Contains(wanted, plugin.Name)
+	})
+}
+
+func hasArgs(profile *configv1.KubeSchedulerProfile, plugin string) bool {
+	return slices.ContainsFunc(profile.PluginConfig, func(config configv1.PluginConfig) bool { return config.Name == plugin })
+}
+
+func addArgs(profile *configv1.KubeSchedulerProfile, plugin string, args runtime.RawExtension) {
+	if !hasArgs(profile, plugin) {
+		profile.PluginConfig = append(profile.PluginConfig, configv1.PluginConfig{Name: plugin, Args: args})
+	}
+}

@@ -1,0 +1,67 @@
+// Command numascout-scheduler is kube-scheduler with the plugins of package numafit, and with defaults
+// that let it run beside a cluster's own scheduler.
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+	"k8s.io/component-base/cli"
+	_ "k8s.io/component-base/logs/json/register"          // for --logging-format=json
+	_ "k8s.io/component-base/metrics/prometheus/clientgo" // for the client's metrics
+	"k8s.io/kubernetes/cmd/kube-scheduler/app"
+
+	"github.com/numascout/numascout/scheduler/numafit"
+)
+
+// version is set by the linker.
+var version = "dev" //nolint:gochecknoglobals // -X can only set a package's variable
+
+const (
+	commandName        = "numascout-scheduler"
+	allowUntrustedFlag = "allow-untrusted-nodes"
+)
+
+func main() { os.Exit(cli.Run(newCommand())) }
+
+func newCommand() *cobra.Command {
+	command := app.NewSchedulerCommand(
+		app.WithPlugin(numafit.Name, numafit.New),
+		app.WithPlugin(numafit.PreemptionName, numafit.NewPreemption),
+	)
+	command.Use = commandName
+	command.Long = `numascout-scheduler is kube-scheduler with a plugin that binds no pod that the kubelet would refuse.
+It schedules the pods that have "schedulerName: numascout", and needs no configuration file.
+
+It takes all of kube-scheduler's flags. Its lease is named numascout-scheduler and is in its own namespace,
+whatever the defaults below say. It has one more flag:
+
+      --` + allowUntrustedFlag + `
+                Let a pinned pod go to a node whose data cannot be trusted, if no other node is found.`
+	var settings defaults
+	command.Flags().BoolVar(&settings.allowUntrustedNodes, allowUntrustedFlag, false, "")
+
+	setFeatureGates, run := command.PersistentPreRunE, command.RunE
+	command.PersistentPreRunE = nil
+	command.RunE = func(command *cobra.Command, args []string) error {
+		if command.Flags().Lookup("version").Value.String() != "false" {
+			_, err := fmt.Fprintf(command.OutOrStdout(), "%s %s (kube-scheduler %s)\n", commandName, version, builtVersion())
+			return err
+		}
+		connection, err := connect(command.Flags())
+		if err != nil {
+			return err
+		}
+		if err := adjustToServer(command.Flags(), connection.config); err != nil {
+			return err
+		}
+		settings.namespace = connection.namespace
+		settings.install()
+		if err := setFeatureGates(command, args); err != nil {
+			return err
+		}
+		return run(command, args)
+	}
+	return command
+}
