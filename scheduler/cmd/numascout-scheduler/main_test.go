@@ -1,0 +1,167 @@
+package main
+
+import (
+	"crypto/tls"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/test/fixture"
+	"github.com/numascout/numascout/test/synthetic"
+)
+
+const mi = synthetic.Mi
+
+// twoByFour has two NUMA nodes of four CPUs.
+func twoByFour(name string) *synthetic.Host {
+	hardware := synthetic.Hardware{Sockets: 2, NUMAPerSocket: 1, CoresPerNUMA: 4, Threads: 1, MemoryPerNUMA: synthetic.Gi}
+	return synthetic.New(name, hardware)
+}
+
+func TestVersionNeedsNoCluster(t *testing.T) {
+	out, err := schedulerCommand(t, "--version").CombinedOutput()
+	fixture.Must(t, err)
+	fixture.Expect(t, "the output", "numascout-scheduler dev (kube-scheduler 1.37)\n", string(out))
+}
+
+// TestScheduler runs the program, with no configuration, against a real API server.
+func TestScheduler(t *testing.T) {
+	c := startCluster(t)
+	expectExit := func(words string) {
+		t.Helper()
+		out, err := schedulerCommand(t, "--kubeconfig", c.kubeconfig, "--secure-port=0").CombinedOutput()
+		if err == nil || !strings.Contains(string(out), words) {
+			t.Fatalf("want an exit that says %q, got %v:\n%s", words, err, out)
+		}
+	}
+	expectExit("needs list and watch on customnoderesources")
+	c.grantOwnRules(t)
+	expectExit("the cluster has no CRD customnoderesources.node.katalyst.kubewharf.io: install numascout first")
+	c.installCRD(t)
+	_, address := c.startScheduler(t)
+
+	t.Run("binds what fits, and no more", c.testBinding)
+	t.Run("wakes a pod when an object changes", c.testWaking)
+	t.Run("wakes a pod when the agent turns ready", c.testAgentReadiness)
+	t.Run("evicts the fewest pods, once", c.testPreemption)
+	t.Run("has a lease of its own", func(t *testing.T) {
+		_, err := c.client.CoordinationV1().Leases(metav1.NamespaceDefault).Get(t.Context(), commandName, metav1.GetOptions{})
+		fixture.Must(t, err)
+	})
+	t.Run("serves probes and metrics", func(t *testing.T) {
+		for path, want := range map[string]string{
+			"/livez":   "ok",
+			"/readyz":  "ok",
+			"/metrics": `numascout_scheduler_pods_in_flight{profile="numascout"} 5`,
+		} {
+			if got := get(t, address, path); !strings.Contains(got, want) {
+				t.Errorf("%s lacks %q:\n%s", path, want, got)
+			}
+		}
+	})
+}
+
+func get(tb testing.TB, address, path string) string {
+	// The scheduler makes its own certificate at each start.
+	client := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}
+	response, err := client.Get("https://" + address + path)
+	fixture.Must(tb, err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	fixture.Must(tb, err)
+	return string(body)
+}
+
+func (c *cluster) testBinding(t *testing.T) {
+	c.addHost(t, twoByFour("burst"))
+	for _, name := range []string{"burst-1", "burst-2"} {
+		c.submit(t, name, "burst", "cpu=3 memory=64Mi", "")
+		c.expectBound(t, name, "burst")
+	}
+	// The object still shows an empty node, and two CPUs are left by the totals.
+	c.submit(t, "burst-3", "burst", "cpu=2 memory=64Mi", "")
+	c.expectWaiting(t, "burst-3", `1 node(s) would refuse the pod with TopologyAffinityError: `+
+		`container "app" needs 2 CPUs and 64Mi on one NUMA node; not enough CPU is free`)
+	c.submit(t, "unpinned", "burst", "cpu=1", "")
+	c.expectBound(t, "unpinned", "burst")
+}
+
+func (c *cluster) testWaking(t *testing.T) {
+	host := twoByFour("wake").Hold("static-0", "0-1", 64*mi, "0").Hold("static-1", "4-5", 64*mi, "1")
+	// The holders have no pods, so nothing but the object can tell the scheduler that one has gone.
+	host.Pods = nil
+	c.addHost(t, host)
+	c.submit(t, "sleeper", "wake", "cpu=3 memory=64Mi", "")
+	c.expectWaiting(t, "sleeper", "TopologyAffinityError")
+	*host.Topology.Allocations = host.Topology.Allocations.Release(host.Topology.Allocations.Pods[0].Pod)
+	c.publish(t, host)
+	c.expectBound(t, "sleeper", "wake")
+}
+
+func (c *cluster) testAgentReadiness(t *testing.T) {
+	host := twoByFour("new")
+	host.Run("agent", synthetic.App("agent", "cpu=10m")).Labels = map[string]string{"app.kubernetes.io/name": "numascout"}
+	c.addHost(t, host)
+	agent := c.pod(t, "agent")
+	host.Topology.Agent = kubelet.PodFromAPI(agent).Ref
+	c.publish(t, host)
+	c.submit(t, "early", "new", "cpu=2 memory=64Mi", "")
+	c.expectWaiting(t, "early", "cannot be checked for NUMA fit")
+	agent.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
+	_, err := c.client.CoreV1().Pods(agent.Namespace).UpdateStatus(t.Context(), agent, metav1.UpdateOptions{})
+	fixture.Must(t, err)
+	c.expectBound(t, "early", "new")
+	// The other nodes of the test have no agent, which from now on would count against them.
+	c.remove(t, "agent")
+}
+
+// remove ends a pod's termination, as its kubelet would.
+func (c *cluster) remove(t *testing.T, name string) {
+	fixture.Must(t, c.client.CoreV1().Pods(metav1.NamespaceDefault).Delete(t.Context(), name, *metav1.NewDeleteOptions(0)))
+}
+
+func (c *cluster) testPreemption(t *testing.T) {
+	_, err := c.client.SchedulingV1().PriorityClasses().Create(t.Context(),
+		&schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: "high"}, Value: 1000}, metav1.CreateOptions{})
+	fixture.Must(t, err)
+	// Three CPUs are free, so only NUMA makes a preemption necessary.
+	host := twoByFour("full").Hold("large", "0-1", 64*mi, "0")
+	host.Hold("small-1", "4", 64*mi, "1").Hold("small-2", "5", 64*mi, "1").Hold("small-3", "6", 64*mi, "1")
+	c.addHost(t, host)
+	// DefaultPreemption would spare the oldest pod, and evict two small ones.
+	large := c.pod(t, "large")
+	large.Status.StartTime = new(metav1.Unix(1, 0))
+	_, err = c.client.CoreV1().Pods(large.Namespace).UpdateStatus(t.Context(), large, metav1.UpdateOptions{})
+	fixture.Must(t, err)
+	terminating := func() (names []string) {
+		pods, err := c.client.CoreV1().Pods(metav1.NamespaceDefault).List(t.Context(), metav1.ListOptions{})
+		fixture.Must(t, err)
+		for _, pod := range pods.Items {
+			if pod.DeletionTimestamp != nil {
+				names = append(names, pod.Name)
+			}
+		}
+		return names
+	}
+
+	c.submit(t, "urgent", "full", "cpu=3 memory=64Mi", "high")
+	fixture.Eventually(t, "the large pod is evicted", func() error {
+		if names := terminating(); !slices.Equal(names, []string{"large"}) {
+			return fmt.Errorf("the victims are %q", names)
+		}
+		return nil
+	})
+	fixture.Expect(t, "the node while the victim runs", "", c.pod(t, "urgent").Spec.NodeName)
+	// The object goes on listing the victim.
+	c.remove(t, "large")
+	c.expectBound(t, "urgent", "full")
+	fixture.Expect(t, "further victims", nil, terminating())
+}
