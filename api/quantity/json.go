@@ -28,8 +28,8 @@ func Check[T any](text []byte, longest int) (fault error) {
 	return fault
 }
 
-// Unmarshal is json.Unmarshal for objects that come in thousands: it pays for Check only where a
-// quantity may stall or decoding fails.
+// Unmarshal is json.Unmarshal for objects that come in thousands: it runs Check, and so uses
+// reflection, only if a quick scan of the bytes finds a suspect number or if decoding fails.
 func Unmarshal[T any](text []byte, into *T) error {
 	if mayBeSlow(text) {
 		if err := Check[T](text, MaxLength); err != nil {
@@ -56,7 +56,9 @@ func Tame[T any](text []byte) []byte {
 			if bytes.Contains(bytes.ToLower(found.text), []byte("e-")) {
 				standIn = `"1e-99"`
 			}
-			tamed, copied = append(append(tamed, text[copied:found.end-len(found.text)]...), standIn...), found.end
+			tamed = append(tamed, text[copied:found.end-len(found.text)]...)
+			tamed = append(tamed, standIn...)
+			copied = found.end
 		}
 		return true
 	})
@@ -70,8 +72,9 @@ type site struct {
 	end  int
 }
 
-// eachQuantity visits nothing in malformed JSON, of which decoders parse nothing. It goes by tokens,
-// as they do: a tree would hide the first of two repeated keys.
+// eachQuantity visits the values that decoding into a T would parse as quantities. It skips malformed
+// JSON, which the decoder refuses before it parses any. It reads tokens rather than a decoded tree,
+// because a tree would hide the first of two equal keys, whose value the decoder parses too.
 func eachQuantity[T any](text []byte, visit func(site) bool) {
 	if json.Valid(text) {
 		w := walker{tokens: json.NewDecoder(bytes.NewReader(text)), visit: visit}
@@ -86,27 +89,32 @@ type walker struct {
 	visit  func(site) bool
 }
 
-// value reads the next value as a kind, which is nil for one that no field takes.
+// value walks the next JSON value. Its kind is the Go type that it decodes into, or nil if it has none.
 func (w *walker) value(kind reflect.Type) (goOn bool) {
 	for kind != nil && kind.Kind() == reflect.Pointer {
 		kind = kind.Elem()
 	}
 	if kind == nil || kind == reflect.TypeFor[resource.Quantity]() {
 		var text json.RawMessage
-		return w.tokens.Decode(&text) == nil && (kind == nil || w.visit(site{w.path, text, int(w.tokens.InputOffset())}))
+		if err := w.tokens.Decode(&text); err != nil {
+			return false
+		}
+		return kind == nil || w.visit(site{w.path, text, int(w.tokens.InputOffset())})
 	}
 	opening, err := w.tokens.Token()
 	if _, nested := opening.(json.Delim); !nested {
 		return err == nil
 	}
 	for index := 0; w.tokens.More(); index++ {
-		key, step := "", "["+strconv.Itoa(index)+"]"
+		key := ""
+		step := "[" + strconv.Itoa(index) + "]"
 		if opening == json.Delim('{') {
 			token, _ := w.tokens.Token() // the JSON is valid
 			key, _ = token.(string)
 			step = "." + key
 		}
-		if w.path = append(w.path, step); !w.value(memberType(kind, key)) {
+		w.path = append(w.path, step)
+		if !w.value(memberType(kind, key)) {
 			return false
 		}
 		w.path = w.path[:len(w.path)-1]

@@ -1,5 +1,5 @@
-// Package quantity keeps others' text from stalling resource.Quantity, which computes for minutes
-// on a number such as 1e-999999999. A CRD's schema lets that through.
+// Package quantity guards the parsing of resource.Quantity against text that others wrote. The parser
+// computes for minutes on a number such as 1e-999999999, and a CRD's schema lets that number through.
 package quantity
 
 import (
@@ -12,7 +12,7 @@ import (
 // MaxLength bounds the text of any quantity.
 const MaxLength = 64
 
-// Parse is resource.ParseQuantity with bounded work and a message that shows the way.
+// Parse is resource.ParseQuantity with bounded work and an error that shows valid examples.
 func Parse(text string) (resource.Quantity, error) { return parse(text, MaxLength) }
 
 func parse(text string, longest int) (resource.Quantity, error) {
@@ -31,21 +31,25 @@ func mayBeSlow(text []byte) bool {
 	run := 0
 	for i, char := range text {
 		if '0' <= char && char <= '9' {
-			if run++; run > MaxLength {
+			run++
+			if run > MaxLength {
 				return true
 			}
 			continue
 		}
-		if run = 0; char != 'e' && char != 'E' {
+		run = 0
+		if char != 'e' && char != 'E' {
 			continue
 		}
 		exponent := bytes.TrimLeft(text[i+1:], "+-")
 		after := bytes.TrimLeft(exponent, digits)
-		// Both ends are checked, since a UID often has such a number within it.
-		if len(exponent)-len(after) >= 3 && (len(after) == 0 || !isWordPart(after[0])) {
-			if before := bytes.TrimRight(text[:i], digits+".+-"); len(before) == 0 || !isWordPart(before[len(before)-1]) {
-				return true
-			}
+		// A UID often contains such digits, so a match that is part of a longer word does not count.
+		if len(exponent)-len(after) < 3 || len(after) > 0 && isWordPart(after[0]) {
+			continue
+		}
+		before := bytes.TrimRight(text[:i], digits+".+-")
+		if len(before) == 0 || !isWordPart(before[len(before)-1]) {
+			return true
 		}
 	}
 	return false

@@ -20,7 +20,10 @@ type Choice struct {
 func AddChoice(cmd *cobra.Command, name, shorthand, usage string, words ...string) *Choice {
 	c := &Choice{words: words}
 	cmd.Flags().VarP(c, name, shorthand, usage+": "+strings.Join(words, ", "))
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)))
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(
+		name,
+		cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp),
+	))
 	return c
 }
 

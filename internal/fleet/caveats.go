@@ -6,42 +6,46 @@ import (
 	"github.com/numascout/numascout/kubelet/admission"
 )
 
-// Listing is nodes that share a remark.
+// Listing is a remark, and the nodes to which it applies.
 type Listing struct {
 	Remark string   `json:"remark"`
 	Nodes  []string `json:"nodes"`
 }
 
-// Caveats is the nodes that an answer could not count, or counted with a warning.
-type Caveats struct {
-	// Unknown nodes count as no capacity, or as no more than is sure.
-	Unknown  []Listing `json:"unknown,omitempty"`
-	Warnings []Listing `json:"warnings,omitempty"`
+// Listings groups nodes by remark, in the order in which the remarks first came.
+type Listings []Listing
+
+// Add lists a node under a remark.
+func (l *Listings) Add(remark, node string) {
+	i := slices.IndexFunc(*l, func(listing Listing) bool { return listing.Remark == remark })
+	if i < 0 {
+		*l = append(*l, Listing{remark, []string{node}})
+		return
+	}
+	(*l)[i].Nodes = append((*l)[i].Nodes, node)
 }
 
-func list(listings []Listing, remark, node string) []Listing {
-	i := slices.IndexFunc(listings, func(l Listing) bool { return l.Remark == remark })
-	if i < 0 {
-		return append(listings, Listing{remark, []string{node}})
-	}
-	listings[i].Nodes = append(listings[i].Nodes, node)
-	return listings
+// Caveats is the nodes that an answer could not count, or counted with a warning.
+type Caveats struct {
+	// Unknown nodes count as having no capacity, or only the capacity that is certain.
+	Unknown  Listings `json:"unknown,omitempty"`
+	Warnings Listings `json:"warnings,omitempty"`
 }
 
 // NUMAOnlyRemark is the warning for nodes that were judged without the ordinary checks.
 const NUMAOnlyRemark = "NUMA-only: the Node or its pods are missing, so requests were not added up"
 
-func (c *Caveats) note(node string, filling *admission.Capacity) {
-	if filling.Outcome == admission.Unknown {
-		c.Unknown = list(c.Unknown, filling.Explanation, node)
-	} else if filling.AtLeast {
-		c.Unknown = list(c.Unknown, "it may take more replicas than were counted", node)
+func (c *Caveats) note(node string, capacity *admission.Capacity) {
+	if capacity.Outcome == admission.Unknown {
+		c.Unknown.Add(capacity.Explanation, node)
+	} else if capacity.AtLeast {
+		c.Unknown.Add("it may take more replicas than were counted", node)
 	}
-	for _, warning := range filling.Warnings {
-		c.Warnings = list(c.Warnings, warning, node)
+	for _, warning := range capacity.Warnings {
+		c.Warnings.Add(warning, node)
 	}
-	if filling.NUMAOnly && filling.Outcome == admission.Admit {
-		c.Warnings = list(c.Warnings, NUMAOnlyRemark, node)
+	if capacity.NUMAOnly && capacity.Outcome == admission.Admit {
+		c.Warnings.Add(NUMAOnlyRemark, node)
 	}
 }
 

@@ -14,8 +14,8 @@ type Diff struct {
 	HashAfter  string   `json:"hashAfter"`
 	Added      []string `json:"nodesAdded,omitempty"`
 	Removed    []string `json:"nodesRemoved,omitempty"`
-	// Traits is hardware, kubelet settings, pool, zone and trust.
-	Traits []Difference `json:"traits,omitempty"`
+	// Properties is the changes in nodes' hardware, kubelet configuration, pool, zone and trust.
+	Properties []Difference `json:"traits,omitempty"`
 	PodChanges
 	Capacity []CapacityChange `json:"capacity,omitempty"`
 	// Other is the nodes whose hash changed though none of the above names them.
@@ -24,7 +24,7 @@ type Diff struct {
 	Parts []Part `json:"otherParts,omitempty"`
 }
 
-// Capacity is a sum over nodes. Those in doubt have no free CPUs.
+// Capacity is a sum over nodes. A node whose data allows no prediction counts as having no free CPUs.
 type Capacity struct {
 	Nodes    int   `json:"nodes"`
 	MilliCPU int64 `json:"milliCPU"`
@@ -47,16 +47,19 @@ func Compare(before, after *Fleet, g Grouping) Diff {
 	var oldHashes, newHashes []string
 	d.HashBefore, oldHashes = before.Hashes()
 	d.HashAfter, newHashes = after.Hashes()
-	if d.Changed = d.HashBefore != d.HashAfter; !d.Changed {
+	d.Changed = d.HashBefore != d.HashAfter
+	if !d.Changed {
 		return d
 	}
-	oldHash, named := map[string]string{}, map[string]bool{}
+	oldHash := map[string]string{}
+	named := map[string]bool{}
 	for i, node := range before.Nodes {
-		if oldHash[node.Name] = oldHashes[i]; after.Node(node.Name) == nil {
+		oldHash[node.Name] = oldHashes[i]
+		if after.Node(node.Name) == nil {
 			d.Removed = append(d.Removed, node.Name)
 		}
 	}
-	// Where only one side has its pods, they did not all start or end.
+	// If the pods could be read on only one side, it does not follow that they all started or ended.
 	if before.Lacks(PartPods) == after.Lacks(PartPods) {
 		d.PodChanges = comparePods(before, after, named)
 	} else {
@@ -66,8 +69,9 @@ func Compare(before, after *Fleet, g Grouping) Diff {
 		if old := before.Node(node.Name); old == nil {
 			d.Added = append(d.Added, node.Name)
 		} else if oldHash[node.Name] != newHashes[i] {
-			differences := compareTraits(old, node, g)
-			if d.Traits = append(d.Traits, differences...); differences == nil && !named[node.Name] {
+			differences := compareProperties(old, node, g)
+			d.Properties = append(d.Properties, differences...)
+			if differences == nil && !named[node.Name] {
 				d.Other = append(d.Other, node.Name)
 			}
 		}
@@ -85,20 +89,23 @@ func Compare(before, after *Fleet, g Grouping) Diff {
 	if !slices.Equal(before.DeviceClasses, after.DeviceClasses) {
 		d.Parts = append(d.Parts, PartDeviceClasses)
 	}
-	if digest(podsToHash(before.Unplaced)) != digest(podsToHash(after.Unplaced)) && !slices.Contains(d.Parts, PartPods) {
+	if digest(podsToHash(before.Unplaced)) != digest(podsToHash(after.Unplaced)) &&
+		!slices.Contains(d.Parts, PartPods) {
 		d.Parts = append(d.Parts, "pods without a node")
 	}
 	return d
 }
 
-func compareTraits(old, node *Node, g Grouping) (differences []Difference) {
-	before, after := old.traits(), node.traits()
-	if len(before) == 0 || len(after) == 0 { // the change of trust tells it all
-		before, after = traits{}, traits{}
+func compareProperties(old, node *Node, g Grouping) (differences []Difference) {
+	before := old.properties()
+	after := node.properties()
+	if len(before) == 0 || len(after) == 0 { // one side has no usable object, which the change of trust already says
+		before = properties{}
+		after = properties{}
 	}
-	for n, t := range map[*Node]traits{old: before, node: after} {
-		t.set(string(KeyPool), g.groupsOf(KeyPool)(n))
-		t.set(string(KeyZone), g.groupsOf(KeyZone)(n))
+	for n, t := range map[*Node]properties{old: before, node: after} {
+		t.set(string(KeyPool), g.GroupOf(KeyPool)(n))
+		t.set(string(KeyZone), g.GroupOf(KeyZone)(n))
 		t.set("data", string(n.trust))
 		if n.Object != nil && n.Object.Unschedulable {
 			t.set("cordon", "set")
@@ -125,18 +132,25 @@ func (f *Fleet) capacities() []Capacity {
 }
 
 func compareCapacity(before, after *Fleet, g Grouping) (changes []CapacityChange) {
-	oldCapacities, newCapacities := before.capacities(), after.capacities()
+	oldCapacities := before.capacities()
+	newCapacities := after.capacities()
 	for _, key := range []Key{KeyPool, KeyZone} {
 		sum := func(f *Fleet, capacities []Capacity) map[string]Capacity {
-			groupOf, sums := g.groupsOf(key), map[string]Capacity{}
+			groupOf := g.GroupOf(key)
+			sums := map[string]Capacity{}
 			for i, c := range capacities {
 				name := groupOf(f.Nodes[i])
 				s := sums[name]
-				sums[name] = Capacity{s.Nodes + c.Nodes, s.MilliCPU + c.MilliCPU, s.Memory + c.Memory, s.UsableCPUs + c.UsableCPUs}
+				s.Nodes += c.Nodes
+				s.MilliCPU += c.MilliCPU
+				s.Memory += c.Memory
+				s.UsableCPUs += c.UsableCPUs
+				sums[name] = s
 			}
 			return sums
 		}
-		was, is := sum(before, oldCapacities), sum(after, newCapacities)
+		was := sum(before, oldCapacities)
+		is := sum(after, newCapacities)
 		for _, name := range keysOfBoth(was, is) {
 			if was[name] != is[name] {
 				changes = append(changes, CapacityChange{key, name, was[name], is[name]})
@@ -150,4 +164,113 @@ func keysOfBoth[V any](a, b map[string]V) []string {
 	both := maps.Clone(a)
 	maps.Copy(both, b)
 	return slices.Sorted(maps.Keys(both))
+}
+
+// PodChanges is the active pods that came, went or moved.
+type PodChanges struct {
+	Moved   []Move        `json:"podsMoved,omitempty"`
+	Started []PodLocation `json:"podsStarted,omitempty"`
+	Ended   []PodLocation `json:"podsEnded,omitempty"`
+}
+
+// PodLocation is a pod's node, and the NUMA nodes on which it holds CPUs or memory.
+type PodLocation struct {
+	Pod  kubelet.PodName `json:"pod"`
+	Node string          `json:"node"`
+	NUMA kubelet.IDSet   `json:"numa,omitzero"`
+}
+
+// Move is a pod that is somewhere else, or whose controller has replaced it somewhere else.
+type Move struct {
+	From PodLocation `json:"from"`
+	To   PodLocation `json:"to"`
+}
+
+// boundPod is an active pod and its node.
+type boundPod struct {
+	pod  *Pod
+	node *Node
+}
+
+func (f *Fleet) boundPods() (ordered []boundPod, byName map[kubelet.PodName]boundPod) {
+	byName = map[kubelet.PodName]boundPod{}
+	for _, node := range f.Nodes {
+		for i := range node.Pods {
+			if pod := &node.Pods[i]; pod.Active() {
+				ordered = append(ordered, boundPod{pod, node})
+				byName[pod.Ref.PodName] = boundPod{pod, node}
+			}
+		}
+	}
+	return ordered, byName
+}
+
+func (r boundPod) location() PodLocation {
+	at := PodLocation{Pod: r.pod.Ref.PodName, Node: r.node.Name}
+	topology := r.node.Topology()
+	if topology.Allocations == nil {
+		return at
+	}
+	isThisPod := func(assignment kubelet.PodAssignment) bool { return assignment.Pod.PodName == at.Pod }
+	if i := slices.IndexFunc(topology.Allocations.Pods, isThisPod); i >= 0 {
+		for _, container := range topology.Allocations.Pods[i].Containers {
+			at.NUMA = at.NUMA.Union(topology.Machine.NUMAOf(container.CPUs)).Union(container.MemoryNUMA())
+		}
+	}
+	return at
+}
+
+// workload names the pod's topmost controller, or is empty.
+func (r boundPod) workload() string {
+	if len(r.pod.Owners) == 0 {
+		return ""
+	}
+	return r.pod.Ref.Namespace + "/" + r.pod.Owners[len(r.pod.Owners)-1]
+}
+
+// comparePods also sets named for each node that appears in the result.
+func comparePods(before, after *Fleet, named map[string]bool) (c PodChanges) {
+	oldPods, oldByName := before.boundPods()
+	newPods, newByName := after.boundPods()
+	gone := map[string][]boundPod{}
+	replaced := map[*Pod]bool{}
+	for _, old := range oldPods {
+		if _, stays := newByName[old.pod.Ref.PodName]; !stays && old.workload() != "" {
+			gone[old.workload()] = append(gone[old.workload()], old)
+		}
+	}
+	for _, now := range newPods {
+		old, existed := oldByName[now.pod.Ref.PodName]
+		if existed && old.node.Name == now.node.Name && old.pod.Ref == now.pod.Ref { // the kubelet never moves a pod
+			continue
+		}
+		// A new pod is taken for the replacement of the first pod of its controller that is gone.
+		if queue := gone[now.workload()]; !existed && len(queue) > 0 {
+			old = queue[0]
+			existed = true
+			replaced[old.pod] = true
+			gone[now.workload()] = queue[1:]
+		}
+		named[now.node.Name] = true
+		to := now.location()
+		if !existed {
+			c.Started = append(c.Started, to)
+			continue
+		}
+		from := old.location()
+		if from.Node == to.Node && from.NUMA.Equal(to.NUMA) {
+			c.Started = append(c.Started, to)
+			c.Ended = append(c.Ended, from)
+		} else {
+			c.Moved = append(c.Moved, Move{from, to})
+			named[from.Node] = true
+		}
+	}
+	for _, old := range oldPods {
+		if _, stays := newByName[old.pod.Ref.PodName]; !stays && !replaced[old.pod] {
+			c.Ended = append(c.Ended, old.location())
+			named[old.node.Name] = true
+		}
+	}
+	return c
 }

@@ -13,7 +13,7 @@ import (
 )
 
 func TestCompare(t *testing.T) {
-	before, after := labs("a", "a", "b", "b"), labs("a", "a", "b", "b", "c")[1:]
+	before, after := synthetic.Labs("a", "a", "b", "b"), synthetic.Labs("a", "a", "b", "b", "c")[1:]
 	replica := func(h *synthetic.Host, name, hash string) {
 		pod := h.Run(name, synthetic.App("app", ""))
 		pod.Labels = map[string]string{"pod-template-hash": hash}
@@ -27,7 +27,7 @@ func TestCompare(t *testing.T) {
 	after[2].Label("team", "x")
 
 	d := fleet.Compare(synthetic.Fleet(before...), synthetic.Fleet(after...), fleet.Grouping{})
-	got := []string{fmt.Sprint(d.Changed, d.Added, d.Removed, d.Other, d.Started, d.Ended), fmt.Sprint(d.Traits), fmt.Sprint(d.Moved), fmt.Sprint(d.Capacity[1])}
+	got := []string{fmt.Sprint(d.Changed, d.Added, d.Removed, d.Other, d.Started, d.Ended), fmt.Sprint(d.Properties), fmt.Sprint(d.Moved), fmt.Sprint(d.Capacity[1])}
 	if diff := cmp.Diff([]string{
 		"true [n4] [n0] [n3] [] []",
 		"[{n2 NUMA 0 memory 1024Mi 512Mi} {n2 full-pcpus-only none true}]",

@@ -16,7 +16,7 @@ type Finding struct {
 // Audit is the findings of many nodes, worst first and then oldest first.
 type Audit struct {
 	Findings []Finding `json:"findings"`
-	// Omitted counts those that agents left out to bound their objects.
+	// Omitted counts the findings that agents left out to keep their objects small.
 	Omitted int `json:"omitted,omitempty"`
 	Caveats
 }
@@ -32,11 +32,12 @@ func (f *Fleet) Audit(namespace string) Audit {
 			}
 		}
 		audit.Omitted += topology.FindingsOmitted
-		if trust, cause := node.Trust(); !trust.AllowsPrediction() && trust != TrustPartial {
-			audit.Unknown = list(audit.Unknown, cause, node.Name)
+		trust, cause := node.Trust()
+		if !trust.AllowsPrediction() && trust != TrustPartial {
+			audit.Unknown.Add(cause, node.Name)
 		}
 		if node.caveat != "" {
-			audit.Warnings = list(audit.Warnings, node.caveat, node.Name)
+			audit.Warnings.Add(node.caveat, node.Name)
 		}
 	}
 	slices.SortStableFunc(audit.Findings, func(a, b Finding) int {

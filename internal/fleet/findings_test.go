@@ -8,7 +8,7 @@ import (
 )
 
 func TestAuditPutsTheWorstFirst(t *testing.T) {
-	hosts := labs("a", "a", "a")
+	hosts := synthetic.Labs("a", "a", "a")
 	hosts[0].Topology.Findings = []kubelet.Finding{{Severity: kubelet.SeverityNote, Pod: kubelet.PodRef{PodName: kubelet.PodName{Namespace: "shop", Name: "p"}}}}
 	hosts[1].Topology.Findings = []kubelet.Finding{{Severity: kubelet.SeverityError}}
 	hosts[2].Topology.Conditions[0].Status = kubelet.False

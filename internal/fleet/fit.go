@@ -4,42 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/numascout/numascout/kubelet/admission"
 )
-
-// Workload is a pod that is to be run one or more times.
-type Workload struct {
-	// Name is such as deployment/web, and empty for a pod made of flags.
-	Name string
-	Pod  *admission.Pod
-	// Replicas is what the manifest asks for.
-	Replicas   int
-	OnePerNode bool
-
-	metadata metav1.ObjectMeta
-	spec     corev1.PodSpec
-}
-
-// NewWorkload returns a workload of one replica.
-func NewWorkload(name string, spec corev1.PodSpec) Workload {
-	return WorkloadOf(name, corev1.PodTemplateSpec{Spec: spec})
-}
-
-// WorkloadOf is NewWorkload for a pod with labels and annotations, some of which the kubelet checks.
-func WorkloadOf(name string, template corev1.PodTemplateSpec) Workload {
-	pod := admission.NewPod(&corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec})
-	return Workload{Name: name, Pod: pod, Replicas: 1, metadata: template.ObjectMeta, spec: template.Spec}
-}
-
-func (w Workload) mostPerNode() int {
-	if w.OnePerNode {
-		return 1
-	}
-	return admission.MaxReplicas
-}
 
 // NodeFit is one node's answer for a workload.
 type NodeFit struct {
@@ -49,9 +15,10 @@ type NodeFit struct {
 }
 
 // Fit returns each node's answer, in the order of Nodes.
-func (f *Fleet) Fit(w Workload) []NodeFit { return f.fill(w, w.mostPerNode()) }
+func (f *Fleet) Fit(w Workload) []NodeFit { return f.FitAtMost(w, w.mostPerNode()) }
 
-func (f *Fleet) fill(w Workload, limit int) []NodeFit {
+// FitAtMost is Fit, but stops counting at limit replicas on each node.
+func (f *Fleet) FitAtMost(w Workload, limit int) []NodeFit {
 	fits := make([]NodeFit, len(f.Nodes))
 	inParallel(len(fits), func(i int) {
 		fits[i] = NodeFit{w.Name, f.Nodes[i].Name, f.Nodes[i].predictor.Capacity(w.Pod, limit)}
@@ -59,20 +26,20 @@ func (f *Fleet) fill(w Workload, limit int) []NodeFit {
 	return fits
 }
 
-// Answer is the nodes that say the same of a pod.
+// Answer is a verdict on a pod, and the nodes that share it.
 type Answer struct {
 	Outcome     admission.Outcome   `json:"verdict"`
 	Reason      string              `json:"reason,omitempty"`
-	RefusedBy   admission.Component `json:"refusedBy,omitempty"`
+	RejectedBy  admission.Component `json:"refusedBy,omitempty"`
 	Explanation string              `json:"explanation"`
-	// Replicas is for each node.
+	// Replicas is how many each of the nodes takes.
 	Replicas int      `json:"replicas"`
 	AtLeast  bool     `json:"atLeast,omitempty"`
 	NUMAOnly bool     `json:"numaOnly,omitempty"`
 	Nodes    []string `json:"nodes"`
 }
 
-// GroupAnswers puts the most replicas first, and Unknown last.
+// GroupAnswers groups equal verdicts. It puts the most replicas first, and Unknown last.
 func GroupAnswers(fits []NodeFit) (answers []Answer) {
 	type key struct {
 		reason, explanation string
@@ -85,17 +52,30 @@ func GroupAnswers(fits []NodeFit) (answers []Answer) {
 		k := key{fit.Reason, fit.Explanation, fit.RejectedBy, fit.Replicas, fit.AtLeast, fit.NUMAOnly}
 		if _, seen := index[k]; !seen {
 			index[k] = len(answers)
-			answers = append(answers, Answer{fit.Outcome, fit.Reason, fit.RejectedBy, fit.Explanation, fit.Replicas, fit.AtLeast, fit.NUMAOnly, nil})
+			answers = append(answers, Answer{
+				Outcome:     fit.Outcome,
+				Reason:      fit.Reason,
+				RejectedBy:  fit.RejectedBy,
+				Explanation: fit.Explanation,
+				Replicas:    fit.Replicas,
+				AtLeast:     fit.AtLeast,
+				NUMAOnly:    fit.NUMAOnly,
+			})
 		}
 		answers[index[k]].Nodes = append(answers[index[k]].Nodes, fit.Node)
 	}
 	slices.SortStableFunc(answers, func(a, b Answer) int {
-		return cmp.Or(cmp.Compare(a.Outcome, b.Outcome), cmp.Compare(b.Replicas, a.Replicas), cmp.Compare(len(b.Nodes), len(a.Nodes)))
+		return cmp.Or(
+			cmp.Compare(a.Outcome, b.Outcome),
+			cmp.Compare(b.Replicas, a.Replicas),
+			cmp.Compare(len(b.Nodes), len(a.Nodes)),
+		)
 	})
 	return answers
 }
 
-// strandedBy returns the node's free CPUs that are left once it takes no more of the workload.
-func (n *Node) strandedBy(w Workload, replicas int) int64 {
-	return max(n.predictor.FreeCPUs()-(int64(replicas)*w.Pod.Footprint.MilliCPU+999)/1000, 0)
+// StrandedBy returns the node's free CPUs that are left once it takes no more of the workload.
+func (n *Node) StrandedBy(w Workload, replicas int) int64 {
+	taken := (int64(replicas)*w.Pod.Footprint.MilliCPU + 999) / 1000
+	return max(n.predictor.FreeCPUs()-taken, 0)
 }

@@ -24,29 +24,32 @@ type GroupSummary struct {
 type GroupedTop struct {
 	Key    Key            `json:"key"`
 	Groups []GroupSummary `json:"groups"`
-	// Odd is where a node differs from the rest of its pool: From is theirs, and To its own.
-	Odd []Difference `json:"odd,omitempty"`
+	// Outliers is where a node differs from the rest of its pool. From is the pool's value, and To the node's.
+	Outliers []Difference `json:"odd,omitempty"`
 	Caveats
 }
 
-// TopBy fails for a key that no node has. The workload may be nil.
+// TopBy sums Top over the groups of a key. It fails for a key that no node has. The workload may be nil.
 func (f *Fleet) TopBy(key Key, w *Workload, g Grouping) (GroupedTop, error) {
-	if err := g.check(f, key); err != nil {
+	if err := g.CheckKey(f, key); err != nil {
 		return GroupedTop{}, err
 	}
-	top, groupOf, groups := GroupedTop{Key: key, Odd: f.Oddities(g)}, g.groupsOf(key), map[string]*GroupSummary{}
+	top := GroupedTop{Key: key, Outliers: f.Outliers(g)}
+	groupOf := g.GroupOf(key)
+	groups := map[string]*GroupSummary{}
 	for i, s := range f.Top(w) {
 		name := groupOf(f.Nodes[i])
 		if groups[name] == nil {
 			groups[name] = &GroupSummary{Group: name}
 		}
-		if groups[name].add(s); s.Cause != "" {
-			top.Unknown = list(top.Unknown, s.Cause, s.Node)
+		groups[name].add(s)
+		if s.Cause != "" {
+			top.Unknown.Add(s.Cause, s.Node)
 		} else if s.Trust == TrustDrift {
-			top.Warnings = list(top.Warnings, admission.DriftWarning, s.Node)
+			top.Warnings.Add(admission.DriftWarning, s.Node)
 		}
 		if s.Warning != "" {
-			top.Warnings = list(top.Warnings, s.Warning, s.Node)
+			top.Warnings.Add(s.Warning, s.Node)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(groups)) {
@@ -56,12 +59,16 @@ func (f *Fleet) TopBy(key Key, w *Workload, g Grouping) (GroupedTop, error) {
 }
 
 func (g *GroupSummary) add(s Summary) {
-	if g.Nodes, g.Findings = g.Nodes+1, g.Findings+s.Findings; s.Cause != "" {
+	g.Nodes++
+	g.Findings += s.Findings
+	if s.Cause != "" {
 		return
 	}
-	g.CPUs, g.Memory = addUse(g.CPUs, s.CPUs), addUse(g.Memory, s.Memory)
+	g.CPUs = addUse(g.CPUs, s.CPUs)
+	g.Memory = addUse(g.Memory, s.Memory)
 	if h := s.Headroom; h != nil {
-		g.Stranded = admission.Size{CPUs: g.Stranded.CPUs + h.Stranded.CPUs, Memory: g.Stranded.Memory + h.Stranded.Memory}
+		g.Stranded.CPUs += h.Stranded.CPUs
+		g.Stranded.Memory += h.Stranded.Memory
 		if h.Largest.CPUs > g.Largest.CPUs || h.Largest.CPUs == g.Largest.CPUs && h.Largest.Memory > g.Largest.Memory {
 			g.Largest = h.Largest
 		}
@@ -73,19 +80,20 @@ func (g *GroupSummary) add(s Summary) {
 	}
 }
 
-// Oddities returns where nodes differ from the rest of their pool, in the order of Nodes.
-func (f *Fleet) Oddities(g Grouping) (all []Difference) {
-	poolOf, pools := g.groupsOf(KeyPool), map[string][]*Node{}
+// Outliers returns where nodes differ from the rest of their pool, in the order of Nodes.
+func (f *Fleet) Outliers(g Grouping) (all []Difference) {
+	poolOf := g.GroupOf(KeyPool)
+	pools := map[string][]*Node{}
 	for _, node := range f.Nodes {
 		pools[poolOf(node)] = append(pools[poolOf(node)], node)
 	}
 	delete(pools, "")
-	odd := map[string][]Difference{}
+	outliers := map[string][]Difference{}
 	for _, members := range pools {
-		maps.Copy(odd, oddities(members))
+		maps.Copy(outliers, OutliersAmong(members))
 	}
 	for _, node := range f.Nodes {
-		all = append(all, odd[node.Name]...)
+		all = append(all, outliers[node.Name]...)
 	}
 	return all
 }

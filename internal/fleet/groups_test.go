@@ -11,7 +11,7 @@ import (
 
 func TestKnownLabels(t *testing.T) {
 	for key, labels := range map[fleet.Key][]string{
-		fleet.KeyPool: {"worker.gardener.cloud/pool", poolLabel, "eks.amazonaws.com/nodegroup", "kubernetes.azure.com/agentpool", "karpenter.sh/nodepool", "mine"},
+		fleet.KeyPool: {"worker.gardener.cloud/pool", synthetic.PoolLabel, "eks.amazonaws.com/nodegroup", "kubernetes.azure.com/agentpool", "karpenter.sh/nodepool", "mine"},
 		fleet.KeyZone: {"topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone", "mine"},
 	} {
 		for _, label := range labels {
@@ -29,7 +29,7 @@ func TestKnownLabels(t *testing.T) {
 }
 
 func TestGroupsSumOnlyWhatIsKnown(t *testing.T) {
-	hosts := labs("a", "a", "a")
+	hosts := synthetic.Labs("a", "a", "a")
 	hosts[2].Topology.Allocations = nil
 	top, err := synthetic.Fleet(hosts...).TopBy(fleet.KeyPool, new(threeCPUs()), fleet.Grouping{})
 	if g := top.Groups[0]; err != nil || g.Nodes != 3 || g.CPUs.Total != 28 || *g.Replicas != 6 || g.Stranded.CPUs != 10 || len(top.Unknown) != 1 {
@@ -37,15 +37,15 @@ func TestGroupsSumOnlyWhatIsKnown(t *testing.T) {
 	}
 }
 
-func TestOddities(t *testing.T) {
-	hosts := labs("a", "a", "a", "a", "a", "a")
+func TestOutliers(t *testing.T) {
+	hosts := synthetic.Labs("a", "a", "a", "a", "a", "a")
 	hosts[0].AddMemory(1, kubelet.Memory, -40*mi) // as between two boots
 	hosts[1].AddMemory(1, kubelet.Memory, -128*mi)
 	hosts[2].Topology.Config.Policy = kubelet.PolicyNone
-	hosts[4].Label(poolLabel, "pair").Reserve("0-2")
-	hosts[5].Label(poolLabel, "pair")
+	hosts[4].Label(synthetic.PoolLabel, "pair").Reserve("0-2")
+	hosts[5].Label(synthetic.PoolLabel, "pair")
 	const want = "[{n1 NUMA 1 memory 1024Mi 896Mi} {n2 policy single-numa-node none} {n4 reserved CPUs 0-1 0-2} {n5 reserved CPUs 0-2 0-1}]"
-	if got := fmt.Sprint(synthetic.Fleet(hosts...).Oddities(fleet.Grouping{})); got != want {
+	if got := fmt.Sprint(synthetic.Fleet(hosts...).Outliers(fleet.Grouping{})); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }

@@ -14,7 +14,7 @@ import (
 
 func TestHashes(t *testing.T) {
 	hashes := func(change func(hosts []*synthetic.Host)) (string, []string) {
-		hosts := labs("a", "b")
+		hosts := synthetic.Labs("a", "b")
 		h := hosts[0].Hold("x", "4", mi, "1")
 		h.Refuse("y", "OutOfcpu", "cpu=1 memory=1Gi")
 		h.Node.Spec.Taints, h.Topology.Findings = []corev1.Taint{{Key: "a"}, {Key: "b"}}, []kubelet.Finding{{Kind: "Drift"}}

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
 	"github.com/numascout/numascout/kubelet"
@@ -18,15 +19,16 @@ import (
 type Node struct {
 	Name   string      `json:"name"`
 	Object *NodeObject `json:"node,omitempty"`
-	CNR    *DecodedCNR    `json:"cnr,omitempty"`
+	CNR    *DecodedCNR `json:"cnr,omitempty"`
 	Pods   []Pod       `json:"pods,omitempty"`
 
 	predictor *admission.Node
 	trust     Trust
-	caveat string
+	caveat    string
+	cluster   clusterFacts
 }
 
-// NodeObject is what is used of a Node.
+// NodeObject is the part of a Node that the commands use.
 type NodeObject struct {
 	Labels         map[string]string                                   `json:"labels,omitempty"`
 	Unschedulable  bool                                                `json:"unschedulable,omitempty"`
@@ -54,7 +56,10 @@ func trimNode(api *corev1.Node) *NodeObject {
 		Capacity: canonical(api.Status.Capacity), Allocatable: canonical(api.Status.Allocatable),
 		Conditions: map[corev1.NodeConditionType]corev1.ConditionStatus{},
 	}
-	object.Features = &NodeFeatures{Declared: api.Status.DeclaredFeatures, KernelVersion: api.Status.NodeInfo.KernelVersion}
+	object.Features = &NodeFeatures{
+		Declared:      api.Status.DeclaredFeatures,
+		KernelVersion: api.Status.NodeInfo.KernelVersion,
+	}
 	if runtime := api.Status.Features; runtime != nil {
 		object.Features.SupplementalGroupsPolicy = ptr.Deref(runtime.SupplementalGroupsPolicy, false)
 	}
@@ -75,7 +80,7 @@ func trimNode(api *corev1.Node) *NodeObject {
 	return object
 }
 
-// canonical gives equal quantities one spelling.
+// canonical gives equal quantities one spelling, so that they hash alike.
 func canonical(list corev1.ResourceList) corev1.ResourceList {
 	if len(list) == 0 {
 		return nil
@@ -96,7 +101,7 @@ func canonical(list corev1.ResourceList) corev1.ResourceList {
 	return same
 }
 
-// API returns the Node as the Kubernetes libraries want it, or nil if it is missing.
+// API returns the Node as the Kubernetes libraries take it, or nil if it is missing.
 func (n *Node) API() *corev1.Node {
 	o := n.Object
 	if o == nil {
@@ -135,16 +140,16 @@ func (n *Node) Topology() kubelet.Node {
 	return n.CNR.Node
 }
 
-// Accounts returns the totals of each NUMA node.
-func (n *Node) Accounts() []kubelet.ZoneTotals {
+// ZoneTotals returns the totals of each NUMA node.
+func (n *Node) ZoneTotals() []kubelet.ZoneTotals {
 	if n.CNR != nil && n.CNR.Problem != "" {
 		return n.CNR.Zones
 	}
-	accounts, _ := n.Topology().ZoneTotals()
-	return accounts
+	zones, _ := n.Topology().ZoneTotals()
+	return zones
 }
 
-// Policy spells the topology manager's policy and scope, or is empty.
+// Policy names the topology manager's policy and scope, or is empty.
 func (n *Node) Policy() string {
 	switch s := n.Topology().Config; {
 	case s.Policy == kubelet.PolicyUnknown && n.CNR != nil:
@@ -154,4 +159,28 @@ func (n *Node) Policy() string {
 	default:
 		return string(s.Policy)
 	}
+}
+
+// EmptyCopy makes up a new node like this one, which must have a Node and usable data. The copy keeps
+// the hardware, the kubelet's configuration, the labels and the operator's own taints.
+func (n *Node) EmptyCopy(name string) *Node {
+	object := *n.Object
+	object.Unschedulable = false
+	object.Labels = labels.Merge(object.Labels, labels.Set{corev1.LabelHostname: name})
+	object.Conditions = map[corev1.NodeConditionType]corev1.ConditionStatus{corev1.NodeReady: corev1.ConditionTrue}
+	object.Taints = slices.DeleteFunc(slices.Clone(object.Taints), func(taint corev1.Taint) bool {
+		return strings.HasPrefix(taint.Key, "node.kubernetes.io/")
+	})
+	topology := kubelet.Node{
+		Name:        name,
+		Machine:     n.CNR.Machine,
+		Config:      n.CNR.Config,
+		Allocations: new(n.CNR.Allocations.Emptied()),
+		Conditions:  n.CNR.Conditions,
+	}
+	cluster := n.cluster
+	cluster.hasAgents = false // a made-up node has no agent pod, and is not stale for that
+	node := &Node{Name: name, Object: &object, CNR: &DecodedCNR{Node: topology}}
+	node.prepare(cluster)
+	return node
 }

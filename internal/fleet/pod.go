@@ -12,13 +12,14 @@ import (
 	"github.com/numascout/numascout/kubelet/admission"
 )
 
-// Pod is what is used of a pod.
+// Pod is the part of a pod that the commands use.
 type Pod struct {
 	Ref   kubelet.PodRef     `json:"pod"`
 	Node  string             `json:"node,omitempty"`
 	Phase corev1.PodPhase    `json:"phase,omitempty"`
 	QoS   corev1.PodQOSClass `json:"qos,omitempty"`
-	// Owners is its controller and that one's, such as replicaset/web-7c9 and deployment/web.
+	// Owners is the pod's controller, and then that controller's own, such as
+	// replicaset/web-7c9 and deployment/web.
 	Owners []string `json:"owners,omitempty"`
 	admission.Footprint
 	// Agent marks a pod of numascout's. Ready is stored only for those, and for the pod that its
@@ -38,7 +39,7 @@ type Pod struct {
 // Stuck is what it takes to explain why a pod does not run.
 type Stuck struct {
 	Created time.Time `json:"created,omitzero"`
-	// Reason is the kubelet's, and empty for a pod without a node.
+	// Reason is the kubelet's reason for the rejection. It is empty for a pod without a node.
 	Reason string         `json:"reason,omitempty"`
 	Spec   corev1.PodSpec `json:"spec"`
 }
@@ -46,14 +47,15 @@ type Stuck struct {
 // Active reports whether the pod counts against its node and its quota.
 func (p *Pod) Active() bool { return p.Phase != corev1.PodSucceeded && p.Phase != corev1.PodFailed }
 
-// stuckPod returns what was kept of a pod that is Stuck.
-func (p *Pod) stuckPod() *corev1.Pod {
+// StuckPod returns what was kept of a pod whose Stuck is set.
+func (p *Pod) StuckPod() *corev1.Pod {
 	return &corev1.Pod{Spec: p.Stuck.Spec, Status: corev1.PodStatus{QOSClass: p.QoS}}
 }
 
-// belongsToItsNode reports a DaemonSet's pod, or the mirror of a static one.
+// belongsToItsNode reports whether the pod is a DaemonSet's, or the mirror of a static pod.
 func (p *Pod) belongsToItsNode() bool {
-	return len(p.Owners) > 0 && (strings.HasPrefix(p.Owners[0], "daemonset/") || strings.HasPrefix(p.Owners[0], "node/"))
+	return len(p.Owners) > 0 &&
+		(strings.HasPrefix(p.Owners[0], "daemonset/") || strings.HasPrefix(p.Owners[0], "node/"))
 }
 
 func (p *Pod) bound() admission.BoundPod {
@@ -91,7 +93,8 @@ func trimPod(api *corev1.Pod) Pod {
 	return pod
 }
 
-// ownersOf finds a Deployment or a CronJob by the names that they give, so that neither is read.
+// ownersOf infers a Deployment or a CronJob from the name of the ReplicaSet or Job that it created,
+// so that none of these kinds has to be listed.
 func ownersOf(api *corev1.Pod) []string {
 	owner := metav1.GetControllerOfNoCopy(api)
 	if owner == nil {
@@ -123,11 +126,16 @@ func trimSpec(spec *corev1.PodSpec) corev1.PodSpec {
 	}
 	if a := spec.Affinity; a != nil && a.NodeAffinity != nil {
 		required := a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
-		trimmed.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: required}}
+		trimmed.Affinity = &corev1.Affinity{
+			NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: required},
+		}
 	}
-	if c := spec.SecurityContext; c != nil && (len(c.Sysctls) > 0 || c.SupplementalGroupsPolicy != nil || c.AppArmorProfile != nil) {
+	c := spec.SecurityContext
+	if c != nil && (len(c.Sysctls) > 0 || c.SupplementalGroupsPolicy != nil || c.AppArmorProfile != nil) {
 		trimmed.SecurityContext = &corev1.PodSecurityContext{
-			Sysctls: c.Sysctls, SupplementalGroupsPolicy: c.SupplementalGroupsPolicy, AppArmorProfile: c.AppArmorProfile,
+			Sysctls:                  c.Sysctls,
+			SupplementalGroupsPolicy: c.SupplementalGroupsPolicy,
+			AppArmorProfile:          c.AppArmorProfile,
 		}
 	}
 	return trimmed

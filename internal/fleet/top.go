@@ -24,7 +24,8 @@ func (u *Use) Share() float64 {
 func addUse(sum, part *Use) *Use {
 	if part == nil {
 		return sum
-	} else if sum == nil {
+	}
+	if sum == nil {
 		sum = &Use{}
 	}
 	return &Use{sum.Used + part.Used, sum.Total + part.Total}
@@ -36,16 +37,16 @@ type Summary struct {
 	Policy string `json:"policy,omitempty"`
 	CPUs   *Use   `json:"cpus"`
 	Memory *Use   `json:"memory"`
-	// Headroom is nil if the node is in doubt or does not pin CPUs.
+	// Headroom is nil if the node's data allows no prediction, or the node does not pin CPUs.
 	Headroom *admission.Headroom `json:"headroom"`
 	// Replicas is set when a workload was given. Stranded CPUs are then those that it cannot use.
-	Replicas *int          `json:"replicas,omitempty"`
-	Findings int           `json:"findings"`
-	Trust    Trust         `json:"trust"`
-	Cause    string        `json:"cause,omitempty"`
+	Replicas *int   `json:"replicas,omitempty"`
+	Findings int    `json:"findings"`
+	Trust    Trust  `json:"trust"`
+	Cause    string `json:"cause,omitempty"`
 	// Warning says why it could not be checked that the data is current.
-	Warning string `json:"warning,omitempty"`
-	NUMA     []NUMASummary `json:"numa"`
+	Warning string        `json:"warning,omitempty"`
+	NUMA    []NUMASummary `json:"numa"`
 }
 
 // NUMASummary is one NUMA node at a glance.
@@ -56,7 +57,7 @@ type NUMASummary struct {
 	Pods   int  `json:"pods"`
 	// Largest is set by TopByNUMA, where the node has a Headroom.
 	Largest *admission.Size `json:"largest,omitempty"`
-	// Findings counts those about the pods here, and those about the whole node.
+	// Findings counts the findings about the pods here, and those about the node itself.
 	Findings int `json:"findings"`
 }
 
@@ -89,30 +90,42 @@ func (n *Node) summarize(w *Workload) Summary {
 	}
 	s.Trust, s.Cause = n.Trust()
 	s.Warning = n.caveat
-	for _, account := range n.Accounts() {
+	for _, zone := range n.ZoneTotals() {
 		use := func(resource kubelet.Resource) *Use {
-			if _, listed := account.Allocatable[resource]; !listed || !topology.Tracks(resource) && s.Trust != TrustForeign {
+			_, listed := zone.Allocatable[resource]
+			tracked := topology.Tracks(resource) || s.Trust == TrustForeign
+			if !listed || !tracked {
 				return nil
 			}
-			return &Use{account.Allocated(resource), account.Allocatable[resource]}
+			return &Use{zone.Allocated(resource), zone.Allocatable[resource]}
 		}
-		numa := NUMASummary{account.NUMA, use(kubelet.CPU), use(kubelet.Memory), len(account.Pods), nil, findingsOn(account, topology.Findings)}
-		s.NUMA, s.CPUs, s.Memory = append(s.NUMA, numa), addUse(s.CPUs, numa.CPUs), addUse(s.Memory, numa.Memory)
+		numa := NUMASummary{
+			NUMA:     zone.NUMA,
+			CPUs:     use(kubelet.CPU),
+			Memory:   use(kubelet.Memory),
+			Pods:     len(zone.Pods),
+			Findings: findingsOn(zone, topology.Findings),
+		}
+		s.NUMA = append(s.NUMA, numa)
+		s.CPUs = addUse(s.CPUs, numa.CPUs)
+		s.Memory = addUse(s.Memory, numa.Memory)
 	}
 	if w == nil {
 		return s
 	}
-	if filling := n.predictor.Capacity(w.Pod, w.mostPerNode()); filling.Outcome != admission.Unknown {
-		if s.Replicas = &filling.Replicas; s.Headroom != nil {
-			s.Headroom.Stranded.CPUs = n.strandedBy(*w, filling.Replicas)
+	if capacity := n.predictor.Capacity(w.Pod, w.mostPerNode()); capacity.Outcome != admission.Unknown {
+		s.Replicas = &capacity.Replicas
+		if s.Headroom != nil {
+			s.Headroom.Stranded.CPUs = n.StrandedBy(*w, capacity.Replicas)
 		}
 	}
 	return s
 }
 
-func findingsOn(account kubelet.ZoneTotals, findings []kubelet.Finding) (count int) {
+func findingsOn(zone kubelet.ZoneTotals, findings []kubelet.Finding) (count int) {
 	for _, finding := range findings {
-		if finding.Pod.UID == "" || slices.ContainsFunc(account.Pods, func(c kubelet.PodAmounts) bool { return c.Pod == finding.Pod }) {
+		isAbout := func(pod kubelet.PodAmounts) bool { return pod.Pod == finding.Pod }
+		if finding.Pod.UID == "" || slices.ContainsFunc(zone.Pods, isAbout) {
 			count++
 		}
 	}

@@ -51,6 +51,7 @@ func (f *Fleet) clusterFacts() clusterFacts {
 
 // prepare joins the node's objects into a predictor, and decides how far they can be trusted.
 func (n *Node) prepare(cluster clusterFacts) {
+	n.cluster = cluster
 	topology := n.Topology()
 	// Only a snapshot of version 1 lacks the features, and it has no DeviceClasses either.
 	lacksFeatures := n.Object != nil && n.Object.Features == nil
@@ -63,8 +64,9 @@ func (n *Node) prepare(cluster clusterFacts) {
 		DeviceClassesUnknown: lacksFeatures || cluster.fleet.Lacks(PartDeviceClasses),
 	}
 	evidence := admission.Evidence{
-		Now:              cluster.fleet.ReadAt,
-		AgentHidden:      snapshot.PodsUnknown && !slices.Contains(cluster.fleet.PodNamespaces, topology.Agent.Namespace),
+		Now: cluster.fleet.ReadAt,
+		AgentHidden: snapshot.PodsUnknown &&
+			!slices.Contains(cluster.fleet.PodNamespaces, topology.Agent.Namespace),
 		ClusterHasAgents: cluster.hasAgents,
 	}
 	for i := range n.Pods {

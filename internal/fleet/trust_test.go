@@ -12,7 +12,7 @@ import (
 )
 
 func TestTrust(t *testing.T) {
-	hosts := labs("a", "a", "a", "a", "a", "a")
+	hosts := synthetic.Labs("a", "a", "a", "a", "a", "a")
 	for i, h := range hosts[:5] {
 		agent := h.Run("agent-"+h.Node.Name, synthetic.App("agent", ""))
 		if agent.Labels = map[string]string{"app.kubernetes.io/name": "numascout"}; i != 4 {

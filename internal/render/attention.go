@@ -2,26 +2,18 @@ package render
 
 import (
 	"fmt"
-	"io"
 	"strings"
 
 	"github.com/numascout/numascout/kubelet"
 )
 
-// maxFindings keeps a tree to one screen. The worst come first.
+// maxFindings keeps a tree to the height of one terminal. The worst findings come first.
 const maxFindings = 5
 
 // Findings prints each finding with what was expected, what was seen and what to do.
-func Findings(w io.Writer, findings []kubelet.Finding, options Options) error {
-	p := page{Options: options}
-	p.findings(findings, 0, len(findings))
-	if _, err := io.WriteString(w, p.String()); err != nil {
-		return fmt.Errorf("printing findings: %w", err)
-	}
-	return nil
-}
+func (p *Page) Findings(findings []kubelet.Finding) { p.findings(findings, 0, len(findings)) }
 
-func (p *page) conditions(node kubelet.Node) {
+func (p *Page) conditions(node kubelet.Node) {
 	var rows []row
 	for _, condition := range node.Conditions {
 		if condition.Status == kubelet.True {
@@ -38,7 +30,7 @@ func (p *page) conditions(node kubelet.Node) {
 		rows = append(rows, row{label: "Tainted", labelStyle: Red, text: string(taint)})
 	}
 	if rows != nil {
-		p.line("", "")
+		p.Gap()
 	}
 	for _, r := range rows {
 		if r.label != "" {
@@ -49,10 +41,14 @@ func (p *page) conditions(node kubelet.Node) {
 	}
 }
 
-func (p *page) findings(findings []kubelet.Finding, omitted, limit int) {
+func (p *Page) findings(findings []kubelet.Finding, omitted, limit int) {
 	shown := findings[:min(len(findings), limit)]
 	for _, finding := range shown {
-		p.row("", "", row{label: fmt.Sprint(finding.Severity, " ", finding.Kind), labelStyle: SeverityStyle(finding.Severity), text: subject(finding)})
+		p.row("", "", row{
+			label:      fmt.Sprint(finding.Severity, " ", finding.Kind),
+			labelStyle: SeverityStyle(finding.Severity),
+			text:       subject(finding),
+		})
 		p.row("  ", "  ", row{label: "expected", labelStyle: Faint, text: finding.Expected})
 		p.row("  ", "  ", row{label: "seen    ", labelStyle: Faint, text: finding.Seen})
 		if len(finding.Hurts) > 0 {

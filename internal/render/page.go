@@ -2,8 +2,10 @@ package render
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
-	"unicode/utf8"
+
+	"github.com/clipperhouse/displaywidth"
 )
 
 const (
@@ -29,50 +31,98 @@ type branch struct {
 	children []branch
 }
 
-// page is output under construction.
-type page struct {
+// Page is text under construction, for a terminal of a known width. It is the one place that wraps
+// text, and every piece of text that it is given goes through Text.
+type Page struct {
 	Options
-	strings.Builder
+	// Wide turns off the wrapping of tables, and gives lists in full.
+	Wide bool
+	text strings.Builder
 }
 
-// row starts the first line with first, and any further ones with rest, which is as wide.
-func (p *page) row(first, rest string, r row) {
-	room := max(cmp.Or(p.Width, defaultWidth)-utf8.RuneCountInString(rest), minTextWidth)
-	var head string
-	var indent int
-	for _, part := range Wrap(Text(r.label), room) {
-		if head != "" {
-			p.line(first, head)
-			first = rest
-		}
-		head, indent = p.Paint(r.labelStyle, part), utf8.RuneCountInString(part)
+func (p *Page) String() string { return p.text.String() }
+
+// IsEmpty reports whether nothing has been printed yet.
+func (p *Page) IsEmpty() bool { return p.text.Len() == 0 }
+
+func (p *Page) width() int { return cmp.Or(p.Width, defaultWidth) }
+
+func (p *Page) line(text string) { p.text.WriteString(strings.TrimRight(text, " ") + "\n") }
+
+// Gap prints an empty line, unless the page is empty.
+func (p *Page) Gap() {
+	if !p.IsEmpty() {
+		p.line("")
 	}
+}
+
+// Say prints a paragraph.
+func (p *Page) Say(format string, args ...any) { p.SayStyled(Plain, format, args...) }
+
+// SayStyled prints a paragraph in a style.
+func (p *Page) SayStyled(style Style, format string, args ...any) {
+	p.Indented(0, style, fmt.Sprintf(format, args...))
+}
+
+// Indented prints a paragraph, each line of which starts with that many spaces.
+func (p *Page) Indented(indent int, style Style, text string) {
+	for _, line := range Wrap(Text(text), p.width()-indent) {
+		p.line(strings.Repeat(" ", indent) + p.Paint(style, line))
+	}
+}
+
+// SayParts puts two parts on one line if they fit, and otherwise starts the second on a new line.
+func (p *Page) SayParts(style Style, first, second string) {
+	if first == "" || second == "" || len(first)+len(second) < p.width() {
+		p.Indented(0, style, strings.TrimSpace(first+" "+second))
+		return
+	}
+	p.Indented(0, style, first)
+	p.Indented(0, style, second)
+}
+
+// row prints a row. Its first line starts with prefix, and its other lines with the equally wide continuation.
+func (p *Page) row(prefix, continuation string, r row) {
+	emit := func(text string) {
+		p.line(prefix + text)
+		prefix = continuation
+	}
+	room := max(p.width()-displaywidth.String(continuation), minTextWidth)
+	labelLines := Wrap(Text(r.label), room)
+	last := len(labelLines) - 1
+	for _, line := range labelLines[:last] {
+		emit(p.Paint(r.labelStyle, line))
+	}
+	// head is what stands to the left of the text, and indent is its width.
+	head := p.Paint(r.labelStyle, labelLines[last])
+	indent := displaywidth.String(labelLines[last])
 	if r.bar != "" {
-		head, indent = head+" "+p.Paint(r.barStyle, r.bar), indent+1+utf8.RuneCountInString(r.bar)
+		head += " " + p.Paint(r.barStyle, r.bar)
+		indent += 1 + displaywidth.String(r.bar)
 	}
 	if indent > 0 {
-		head, indent = head+"  ", indent+2
+		head += "  "
+		indent += 2
 	}
 	text := Text(r.text)
-	if text != "" && room-indent < min(minTextWidth, utf8.RuneCountInString(text)) {
-		p.line(first, head)
-		first, head, indent = rest, "  ", 2
+	if text != "" && room-indent < min(minTextWidth, displaywidth.String(text)) {
+		emit(head)
+		head = "  "
+		indent = 2
 	}
 	for _, line := range Wrap(text, room-indent) {
-		p.line(first, head+p.Paint(r.textStyle, line))
-		first, head = rest, strings.Repeat(" ", indent)
+		emit(head + p.Paint(r.textStyle, line))
+		head = strings.Repeat(" ", indent)
 	}
 }
 
-func (p *page) line(prefix, content string) {
-	p.WriteString(strings.TrimRight(prefix+content, " ") + "\n")
-}
-
-func (p *page) branches(prefix string, branches []branch) {
+func (p *Page) branches(prefix string, branches []branch) {
 	for i, b := range branches {
-		fork, below := "├─ ", "│  "
+		fork := "├─ "
+		below := "│  "
 		if i == len(branches)-1 {
-			fork, below = "└─ ", "   "
+			fork = "└─ "
+			below = "   "
 		}
 		p.row(prefix+fork, prefix+below, b.heading)
 		for _, r := range b.rows {

@@ -20,10 +20,12 @@ func pciRows(all []kubelet.PCIDevice, numa int) (rows []row) {
 		}
 		i := slices.IndexFunc(makes, func(known []kubelet.PCIDevice) bool {
 			first := known[0]
-			return first.Kind == device.Kind && first.Vendor == device.Vendor && first.Device == device.Device && first.Driver == device.Driver
+			return first.Kind == device.Kind && first.Vendor == device.Vendor && first.Device == device.Device &&
+				first.Driver == device.Driver
 		})
 		if i < 0 {
-			i, makes = len(makes), append(makes, nil)
+			i = len(makes)
+			makes = append(makes, nil)
 		}
 		makes[i] = append(makes[i], device)
 	}
@@ -46,12 +48,14 @@ func pciRow(devices []kubelet.PCIDevice) row {
 	var facts, names []string
 	functions := 0
 	for _, device := range devices {
-		names, functions = append(names, device.Interfaces...), functions+device.VirtualFunctions
+		names = append(names, device.Interfaces...)
+		functions = functions + device.VirtualFunctions
 	}
 	if names != nil {
 		facts = append(facts, kubelet.FirstFew(names, maxNames))
 	}
-	if identity := strings.TrimSpace(first.Driver + " " + strings.Trim(first.Vendor+":"+first.Device, ":")); identity != "" {
+	pciID := strings.Trim(first.Vendor+":"+first.Device, ":")
+	if identity := strings.TrimSpace(first.Driver + " " + pciID); identity != "" {
 		facts = append(facts, "["+identity+"]")
 	}
 	if functions > 0 {

@@ -1,4 +1,5 @@
-// Package render draws one node for people: a tree, with bars of what is used and free.
+// Package render lays out text for a terminal: paragraphs, tables, and the tree of one node. The
+// agent's command line and kubectl numa share it.
 package render
 
 import (
@@ -12,7 +13,7 @@ import (
 )
 
 // Text spells out whatever a terminal would act on or hide: control characters, escape sequences,
-// changes of direction and invalid UTF-8. All that others wrote goes through it.
+// changes of direction and invalid UTF-8. All text that others wrote must go through it.
 func Text(s string) string {
 	if !strings.ContainsFunc(s, func(r rune) bool { return r == utf8.RuneError || !strconv.IsPrint(r) }) {
 		return s

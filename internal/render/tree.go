@@ -11,27 +11,36 @@ import (
 	"github.com/numascout/numascout/kubelet"
 )
 
-// Tree draws a node: its policy, its sockets and NUMA nodes with what is used, free and held on
-// each, and then whatever needs attention.
+// Tree writes what Page.Tree draws.
 func Tree(w io.Writer, node kubelet.Node, options Options) error {
-	p := page{Options: options}
-	p.row("", "", row{label: cmp.Or(node.Name, "machine"), labelStyle: Bold, text: hardware(node.Machine)})
-	p.row("", "", row{text: policy(node)})
-	p.branches("", newNodeView(node, options.Usage).branches())
-	p.usage(options.Usage)
-	p.conditions(node)
-	if len(node.Findings)+node.FindingsOmitted > 0 {
-		p.line("", "")
-		p.findings(node.Findings, node.FindingsOmitted, maxFindings)
-	}
-	if _, err := io.WriteString(w, p.String()); err != nil {
+	page := Page{Options: options}
+	page.Tree(node)
+	if _, err := io.WriteString(w, page.String()); err != nil {
 		return fmt.Errorf("printing the tree: %w", err)
 	}
 	return nil
 }
 
+// Tree draws a node: its policy, its sockets and NUMA nodes with what is used and free on each and
+// which pods hold it, and then whatever needs attention.
+func (p *Page) Tree(node kubelet.Node) {
+	p.row("", "", row{label: cmp.Or(node.Name, "machine"), labelStyle: Bold, text: hardware(node.Machine)})
+	p.row("", "", row{text: policy(node)})
+	p.branches("", newNodeView(node, p.Usage).branches())
+	p.usage(p.Usage)
+	p.conditions(node)
+	if len(node.Findings)+node.FindingsOmitted > 0 {
+		p.Gap()
+		p.findings(node.Findings, node.FindingsOmitted, maxFindings)
+	}
+}
+
 func hardware(machine kubelet.Machine) string {
-	parts := []string{Count(len(machine.Sockets), "socket"), Count(len(machine.NUMA), "NUMA node"), Count(machine.CPUs().Size(), "CPU")}
+	parts := []string{
+		Count(len(machine.Sockets), "socket"),
+		Count(len(machine.NUMA), "NUMA node"),
+		Count(machine.CPUs().Size(), "CPU"),
+	}
 	var memory int64
 	for _, numa := range machine.NUMA {
 		memory += numa.Memory[kubelet.Memory]
@@ -52,17 +61,18 @@ func hardware(machine kubelet.Machine) string {
 }
 
 func policy(node kubelet.Node) string {
-	settings := node.Config
-	if node.Allocations == nil && settings.Policy == kubelet.PolicyUnknown {
+	config := node.Config
+	if node.Allocations == nil && config.Policy == kubelet.PolicyUnknown {
 		return "kubelet unknown: hardware only"
 	}
-	text := "policy " + cmp.Or(string(settings.Policy), "unknown")
-	if settings.Scope != "" && settings.Policy != kubelet.PolicyNone {
-		text += ", scope " + string(settings.Scope)
+	text := "policy " + cmp.Or(string(config.Policy), "unknown")
+	if config.Scope != "" && config.Policy != kubelet.PolicyNone {
+		text += ", scope " + string(config.Scope)
 	}
-	text += fmt.Sprintf("; CPU manager %s, memory manager %s", cmp.Or(settings.CPUManager, "unknown"), cmp.Or(settings.MemoryManager, "unknown"))
+	text += fmt.Sprintf("; CPU manager %s, memory manager %s",
+		cmp.Or(config.CPUManager, "unknown"), cmp.Or(config.MemoryManager, "unknown"))
 	var options []string
-	for _, set := range []kubelet.Options{settings.TopologyOptions, settings.CPUOptions} {
+	for _, set := range []kubelet.Options{config.TopologyOptions, config.CPUOptions} {
 		for name, value := range set {
 			if on, err := strconv.ParseBool(value); err != nil {
 				options = append(options, name+"="+value)
@@ -71,7 +81,8 @@ func policy(node kubelet.Node) string {
 			}
 		}
 	}
-	if slices.Sort(options); options != nil {
+	slices.Sort(options)
+	if options != nil {
 		text += "; " + strings.Join(options, ", ")
 	}
 	if node.Allocations == nil {
@@ -83,20 +94,25 @@ func policy(node kubelet.Node) string {
 // nodeView is a node with what several of its branches need.
 type nodeView struct {
 	kubelet.Node
-	usage    *kubelet.Usage
-	accounts []kubelet.ZoneTotals
-	unplaced kubelet.ZoneTotals
-	holders  map[kubelet.PodRef]kubelet.PodAssignment
+	usage       *kubelet.Usage
+	zones       []kubelet.ZoneTotals
+	unplaced    kubelet.ZoneTotals
+	assignments map[kubelet.PodRef]kubelet.PodAssignment
 	// labelWidth lines up the bars.
 	labelWidth int
 }
 
 func newNodeView(node kubelet.Node, usage *kubelet.Usage) nodeView {
-	view := nodeView{Node: node, usage: usage, holders: map[kubelet.PodRef]kubelet.PodAssignment{}, labelWidth: minLabelWidth}
-	view.accounts, view.unplaced = node.ZoneTotals()
+	view := nodeView{
+		Node:        node,
+		usage:       usage,
+		assignments: map[kubelet.PodRef]kubelet.PodAssignment{},
+		labelWidth:  minLabelWidth,
+	}
+	view.zones, view.unplaced = node.ZoneTotals()
 	if node.Allocations != nil {
-		for _, holder := range node.Allocations.Pods {
-			view.holders[holder.Pod] = holder
+		for _, assignment := range node.Allocations.Pods {
+			view.assignments[assignment.Pod] = assignment
 		}
 		for _, device := range node.Allocations.Devices {
 			if len(device.Resource) <= maxLabelWidth {
@@ -112,16 +128,21 @@ func (v nodeView) branches() (branches []branch) {
 		branches = append(branches, branch{heading: v.socketHeading(socket)})
 	}
 	for i, numa := range v.Machine.NUMA {
-		drawn := branch{heading: numaHeading(numa), rows: v.accountRows(v.accounts[i], numa.CPUs)}
-		socket := slices.IndexFunc(v.Machine.Sockets, func(s kubelet.Socket) bool { return len(numa.Sockets) > 0 && s.ID == numa.Sockets[0] })
+		drawn := branch{heading: numaHeading(numa), rows: v.zoneRows(v.zones[i], numa.CPUs)}
+		socket := slices.IndexFunc(v.Machine.Sockets, func(s kubelet.Socket) bool {
+			return len(numa.Sockets) > 0 && s.ID == numa.Sockets[0]
+		})
 		if socket >= 0 {
 			branches[socket].children = append(branches[socket].children, drawn)
 		} else {
 			branches = append(branches, drawn)
 		}
 	}
-	if rows := v.accountRows(v.unplaced, kubelet.IDSet{}); len(rows) > 0 {
-		branches = append(branches, branch{heading: row{label: "No NUMA node", labelStyle: Bold, text: "devices without topology"}, rows: rows})
+	if rows := v.zoneRows(v.unplaced, kubelet.IDSet{}); len(rows) > 0 {
+		branches = append(branches, branch{
+			heading: row{label: "No NUMA node", labelStyle: Bold, text: "devices without topology"},
+			rows:    rows,
+		})
 	}
 	return branches
 }
@@ -131,7 +152,8 @@ func (v nodeView) socketHeading(socket kubelet.Socket) row {
 	for _, core := range socket.Cores {
 		ids = append(ids, core.UnsortedList()...)
 	}
-	cpus, caches := kubelet.NewIDSet(ids...), 0
+	cpus := kubelet.NewIDSet(ids...)
+	caches := 0
 	for _, group := range v.Machine.L3 {
 		if !group.CPUs.Intersection(cpus).IsEmpty() {
 			caches++

@@ -113,8 +113,8 @@ func crowded() kubelet.Node {
 	node := pinned()
 	node.Allocations.Pods, node.Allocations.Memory, node.Config.MemoryManager = nil, nil, kubelet.ManagerOff
 	for i := range 110 {
-		holding := kubelet.ContainerAssignment{CPUs: kubelet.NewIDSet(i + 2)}
-		node.Allocations.Pods = append(node.Allocations.Pods, kubelet.PodAssignment{Pod: ref(fmt.Sprint("pod-", 100+i)), Containers: []kubelet.ContainerAssignment{holding}})
+		container := kubelet.ContainerAssignment{CPUs: kubelet.NewIDSet(i + 2)}
+		node.Allocations.Pods = append(node.Allocations.Pods, kubelet.PodAssignment{Pod: ref(fmt.Sprint("pod-", 100+i)), Containers: []kubelet.ContainerAssignment{container}})
 	}
 	for i := range 300 {
 		node.Machine.PCI = append(node.Machine.PCI, kubelet.PCIDevice{

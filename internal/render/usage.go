@@ -7,7 +7,7 @@ import (
 	"github.com/numascout/numascout/kubelet"
 )
 
-// measured is the kernel's figure, to stand beside the kubelet's.
+// measured returns the kernel's figure for a resource, to be shown beside the kubelet's.
 func (v nodeView) measured(numa int, resource kubelet.Resource) string {
 	if v.usage == nil {
 		return ""
@@ -28,12 +28,12 @@ func (v nodeView) measured(numa int, resource kubelet.Resource) string {
 
 func cores(milliCPU int64) string { return fmt.Sprintf("%.2f", float64(milliCPU)/1000) }
 
-// usage prints the whole node's use, and that of each QoS group that has pods.
-func (p *page) usage(usage *kubelet.Usage) {
+// usage prints the node's total use, and that of each QoS group that has pods.
+func (p *Page) usage(usage *kubelet.Usage) {
 	if usage == nil || usage.Node.Total == (kubelet.Load{}) {
 		return
 	}
-	p.line("", "")
+	p.Gap()
 	p.row("", "", row{label: "Measured", labelStyle: Bold, text: loadText(usage.Node.Total)})
 	for _, group := range usage.Groups {
 		if len(group.Pods) > 0 {

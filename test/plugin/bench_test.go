@@ -21,7 +21,8 @@ import (
 	"github.com/numascout/numascout/api/cnr"
 	"github.com/numascout/numascout/internal/fleet"
 	"github.com/numascout/numascout/internal/fleet/load"
-	"github.com/numascout/numascout/internal/fleet/spread"
+	"github.com/numascout/numascout/internal/fleet/plan"
+	"github.com/numascout/numascout/internal/fleet/plan/spread"
 	"github.com/numascout/numascout/internal/render/cluster"
 	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/test/fixture"
@@ -34,7 +35,7 @@ const (
 	pinnedPods  = 8
 )
 
-// benchHost has 64 to 128 CPUs on 2 to 8 NUMA nodes, and holders at random, so no two are alike.
+// benchHost has 64 to 128 CPUs on 2 to 8 NUMA nodes, and pinned pods at random, so no two are alike.
 func benchHost(number, pods int) *synthetic.Host {
 	random := rand.New(rand.NewPCG(uint64(number), 1))
 	hw := []synthetic.Hardware{
@@ -92,21 +93,21 @@ func BenchmarkAnswers(b *testing.B) {
 		w := synthetic.Workload(amounts)
 		measure(b, "fit/"+name, func(*testing.B) { new(cluster.Page).Fit(w, f.Fit(w)) })
 	}
-	for name, spreads := range map[string][]fleet.Spread{
+	for name, spreads := range map[string][]plan.Spread{
 		"100-zones":      {{Key: fleet.KeyZone}},
 		"zone-pool-node": {{Key: fleet.KeyZone, Bounds: spread.Bounds{Min: 40, Max: 60}}, {Key: fleet.KeyPool, Bounds: spread.Bounds{Min: 3, Max: 8}}, {Key: fleet.KeyNode}},
 	} {
 		measure(b, "place/"+name, func(b *testing.B) {
-			plan, err := f.Place(w, 10_000, spreads, fleet.Grouping{})
-			if new(cluster.Page).Plan(plan); err != nil || plan.Outcome != fleet.Placed {
-				b.Fatal(err, plan.Unmet)
+			answer, err := plan.Place(f, w, 10_000, spreads, fleet.Grouping{})
+			if new(cluster.Page).Plan(answer); err != nil || answer.Outcome != plan.Placed {
+				b.Fatal(err, answer.Unmet)
 			}
 		})
 	}
-	measure(b, "zones", func(*testing.B) { new(cluster.Page).Routing(f.Routing(w, 10_000)) })
-	ask := fleet.Ask{Amount: 1 << 20, Overcommit: big.NewRat(1, 1), MaxShare: big.NewRat(1, 1)}
+	measure(b, "zones", func(*testing.B) { new(cluster.Page).Routing(plan.Route(f, w, 10_000)) })
+	ask := plan.Ask{Amount: 1 << 20, Overcommit: big.NewRat(1, 1), MaxShare: big.NewRat(1, 1)}
 	measure(b, "claim", func(*testing.B) {
-		new(cluster.Page).Decision(f.Decide(fleet.Claim{Namespace: "default", CPU: ask, Memory: ask}, &w))
+		new(cluster.Page).Decision(plan.Decide(f, plan.Claim{Namespace: "default", CPU: ask, Memory: ask}, &w))
 	})
 }
 

@@ -1,4 +1,4 @@
-// Package plugin tests kubectl numa as a whole: on files, and on a real API server.
+// Package plugin tests kubectl numa from its command line: on files, and on a real API server.
 package plugin
 
 import (

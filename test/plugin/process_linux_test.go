@@ -18,9 +18,9 @@ import (
 
 const argumentsVariable = "NUMASCOUT_TEST_PLUGIN_ARGUMENTS"
 
-// process returns the plugin as a process of its own. The test that calls it runs again in that
+// pluginProcess returns the plugin as a process of its own. The test that calls it runs again in that
 // process, and becomes the plugin at this call.
-func process(t *testing.T, args ...string) *exec.Cmd {
+func pluginProcess(t *testing.T, args ...string) *exec.Cmd {
 	if line, isChild := os.LookupEnv(argumentsVariable); isChild {
 		streams := genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}
 		syscall.Exit(command.Run(t.Context(), strings.Split(line, "\n"), streams, ""))
@@ -33,7 +33,7 @@ func process(t *testing.T, args ...string) *exec.Cmd {
 
 func TestAnInterruptLeavesNoTemporaryFile(t *testing.T) {
 	directory := t.TempDir()
-	cmd := process(t, "snapshot", "--from", "-", "-o", directory+"/snapshot.json")
+	cmd := pluginProcess(t, "snapshot", "--from", "-", "-o", directory+"/snapshot.json")
 	object := string(fixture.Read(t, jsonFile(t, codec.ToCNR(exampleHost(1).Topology))))
 	var objects strings.Builder
 	for i := range 2000 {
@@ -81,7 +81,7 @@ func TestAnEndlessInputIsRefusedWithinAGibibyte(t *testing.T) {
 		"YAML documents": {"", "kind: Pod\nmetadata: {name: a}\n---\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			cmd := process(t, "top", "--from", "-")
+			cmd := pluginProcess(t, "top", "--from", "-")
 			cmd.Stdin = io.MultiReader(strings.NewReader(c.start), &endless{text: strings.Repeat(c.repeated, 1<<16)})
 			output, _ := cmd.CombinedOutput() // the exit status is checked below
 			result{out: string(output), status: cmd.ProcessState.ExitCode()}.expect(t, 2, "over the limit of 512 MiB")

@@ -27,7 +27,7 @@ type Hardware struct {
 	MemoryPerNUMA                                 int64
 }
 
-// Host is a node whose books, Node and pods agree.
+// Host is a node whose allocations, Node and pods agree.
 type Host struct {
 	Topology kubelet.Node
 	Node     *corev1.Node
@@ -40,30 +40,52 @@ func Lab(name string) *Host { return New(name, Hardware{2, 2, 2, 2, Gi}).Reserve
 // New returns an empty node with both managers on, under single-numa-node in container scope.
 func New(name string, hw Hardware) *Host {
 	h := &Host{Topology: kubelet.Node{Name: name, Allocations: &kubelet.Allocations{}, Config: kubelet.Config{
-		Version: "v1.34.3", Policy: kubelet.PolicySingleNUMANode, Scope: kubelet.ScopeContainer, CPUManager: kubelet.ManagerOn, MemoryManager: kubelet.ManagerOn,
+		Version:       "v1.34.3",
+		Policy:        kubelet.PolicySingleNUMANode,
+		Scope:         kubelet.ScopeContainer,
+		CPUManager:    kubelet.ManagerOn,
+		MemoryManager: kubelet.ManagerOn,
 	}}}
 	for _, kind := range []kubelet.ConditionType{kubelet.AgentReady, kubelet.AllocationsCurrent, kubelet.PolicyKnown} {
 		h.Topology.Conditions = append(h.Topology.Conditions, kubelet.Condition{Type: kind, Status: kubelet.True})
 	}
-	machine, books, nodes := &h.Topology.Machine, h.Topology.Allocations, hw.Sockets*hw.NUMAPerSocket
+	machine := &h.Topology.Machine
+	allocations := h.Topology.Allocations
+	nodes := hw.Sockets * hw.NUMAPerSocket
 	machine.Sockets = make([]kubelet.Socket, hw.Sockets)
 	for id := range nodes {
-		socket, first := id/hw.NUMAPerSocket, id*hw.CoresPerNUMA*hw.Threads
+		socket := id / hw.NUMAPerSocket
+		first := id * hw.CoresPerNUMA * hw.Threads
 		machine.Sockets[socket].ID = socket
 		for core := range hw.CoresPerNUMA {
-			machine.Sockets[socket].Cores = append(machine.Sockets[socket].Cores, Span(first+core*hw.Threads, hw.Threads))
+			machine.Sockets[socket].Cores = append(
+				machine.Sockets[socket].Cores,
+				Span(first+core*hw.Threads, hw.Threads),
+			)
 		}
 		distances := map[int]int{}
 		for other := range nodes {
-			if distances[other] = 21; other/hw.NUMAPerSocket == socket {
+			distances[other] = 21
+			if other/hw.NUMAPerSocket == socket {
 				distances[other] = 12
 			}
 		}
 		distances[id] = 10
-		machine.NUMA = append(machine.NUMA, kubelet.NUMANode{ID: id, CPUs: Span(first, hw.CoresPerNUMA*hw.Threads), Sockets: []int{socket}, Memory: kubelet.Amounts{}, Distances: distances})
-		books.Memory = append(books.Memory, kubelet.NodeMemory{NUMA: id, Group: kubelet.NewIDSet(id), Allocatable: kubelet.Amounts{}, Free: kubelet.Amounts{}})
+		machine.NUMA = append(machine.NUMA, kubelet.NUMANode{
+			ID:        id,
+			CPUs:      Span(first, hw.CoresPerNUMA*hw.Threads),
+			Sockets:   []int{socket},
+			Memory:    kubelet.Amounts{},
+			Distances: distances,
+		})
+		allocations.Memory = append(allocations.Memory, kubelet.NodeMemory{
+			NUMA:        id,
+			Group:       kubelet.NewIDSet(id),
+			Allocatable: kubelet.Amounts{},
+			Free:        kubelet.Amounts{},
+		})
 	}
-	books.CPUs = machine.CPUs()
+	allocations.CPUs = machine.CPUs()
 	h.Node = &corev1.Node{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Node"},
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name}},
@@ -72,7 +94,7 @@ func New(name string, hw Hardware) *Host {
 			Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
 		},
 	}
-	h.Offer(kubelet.CPU, int64(books.CPUs.Size())).Offer("pods", 110)
+	h.Offer(kubelet.CPU, int64(allocations.CPUs.Size())).Offer("pods", 110)
 	for id := range nodes {
 		h.AddMemory(id, kubelet.Memory, hw.MemoryPerNUMA)
 	}
@@ -116,15 +138,22 @@ func (h *Host) AddMemory(numa int, name kubelet.Resource, bytes int64) *Host {
 
 // Reserve keeps CPUs from pods.
 func (h *Host) Reserve(cpus string) *Host {
-	h.Topology.Config.ReservedCPUs, h.Topology.Allocations.CPUs = IDs(cpus), h.Topology.Allocations.CPUs.Difference(IDs(cpus))
-	h.Node.Status.Allocatable[corev1.ResourceCPU] = *resource.NewQuantity(int64(h.Topology.Allocations.CPUs.Size()), resource.DecimalSI)
+	h.Topology.Config.ReservedCPUs = IDs(cpus)
+	h.Topology.Allocations.CPUs = h.Topology.Allocations.CPUs.Difference(IDs(cpus))
+	h.Node.Status.Allocatable[corev1.ResourceCPU] = *resource.NewQuantity(
+		int64(h.Topology.Allocations.CPUs.Size()),
+		resource.DecimalSI,
+	)
 	return h
 }
 
 // Policy sets the topology manager's policy and scope, and turns on the options of either manager.
 func (h *Host) Policy(policy kubelet.TopologyPolicy, scope kubelet.TopologyScope, options ...string) *Host {
 	s := &h.Topology.Config
-	s.Policy, s.Scope, s.CPUOptions, s.TopologyOptions = policy, scope, kubelet.Options{}, kubelet.Options{}
+	s.Policy = policy
+	s.Scope = scope
+	s.CPUOptions = kubelet.Options{}
+	s.TopologyOptions = kubelet.Options{}
 	for _, option := range options {
 		if option == "prefer-closest-numa-nodes" {
 			s.TopologyOptions[option] = "true"
@@ -143,31 +172,41 @@ func (h *Host) Label(key, value string) *Host {
 
 // Devices adds a device for each list of NUMA nodes. An empty list is a device without topology.
 func (h *Host) Devices(name kubelet.Resource, nodes ...string) *Host {
-	books := h.Topology.Allocations
+	allocations := h.Topology.Allocations
 	for _, list := range nodes {
-		books.Devices = append(books.Devices, kubelet.Device{Resource: name, ID: fmt.Sprintf("dev%03d", len(books.Devices)), NUMA: IDs(list)})
+		allocations.Devices = append(allocations.Devices, kubelet.Device{
+			Resource: name,
+			ID:       fmt.Sprintf("dev%03d", len(allocations.Devices)),
+			NUMA:     IDs(list),
+		})
 	}
-	slices.SortFunc(books.Devices, kubelet.CompareDevices)
+	slices.SortFunc(allocations.Devices, kubelet.CompareDevices)
 	return h.Offer(name, int64(len(nodes)))
 }
 
 // Run adds a running pod that holds nothing.
 func (h *Host) Run(name string, containers ...corev1.Container) *corev1.Pod {
 	pod := Pod(containers...)
-	pod.Name, pod.UID, pod.Spec.NodeName, pod.Status.Phase = name, types.UID("uid-"+name), h.Node.Name, corev1.PodRunning
+	pod.Name = name
+	pod.UID = types.UID("uid-" + name)
+	pod.Spec.NodeName = h.Node.Name
+	pod.Status.Phase = corev1.PodRunning
 	h.Pods = append(h.Pods, pod)
 	return pod
 }
 
 // Hold adds a Guaranteed pod that holds the CPUs, and memory on the NUMA nodes unless that is 0.
 func (h *Host) Hold(name, cpus string, bytes int64, nodes string) *Host {
-	holding := kubelet.ContainerAssignment{Name: "app", CPUs: IDs(cpus)}
+	container := kubelet.ContainerAssignment{Name: "app", CPUs: IDs(cpus)}
 	if bytes > 0 {
-		holding.Memory = []kubelet.MemoryBlock{{Resource: kubelet.Memory, Bytes: bytes, NUMA: IDs(nodes)}}
+		container.Memory = []kubelet.MemoryBlock{{Resource: kubelet.Memory, Bytes: bytes, NUMA: IDs(nodes)}}
 	}
-	pod := h.Run(name, App("app", fmt.Sprintf("cpu=%d memory=%d", holding.CPUs.Size(), bytes)))
+	pod := h.Run(name, App("app", fmt.Sprintf("cpu=%d memory=%d", container.CPUs.Size(), bytes)))
 	pod.Status.QOSClass = corev1.PodQOSGuaranteed
-	assignment := kubelet.PodAssignment{Pod: kubelet.PodFromAPI(pod).Ref, Containers: []kubelet.ContainerAssignment{holding}}
+	assignment := kubelet.PodAssignment{
+		Pod:        kubelet.PodFromAPI(pod).Ref,
+		Containers: []kubelet.ContainerAssignment{container},
+	}
 	*h.Topology.Allocations = h.Topology.Allocations.Assign(assignment)
 	return h
 }
@@ -190,4 +229,15 @@ func Fleet(hosts ...*Host) *fleet.Fleet {
 		h.AddTo(builder)
 	}
 	return builder.Build()
+}
+
+// PoolLabel is one of the well-known labels that name a node's pool.
+const PoolLabel = "cloud.google.com/gke-nodepool"
+
+// Labs returns an empty lab node of the pool rt in each of the zones. They are named n0, n1 and so on.
+func Labs(zones ...string) (hosts []*Host) {
+	for i, zone := range zones {
+		hosts = append(hosts, Lab(fmt.Sprint("n", i)).Label(corev1.LabelTopologyZone, zone).Label(PoolLabel, "rt"))
+	}
+	return hosts
 }

@@ -24,13 +24,20 @@ func Amounts(text string) corev1.ResourceList {
 // App returns a container whose requests and limits are both the amounts.
 func App(name, amounts string) corev1.Container {
 	list := Amounts(amounts)
-	return corev1.Container{Name: name, Image: "example.test/app", Resources: corev1.ResourceRequirements{Requests: list, Limits: maps.Clone(list)}}
+	return corev1.Container{
+		Name:      name,
+		Image:     "example.test/app",
+		Resources: corev1.ResourceRequirements{Requests: list, Limits: maps.Clone(list)},
+	}
 }
 
 // Pod returns a pod in the default namespace. A container is an init container if its name starts
 // with "init", and a sidecar if it starts with "side".
 func Pod(containers ...corev1.Container) *corev1.Pod {
-	pod := &corev1.Pod{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault}}
+	pod := &corev1.Pod{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault},
+	}
 	for _, c := range containers {
 		if strings.HasPrefix(c.Name, "side") {
 			c.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
@@ -52,6 +59,11 @@ func Workload(amounts string) fleet.Workload {
 // Refuse adds a Guaranteed pod that the host's kubelet has refused.
 func (h *Host) Refuse(name, reason, amounts string) *corev1.Pod {
 	pod := h.Run(name, App("app", amounts))
-	pod.Status = corev1.PodStatus{Phase: corev1.PodFailed, QOSClass: corev1.PodQOSGuaranteed, Reason: reason, Message: "Pod was rejected: " + reason}
+	pod.Status = corev1.PodStatus{
+		Phase:    corev1.PodFailed,
+		QOSClass: corev1.PodQOSGuaranteed,
+		Reason:   reason,
+		Message:  "Pod was rejected: " + reason,
+	}
 	return pod
 }

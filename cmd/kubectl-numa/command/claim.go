@@ -13,8 +13,8 @@ import (
 
 	"github.com/numascout/numascout/api/quantity"
 	"github.com/numascout/numascout/internal/cli"
-	"github.com/numascout/numascout/internal/fleet"
 	"github.com/numascout/numascout/internal/fleet/load"
+	"github.com/numascout/numascout/internal/fleet/plan"
 	"github.com/numascout/numascout/internal/render/cluster"
 	"github.com/numascout/numascout/kubelet"
 )
@@ -39,11 +39,11 @@ func (r ratio) Set(text string) error {
 // askFlags is one resource's flags.
 type askFlags struct {
 	name, amount string
-	fleet.Ask
+	plan.Ask
 }
 
 func addAsk(cmd *cobra.Command, name, example string) *askFlags {
-	f := &askFlags{name: name, Ask: fleet.Ask{Overcommit: big.NewRat(1, 1), MaxShare: big.NewRat(1, 1)}}
+	f := &askFlags{name: name, Ask: plan.Ask{Overcommit: big.NewRat(1, 1), MaxShare: big.NewRat(1, 1)}}
 	cmd.Flags().StringVar(&f.amount, name, "", "The `AMOUNT` of "+name+" to claim, such as "+example)
 	cmd.Flags().Var(ratio{f.Overcommit}, name+"-overcommit", "Count the workers' "+name+" this many times")
 	cmd.Flags().Var(ratio{f.MaxShare}, name+"-max-share", "The share of the workers' "+name+" that one claim may take")
@@ -57,10 +57,11 @@ func (f *askFlags) parse(value func(resource.Quantity) int64) error {
 	amount, err := quantity.Parse(f.amount)
 	if err != nil {
 		return fmt.Errorf("--%s: %w", f.name, err)
-	} else if amount.Sign() < 0 {
+	}
+	if amount.Sign() < 0 {
 		return fmt.Errorf("--%s: it must not be negative", f.name)
 	}
-	// Such a share would limit nothing, and is far likelier a percentage.
+	// Such a share would limit nothing. The user has most likely typed a percentage.
 	if f.MaxShare.Cmp(big.NewRat(1, 1)) > 0 && f.MaxShare.Cmp(f.Overcommit) > 0 {
 		return fmt.Errorf("--%s-max-share is more than all there is: give a fraction, such as 0.5 for half", f.name)
 	}
@@ -83,14 +84,17 @@ exit status is 0 if it is.`,
 	}
 	var pod workloadFlags
 	pod.addFile(cmd)
-	format, cpu, memory := addFormat(cmd), addAsk(cmd, "cpu", "40"), addAsk(cmd, "memory", "64Gi")
+	format := addFormat(cmd)
+	cpu := addAsk(cmd, "cpu", "40")
+	memory := addAsk(cmd, "memory", "64Gi")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if err := cmp.Or(cpu.parse(kubelet.MilliValue), memory.parse(kubelet.Value)); err != nil {
 			return err
 		}
-		claim := fleet.Claim{Namespace: a.namespace(), CPU: cpu.Ask, Memory: memory.Ask}
+		claim := plan.Claim{Namespace: a.namespace(), CPU: cpu.Ask, Memory: memory.Ask}
 		if faults := validation.IsDNS1123Label(claim.Namespace); faults != nil {
-			return fmt.Errorf("%q cannot name a namespace: use up to 63 lower-case letters, digits and dashes", claim.Namespace)
+			return fmt.Errorf("%q cannot name a namespace: use up to 63 lower-case letters, digits and dashes",
+				claim.Namespace)
 		}
 		workload, err := a.optionalWorkload(&pod)
 		if err != nil {
@@ -100,15 +104,16 @@ exit status is 0 if it is.`,
 		if err != nil {
 			return err
 		}
-		decision := f.Decide(claim, workload)
-		a.answer(decision.Outcome == fleet.Accepted)
+		decision := plan.Decide(f, claim, workload)
+		a.answer(decision.Outcome == plan.Accepted)
 		switch {
 		case format.Value != cli.YAML:
 			return emit(a, format, decision, func(page *cluster.Page) { page.Decision(decision) })
-		case decision.Outcome == fleet.Accepted:
-			return emit(a, format, f.ResourceQuota(claim), nil)
+		case decision.Outcome == plan.Accepted:
+			return emit(a, format, plan.ResourceQuota(f, claim), nil)
 		}
-		a.note("%s", cluster.DecisionLine(decision)) // nothing may reach kubectl apply
+		// Standard output stays empty, since it may be piped to kubectl apply.
+		a.note("%s", cluster.DecisionLine(decision))
 		return nil
 	}
 	return cmd

@@ -37,7 +37,8 @@ func (a *app) describe() *cobra.Command {
 		t, err := parseTarget(args, kindNode, kindNode, kindPod)
 		if err != nil {
 			return err
-		} else if t.kind == kindPod {
+		}
+		if t.kind == kindPod {
 			return a.describePod(cmd, format, kubelet.PodName{Namespace: a.namespace(), Name: t.name})
 		}
 		f, err := a.load(cmd.Context(), load.Query{Node: t.name})
@@ -66,9 +67,9 @@ func (a *app) describePod(cmd *cobra.Command, format *cli.Choice, name kubelet.P
 	if err != nil {
 		return err
 	}
-	holdings, found := f.Holdings(name)
+	assignments, found := f.AssignmentsOf(name)
 	if !found {
 		return fmt.Errorf("found no pod %q in namespace %s: name its namespace with -n", name.Name, name.Namespace)
 	}
-	return emit(a, format, holdings, func(page *cluster.Page) { page.Pod(holdings) })
+	return emit(a, format, assignments, func(page *cluster.Page) { page.Pod(assignments) })
 }

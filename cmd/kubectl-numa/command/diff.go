@@ -21,11 +21,13 @@ B defaults to the cluster, or to --from. The exit status is 0 for no change and
   kubectl numa diff monday.json friday.json`,
 		Args: cobra.RangeArgs(1, 2),
 	}
-	format, grouping := addFormat(cmd), addGrouping(cmd)
+	format := addFormat(cmd)
+	grouping := addGrouping(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 2 && a.from != nil {
 			return errors.New("give either B or --from")
-		} else if len(args) == 2 {
+		}
+		if len(args) == 2 {
 			a.from = args[1:]
 		}
 		before, err := a.readFiles(args[:1])

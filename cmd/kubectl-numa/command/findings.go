@@ -15,8 +15,14 @@ func (a *app) findings() *cobra.Command {
   kubectl numa findings -n shop -l pool=rt`,
 		Args: cobra.NoArgs,
 	}
-	format, nodes := addFormat(cmd), addSelector(cmd)
-	everywhere := cmd.Flags().BoolP("all-namespaces", "A", false, "Look in every namespace, which is the default without -n")
+	format := addFormat(cmd)
+	nodes := addSelector(cmd)
+	everywhere := cmd.Flags().BoolP(
+		"all-namespaces",
+		"A",
+		false,
+		"Look in every namespace, which is the default without -n",
+	)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		f, err := a.loadFor(cmd, nodes, load.Query{})
 		if err != nil {

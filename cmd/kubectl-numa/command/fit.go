@@ -30,7 +30,8 @@ The exit status is 0 if each workload is admitted by at least one node.`,
 	}
 	var pod workloadFlags
 	pod.add(cmd)
-	format, nodes := addFormat(cmd), addSelector(cmd)
+	format := addFormat(cmd)
+	nodes := addSelector(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		workloads, err := a.workloads(&pod)
 		if err != nil {
@@ -40,10 +41,12 @@ The exit status is 0 if each workload is admitted by at least one node.`,
 		if err != nil {
 			return err
 		}
-		fits, allFit := make([][]fleet.NodeFit, len(workloads)), true
+		fits := make([][]fleet.NodeFit, len(workloads))
+		allFit := true
 		for i, w := range workloads {
 			fits[i] = f.Fit(*w)
-			allFit = allFit && slices.ContainsFunc(fits[i], func(fit fleet.NodeFit) bool { return fit.Outcome == admission.Admit })
+			admits := func(fit fleet.NodeFit) bool { return fit.Outcome == admission.Admit }
+			allFit = allFit && slices.ContainsFunc(fits[i], admits)
 		}
 		a.answer(allFit)
 		return emit(a, format, nodeList[fleet.NodeFit]{slices.Concat(fits...)}, func(page *cluster.Page) {

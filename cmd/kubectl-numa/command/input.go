@@ -10,6 +10,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -21,7 +23,8 @@ import (
 // progressEvery is how long a read may be silent.
 const progressEvery = 2 * time.Second
 
-// namespace is that of -n, or else the context's. Files are read the same way on every machine.
+// namespace returns the namespace of -n, or else that of the kubeconfig's context. With --from the
+// kubeconfig is ignored, so that a file gives the same answer on every machine.
 func (a *app) namespace() string {
 	if a.from != nil {
 		return cmp.Or(*a.kube.Namespace, metav1.NamespaceDefault)
@@ -33,7 +36,8 @@ func (a *app) namespace() string {
 func (a *app) open(path string) (load.Input, io.Closer, error) {
 	if path == "-" && a.stdinUsed {
 		return load.Input{}, nil, errors.New("standard input can be read only once: name a file for the other")
-	} else if path == "-" {
+	}
+	if path == "-" {
 		a.stdinUsed = true
 		return load.Input{Name: "standard input", Reader: a.In}, io.NopCloser(a.In), nil
 	}
@@ -62,7 +66,14 @@ func (a *app) cluster() (*load.Cluster, error) {
 		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
 	}
 	// With nothing configured and no service account, the library would try localhost:8080.
-	if raw, _ := a.kube.ToRawKubeConfigLoader().RawConfig(); raw.CurrentContext+*a.kube.Context+*a.kube.ClusterName+*a.kube.APIServer+config.BearerTokenFile == "" {
+	raw, _ := a.kube.ToRawKubeConfigLoader().RawConfig() // ToRESTConfig has reported any error
+	if cmp.Or(
+		raw.CurrentContext,
+		*a.kube.Context,
+		*a.kube.ClusterName,
+		*a.kube.APIServer,
+		config.BearerTokenFile,
+	) == "" {
 		return nil, errors.New("no cluster is configured: give --kubeconfig or --context, or --from FILE")
 	}
 	return load.NewCluster(config)
@@ -92,7 +103,7 @@ func (a *app) read(ctx context.Context, q load.Query) (*fleet.Fleet, error) {
 	return a.readCluster(ctx, cluster, q)
 }
 
-// load is read, and says what the answer will lack.
+// load is like read, and also tells the user what the answer will lack.
 func (a *app) load(ctx context.Context, q load.Query) (*fleet.Fleet, error) {
 	f, err := a.read(ctx, q)
 	if err == nil {
@@ -123,8 +134,15 @@ func (a *app) note(format string, args ...any) {
 
 // loadFor loads the selected nodes, and turns each workload that is not nil into what the API
 // server would create.
-func (a *app) loadFor(cmd *cobra.Command, nodes *selector, q load.Query, workloads ...*fleet.Workload) (*fleet.Fleet, error) {
-	workloads = slices.DeleteFunc(slices.Clone(workloads), func(w *fleet.Workload) bool { return w == nil || !w.NeedsClasses() })
+func (a *app) loadFor(
+	cmd *cobra.Command,
+	nodes *selector,
+	q load.Query,
+	workloads ...*fleet.Workload,
+) (*fleet.Fleet, error) {
+	workloads = slices.DeleteFunc(slices.Clone(workloads), func(w *fleet.Workload) bool {
+		return w == nil || !w.NeedsClasses()
+	})
 	q.Classes = len(workloads) > 0
 	f, err := a.load(cmd.Context(), q)
 	if err != nil {
@@ -138,4 +156,36 @@ func (a *app) loadFor(cmd *cobra.Command, nodes *selector, q load.Query, workloa
 		}
 	}
 	return nodes.apply(f)
+}
+
+// selector is the flag -l.
+type selector struct{ labels.Selector }
+
+func everyNode() *selector { return &selector{labels.Everything()} }
+
+func addSelector(cmd *cobra.Command) *selector {
+	s := everyNode()
+	cmd.Flags().VarP(s, "selector", "l", "Take only the nodes with these labels, such as pool=rt")
+	return s
+}
+
+func (s *selector) Type() string { return "string" }
+
+func (s *selector) Set(text string) error {
+	parsed, err := labels.Parse(text)
+	if err == nil {
+		s.Selector = parsed
+	}
+	return err
+}
+
+func (s *selector) apply(f *fleet.Fleet) (*fleet.Fleet, error) {
+	if len(f.Nodes) == 0 {
+		return nil, errors.New("there is no Node and no CustomNodeResource")
+	}
+	f = f.Select(func(n *fleet.Node) bool { return s.Matches(labels.Set(n.Labels())) })
+	if len(f.Nodes) == 0 {
+		return nil, fmt.Errorf("no node matches -l %s", s)
+	}
+	return f, nil
 }

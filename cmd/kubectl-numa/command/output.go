@@ -32,7 +32,8 @@ func formatted[T any](a *app, format *cli.Choice, value T, draw func(*cluster.Pa
 	if format.IsData() {
 		return cli.Encode(format, value)
 	}
-	page := &cluster.Page{Wide: format.Value == formatWide}
+	page := &cluster.Page{}
+	page.Wide = format.Value == formatWide
 	page.Options, _ = cli.Screen(a.Out)
 	draw(page)
 	return page.String(), nil

@@ -3,7 +3,7 @@ package command
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/numascout/numascout/internal/fleet"
+	"github.com/numascout/numascout/internal/fleet/plan"
 	"github.com/numascout/numascout/internal/render/cluster"
 )
 
@@ -29,16 +29,16 @@ a plan and changes nothing. The exit status is 0 if there is a plan.`,
 		if err != nil {
 			return err
 		}
-		f, w, err := a.plan(cmd, flags)
+		f, w, err := a.loadForPlan(cmd, flags)
 		if err != nil {
 			return err
 		}
-		plan, err := f.Place(*w, w.Replicas, spreads, *flags.grouping)
+		answer, err := plan.Place(f, *w, w.Replicas, spreads, *flags.grouping)
 		if err != nil {
 			return err
 		}
-		a.answer(plan.Outcome == fleet.Placed)
-		return emit(a, flags.format, plan, func(page *cluster.Page) { page.Plan(plan) })
+		a.answer(answer.Outcome == plan.Placed)
+		return emit(a, flags.format, answer, func(page *cluster.Page) { page.Plan(answer) })
 	}
 	return cmd
 }

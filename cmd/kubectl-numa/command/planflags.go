@@ -12,6 +12,7 @@ import (
 	"github.com/numascout/numascout/internal/cli"
 	"github.com/numascout/numascout/internal/fleet"
 	"github.com/numascout/numascout/internal/fleet/load"
+	"github.com/numascout/numascout/internal/fleet/plan"
 )
 
 // maxReplicas is several times the pods that Kubernetes supports in one cluster.
@@ -25,7 +26,13 @@ func addGrouping(cmd *cobra.Command) *fleet.Grouping {
 }
 
 func completeKeys(cmd *cobra.Command, flag string) {
-	keys := []string{string(fleet.KeyProvider), string(fleet.KeyRegion), string(fleet.KeyZone), string(fleet.KeyPool), string(fleet.KeyNode)}
+	keys := []string{
+		string(fleet.KeyProvider),
+		string(fleet.KeyRegion),
+		string(fleet.KeyZone),
+		string(fleet.KeyPool),
+		string(fleet.KeyNode),
+	}
 	completeFlag(cmd, flag, cobra.FixedCompletions(keys, cobra.ShellCompDirectiveNoFileComp))
 }
 
@@ -43,13 +50,24 @@ func addPlanFlags(cmd *cobra.Command) *planFlags {
 	p := &planFlags{grouping: addGrouping(cmd), nodes: everyNode(), format: addFormat(cmd)}
 	p.pod.add(cmd)
 	cmd.Flags().IntVar(&p.replicas, "replicas", 0, "How many replicas (default: as the manifest says)")
-	cmd.Flags().StringArrayVar(&p.add, "add", nil, "What if `POOL=N` new, empty nodes like that pool's were added (repeatable)")
-	cmd.Flags().StringArrayVar(&p.without, "without", nil, "What if a `NODE`, or all nodes with KEY=VALUE, were lost (repeatable)")
+	cmd.Flags().StringArrayVar(
+		&p.add,
+		"add",
+		nil,
+		"What if `POOL=N` new, empty nodes like that pool's were added (repeatable)",
+	)
+	cmd.Flags().StringArrayVar(
+		&p.without,
+		"without",
+		nil,
+		"What if a `NODE`, or all nodes with KEY=VALUE, were lost (repeatable)",
+	)
 	return p
 }
 
-// plan checks the flags before it reads a cluster. The workload has the count of replicas.
-func (a *app) plan(cmd *cobra.Command, p *planFlags) (*fleet.Fleet, *fleet.Workload, error) {
+// loadForPlan returns the fleet after --add and --without, and the workload with its count of replicas.
+// It checks the flags first, since reading a cluster can take long.
+func (a *app) loadForPlan(cmd *cobra.Command, p *planFlags) (*fleet.Fleet, *fleet.Workload, error) {
 	additions, err := parseEach("--add", p.add, parseAddition)
 	if err != nil {
 		return nil, nil, err
@@ -65,7 +83,8 @@ func (a *app) plan(cmd *cobra.Command, p *planFlags) (*fleet.Fleet, *fleet.Workl
 	if cmd.Flags().Changed("replicas") {
 		w.Replicas = p.replicas
 	} else if w.OnePerNode {
-		return nil, w, fmt.Errorf("%s has no count of replicas: give --replicas, or ask fit which nodes take it", w.Name)
+		return nil, w, fmt.Errorf("%s has no count of replicas: give --replicas, or ask fit which nodes take it",
+			w.Name)
 	}
 	if w.Replicas < 1 || w.Replicas > maxReplicas {
 		return nil, w, fmt.Errorf("cannot plan %d replicas: give --replicas from 1 to %d", w.Replicas, maxReplicas)
@@ -77,7 +96,7 @@ func (a *app) plan(cmd *cobra.Command, p *planFlags) (*fleet.Fleet, *fleet.Workl
 	if err := p.grouping.CheckLabels(f); err != nil {
 		return nil, w, err
 	}
-	f, err = f.WhatIf(additions, removals, *p.grouping)
+	f, err = plan.WhatIf(f, additions, removals, *p.grouping)
 	return f, w, err
 }
 
@@ -85,38 +104,41 @@ func parseEach[T any](flag string, values []string, parse func(string) (T, error
 	parsed := make([]T, len(values))
 	for i, value := range values {
 		var err error
-		if parsed[i], err = parse(value); err != nil {
+		parsed[i], err = parse(value)
+		if err != nil {
 			return nil, fmt.Errorf("%s %s: %w", flag, value, err)
 		}
 	}
 	return parsed, nil
 }
 
-func parseAddition(text string) (fleet.Addition, error) {
+func parseAddition(text string) (plan.Addition, error) {
 	pool, number, _ := strings.Cut(text, "=")
 	count, err := strconv.Atoi(number)
-	if err != nil || pool == "" || count < 0 || count > fleet.MaxAdded {
-		return fleet.Addition{}, fmt.Errorf("write POOL=N, with N from 0 to %d", fleet.MaxAdded)
+	if err != nil || pool == "" || count < 0 || count > plan.MaxAdded {
+		return plan.Addition{}, fmt.Errorf("write POOL=N, with N from 0 to %d", plan.MaxAdded)
 	}
-	return fleet.Addition{Pool: pool, Count: count}, nil
+	return plan.Addition{Pool: pool, Count: count}, nil
 }
 
-func parseRemoval(text string) (fleet.Removal, error) {
+func parseRemoval(text string) (plan.Removal, error) {
 	key, value, found := strings.Cut(text, "=")
 	if !found {
-		key, value = string(fleet.KeyNode), text
+		key = string(fleet.KeyNode)
+		value = text
 	}
 	if key == "" || value == "" {
-		return fleet.Removal{}, errors.New("write NODE or KEY=VALUE, such as zone=a")
+		return plan.Removal{}, errors.New("write NODE or KEY=VALUE, such as zone=a")
 	}
-	return fleet.Removal{Key: fleet.Key(key), Value: value}, nil
+	return plan.Removal{Key: fleet.Key(key), Value: value}, nil
 }
 
 // parseSpread reads KEY or KEY=MIN:MAX, where either bound may be left out.
-func parseSpread(text string) (s fleet.Spread, err error) {
+func parseSpread(text string) (s plan.Spread, err error) {
 	key, bounds, bounded := strings.Cut(text, "=")
 	least, most, paired := strings.Cut(bounds, ":")
-	if s.Key = fleet.Key(key); key == "" || bounded && !paired {
+	s.Key = fleet.Key(key)
+	if key == "" || bounded && !paired {
 		return s, errors.New("write KEY or KEY=MIN:MAX, such as zone=2:3")
 	}
 	for _, bound := range []struct {
@@ -126,7 +148,8 @@ func parseSpread(text string) (s fleet.Spread, err error) {
 		if bound.text == "" {
 			continue
 		}
-		if *bound.value, err = strconv.Atoi(bound.text); err != nil || *bound.value < 0 {
+		*bound.value, err = strconv.Atoi(bound.text)
+		if err != nil || *bound.value < 0 {
 			return s, fmt.Errorf("%q is not a count of groups", bound.text)
 		}
 	}
@@ -139,10 +162,10 @@ func parseSpread(text string) (s fleet.Spread, err error) {
 	return s, nil
 }
 
-func parseSpreads(values []string) ([]fleet.Spread, error) {
+func parseSpreads(values []string) ([]plan.Spread, error) {
 	spreads, err := parseEach("--spread", values, parseSpread)
 	for i, s := range spreads {
-		if slices.ContainsFunc(spreads[:i], func(earlier fleet.Spread) bool { return earlier.Key == s.Key }) {
+		if slices.ContainsFunc(spreads[:i], func(earlier plan.Spread) bool { return earlier.Key == s.Key }) {
 			return nil, fmt.Errorf("--spread names %s twice: give both bounds at once, as %[1]s=MIN:MAX", s.Key)
 		}
 	}

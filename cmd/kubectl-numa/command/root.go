@@ -12,8 +12,6 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
-
-	"github.com/numascout/numascout/internal/render"
 )
 
 // The exit statuses.
@@ -40,7 +38,7 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams,
 	root.SetArgs(append([]string{}, args...)) // with nil, cobra would read os.Args
 	if err := root.ExecuteContext(ctx); err != nil && !errors.Is(err, context.Canceled) {
 		for line := range strings.Lines("error: " + strings.TrimSpace(err.Error())) {
-			fmt.Fprintln(a.ErrOut, render.Text(strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "  ")))
+			a.note("%s", strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "  "))
 		}
 		return exitError
 	}
@@ -49,8 +47,10 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams,
 
 // answer sets the exit status of a command that asks a question.
 func (a *app) answer(yes bool) {
-	if a.status = exitNo; yes {
+	if yes {
 		a.status = exitYes
+	} else {
+		a.status = exitNo
 	}
 }
 
@@ -82,7 +82,18 @@ or not known, and 2 for an error.`,
 		f.Hidden = !slices.Contains([]string{"context", "kubeconfig", "namespace"}, f.Name)
 	})
 	flags.StringArrayVar(&a.from, "from", nil, "Read a snapshot, or objects in JSON or YAML, from `FILE` (repeatable)")
-	root.AddCommand(a.top(), a.describe(), a.findings(), a.fit(), a.why(), a.snapshot(), a.diff(), a.place(), a.zones(), a.claim())
+	root.AddCommand(
+		a.top(),
+		a.describe(),
+		a.findings(),
+		a.fit(),
+		a.why(),
+		a.snapshot(),
+		a.diff(),
+		a.place(),
+		a.zones(),
+		a.claim(),
+	)
 	root.AddCommand(&cobra.Command{
 		Use: "version", Short: "Print the version", Example: "  kubectl numa version", Args: cobra.NoArgs,
 		Run: func(*cobra.Command, []string) { fmt.Fprintln(a.Out, "kubectl-numa", version) },

@@ -33,7 +33,8 @@ It keeps names, labels of nodes and amounts: no environment, arguments or images
 		case "":
 			return errors.New("where to? Give -o FILE")
 		case cli.JSON, cli.YAML: // every other command's -o takes these
-			return fmt.Errorf("here -o names a file, and a snapshot is always JSON: give -o - to print it, or -o ./%s", *path)
+			return fmt.Errorf("here -o names a file, and a snapshot is always JSON: give -o - to print it, or -o ./%s",
+				*path)
 		}
 		f, err := a.load(cmd.Context(), everything())
 		if err != nil {
@@ -54,7 +55,8 @@ It keeps names, labels of nodes and amounts: no environment, arguments or images
 		for range f.Pods {
 			pods++
 		}
-		_, err = fmt.Fprintf(a.Out, "Saved %s and %s, hash %s.\n", render.Count(len(f.Nodes), "node"), render.Count(pods, "pod"), hash)
+		_, err = fmt.Fprintf(a.Out, "Saved %s and %s, hash %s.\n",
+			render.Count(len(f.Nodes), "node"), render.Count(pods, "pod"), hash)
 		return err
 	}
 	return cmd

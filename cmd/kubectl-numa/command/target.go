@@ -25,9 +25,19 @@ func parseTarget(args []string, defaultKind string, kinds ...string) (target, er
 		return target{defaultKind, kind}, nil
 	}
 	kind, _, _ = strings.Cut(strings.ToLower(kind), ".")
-	short := map[string]string{"po": kindPod, "no": kindNode, "deploy": "deployment", "rs": "replicaset", "sts": "statefulset", "ds": "daemonset", "cj": "cronjob"}
-	if kind = cmp.Or(short[kind], strings.TrimSuffix(kind, "s")); !slices.Contains(kinds, kind) || name == "" {
-		return target{}, fmt.Errorf("%q is not KIND/NAME with a kind of %s", strings.Join(args, " "), strings.Join(kinds, ", "))
+	short := map[string]string{
+		"po":     kindPod,
+		"no":     kindNode,
+		"deploy": "deployment",
+		"rs":     "replicaset",
+		"sts":    "statefulset",
+		"ds":     "daemonset",
+		"cj":     "cronjob",
+	}
+	kind = cmp.Or(short[kind], strings.TrimSuffix(kind, "s"))
+	if !slices.Contains(kinds, kind) || name == "" {
+		return target{}, fmt.Errorf("%q is not KIND/NAME with a kind of %s",
+			strings.Join(args, " "), strings.Join(kinds, ", "))
 	}
 	return target{kind, name}, nil
 }

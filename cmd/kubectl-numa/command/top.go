@@ -52,11 +52,13 @@ whether the row can be trusted; -o wide gives the cause.`,
 			return err
 		}
 		if t.watch {
-			return a.watch(cmd.Context(), t.format, load.Query{Classes: workload != nil && workload.NeedsClasses()}, func(f *fleet.Fleet) (string, error) {
+			q := load.Query{Classes: workload != nil && workload.NeedsClasses()}
+			return a.watch(cmd.Context(), t.format, q, func(f *fleet.Fleet) (string, error) {
 				if workload != nil {
 					*workload, _ = f.AsCreated(*workload)
 				}
-				if f, err = t.nodes.apply(f); err != nil {
+				f, err = t.nodes.apply(f)
+				if err != nil {
 					return "", err
 				}
 				return a.topView(f, &t, workload)
@@ -85,7 +87,12 @@ func (a *app) topView(f *fleet.Fleet, t *topFlags, workload *fleet.Workload) (st
 			return "", err
 		}
 		sortRows(top.Groups, t.sortBy.Value, func(g fleet.GroupSummary) fleet.Summary {
-			return fleet.Summary{CPUs: g.CPUs, Memory: g.Memory, Findings: g.Findings, Headroom: &admission.Headroom{Largest: g.Largest, Stranded: g.Stranded}}
+			return fleet.Summary{
+				CPUs:     g.CPUs,
+				Memory:   g.Memory,
+				Findings: g.Findings,
+				Headroom: &admission.Headroom{Largest: g.Largest, Stranded: g.Stranded},
+			}
 		})
 		return formatted(a, t.format, top, func(page *cluster.Page) { page.TopByGroup(top) })
 	}
@@ -105,7 +112,9 @@ func (a *app) topView(f *fleet.Fleet, t *topFlags, workload *fleet.Workload) (st
 }
 
 func sortRows[T any](rows []T, column string, summary func(T) fleet.Summary) {
-	slices.SortStableFunc(rows, func(x, y T) int { return cmp.Compare(sortKey(summary(y), column), sortKey(summary(x), column)) })
+	slices.SortStableFunc(rows, func(x, y T) int {
+		return cmp.Compare(sortKey(summary(y), column), sortKey(summary(x), column))
+	})
 }
 
 // sortKey is highest for the row that goes first. Rows start in order of name.

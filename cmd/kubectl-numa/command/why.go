@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/numascout/numascout/internal/fleet"
+	"github.com/numascout/numascout/internal/fleet/advice"
 	"github.com/numascout/numascout/internal/fleet/load"
 	"github.com/numascout/numascout/internal/render/cluster"
 )
@@ -34,7 +35,17 @@ Without a name, it explains every such pod of the namespace.`,
 	format := addFormat(cmd)
 	everywhere := cmd.Flags().BoolP("all-namespaces", "A", false, "Look in every namespace")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		t, err := parseTarget(args, kindPod, kindPod, "deployment", "replicaset", "statefulset", "daemonset", "job", "cronjob")
+		t, err := parseTarget(
+			args,
+			kindPod,
+			kindPod,
+			"deployment",
+			"replicaset",
+			"statefulset",
+			"daemonset",
+			"job",
+			"cronjob",
+		)
 		if err != nil {
 			return err
 		}
@@ -50,7 +61,7 @@ Without a name, it explains every such pod of the namespace.`,
 		if err != nil {
 			return err
 		}
-		explanations := f.Why(pods)
+		explanations := advice.Why(f, pods)
 		return emit(a, format, struct {
 			Explanations []fleet.Explanation `json:"explanations"`
 		}{explanations}, func(page *cluster.Page) {
@@ -69,9 +80,12 @@ Without a name, it explains every such pod of the namespace.`,
 func podsOf(f *fleet.Fleet, t target, namespace string) (pods []*fleet.Pod, err error) {
 	elsewhere := ""
 	for pod := range f.Pods {
-		if matches := t.matches(pod); matches && (namespace == "" || pod.Ref.Namespace == namespace) {
+		if !t.matches(pod) {
+			continue
+		}
+		if namespace == "" || pod.Ref.Namespace == namespace {
 			pods = append(pods, pod)
-		} else if matches {
+		} else {
 			elsewhere = pod.Ref.Namespace
 		}
 	}

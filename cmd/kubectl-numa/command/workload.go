@@ -25,15 +25,31 @@ type workloadFlags struct {
 }
 
 func (w *workloadFlags) addFile(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVarP(&w.files, "filename", "f", nil, "Manifest `FILE` with a Pod or a workload, or - for standard input")
-	cmd.Flags().StringVar(&w.name, "workload", "", "Take only the workload of this `NAME`, or KIND/NAME, from the manifest")
+	cmd.Flags().StringArrayVarP(
+		&w.files,
+		"filename",
+		"f",
+		nil,
+		"Manifest `FILE` with a Pod or a workload, or - for standard input",
+	)
+	cmd.Flags().StringVar(
+		&w.name,
+		"workload",
+		"",
+		"Take only the workload of this `NAME`, or KIND/NAME, from the manifest",
+	)
 }
 
 func (w *workloadFlags) add(cmd *cobra.Command) {
 	w.addFile(cmd)
 	cmd.Flags().StringVar(&w.cpu, "cpu", "", "Instead of -f: the `CPUS` of a Guaranteed pod with one container")
 	cmd.Flags().StringVar(&w.memory, "memory", "", "Instead of -f: its memory, a `SIZE` such as 16Gi")
-	cmd.Flags().StringArrayVar(&w.devices, "device", nil, "Instead of -f: its devices or hugepages, as `NAME=AMOUNT` (repeatable)")
+	cmd.Flags().StringArrayVar(
+		&w.devices,
+		"device",
+		nil,
+		"Instead of -f: its devices or hugepages, as `NAME=AMOUNT` (repeatable)",
+	)
 }
 
 func (w *workloadFlags) sized() bool { return w.cpu != "" || w.memory != "" || w.devices != nil }
@@ -79,7 +95,8 @@ func (a *app) workload(w *workloadFlags) (*fleet.Workload, error) {
 	workloads, err := a.workloads(w)
 	if err != nil {
 		return nil, err
-	} else if len(workloads) > 1 {
+	}
+	if len(workloads) > 1 {
 		return nil, fmt.Errorf("the manifest has %s: choose one with --workload", namesOf(workloads))
 	}
 	return workloads[0], nil
@@ -108,7 +125,8 @@ func (w *workloadFlags) fromSize() (fleet.Workload, error) {
 	limits := corev1.ResourceList{}
 	set := func(flag, name, amount string) error {
 		parsed, err := quantity.Parse(amount)
-		if limits[corev1.ResourceName(name)] = parsed; err == nil {
+		limits[corev1.ResourceName(name)] = parsed
+		if err == nil {
 			err = errors.Unwrap(load.ValidateResources(corev1.ResourceRequirements{Limits: limits}))
 		}
 		if err != nil {
@@ -119,7 +137,8 @@ func (w *workloadFlags) fromSize() (fleet.Workload, error) {
 	if w.cpu != "" {
 		if err := set("--cpu", string(kubelet.CPU), w.cpu); err != nil {
 			return fleet.Workload{}, err
-		} else if err := set("--memory", string(kubelet.Memory), w.memory); err != nil {
+		}
+		if err := set("--memory", string(kubelet.Memory), w.memory); err != nil {
 			return fleet.Workload{}, err
 		}
 	}
@@ -127,9 +146,11 @@ func (w *workloadFlags) fromSize() (fleet.Workload, error) {
 		name, amount, found := strings.Cut(device, "=")
 		if !found {
 			return fleet.Workload{}, fmt.Errorf("--device %s: write it like nvidia.com/gpu=1", device)
-		} else if _, given := limits[corev1.ResourceName(name)]; given {
+		}
+		if _, given := limits[corev1.ResourceName(name)]; given {
 			return fleet.Workload{}, fmt.Errorf("--device %s: %s is given twice", device, name)
-		} else if err := set("--device "+name, name, amount); err != nil {
+		}
+		if err := set("--device "+name, name, amount); err != nil {
 			return fleet.Workload{}, err
 		}
 	}

@@ -3,6 +3,7 @@ package command
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/numascout/numascout/internal/fleet/plan"
 	"github.com/numascout/numascout/internal/render/cluster"
 )
 
@@ -20,11 +21,11 @@ controller's own code. The exit status is 0 if hints would be on.`,
 	}
 	flags := addPlanFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		f, w, err := a.plan(cmd, flags)
+		f, w, err := a.loadForPlan(cmd, flags)
 		if err != nil {
 			return err
 		}
-		routing := f.Routing(*w, w.Replicas)
+		routing := plan.Route(f, *w, w.Replicas)
 		a.answer(routing.Hints)
 		return emit(a, flags.format, routing, func(page *cluster.Page) { page.Routing(routing) })
 	}

@@ -123,7 +123,11 @@ func listingOf[L typedList, T apiruntime.Object](
 	list func(context.Context, metav1.ListOptions) (L, error),
 	add func(*fleet.Builder, T),
 ) listing {
-	readPage := func(ctx context.Context, options metav1.ListOptions, to *fleet.Builder) (metav1.ListInterface, int, error) {
+	readPage := func(
+		ctx context.Context,
+		options metav1.ListOptions,
+		to *fleet.Builder,
+	) (metav1.ListInterface, int, error) {
 		page, err := list(ctx, options)
 		if err != nil {
 			return nil, 0, err
@@ -153,8 +157,18 @@ func (c *Cluster) partsOf(q Query) []listing {
 		priorities := c.client.SchedulingV1().PriorityClasses()
 		parts = append(parts,
 			listingOf(fleet.PartPriorityClasses, all, priorities.List, (*builder).AddPriorityClass),
-			listingOf(fleet.PartRuntimeClasses, all, c.client.NodeV1().RuntimeClasses().List, (*builder).AddRuntimeClass),
-			listingOf(fleet.PartDeviceClasses, all, c.client.ResourceV1().DeviceClasses().List, (*builder).AddDeviceClass),
+			listingOf(
+				fleet.PartRuntimeClasses,
+				all,
+				c.client.NodeV1().RuntimeClasses().List,
+				(*builder).AddRuntimeClass,
+			),
+			listingOf(
+				fleet.PartDeviceClasses,
+				all,
+				c.client.ResourceV1().DeviceClasses().List,
+				(*builder).AddDeviceClass,
+			),
 		)
 	}
 	return parts
@@ -254,7 +268,11 @@ func (c *Cluster) fetchCNRs(ctx context.Context, options metav1.ListOptions) (*r
 func (c *Cluster) readCNRs(ctx context.Context, q Query, builder *fleet.Builder) error {
 	var decoders errgroup.Group
 	decoders.SetLimit(runtime.GOMAXPROCS(0))
-	readPage := func(ctx context.Context, options metav1.ListOptions, to *fleet.Builder) (metav1.ListInterface, int, error) {
+	readPage := func(
+		ctx context.Context,
+		options metav1.ListOptions,
+		to *fleet.Builder,
+	) (metav1.ListInterface, int, error) {
 		page, err := c.fetchCNRs(ctx, options)
 		if err != nil {
 			return nil, 0, err

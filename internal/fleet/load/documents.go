@@ -69,7 +69,8 @@ func eachObject(in Input, limit int64, visit func(object) error) error {
 		}
 		if err != nil && number > 1 {
 			return fmt.Errorf("reading %s, document %d: %w", in.Name, number, err)
-		} else if err != nil {
+		}
+		if err != nil {
 			return fmt.Errorf("reading %s: %w", in.Name, err)
 		}
 	}
@@ -119,20 +120,24 @@ func visitDocument(raw json.RawMessage, list envelope, depth int, visit func(obj
 	}
 	o := object{raw: raw}
 	if bytes.HasPrefix(raw, []byte("[")) {
-		o.Kind, o.Items = "List", raw
+		o.Kind = "List"
+		o.Items = raw
 	} else if !bytes.HasPrefix(raw, []byte("{")) {
 		return fmt.Errorf("%.40s is not a Kubernetes object", raw)
 	} else if err := json.Unmarshal(raw, &o.envelope); err != nil {
 		return err
 	}
 	if o.Kind == "" { // the API server leaves it out of a list's items
-		o.APIVersion, o.Kind = list.APIVersion, strings.TrimSuffix(list.Kind, "List")
+		o.APIVersion = list.APIVersion
+		o.Kind = strings.TrimSuffix(list.Kind, "List")
 	}
 	if o.Kind == "" {
 		return errors.New("an object has no kind")
-	} else if !strings.HasSuffix(o.Kind, "List") || o.Items == nil {
+	}
+	if !strings.HasSuffix(o.Kind, "List") || o.Items == nil {
 		return visit(o)
-	} else if depth == maxListDepth {
+	}
+	if depth == maxListDepth {
 		return fmt.Errorf("lists are nested more than %d deep", maxListDepth)
 	}
 	var items []json.RawMessage

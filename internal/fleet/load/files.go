@@ -80,14 +80,16 @@ func add[T any](o object, to func(*T)) error {
 	decoded := new(T)
 	if o.Metadata.Name == "" {
 		return errNoName()
-	} else if err := quantity.Unmarshal(o.raw, decoded); err != nil {
+	}
+	if err := quantity.Unmarshal(o.raw, decoded); err != nil {
 		return err
 	}
 	to(decoded)
 	return nil
 }
 
-// addCNR lets no one object spoil the rest: the API server checks nothing below the sockets.
+// addCNR marks an object that does not decode as damaged, so that it spoils no other. Such an object
+// can be stored, since the CRD's schema does not cover the zones below the sockets.
 func addCNR(builder *fleet.Builder, raw json.RawMessage) error {
 	var object cnr.CustomNodeResource
 	damage := quantity.Unmarshal(raw, &object)

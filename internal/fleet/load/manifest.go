@@ -33,7 +33,8 @@ func Workloads(in Input) (workloads []fleet.Workload, err error) {
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
-		} else if t.pod == nil {
+		}
+		if t.pod == nil {
 			others = append(others, o.Kind)
 			return nil
 		}
@@ -41,7 +42,8 @@ func Workloads(in Input) (workloads []fleet.Workload, err error) {
 			addDaemonTolerations(&t.pod.Spec)
 		}
 		w := fleet.WorkloadOf(name, *t.pod)
-		w.Replicas, w.OnePerNode = int(ptr.Deref(t.replicas, 1)), o.Kind == "DaemonSet"
+		w.Replicas = int(ptr.Deref(t.replicas, 1))
+		w.OnePerNode = o.Kind == "DaemonSet"
 		workloads = append(workloads, w)
 		return nil
 	})
@@ -89,8 +91,9 @@ func templateOf(o object) (template, error) {
 		job := &w.Spec.JobTemplate.Spec
 		return template{&job.Template, "spec.jobTemplate." + usual, job.Parallelism}, err
 	}
-	// These groups have little else, so another kind is a slip, and not an object to pass over.
-	if o.group() == batchv1.GroupName || o.group() == appsv1.GroupName && o.Kind != "ControllerRevision" || strings.EqualFold(o.Kind, "Pod") {
+	// These API groups have few other kinds, so an unknown kind is a typing mistake and is not skipped.
+	inWorkloadGroup := o.group() == batchv1.GroupName || o.group() == appsv1.GroupName && o.Kind != "ControllerRevision"
+	if inWorkloadGroup || strings.EqualFold(o.Kind, "Pod") {
 		return template{}, fmt.Errorf("kind: %q is not one of %s", o.Kind, workloadKinds)
 	}
 	return template{}, nil
@@ -112,11 +115,21 @@ func decodeStrictly[T any](o object) (*T, error) {
 func addDaemonTolerations(spec *corev1.PodSpec) {
 	add := func(effect corev1.TaintEffect, keys ...string) {
 		for _, key := range keys {
-			spec.Tolerations = append(spec.Tolerations, corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: effect})
+			spec.Tolerations = append(spec.Tolerations, corev1.Toleration{
+				Key:      key,
+				Operator: corev1.TolerationOpExists,
+				Effect:   effect,
+			})
 		}
 	}
 	add(corev1.TaintEffectNoExecute, corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable)
-	add(corev1.TaintEffectNoSchedule, corev1.TaintNodeDiskPressure, corev1.TaintNodeMemoryPressure, corev1.TaintNodePIDPressure, corev1.TaintNodeUnschedulable)
+	add(
+		corev1.TaintEffectNoSchedule,
+		corev1.TaintNodeDiskPressure,
+		corev1.TaintNodeMemoryPressure,
+		corev1.TaintNodePIDPressure,
+		corev1.TaintNodeUnschedulable,
+	)
 	if spec.HostNetwork {
 		add(corev1.TaintEffectNoSchedule, corev1.TaintNodeNetworkUnavailable)
 	}

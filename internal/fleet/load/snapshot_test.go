@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/numascout/numascout/internal/fleet"
+	"github.com/numascout/numascout/internal/fleet/advice"
 	"github.com/numascout/numascout/test/fixture"
 	"github.com/numascout/numascout/test/synthetic"
 )
@@ -27,7 +28,7 @@ func TestTheFirstVersionStillOpens(t *testing.T) {
 	for pod := range f.Pods {
 		pods = append(pods, pod)
 	}
-	if why := f.Why(pods); replicas != 12 || len(f.Quotas) != 1 || len(why) != 1 || why[0].Basis != fleet.BasisRecord {
+	if why := advice.Why(f, pods); replicas != 12 || len(f.Quotas) != 1 || len(why) != 1 || why[0].Basis != fleet.BasisRecord {
 		t.Errorf("got %d replicas, quotas %v and explanations %+v", replicas, f.Quotas, why)
 	}
 }
@@ -86,7 +87,7 @@ func FuzzFiles(f *testing.F) {
 		}
 		read.Top(&w)
 		for pod := range read.Pods {
-			read.Why([]*fleet.Pod{pod})
+			advice.Why(read, []*fleet.Pod{pod})
 		}
 		var saved strings.Builder
 		_, err = WriteSnapshot(&saved, read)

@@ -22,7 +22,8 @@ const MaxContainers = 256
 func validate(spec *corev1.PodSpec, path string) error {
 	if len(spec.Containers) == 0 {
 		return fmt.Errorf("%s.containers: a pod needs at least one", path)
-	} else if len(spec.Containers)+len(spec.InitContainers) > MaxContainers {
+	}
+	if len(spec.Containers)+len(spec.InitContainers) > MaxContainers {
 		return fmt.Errorf("%s: the limit is %d containers", path, MaxContainers)
 	}
 	names := map[string]bool{}
@@ -39,10 +40,19 @@ func validate(spec *corev1.PodSpec, path string) error {
 			return fmt.Errorf("%s.resources.%w", place, err)
 		}
 	}
-	if a := spec.Affinity; a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
-		if _, err := nodeaffinity.NewNodeSelector(a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution); err != nil {
-			return fmt.Errorf("%s.affinity.nodeAffinity: %w", path, err)
-		}
+	return validateAffinity(spec.Affinity, path)
+}
+
+func validateAffinity(affinity *corev1.Affinity, path string) error {
+	if affinity == nil || affinity.NodeAffinity == nil {
+		return nil
+	}
+	required := affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	if required == nil {
+		return nil
+	}
+	if _, err := nodeaffinity.NewNodeSelector(required); err != nil {
+		return fmt.Errorf("%s.affinity.nodeAffinity: %w", path, err)
 	}
 	return nil
 }
@@ -55,7 +65,8 @@ func ValidateResources(r corev1.ResourceRequirements) error {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.Requests)) {
-		kind, request := kubelet.Resource(name), r.Requests[name]
+		kind := kubelet.Resource(name)
+		request := r.Requests[name]
 		err := validateAmount(kind, request)
 		if limit, limited := r.Limits[name]; err == nil && limited && request.Cmp(limit) > 0 {
 			err = fmt.Errorf("%s is above its limit, %s", &request, &limit)
@@ -81,7 +92,8 @@ func validateAmount(kind kubelet.Resource, amount resource.Quantity) error {
 		page, err := quantity.Parse(strings.TrimPrefix(string(kind), corev1.ResourceHugePagesPrefix))
 		if err != nil || kubelet.Value(page) == 0 {
 			return errors.New("name the page size like hugepages-2Mi")
-		} else if kubelet.Value(amount)%kubelet.Value(page) != 0 {
+		}
+		if kubelet.Value(amount)%kubelet.Value(page) != 0 {
 			return fmt.Errorf("%s is not a whole number of pages", &amount)
 		}
 	case kind != kubelet.CPU && kind != kubelet.Memory && kind != kubelet.Resource(corev1.ResourceEphemeralStorage):

@@ -18,73 +18,76 @@ import (
 // Node prints a node's tree and its map of CPUs, or as much as another producer published.
 func (p *Page) Node(n *fleet.Node) {
 	if n.CNR != nil && n.CNR.Problem == "" {
-		_ = render.Tree(&p.text, n.Topology(), p.Options) // a Builder takes any write
+		p.Tree(n.Topology())
 		p.cpuMap(n.Topology())
 	} else {
-		p.say(render.Bold, "%s", strings.TrimSpace(n.Name+"  "+n.Policy()))
-		p.zones(n.Accounts())
+		p.SayStyled(render.Bold, "%s", strings.TrimSpace(n.Name+"  "+n.Policy()))
+		p.zones(n.ZoneTotals())
 	}
 	if _, cause := n.Trust(); cause != "" {
-		p.gap()
-		p.say(render.Yellow, "Nothing can be predicted here: %s.", cause)
+		p.Gap()
+		p.SayStyled(render.Yellow, "Nothing can be predicted here: %s.", cause)
 	}
 	p.nodeWarning(n.Name, n.Caveat())
 }
 
 func (p *Page) nodeWarning(node, warning string) {
 	if warning != "" {
-		p.say(render.Yellow, "Warning: %s: %s.", node, warning)
+		p.SayStyled(render.Yellow, "Warning: %s: %s.", node, warning)
 	}
 }
 
-func (p *Page) zones(accounts []kubelet.ZoneTotals) {
-	t := newTable("NUMA", "RESOURCE", "ALLOCATED", "ALLOCATABLE", "HOLDERS")
-	for _, account := range accounts {
-		for _, resource := range account.Allocatable.Resources() {
+func (p *Page) zones(zones []kubelet.ZoneTotals) {
+	t := render.NewTable("NUMA", "RESOURCE", "ALLOCATED", "ALLOCATABLE", "HOLDERS")
+	for _, zone := range zones {
+		for _, resource := range zone.Allocatable.Resources() {
 			var holders []string
-			for _, charge := range account.Pods {
-				if charge.Amounts[resource] > 0 {
-					holders = append(holders, charge.Pod.PodName.String())
+			for _, pod := range zone.Pods {
+				if pod.Amounts[resource] > 0 {
+					holders = append(holders, pod.Pod.PodName.String())
 				}
 			}
-			t.add(strconv.Itoa(account.NUMA), string(resource), render.Amount(resource, account.Allocated(resource)),
-				render.Amount(resource, account.Allocatable[resource]), p.names(holders, shortList))
+			t.Add(strconv.Itoa(zone.NUMA), string(resource), render.Amount(resource, zone.Allocated(resource)),
+				render.Amount(resource, zone.Allocatable[resource]), p.names(holders, shortList))
 		}
 	}
-	if len(t.rows) > 1 {
-		p.table(t)
+	if t.Len() > 0 {
+		p.Table(t)
 	}
 }
 
-const holderMarks = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
+const podMarks = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
 
 // cpuMap draws a mark for each CPU, core by core.
 func (p *Page) cpuMap(node kubelet.Node) {
 	if !node.Tracks(kubelet.CPU) {
 		return
 	}
-	marks, legend := map[int]byte{}, newTable("", "POD", "CPUS")
+	marks := map[int]byte{}
+	legend := &render.Table{Indent: 3}
 	for _, cpu := range node.Allocations.CPUs.UnsortedList() {
 		marks[cpu] = '.'
 	}
-	for _, holder := range node.Allocations.Pods {
-		cpus, mark := holder.CPUs(), byte('*')
+	for _, assignment := range node.Allocations.Pods {
+		cpus := assignment.CPUs()
+		mark := byte('*')
 		if cpus.IsEmpty() {
 			continue
-		} else if next := len(legend.rows) - 1; next < len(holderMarks) {
-			mark = holderMarks[next]
+		}
+		if next := legend.Len(); next < len(podMarks) {
+			mark = podMarks[next]
 		}
 		for _, cpu := range cpus.UnsortedList() {
 			marks[cpu] = mark
 		}
 		held := cpus.String()
-		if left := holder.InitOnlyCPUs(); !left.IsEmpty() {
+		if left := assignment.InitOnlyCPUs(); !left.IsEmpty() {
 			held += fmt.Sprintf(" (%s left by an init container)", left)
 		}
-		legend.add(string(mark), holder.Pod.PodName.String(), held)
+		legend.Add(string(mark), assignment.Pod.PodName.String(), held)
 	}
-	p.gap()
-	t := newTable("NUMA", "CPUS BY CORE (. free, # reserved)")
+	p.Gap()
+	t := render.NewTable("NUMA", "CPUS BY CORE (. free, # reserved)")
 	for _, numa := range node.Machine.NUMA {
 		var cores []string
 		for _, socket := range node.Machine.Sockets {
@@ -99,22 +102,24 @@ func (p *Page) cpuMap(node kubelet.Node) {
 			}
 		}
 		if cores != nil {
-			t.add(strconv.Itoa(numa.ID), strings.Join(cores, " "))
+			t.Add(strconv.Itoa(numa.ID), strings.Join(cores, " "))
 		}
 	}
-	if p.table(t); len(legend.rows) > 1 {
-		legend.indent, legend.rows = 3, legend.rows[1:]
-		p.table(legend)
+	p.Table(t)
+	if legend.Len() > 0 {
+		p.Table(legend)
 	}
 }
 
 // Pod prints what a pod holds, and whether it is aligned.
-func (p *Page) Pod(h fleet.PodHoldings) {
+func (p *Page) Pod(h fleet.PodAssignments) {
 	facts := slices.DeleteFunc([]string{string(h.Phase), string(h.QoS)}, func(s string) bool { return s == "" })
-	p.say(render.Bold, "%s", strings.Join(append([]string{h.Pod.String() + " on " + cmp.Or(h.Node, "no node")}, facts...), ", "))
-	t := newTable("CONTAINER", "CPUS", "MEMORY", "ALIGNED", "DEVICES")
+	p.SayStyled(render.Bold, "%s",
+		strings.Join(append([]string{h.Pod.String() + " on " + cmp.Or(h.Node, "no node")}, facts...), ", "))
+	t := render.NewTable("CONTAINER", "CPUS", "MEMORY", "ALIGNED", "DEVICES")
 	for _, c := range h.Containers {
-		name, cpus := cmp.Or(c.Name, "(pod)"), "shared"
+		name := cmp.Or(c.Name, "(pod)")
+		cpus := "shared"
 		aligned, style := alignedWord(c.Aligned)
 		if c.Init {
 			name += " (init)"
@@ -132,14 +137,20 @@ func (p *Page) Pod(h fleet.PodHoldings) {
 		for _, counted := range c.DeviceCounts {
 			devices = append(devices, fmt.Sprintf("%d %s", counted.Count, counted.Resource))
 		}
-		t.add(name, located([]string{cpus}, c.CPUNUMA), located(memory, c.MemoryNUMA), aligned, located(devices, c.DeviceNUMA))
-		t.paint(3, style)
+		t.Add(
+			name,
+			located([]string{cpus}, c.CPUNUMA),
+			located(memory, c.MemoryNUMA),
+			aligned,
+			located(devices, c.DeviceNUMA),
+		)
+		t.Paint(3, style)
 	}
 	switch {
 	case len(h.Containers) > 0:
-		p.table(t)
+		p.Table(t)
 		p.alignmentReasons(h.Containers)
-	case h.Doubt != "":
+	case h.UnknownReason != "":
 	case h.Node == "" || h.Phase == corev1.PodFailed:
 		p.Say("It holds nothing. Ask: kubectl numa why -n %s %s", h.Pod.Namespace, h.Pod.Name)
 	case h.QoS != "" && h.QoS != corev1.PodQOSGuaranteed:
@@ -147,14 +158,14 @@ func (p *Page) Pod(h fleet.PodHoldings) {
 	default:
 		p.Say("Nothing is pinned.")
 	}
-	if h.Doubt != "" {
-		p.say(render.Yellow, "What it holds now is not known: %s.", h.Doubt)
+	if h.UnknownReason != "" {
+		p.SayStyled(render.Yellow, "What it holds now is not known: %s.", h.UnknownReason)
 	}
 	p.nodeWarning(h.Node, h.Warning)
-	_ = render.Findings(&p.text, h.Findings, p.Options) // a Builder takes any write
+	p.Findings(h.Findings)
 }
 
-func (p *Page) alignmentReasons(containers []fleet.ContainerHoldings) {
+func (p *Page) alignmentReasons(containers []fleet.LocatedAssignment) {
 	for _, c := range containers {
 		subject := "The pod"
 		if c.Name != "" {
@@ -162,9 +173,9 @@ func (p *Page) alignmentReasons(containers []fleet.ContainerHoldings) {
 		}
 		switch {
 		case c.Aligned == nil:
-			p.say(render.Faint, "%s is not known to be aligned: %s.", subject, c.AlignmentReason)
+			p.SayStyled(render.Faint, "%s is not known to be aligned: %s.", subject, c.AlignmentReason)
 		case !*c.Aligned:
-			p.say(render.Yellow, "%s is not aligned: it has %s.", subject, c.AlignmentReason)
+			p.SayStyled(render.Yellow, "%s is not aligned: it has %s.", subject, c.AlignmentReason)
 		}
 	}
 }

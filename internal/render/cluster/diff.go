@@ -22,30 +22,33 @@ func (p *Page) Diff(d fleet.Diff) {
 	p.listed("Labels, taints, status or findings changed on", d.Other)
 	p.listed("Also changed", stringsOf(d.Parts))
 
-	traits := newTable("NODE", "WHAT", "CHANGE")
-	for _, t := range d.Traits {
-		traits.add(t.Node, t.Trait, change(t.From, t.To))
+	properties := render.NewTable("NODE", "WHAT", "CHANGE")
+	for _, t := range d.Properties {
+		properties.Add(t.Node, t.Property, change(t.From, t.To))
 	}
-	p.section(traits, "change")
+	p.Section(properties, "change")
 
-	moves := newTable("POD", "MOVED FROM", "TO")
+	moves := render.NewTable("POD", "MOVED FROM", "TO")
 	for _, m := range d.Moved {
 		to := location(m.To)
 		if m.To.Pod != m.From.Pod {
 			to += ", as " + m.To.Pod.Name
 		}
-		moves.add(m.From.Pod.String(), location(m.From), to)
+		moves.Add(m.From.Pod.String(), location(m.From), to)
 	}
-	p.section(moves, "move")
+	p.Section(moves, "move")
 
-	capacity := newTable("GROUP", "NODES", "CPUS", "MEMORY", "USABLE FREE CPUS")
+	capacity := render.NewTable("GROUP", "NODES", "CPUS", "MEMORY", "USABLE FREE CPUS")
 	for _, c := range d.Capacity {
-		was, is := c.Before, c.After
-		capacity.add(fmt.Sprint(c.Key, " ", groupName(c.Group)), change(strconv.Itoa(was.Nodes), strconv.Itoa(is.Nodes)),
+		was := c.Before
+		is := c.After
+		capacity.Add(fmt.Sprint(c.Key, " ", groupName(c.Group)),
+			change(strconv.Itoa(was.Nodes), strconv.Itoa(is.Nodes)),
 			change(cores(was.MilliCPU), cores(is.MilliCPU)), change(render.Bytes(was.Memory), render.Bytes(is.Memory)),
 			change(fmt.Sprint(was.UsableCPUs), fmt.Sprint(is.UsableCPUs)))
 	}
-	if p.section(capacity, "group"); p.text.Len() == 0 {
+	p.Section(capacity, "group")
+	if p.IsEmpty() {
 		p.Say("The two differ in what could be read.")
 	}
 }

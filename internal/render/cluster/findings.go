@@ -15,7 +15,7 @@ func (p *Page) Audit(audit fleet.Audit) {
 		findings[i] = f.Finding
 		findings[i].Subject = strings.TrimSpace(f.Subject + " on " + f.Node)
 	}
-	_ = render.Findings(&p.text, findings, p.Options) // a Builder takes any write
+	p.Findings(findings)
 	if len(findings) == 0 {
 		p.Say("No findings.")
 	}

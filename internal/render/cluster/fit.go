@@ -16,32 +16,36 @@ func (p *Page) Fit(w fleet.Workload, fits []fleet.NodeFit) {
 	var total, nodes int
 	var atLeast string
 	for _, fit := range fits {
-		if total += fit.Replicas; fit.Outcome == admission.Admit {
+		total += fit.Replicas
+		if fit.Outcome == admission.Admit {
 			nodes++
 		}
 		if fit.AtLeast || fit.Outcome == admission.Unknown {
 			atLeast = "at least "
 		}
 	}
-	p.gap()
+	p.Gap()
 	name := cmp.Or(w.Name, "The pod")
 	switch {
 	case nodes == 0 && atLeast != "":
-		p.say(render.Bold, "%s is not known to fit on any node.", name)
+		p.SayStyled(render.Bold, "%s is not known to fit on any node.", name)
 	case nodes == 0:
-		p.say(render.Bold, "%s fits on no node.", name)
+		p.SayStyled(render.Bold, "%s fits on no node.", name)
 	default:
 		wanted := ""
 		if w.Replicas > total {
 			wanted = fmt.Sprintf(", but it asks for %d", w.Replicas)
 		}
-		p.say(render.Bold, "%s fits on %d of %s: %s%s in all%s.", name, nodes, render.Count(len(fits), "node"), atLeast, render.Count(total, "replica"), wanted)
+		p.SayStyled(render.Bold, "%s fits on %d of %s: %s%s in all%s.",
+			name, nodes, render.Count(len(fits), "node"), atLeast, render.Count(total, "replica"), wanted)
 	}
 	p.answers(fleet.GroupAnswers(fits), true)
 	if p.Wide || placesDevicesOnFewNodes(fits) {
 		p.placements(fits)
 	}
-	warnings := slices.DeleteFunc(fleet.CaveatsOf(fits).Warnings, func(l fleet.Listing) bool { return l.Remark == fleet.NUMAOnlyRemark })
+	warnings := slices.DeleteFunc(fleet.CaveatsOf(fits).Warnings, func(l fleet.Listing) bool {
+		return l.Remark == fleet.NUMAOnlyRemark
+	})
 	p.listings("Warning", warnings)
 }
 
@@ -57,60 +61,58 @@ func placesDevicesOnFewNodes(fits []fleet.NodeFit) bool {
 }
 
 // LeftOut names the checks that were not made.
-func (p *Page) LeftOut() { p.say(render.Faint, "Not checked: %s.", admission.LeftOut) }
+func (p *Page) LeftOut() { p.SayStyled(render.Faint, "Not checked: %s.", admission.LeftOut) }
 
 func (p *Page) answers(answers []fleet.Answer, counted bool) {
 	previous := ""
 	for _, a := range answers {
-		verdict, style := string(a.Outcome), render.Yellow
+		verdict := string(a.Outcome)
+		style := render.Yellow
 		switch {
 		case a.Outcome == admission.Admit && counted && a.AtLeast:
-			verdict, style = fmt.Sprintf("Admit %d or more", a.Replicas), render.Green
+			verdict = fmt.Sprintf("Admit %d or more", a.Replicas)
+			style = render.Green
 		case a.Outcome == admission.Admit && counted:
-			verdict, style = fmt.Sprintf("Admit %d", a.Replicas), render.Green
+			verdict = fmt.Sprintf("Admit %d", a.Replicas)
+			style = render.Green
 		case a.Outcome == admission.Admit:
 			style = render.Green
 		case a.Outcome == admission.Reject:
-			verdict, style = "Reject "+a.Reason, render.Red
+			verdict = "Reject " + a.Reason
+			style = render.Red
 		}
 		if a.Outcome == admission.Admit && counted && len(a.Nodes) > 1 {
 			verdict += " each"
 		}
-		if a.RefusedBy == admission.Scheduler {
+		if a.RejectedBy == admission.Scheduler {
 			verdict += " (the scheduler's check)"
 		}
 		if a.NUMAOnly && a.Outcome != admission.Unknown {
 			verdict += " (NUMA-only)"
 		}
-		p.item(2, style, verdict+": "+p.names(a.Nodes, shortList))
+		p.Indented(2, style, verdict+": "+p.names(a.Nodes, shortList))
 		if !slices.Contains([]string{"", previous, admission.Aligned}, a.Explanation) {
-			p.item(4, render.Plain, sentence(a.Explanation))
+			p.Indented(4, render.Plain, sentence(a.Explanation))
 		}
 		previous = a.Explanation
 	}
 }
 
-func (p *Page) item(indent int, style render.Style, text string) {
-	for _, line := range render.Wrap(render.Text(text), p.width()-indent) {
-		p.line(fmt.Sprintf("%*s", indent, "") + p.Paint(style, line))
-	}
-}
-
 // placements shows where the first replica's containers would be.
 func (p *Page) placements(fits []fleet.NodeFit) {
-	t := newTable("NODE", "CONTAINER", "CPU NUMA", "MEMORY NUMA", "DEVICE NUMA", "ALIGNED")
+	t := render.NewTable("NODE", "CONTAINER", "CPU NUMA", "MEMORY NUMA", "DEVICE NUMA", "ALIGNED")
 	for _, fit := range fits {
 		for _, c := range fit.Containers {
 			aligned, style := alignedWord(c.Aligned)
-			t.add(fit.Node, c.Name, idList(c.CPUNUMA), idList(c.MemoryNUMA), idList(c.DeviceNUMA), aligned)
-			t.paint(5, style)
+			t.Add(fit.Node, c.Name, idList(c.CPUNUMA), idList(c.MemoryNUMA), idList(c.DeviceNUMA), aligned)
+			t.Paint(5, style)
 		}
 	}
-	if len(t.rows) > 1 {
-		p.table(t)
+	if t.Len() > 0 {
+		p.Table(t)
 	}
 	if slices.ContainsFunc(fits, func(fit fleet.NodeFit) bool { return fit.PlacementUnknown }) {
-		p.say(render.Faint, "Where the kubelet chooses at random, every possible NUMA node is listed.")
+		p.SayStyled(render.Faint, "Where the kubelet chooses at random, every possible NUMA node is listed.")
 	}
 }
 

@@ -2,7 +2,6 @@
 package cluster
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 	"unicode"
@@ -13,51 +12,11 @@ import (
 	"github.com/numascout/numascout/kubelet"
 )
 
-const (
-	defaultWidth = 80
-	// shortList is how many names are given before the rest are counted.
-	shortList = 3
-)
+// shortList is how many names are given before the rest are counted.
+const shortList = 3
 
-// Page is output under construction. Every piece of text on it has been through render.Text.
-type Page struct {
-	render.Options
-	// Wide adds columns, and gives lists in full.
-	Wide bool
-	text strings.Builder
-}
-
-func (p *Page) String() string { return p.text.String() }
-
-func (p *Page) width() int { return cmp.Or(p.Width, defaultWidth) }
-
-func (p *Page) line(text string) { p.text.WriteString(strings.TrimRight(text, " ") + "\n") }
-
-// Say prints a paragraph.
-func (p *Page) Say(format string, args ...any) { p.say(render.Plain, format, args...) }
-
-func (p *Page) say(style render.Style, format string, args ...any) {
-	for _, line := range render.Wrap(render.Text(fmt.Sprintf(format, args...)), p.width()) {
-		p.line(p.Paint(style, line))
-	}
-}
-
-// sayParts puts two parts on one line if they fit, and else starts the second on a new one.
-func (p *Page) sayParts(style render.Style, first, second string) {
-	if first == "" || second == "" || len(first)+len(second) < p.width() {
-		p.say(style, "%s", strings.TrimSpace(first+" "+second))
-		return
-	}
-	p.say(style, "%s", first)
-	p.say(style, "%s", second)
-}
-
-// gap parts what follows from what is already there.
-func (p *Page) gap() {
-	if p.text.Len() > 0 {
-		p.line("")
-	}
-}
+// Page is a render.Page that can print each command's answer.
+type Page struct{ render.Page }
 
 // names gives the first few, and counts the rest.
 func (p *Page) names(names []string, limit int) string {
@@ -74,7 +33,7 @@ func (p *Page) caveats(c fleet.Caveats) {
 
 func (p *Page) listings(heading string, listings []fleet.Listing) {
 	for _, l := range listings {
-		p.say(render.Yellow, "%s: %s: %s.", heading, p.names(l.Nodes, shortList), l.Remark)
+		p.SayStyled(render.Yellow, "%s: %s: %s.", heading, p.names(l.Nodes, shortList), l.Remark)
 	}
 }
 

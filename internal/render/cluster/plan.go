@@ -8,36 +8,39 @@ import (
 	"strings"
 
 	"github.com/numascout/numascout/internal/fleet"
+	"github.com/numascout/numascout/internal/fleet/plan"
 	"github.com/numascout/numascout/internal/render"
 	"github.com/numascout/numascout/kubelet/admission"
 )
 
 // Plan prints where replicas would go, or what stands in the way.
-func (p *Page) Plan(plan fleet.Plan) {
-	unmet := plan.Unmet
-	if plan.Short > 0 {
-		unmet += fmt.Sprintf(" (%d short)", plan.Short)
+func (p *Page) Plan(result plan.Plan) {
+	unmet := result.Unmet
+	if result.Short > 0 {
+		unmet += fmt.Sprintf(" (%d short)", result.Short)
 	}
-	switch plan.Outcome {
-	case fleet.Placed:
-		p.placed(plan)
-	case fleet.Impossible:
-		p.say(render.Red, "Impossible: %s.", unmet)
+	switch result.Outcome {
+	case plan.Placed:
+		p.placed(result)
+	case plan.Impossible:
+		p.SayStyled(render.Red, "Impossible: %s.", unmet)
 	default:
-		p.say(render.Yellow, "No plan is known: %s.", unmet)
+		p.SayStyled(render.Yellow, "No plan is known: %s.", unmet)
 	}
-	if plan.Room == 0 && plan.Unknown == nil && plan.Warnings == nil {
+	if result.Room == 0 && result.Unknown == nil && result.Warnings == nil {
 		p.Say("No node admits the pod: kubectl numa fit tells why.")
 	}
-	if p.caveats(plan.Caveats); plan.Outcome == fleet.Placed {
+	p.caveats(result.Caveats)
+	if result.Outcome == plan.Placed {
 		p.LeftOut()
 	}
 }
 
-func (p *Page) placed(plan fleet.Plan) {
-	p.say(render.Bold, "Placed %s on %s; there is room for %d.", render.Count(plan.Replicas, "replica"), render.Count(len(plan.Nodes), "node"), plan.Room)
+func (p *Page) placed(result plan.Plan) {
+	p.SayStyled(render.Bold, "Placed %s on %s; there is room for %d.",
+		render.Count(result.Replicas, "replica"), render.Count(len(result.Nodes), "node"), result.Room)
 	header := []string{"NODE"}
-	for _, groups := range plan.Groups {
+	for _, groups := range result.Groups {
 		if groups.Key == fleet.KeyNode {
 			continue
 		}
@@ -48,10 +51,11 @@ func (p *Page) placed(plan fleet.Plan) {
 		}
 		p.Say("By %s: %s.", groups.Key, p.names(shares, 2*shortList))
 	}
-	t := newTable(append(header, "REPLICAS", "STRANDED", "NUMA OF EACH")...)
-	for _, at := range plan.Nodes {
-		row, numa := []string{at.Node}, []string{}
-		for i, key := range plan.Keys {
+	t := render.NewTable(append(header, "REPLICAS", "STRANDED", "NUMA OF EACH")...)
+	for _, at := range result.Nodes {
+		row := []string{at.Node}
+		numa := []string{}
+		for i, key := range result.Keys {
 			if key != fleet.KeyNode {
 				row = append(row, at.Groups[i])
 			}
@@ -62,9 +66,14 @@ func (p *Page) placed(plan fleet.Plan) {
 		if !slices.ContainsFunc(at.NUMA, func(ids []int) bool { return len(ids) > 0 }) {
 			numa = []string{"not pinned"}
 		}
-		t.add(append(row, strconv.Itoa(at.Replicas), size(admission.Size{CPUs: at.StrandedCPUs}), strings.Join(numa, " "))...)
+		t.Add(append(
+			row,
+			strconv.Itoa(at.Replicas),
+			size(admission.Size{CPUs: at.StrandedCPUs}),
+			strings.Join(numa, " "),
+		)...)
 	}
-	if len(plan.Nodes) > 0 {
-		p.shortened(t, "node")
+	if len(result.Nodes) > 0 {
+		p.ShortTable(t, "node")
 	}
 }

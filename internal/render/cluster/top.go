@@ -13,11 +13,11 @@ import (
 )
 
 // widest prints the table with the longest bars that fit.
-func (p *Page) widest(build func(bar int) *table) {
+func (p *Page) widest(build func(bar int) *render.Table) {
 	for _, bar := range []int{10, 5, 0} {
 		t := build(bar)
-		if _, needed := t.measure(); needed <= p.width() || p.Wide || bar == 0 {
-			p.table(t)
+		if p.Fits(t) || bar == 0 {
+			p.Table(t)
 			return
 		}
 	}
@@ -30,12 +30,15 @@ func (p *Page) Top(summaries []fleet.Summary) {
 	if counted {
 		header[4] = "REPLICAS"
 	}
-	p.widest(func(bar int) *table {
-		t := newTable(header...)
+	p.widest(func(bar int) *render.Table {
+		t := render.NewTable(header...)
 		for _, s := range summaries {
-			fits, stranded, data := "-", "-", string(s.Trust)
+			fits := "-"
+			stranded := "-"
+			data := string(s.Trust)
 			if h := s.Headroom; h != nil {
-				fits, stranded = size(h.Largest), size(h.Stranded)
+				fits = size(h.Largest)
+				stranded = size(h.Stranded)
 			}
 			if counted {
 				fits = replicas(s.Replicas)
@@ -43,11 +46,20 @@ func (p *Page) Top(summaries []fleet.Summary) {
 			if cause := cmp.Or(s.Cause, s.Warning); p.Wide && cause != "" {
 				data += ": " + cause
 			}
-			t.add(s.Node, p.policy(s.Policy), cpuUse(s.CPUs, bar, s.Trust), p.memoryUse(s.Memory, bar, s.Trust), fits, stranded, strconv.Itoa(s.Findings), data)
+			t.Add(
+				s.Node,
+				p.policy(s.Policy),
+				cpuUse(s.CPUs, bar, s.Trust),
+				p.memoryUse(s.Memory, bar, s.Trust),
+				fits,
+				stranded,
+				strconv.Itoa(s.Findings),
+				data,
+			)
 			if s.Findings > 0 {
-				t.paint(6, render.Yellow)
+				t.Paint(6, render.Yellow)
 			}
-			t.paint(7, trustStyle(s.Trust))
+			t.Paint(7, trustStyle(s.Trust))
 		}
 		return t
 	})
@@ -55,20 +67,23 @@ func (p *Page) Top(summaries []fleet.Summary) {
 
 // TopByNUMA prints a row for each NUMA node.
 func (p *Page) TopByNUMA(summaries []fleet.Summary) {
-	p.widest(func(bar int) *table {
-		t := newTable("NODE", "NUMA", "POLICY", "CPUS", "MEMORY", "LARGEST", "STRANDED", "FINDINGS", "DATA")
+	p.widest(func(bar int) *render.Table {
+		t := render.NewTable("NODE", "NUMA", "POLICY", "CPUS", "MEMORY", "LARGEST", "STRANDED", "FINDINGS", "DATA")
 		for _, s := range summaries {
 			if len(s.NUMA) == 0 {
-				t.add(s.Node, "-", p.policy(s.Policy), "-", "-", "-", "-", strconv.Itoa(s.Findings), string(s.Trust))
+				t.Add(s.Node, "-", p.policy(s.Policy), "-", "-", "-", "-", strconv.Itoa(s.Findings), string(s.Trust))
 			}
 			for _, n := range s.NUMA {
-				largest, stranded := "-", "-"
+				largest := "-"
+				stranded := "-"
 				if n.Largest != nil {
-					largest, stranded = size(*n.Largest), size(s.Headroom.StrandedByNUMA[n.NUMA])
+					largest = size(*n.Largest)
+					stranded = size(s.Headroom.StrandedByNUMA[n.NUMA])
 				}
-				t.add(s.Node, strconv.Itoa(n.NUMA), p.policy(s.Policy), cpuUse(n.CPUs, bar, s.Trust), p.memoryUse(n.Memory, bar, s.Trust),
+				t.Add(s.Node, strconv.Itoa(n.NUMA), p.policy(s.Policy),
+					cpuUse(n.CPUs, bar, s.Trust), p.memoryUse(n.Memory, bar, s.Trust),
 					largest, stranded, strconv.Itoa(n.Findings), string(s.Trust))
-				t.paint(8, trustStyle(s.Trust))
+				t.Paint(8, trustStyle(s.Trust))
 			}
 		}
 		return t
@@ -102,7 +117,8 @@ func replicas(count *int) string {
 func size(s admission.Size) string {
 	if s.CPUs == 0 {
 		return render.Bytes(s.Memory)
-	} else if s.Memory == 0 {
+	}
+	if s.Memory == 0 {
 		return fmt.Sprintf("%dc", s.CPUs)
 	}
 	return fmt.Sprintf("%dc %s", s.CPUs, render.Bytes(s.Memory))
@@ -131,4 +147,32 @@ func gauge(use *fleet.Use, bar int, trust fleet.Trust, figures func() string) st
 		return figures()
 	}
 	return render.Bar(use.Used, use.Total, bar) + " " + figures()
+}
+
+// TopByGroup prints a row for each group, and then the nodes that are unlike their pool.
+func (p *Page) TopByGroup(top fleet.GroupedTop) {
+	header := []string{strings.ToUpper(string(top.Key)), "NODES", "CPUS", "MEMORY", "LARGEST", "STRANDED", "FINDINGS"}
+	counted := slices.ContainsFunc(top.Groups, func(g fleet.GroupSummary) bool { return g.Replicas != nil })
+	if counted {
+		header[4] = "REPLICAS"
+	}
+	p.widest(func(bar int) *render.Table {
+		t := render.NewTable(header...)
+		for _, g := range top.Groups {
+			fits := size(g.Largest)
+			if counted {
+				fits = replicas(g.Replicas)
+			}
+			t.Add(groupName(g.Group), strconv.Itoa(g.Nodes),
+				cpuUse(g.CPUs, bar, fleet.TrustNone), p.memoryUse(g.Memory, bar, fleet.TrustNone),
+				fits, size(g.Stranded), strconv.Itoa(g.Findings))
+		}
+		return t
+	})
+	outliers := render.NewTable("UNLIKE ITS POOL", "IN", "HAS")
+	for _, d := range top.Outliers {
+		outliers.Add(d.Node, d.Property, fmt.Sprintf("%s, not %s", d.To, d.From))
+	}
+	p.Section(outliers, "difference")
+	p.caveats(top.Caveats)
 }

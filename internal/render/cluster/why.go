@@ -14,28 +14,32 @@ import (
 
 // Why prints one explanation. Pods of the given namespace go by their bare names.
 func (p *Page) Why(e fleet.Explanation, namespace string) {
-	p.gap()
-	who, is, was := e.Pods[0].String(), " is", " was"
+	p.Gap()
+	who := e.Pods[0].String()
+	is := " is"
+	was := " was"
 	if e.Pods[0].Namespace == namespace {
 		who = e.Pods[0].Name
 	}
 	if more := len(e.Pods) - 1; more > 0 {
-		who, is, was = fmt.Sprintf("%s and %d more", who, more), " are", " were"
+		who = fmt.Sprintf("%s and %d more", who, more)
+		is = " are"
+		was = " were"
 	}
 	if e.Pending {
 		p.whyPending(e, who+is)
 	} else {
-		p.whyRefused(e, who+was)
+		p.whyRejected(e, who+was)
 	}
 	if e.Shortage != nil {
 		p.shortage(e.Shortage, e.Obstacles)
 	}
-	p.sayParts(render.Plain, p.remedies(e), p.fitsNow(e))
+	p.SayParts(render.Plain, p.remedies(e), p.fitsNow(e))
 	p.listings("Warning", e.Warnings)
 }
 
 func (p *Page) whyPending(e fleet.Explanation, subject string) {
-	p.say(render.Bold, "%s pending.", subject)
+	p.SayStyled(render.Bold, "%s pending.", subject)
 	if len(e.FitsOn) > 0 {
 		p.Say("The scheduler may be waiting on what is not checked here: %s.", admission.LeftOut)
 		return
@@ -48,18 +52,18 @@ func (p *Page) whyPending(e fleet.Explanation, subject string) {
 	}
 	p.answers(answers, false)
 	if e.Node != "" {
-		p.sayParts(render.Plain, "The nearest miss is "+e.Node, settings(e)+".")
+		p.SayParts(render.Plain, "The nearest miss is "+e.Node, policyAndScope(e)+".")
 	}
 }
 
-func (p *Page) whyRefused(e fleet.Explanation, subject string) {
-	p.sayParts(render.Bold, fmt.Sprintf("%s refused by %s: %s", subject, e.Node, e.Reason), settings(e))
+func (p *Page) whyRejected(e fleet.Explanation, subject string) {
+	p.SayParts(render.Bold, fmt.Sprintf("%s refused by %s: %s", subject, e.Node, e.Reason), policyAndScope(e))
 	if e.Basis == fleet.BasisPresent && e.Verdict.Outcome != admission.Unknown {
-		p.say(render.Yellow, "The state before the refusal is not on record, so this speaks of the present.")
+		p.SayStyled(render.Yellow, "The state before the refusal is not on record, so this speaks of the present.")
 	}
 	switch v := e.Verdict; {
 	case v.Outcome == admission.Unknown:
-		p.say(render.Yellow, "The cause is not known: %s.", v.Explanation)
+		p.SayStyled(render.Yellow, "The cause is not known: %s.", v.Explanation)
 	case v.Outcome == admission.Admit:
 		p.Say("The node would admit it now.")
 	case v.Reason != e.Reason:
@@ -70,7 +74,7 @@ func (p *Page) whyRefused(e fleet.Explanation, subject string) {
 	}
 }
 
-func settings(e fleet.Explanation) string {
+func policyAndScope(e fleet.Explanation) string {
 	switch e.Policy {
 	case kubelet.PolicyUnknown:
 		return ""
@@ -82,7 +86,8 @@ func settings(e fleet.Explanation) string {
 
 // shortage sets what was needed against what each NUMA node had.
 func (p *Page) shortage(s *admission.Shortage, obstacles []admission.Obstacle) {
-	if p.Say("%s", sentence(s.Demand())); s.Cause != "" {
+	p.Say("%s", sentence(s.Demand()))
+	if s.Cause != "" {
 		p.Say("%s", sentence(s.Cause))
 	}
 	resources := s.Needs.Resources()
@@ -97,25 +102,28 @@ func (p *Page) shortage(s *admission.Shortage, obstacles []admission.Obstacle) {
 			header = append(header, string(resource))
 		}
 	}
-	t := newTable(append(header, "In the way")...)
-	t.indent = 2
+	t := render.NewTable(append(header, "In the way")...)
+	t.Indent = 2
 	for _, supply := range s.Free {
 		row := []string{strconv.Itoa(supply.NUMA)}
 		for _, resource := range resources {
 			amount, located := supply.Amounts[resource]
-			if row = append(row, "-"); located {
+			row = append(row, "-")
+			if located {
 				row[len(row)-1] = render.Amount(resource, amount)
 			}
 		}
-		here := slices.DeleteFunc(slices.Clone(obstacles), func(o admission.Obstacle) bool { return o.NUMA != supply.NUMA })
-		t.add(append(row, p.obstacles(here))...)
+		here := slices.DeleteFunc(slices.Clone(obstacles), func(o admission.Obstacle) bool {
+			return o.NUMA != supply.NUMA
+		})
+		t.Add(append(row, p.obstacles(here))...)
 		for i, resource := range resources {
 			if s.Width == 1 && supply.Amounts[resource] < s.Needs[resource] {
-				t.paint(i+1, render.Red)
+				t.Paint(i+1, render.Red)
 			}
 		}
 	}
-	p.table(t)
+	p.Table(t)
 }
 
 func (p *Page) obstacles(obstacles []admission.Obstacle) string {
@@ -136,7 +144,8 @@ func (p *Page) obstacles(obstacles []admission.Obstacle) string {
 		case len(o.MemoryGroup) == 1:
 			parts = append(parts, name+" has memory on this node alone")
 		case o.InitCPUs > 0:
-			parts = append(parts, fmt.Sprintf("%s holds %s, %d left by its init container", name, admission.DescribeAmounts(o.Holds), o.InitCPUs))
+			parts = append(parts, fmt.Sprintf("%s holds %s, %d left by its init container",
+				name, admission.DescribeAmounts(o.Holds), o.InitCPUs))
 		default:
 			parts = append(parts, name+" holds "+admission.DescribeAmounts(o.Holds))
 		}
@@ -149,7 +158,8 @@ func (p *Page) remedies(e fleet.Explanation) string {
 	for _, r := range e.Remedies {
 		switch {
 		case r.Requests != nil && e.Containers > 1:
-			ways = append(ways, fmt.Sprintf("with %s for container %q", admission.DescribeAmounts(r.Requests), r.Container))
+			ways = append(ways, fmt.Sprintf("with %s for container %q",
+				admission.DescribeAmounts(r.Requests), r.Container))
 		case r.Requests != nil:
 			ways = append(ways, "with "+admission.DescribeAmounts(r.Requests))
 		case len(r.Gone) == 1:

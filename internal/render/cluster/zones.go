@@ -4,40 +4,49 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/numascout/numascout/internal/fleet"
+	"github.com/numascout/numascout/internal/fleet/plan"
 	"github.com/numascout/numascout/internal/render"
 )
 
 // Routing prints whether zone hints would be on, and each zone's part in that.
-func (p *Page) Routing(r fleet.Routing) {
+func (p *Page) Routing(r plan.Routing) {
 	if r.Hints {
-		p.say(render.Green, "Hints would be on with %s.", render.Count(r.Endpoints, "endpoint"))
+		p.SayStyled(render.Green, "Hints would be on with %s.", render.Count(r.Endpoints, "endpoint"))
 	} else {
-		p.say(render.Red, "Hints would be off. The controller says: %s.", r.Reason)
+		p.SayStyled(render.Red, "Hints would be off. The controller says: %s.", r.Reason)
 	}
 	if r.Endpoints < r.Replicas {
-		p.say(render.Yellow, "There is room for only %d of %s.", r.Endpoints, render.Count(r.Replicas, "replica"))
+		p.SayStyled(render.Yellow, "There is room for only %d of %s.", r.Endpoints, render.Count(r.Replicas, "replica"))
 	}
-	t := newTable("ZONE", "CPUS", "SHARE", "NEEDS", "FIT", "GETS", "OVERLOAD")
+	t := render.NewTable("ZONE", "CPUS", "SHARE", "NEEDS", "FIT", "GETS", "OVERLOAD")
 	var cramped []string
 	for _, z := range r.Zones {
 		overload := "-"
 		if z.Overload != nil {
 			overload = fmt.Sprintf("%.0f%%", 100*max(*z.Overload, 0))
 		}
-		t.add(z.Zone, cores(z.MilliCPU), fmt.Sprintf("%.0f%%", 100*z.Share), strconv.Itoa(z.Needs), strconv.Itoa(z.Fit), strconv.Itoa(z.Endpoints), overload)
+		t.Add(
+			z.Zone,
+			cores(z.MilliCPU),
+			fmt.Sprintf("%.0f%%", 100*z.Share),
+			strconv.Itoa(z.Needs),
+			strconv.Itoa(z.Fit),
+			strconv.Itoa(z.Endpoints),
+			overload,
+		)
 		if z.Endpoints < z.Needs {
-			t.paint(6, render.Red)
+			t.Paint(6, render.Red)
 		}
 		if z.Fit < z.Needs {
 			cramped = append(cramped, z.Zone)
 		}
 	}
 	if len(r.Zones) > 0 {
-		p.shortened(t, "zone")
+		p.ShortTable(t, "zone")
 	}
 	if r.Hints && cramped != nil {
-		p.say(render.Yellow, "Too few replicas fit in %s: some traffic would cross zones.", p.names(cramped, shortList))
+		p.SayStyled(render.Yellow, "Too few replicas fit in %s: some traffic would cross zones.",
+			p.names(cramped, shortList))
 	}
 	switch {
 	case r.Smallest > 0:
@@ -47,7 +56,8 @@ func (p *Page) Routing(r fleet.Routing) {
 	default:
 		p.Say("No count that fits would work.")
 	}
-	if p.caveats(r.Caveats); r.Hints {
+	p.caveats(r.Caveats)
+	if r.Hints {
 		p.LeftOut()
 	}
 }

@@ -11,14 +11,16 @@ type cover struct {
 func (p *problem) newCover() *cover {
 	c := &cover{}
 	for key, groups := range p.groups {
-		c.placed, c.short = append(c.placed, make([]int, groups)), append(c.short, p.bounds[key].Min)
+		c.placed = append(c.placed, make([]int, groups))
+		c.short = append(c.short, p.bounds[key].Min)
 	}
 	return c
 }
 
 func (c *cover) add(at *cell) {
 	for key, group := range at.groups {
-		if c.placed[key][group]++; c.placed[key][group] == 1 {
+		c.placed[key][group]++
+		if c.placed[key][group] == 1 {
 			c.short[key]--
 		}
 	}
@@ -26,7 +28,8 @@ func (c *cover) add(at *cell) {
 
 func (c *cover) remove(at *cell) {
 	for key, group := range at.groups {
-		if c.placed[key][group]--; c.placed[key][group] == 0 {
+		c.placed[key][group]--
+		if c.placed[key][group] == 0 {
 			c.short[key]++
 		}
 	}
@@ -53,7 +56,8 @@ func (c *cover) lacking() (replicas int) {
 // fill places one replica in each seed, then one at a time where its groups have the fewest. It
 // reports whether the minimums are met.
 func (p *problem) fill(cells, seeds []*cell) (counts []int, covers bool) {
-	counts, c := make([]int, len(p.slots)), p.newCover()
+	counts = make([]int, len(p.slots))
+	c := p.newCover()
 	// open is the cells that have room, each with only the slots that do.
 	open := make([]cell, len(cells))
 	for i, at := range cells {
@@ -69,10 +73,12 @@ func (p *problem) fill(cells, seeds []*cell) (counts []int, covers bool) {
 		at := &open[best]
 		c.add(at)
 		slot := at.slots[0]
-		if counts[slot]++; counts[slot] < p.slots[slot].Room {
+		counts[slot]++
+		if counts[slot] < p.slots[slot].Room {
 			continue
 		}
-		if at.slots = at.slots[1:]; len(at.slots) == 0 {
+		at.slots = at.slots[1:]
+		if len(at.slots) == 0 {
 			open = slices.Delete(open, best, best+1)
 		} else {
 			at.cost = p.slots[at.slots[0]].Cost

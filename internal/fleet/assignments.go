@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
@@ -8,22 +9,22 @@ import (
 	"github.com/numascout/numascout/kubelet"
 )
 
-// PodHoldings is all that the kubelet has assigned to one pod.
-type PodHoldings struct {
+// PodAssignments is all that the kubelet has assigned to one pod.
+type PodAssignments struct {
 	Pod        kubelet.PodName     `json:"pod"`
 	Node       string              `json:"node,omitempty"`
 	Phase      corev1.PodPhase     `json:"phase,omitempty"`
 	QoS        corev1.PodQOSClass  `json:"qos,omitempty"`
-	Containers []ContainerHoldings `json:"containers"`
+	Containers []LocatedAssignment `json:"containers"`
 	Findings   []kubelet.Finding   `json:"findings,omitempty"`
-	// Doubt says why this may not be all, or not current.
-	Doubt string `json:"doubt,omitempty"`
+	// UnknownReason says why the containers may be incomplete or out of date.
+	UnknownReason string `json:"doubt,omitempty"`
 	// Warning says why it could not be checked that the data is current.
 	Warning string `json:"warning,omitempty"`
 }
 
-// ContainerHoldings is what one container holds, and where.
-type ContainerHoldings struct {
+// LocatedAssignment is what one container holds, and where.
+type LocatedAssignment struct {
 	kubelet.ContainerAssignment
 	CPUNUMA    kubelet.IDSet `json:"cpuNuma,omitzero"`
 	MemoryNUMA kubelet.IDSet `json:"memoryNuma,omitzero"`
@@ -33,46 +34,48 @@ type ContainerHoldings struct {
 	AlignmentReason string `json:"alignmentReason,omitempty"`
 }
 
-// Holdings finds a pod among the pods or, if those are missing, in the nodes' books.
-func (f *Fleet) Holdings(name kubelet.PodName) (h PodHoldings, found bool) {
-	h = PodHoldings{Pod: name, Containers: []ContainerHoldings{}}
+// AssignmentsOf finds a pod among the pods or, if those are missing, in the nodes' allocations.
+func (f *Fleet) AssignmentsOf(name kubelet.PodName) (h PodAssignments, found bool) {
+	h = PodAssignments{Pod: name, Containers: []LocatedAssignment{}}
 	for pod := range f.Pods {
 		if pod.Ref.PodName == name {
-			h.Node, h.Phase, h.QoS, found = pod.Node, pod.Phase, pod.QoS, true
+			h.Node = pod.Node
+			h.Phase = pod.Phase
+			h.QoS = pod.QoS
+			found = true
 		}
 	}
 	for _, node := range f.Nodes {
 		if found && node.Name != h.Node {
 			continue
 		}
-		if node.addHoldings(&h) || found {
+		if node.addAssignments(&h) || found {
 			found = true
 			h.Node = node.Name
 			h.Warning = node.caveat
-			if _, cause := node.Trust(); cause != "" {
-				h.Doubt = cause
-			}
+			_, cause := node.Trust()
+			h.UnknownReason = cmp.Or(cause, h.UnknownReason)
 		}
 	}
 	return h, found
 }
 
-func (n *Node) addHoldings(h *PodHoldings) (holds bool) {
+func (n *Node) addAssignments(h *PodAssignments) (holds bool) {
 	topology := n.Topology()
 	if topology.Allocations == nil {
 		return false
 	}
-	for _, holder := range topology.Allocations.Pods {
-		if holder.Pod == kubelet.AllPods() && h.Node == n.Name {
-			h.Doubt = fmt.Sprintf("%s has too many pods to publish each one's share", n.Name)
+	for _, assignment := range topology.Allocations.Pods {
+		if assignment.Pod == kubelet.AllPods() && h.Node == n.Name {
+			h.UnknownReason = fmt.Sprintf("%s has too many pods to publish each one's share", n.Name)
 		}
-		if holder.Pod.PodName != h.Pod {
+		if assignment.Pod.PodName != h.Pod {
 			continue
 		}
 		holds = true
 		locator := kubelet.NewLocator(topology)
-		for _, holding := range holder.Containers {
-			h.Containers = append(h.Containers, locate(locator, holder, holding))
+		for _, container := range assignment.Containers {
+			h.Containers = append(h.Containers, locate(locator, assignment, container))
 		}
 	}
 	for _, finding := range topology.Findings {
@@ -83,13 +86,17 @@ func (n *Node) addHoldings(h *PodHoldings) (holds bool) {
 	return holds
 }
 
-func locate(locator *kubelet.Locator, pod kubelet.PodAssignment, container kubelet.ContainerAssignment) ContainerHoldings {
+func locate(
+	locator *kubelet.Locator,
+	pod kubelet.PodAssignment,
+	container kubelet.ContainerAssignment,
+) LocatedAssignment {
 	placement := locator.Locate(pod, container)
 	reason := locator.ExplainAlignment(placement)
 	if container.Init && !locator.Memory.IsEmpty() && locator.Alignment(placement) == kubelet.MemoryNotPinned {
 		reason = "its memory has been given back"
 	}
-	return ContainerHoldings{
+	return LocatedAssignment{
 		ContainerAssignment: container,
 		CPUNUMA:             locator.Index.IDSet(placement.CPUs),
 		MemoryNUMA:          locator.Index.IDSet(placement.Memory),

@@ -1,4 +1,4 @@
-package fleet
+package plan
 
 import (
 	"maps"
@@ -11,10 +11,11 @@ import (
 	"k8s.io/endpointslice/topologycache"
 	"k8s.io/klog/v2"
 
+	"github.com/numascout/numascout/internal/fleet"
 	"github.com/numascout/numascout/kubelet"
 )
 
-// overloadLimit is the EndpointSlice controller's, which does not export it.
+// overloadLimit repeats a constant that the EndpointSlice controller does not export.
 const overloadLimit = 0.2
 
 // Routing is whether a workload's Service would get zone hints.
@@ -28,7 +29,7 @@ type Routing struct {
 	// Smallest is the fewest replicas that fit and get hints, or 0 if no number does.
 	Smallest int         `json:"smallestReplicas"`
 	Zones    []ZoneShare `json:"zones"`
-	Caveats
+	fleet.Caveats
 }
 
 // ZoneShare is one zone's part in routing.
@@ -39,23 +40,25 @@ type ZoneShare struct {
 	Share    float64 `json:"share"`
 	Needs    int     `json:"needs"`
 	Fit      int     `json:"fit"`
-	// Endpoints is the zone's own, with the replicas dealt by share as far as they fit.
+	// Endpoints is how many replicas the zone gets, when they are spread by share as far as they fit.
 	Endpoints int `json:"endpoints"`
-	// Overload is each one's traffic beyond the mean, were it to stay in the zone. It is nil without endpoints.
+	// Overload is how far each endpoint's traffic would exceed the mean, if all traffic stayed in its
+	// zone. It is nil for a zone without endpoints.
 	Overload *float64 `json:"overload"`
 }
 
-// isWorker is the controller's notion: ready, and not labelled as control plane.
-func (n *Node) isWorker() bool {
+// isWorker follows the EndpointSlice controller: a worker is ready, and not labelled as control plane.
+func isWorker(n *fleet.Node) bool {
 	_, controlPlane := n.Labels()["node-role.kubernetes.io/control-plane"]
 	_, master := n.Labels()["node-role.kubernetes.io/master"]
 	return n.Object != nil && n.Object.Conditions[corev1.NodeReady] == corev1.ConditionTrue && !controlPlane && !master
 }
 
-// Routing asks the controller's own code about the replicas that really fit.
-func (f *Fleet) Routing(w Workload, replicas int) Routing {
+// Route asks the controller's own code about the replicas that really fit.
+func Route(f *fleet.Fleet, w fleet.Workload, replicas int) Routing {
 	fits := f.Fit(w)
-	r, zones := Routing{Replicas: replicas, Caveats: CaveatsOf(fits), Zones: []ZoneShare{}}, map[string]ZoneShare{}
+	r := Routing{Replicas: replicas, Caveats: fleet.CaveatsOf(fits), Zones: []ZoneShare{}}
+	zones := map[string]ZoneShare{}
 	var nodes []*corev1.Node
 	var milliCPU int64
 	for i, node := range f.Nodes {
@@ -63,25 +66,34 @@ func (f *Fleet) Routing(w Workload, replicas int) Routing {
 		if node.Object != nil {
 			nodes = append(nodes, node.API())
 		}
-		if name == "" && (node.isWorker() || fits[i].Replicas > 0) {
-			r.Warnings = list(r.Warnings, "no zone: the controller needs the label "+corev1.LabelTopologyZone+" on every ready worker", node.Name)
+		if name == "" && (isWorker(node) || fits[i].Replicas > 0) {
+			const remark = "no zone: the controller needs the label " + corev1.LabelTopologyZone +
+				" on every ready worker"
+			r.Warnings.Add(remark, node.Name)
 		}
-		if name == "" || !node.isWorker() {
+		if name == "" || !isWorker(node) {
 			continue
 		}
-		zone, cpus := zones[name], node.predictor.Allocatable(kubelet.CPU)
-		zones[name], milliCPU = ZoneShare{Zone: name, MilliCPU: zone.MilliCPU + cpus, Fit: zone.Fit + fits[i].Replicas}, milliCPU+cpus
+		cpus := node.Predictor().Allocatable(kubelet.CPU)
+		zone := zones[name]
+		zone.Zone = name
+		zone.MilliCPU += cpus
+		zone.Fit += fits[i].Replicas
+		zones[name] = zone
+		milliCPU += cpus
 	}
 	room := 0
 	for _, name := range slices.Sorted(maps.Keys(zones)) {
 		zone := zones[name]
 		zone.Share = float64(zone.MilliCPU) / float64(max(milliCPU, 1))
-		r.Zones, room = append(r.Zones, zone), room+zone.Fit
+		r.Zones = append(r.Zones, zone)
+		room = room + zone.Fit
 	}
 	controller := topologycache.NewTopologyCache()
 	controller.SetNodes(klog.Logger{}, nodes)
 
-	// Rounding costs each zone under one endpoint, and the limit spares a sixth: so many always do.
+	// The search can stop at six endpoints a zone. Rounding up adds less than one endpoint to each
+	// zone's need, and the 20% overload limit lets the zones do with five sixths of the endpoints.
 	for count := len(r.Zones); count <= min(room, 6*len(r.Zones)+1) && r.Smallest == 0; count++ {
 		if hints, _ := askController(controller, dealByShare(r.Zones, count)); hints {
 			r.Smallest = count
@@ -100,7 +112,8 @@ func dealByShare(zones []ZoneShare, replicas int) []ZoneShare {
 		var best *ZoneShare
 		for i := range zones {
 			z := &zones[i]
-			if z.Endpoints < z.Fit && (best == nil || z.Share*float64(best.Endpoints) > best.Share*float64(z.Endpoints)) {
+			if z.Endpoints < z.Fit &&
+				(best == nil || z.Share*float64(best.Endpoints) > best.Share*float64(z.Endpoints)) {
 				best = z
 			}
 		}
@@ -109,7 +122,8 @@ func dealByShare(zones []ZoneShare, replicas int) []ZoneShare {
 	for i := range zones {
 		z := &zones[i]
 		fair := z.Share * float64(replicas)
-		if z.Needs = int(math.Ceil(fair * (1 / (1 + overloadLimit)))); z.Endpoints > 0 {
+		z.Needs = int(math.Ceil(fair * (1 / (1 + overloadLimit))))
+		if z.Endpoints > 0 {
 			z.Overload = new(fair/float64(z.Endpoints) - 1)
 		}
 	}
@@ -118,12 +132,22 @@ func dealByShare(zones []ZoneShare, replicas int) []ZoneShare {
 
 func askController(controller *topologycache.TopologyCache, zones []ZoneShare) (hints bool, reason string) {
 	const service = "service"
-	slice, ready := &discoveryv1.EndpointSlice{AddressType: discoveryv1.AddressTypeIPv4}, discoveryv1.EndpointConditions{Ready: new(true)}
+	slice := &discoveryv1.EndpointSlice{AddressType: discoveryv1.AddressTypeIPv4}
+	ready := discoveryv1.EndpointConditions{Ready: new(true)}
 	for i := range zones {
-		slice.Endpoints = append(slice.Endpoints, slices.Repeat([]discoveryv1.Endpoint{{Zone: &zones[i].Zone, Conditions: ready}}, zones[i].Endpoints)...)
+		for range zones[i].Endpoints {
+			slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{Zone: &zones[i].Zone, Conditions: ready})
+		}
 	}
-	controller.RemoveHints(service, slice.AddressType) // or it would not announce them again
-	_, _, events := controller.AddHints(klog.Logger{}, &topologycache.SliceInfo{ServiceKey: service, AddressType: slice.AddressType, ToCreate: []*discoveryv1.EndpointSlice{slice}})
+	controller.RemoveHints(service, slice.AddressType) // otherwise the controller would not repeat its Event
+	_, _, events := controller.AddHints(
+		klog.Logger{},
+		&topologycache.SliceInfo{
+			ServiceKey:  service,
+			AddressType: slice.AddressType,
+			ToCreate:    []*discoveryv1.EndpointSlice{slice},
+		},
+	)
 	for _, event := range events {
 		reason = strings.TrimSuffix(event.Message, topologycache.FormatWithAddressType("", slice.AddressType))
 	}

@@ -21,10 +21,13 @@ func (p *problem) groupsOf(cells []*cell, key int) []group {
 		if g.cells == nil || c.cost < g.cost {
 			g.cost = c.cost
 		}
-		g.cells, g.room = append(g.cells, c), g.room+c.room
+		g.cells = append(g.cells, c)
+		g.room = g.room + c.room
 	}
 	groups = slices.DeleteFunc(groups, func(g group) bool { return g.cells == nil })
-	slices.SortStableFunc(groups, func(a, b group) int { return cmp.Or(cmp.Compare(b.room, a.room), cmp.Compare(a.cost, b.cost)) })
+	slices.SortStableFunc(groups, func(a, b group) int {
+		return cmp.Or(cmp.Compare(b.room, a.room), cmp.Compare(a.cost, b.cost))
+	})
 	return groups
 }
 
@@ -68,11 +71,13 @@ func (p *problem) disproveReach(groups []group, bounded int) *Failure {
 		if key == bounded || bounds.Min <= 1 {
 			continue
 		}
-		reach, seenIn := make([]int, len(groups)), make([]int, p.groups[key])
+		reach := make([]int, len(groups))
+		seenIn := make([]int, p.groups[key])
 		for i, g := range groups {
 			for _, c := range g.cells {
 				if seenIn[c.groups[key]] != i+1 {
-					seenIn[c.groups[key]], reach[i] = i+1, reach[i]+1
+					seenIn[c.groups[key]] = i + 1
+					reach[i] = reach[i] + 1
 				}
 			}
 		}

@@ -15,7 +15,7 @@ func TestTopFitsEightyColumnsWithoutCuttingAName(t *testing.T) {
 		host := synthetic.New(name, synthetic.Hardware{Sockets: 2, NUMAPerSocket: 1, CoresPerNUMA: 64, Threads: 2, MemoryPerNUMA: 768 * synthetic.Gi})
 		p.Top(synthetic.Fleet(host.Hold("a", "0-127", synthetic.Gi, "0").Policy("restricted", "pod")).Top(nil))
 		for line := range strings.SplitSeq(p.String(), "\n") {
-			if len([]rune(line)) > defaultWidth || !strings.Contains(p.String(), name) {
+			if len([]rune(line)) > 80 || !strings.Contains(p.String(), name) {
 				t.Errorf("got:\n%s", &p)
 			}
 		}
@@ -24,7 +24,7 @@ func TestTopFitsEightyColumnsWithoutCuttingAName(t *testing.T) {
 
 func TestColorChangesNoText(t *testing.T) {
 	summaries := []fleet.Summary{{Node: "n", Trust: fleet.TrustStale, Findings: 1}}
-	plain, colored := &Page{}, &Page{Options: render.Options{Color: true}}
+	plain, colored := &Page{}, &Page{render.Page{Options: render.Options{Color: true}}}
 	plain.Top(summaries)
 	colored.Top(summaries)
 	stripped := strings.NewReplacer("\x1b[0m", "", "\x1b[1m", "", "\x1b[31m", "", "\x1b[33m", "").Replace(colored.String())

@@ -1,19 +1,20 @@
-package fleet_test
+package plan_test
 
 import (
 	"testing"
 
 	"k8s.io/endpointslice/topologycache"
 
+	"github.com/numascout/numascout/internal/fleet/plan"
 	"github.com/numascout/numascout/test/synthetic"
 )
 
 // The controller's verdict must be the one that the table's figures suggest.
 func TestNeedsAgreeWithTheController(t *testing.T) {
 	for _, zones := range [][]string{{"a", "b"}, {"a", "b", "c"}, {"a", "a", "a", "a", "a", "b"}, {"a", "a", "a", "b", "b", "c", "d"}} {
-		f, smallest := synthetic.Fleet(labs(zones...)...), 0
+		f, smallest := synthetic.Fleet(synthetic.Labs(zones...)...), 0
 		for replicas := 1; replicas <= 3*len(zones); replicas++ {
-			r, needs := f.Routing(threeCPUs(), replicas), 0
+			r, needs := plan.Route(f, threeCPUs(), replicas), 0
 			for _, z := range r.Zones {
 				needs += z.Needs
 			}
@@ -24,21 +25,21 @@ func TestNeedsAgreeWithTheController(t *testing.T) {
 				smallest = replicas
 			}
 		}
-		if got := f.Routing(threeCPUs(), 1).Smallest; got != smallest || got == 0 {
+		if got := plan.Route(f, threeCPUs(), 1).Smallest; got != smallest || got == 0 {
 			t.Errorf("%v: the smallest count is %d, not %d", zones, smallest, got)
 		}
 	}
 }
 
 func TestRoutingCountsOnlyWhatFits(t *testing.T) {
-	hosts := labs("a", "b", "c", "d")
+	hosts := synthetic.Labs("a", "b", "c", "d")
 	hosts[0].Hold("x", "8-15", mi, "2")
 	hosts[1].Hold("y", "4-15", mi, "2")
 	hosts[3].Label("node-role.kubernetes.io/control-plane", "")
-	if r := synthetic.Fleet(hosts...).Routing(threeCPUs(), 6); r.Hints || r.Endpoints != 4 || len(r.Zones) != 3 || r.Zones[1].Overload != nil {
+	if r := plan.Route(synthetic.Fleet(hosts...), threeCPUs(), 6); r.Hints || r.Endpoints != 4 || len(r.Zones) != 3 || r.Zones[1].Overload != nil {
 		t.Errorf("got %+v", r)
 	}
-	if r := synthetic.Fleet(labs("a", "a")...).Routing(threeCPUs(), 2); r.Hints || r.Smallest != 0 || r.Reason != topologycache.InsufficientNodeInfo {
+	if r := plan.Route(synthetic.Fleet(synthetic.Labs("a", "a")...), threeCPUs(), 2); r.Hints || r.Smallest != 0 || r.Reason != topologycache.InsufficientNodeInfo {
 		t.Errorf("in one zone, got %+v", r)
 	}
 }

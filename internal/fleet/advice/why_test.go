@@ -1,17 +1,18 @@
-package fleet_test
+package advice_test
 
 import (
 	"slices"
 	"testing"
 
 	"github.com/numascout/numascout/internal/fleet"
+	"github.com/numascout/numascout/internal/fleet/advice"
 	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/kubelet/admission"
 	"github.com/numascout/numascout/test/synthetic"
 )
 
 func TestWhyTrustsOnlyARecordThatExplainsTheRefusal(t *testing.T) {
-	full := synthetic.Lab("n0").Hold("hog", "2-15", mi, "0").Topology
+	full := synthetic.Lab("n0").Hold("hog", "2-15", synthetic.Mi, "0").Topology
 	for _, c := range []struct {
 		record kubelet.Node
 		want   fleet.Basis
@@ -23,7 +24,7 @@ func TestWhyTrustsOnlyARecordThatExplainsTheRefusal(t *testing.T) {
 		h.Topology.Rejections = []kubelet.Rejection{{Pod: first.Ref, Shape: first.Shape(), Reason: first.RejectionReason, Config: c.record.Config, Allocations: *c.record.Allocations}}
 
 		f := synthetic.Fleet(h)
-		e := f.Why(allPods(f))[0]
+		e := advice.Why(f, slices.Collect(f.Pods))[0]
 		if e.Basis != c.want || (len(e.Obstacles) > 0) != (c.want == fleet.BasisRecord) {
 			t.Errorf("got basis %s and obstacles %v, want %s", e.Basis, e.Obstacles, c.want)
 		}
@@ -34,15 +35,15 @@ func TestWhyTrustsOnlyARecordThatExplainsTheRefusal(t *testing.T) {
 }
 
 func TestIdenticalFailuresAreToldOnce(t *testing.T) {
-	hosts := labs("a", "a")
+	hosts := synthetic.Labs("a", "a")
 	hosts[0].Refuse("a", admission.TopologyAffinityError, "cpu=6 memory=1Mi")
 	hosts[0].Refuse("b", admission.TopologyAffinityError, "cpu=5 memory=1Mi")
 	hosts[0].Refuse("c", admission.TopologyAffinityError, "cpu=5000m memory=1024Ki")
 	hosts[1].Refuse("d", admission.TopologyAffinityError, "cpu=5 memory=1Mi")
-	hosts[1].Hold("running", "4", mi, "1")
+	hosts[1].Hold("running", "4", synthetic.Mi, "1")
 	f := synthetic.Fleet(hosts...)
 	var sizes []int
-	for _, e := range f.Why(allPods(f)) {
+	for _, e := range advice.Why(f, slices.Collect(f.Pods)) {
 		sizes = append(sizes, len(e.Pods))
 	}
 	if !slices.Equal(sizes, []int{2, 1, 1}) {

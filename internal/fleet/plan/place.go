@@ -1,22 +1,23 @@
-package fleet
+package plan
 
 import (
 	"fmt"
 	"slices"
 
-	"github.com/numascout/numascout/internal/fleet/spread"
+	"github.com/numascout/numascout/internal/fleet"
+	"github.com/numascout/numascout/internal/fleet/plan/spread"
 )
 
 // Spread asks for replicas in a bounded number of groups. A Max of 0 is no bound.
 type Spread struct {
-	Key Key
+	Key fleet.Key
 	spread.Bounds
 }
 
 // PlanOutcome says whether replicas can be placed.
 type PlanOutcome string
 
-// The outcomes. Impossible is proven, over nodes that all have a known answer.
+// The outcomes. A plan is Impossible only with a proof, and only if every node's verdict is known.
 const (
 	Placed       PlanOutcome = "Placed"
 	Impossible   PlanOutcome = "Impossible"
@@ -32,10 +33,10 @@ type Plan struct {
 	// Unmet names the constraint that cannot be met, and Short by how many replicas or groups.
 	Unmet  string      `json:"unmet,omitempty"`
 	Short  int         `json:"short,omitempty"`
-	Keys   []Key       `json:"keys,omitempty"`
+	Keys   []fleet.Key `json:"keys,omitempty"`
 	Nodes  []Placement `json:"nodes"`
 	Groups []KeyGroups `json:"groups,omitempty"`
-	Caveats
+	fleet.Caveats
 }
 
 // Placement is the replicas of one node.
@@ -52,36 +53,41 @@ type Placement struct {
 
 // KeyGroups is the replicas in each used group of one key.
 type KeyGroups struct {
-	Key      Key            `json:"key"`
+	Key      fleet.Key      `json:"key"`
 	Replicas map[string]int `json:"replicas"`
 }
 
 // Place chooses nodes for the replicas. It fails only for a key that no node has.
-func (f *Fleet) Place(w Workload, replicas int, spreads []Spread, g Grouping) (Plan, error) {
+func Place(f *fleet.Fleet, w fleet.Workload, replicas int, spreads []Spread, g fleet.Grouping) (Plan, error) {
 	plan := Plan{Replicas: replicas, Nodes: []Placement{}}
 	var bounds []spread.Bounds
 	for _, s := range spreads {
-		if err := g.check(f, s.Key); err != nil {
+		if err := g.CheckKey(f, s.Key); err != nil {
 			return Plan{}, err
 		}
-		plan.Keys, bounds = append(plan.Keys, s.Key), append(bounds, s.Bounds)
+		plan.Keys = append(plan.Keys, s.Key)
+		bounds = append(bounds, s.Bounds)
 	}
 	fits := f.Fit(w)
-	plan.Caveats = CaveatsOf(fits)
+	plan.Caveats = fleet.CaveatsOf(fits)
 	slots := make([]spread.Slot, len(fits))
 	for i, node := range f.Nodes {
-		// Among nodes that strand as much, the one with less room goes first, to keep large gaps whole.
-		slots[i] = spread.Slot{Room: fits[i].Replicas, Cost: node.strandedBy(w, fits[i].Replicas)<<32 + int64(fits[i].Replicas)}
+		// Of two nodes that strand as many CPUs, the one with less room is cheaper, so that large gaps are kept.
+		room := fits[i].Replicas
+		slots[i] = spread.Slot{Room: room, Cost: node.StrandedBy(w, room)<<32 + int64(room)}
 	}
 	for _, key := range plan.Keys {
-		groupOf, numbers := g.groupsOf(key), map[string]int{}
+		groupOf := g.GroupOf(key)
+		numbers := map[string]int{}
 		for i, node := range f.Nodes {
 			name := groupOf(node)
 			if _, seen := numbers[name]; !seen {
 				numbers[name] = len(numbers)
 			}
-			if slots[i].Groups = append(slots[i].Groups, numbers[name]); name == "" && slots[i].Room > 0 {
-				slots[i].Room, plan.Warnings = 0, list(plan.Warnings, fmt.Sprintf("no %s, so left out", key), node.Name)
+			slots[i].Groups = append(slots[i].Groups, numbers[name])
+			if name == "" && slots[i].Room > 0 {
+				slots[i].Room = 0
+				plan.Warnings.Add(fmt.Sprintf("no %s, so left out", key), node.Name)
 			}
 		}
 	}
@@ -96,28 +102,30 @@ func (f *Fleet) Place(w Workload, replicas int, spreads []Spread, g Grouping) (P
 	plan.Outcome = Placed
 	for i, count := range counts {
 		if count > 0 {
-			plan.Nodes = append(plan.Nodes, f.Nodes[i].placement(w, &fits[i], count))
+			plan.Nodes = append(plan.Nodes, placementOn(f.Nodes[i], w, &fits[i], count))
 		}
 	}
 	plan.group(f, g)
 	return plan, nil
 }
 
-func (n *Node) placement(w Workload, fit *NodeFit, count int) Placement {
-	p := Placement{Node: n.Name, Replicas: count, StrandedCPUs: n.strandedBy(w, fit.Replicas)}
+func placementOn(n *fleet.Node, w fleet.Workload, fit *fleet.NodeFit, count int) Placement {
+	p := Placement{Node: n.Name, Replicas: count, StrandedCPUs: n.StrandedBy(w, fit.Replicas)}
 	for replica := range count {
 		p.NUMA = append(p.NUMA, fit.NUMA(replica))
 	}
 	return p
 }
 
-func (p *Plan) group(f *Fleet, g Grouping) {
+func (p *Plan) group(f *fleet.Fleet, g fleet.Grouping) {
 	for _, key := range p.Keys {
-		groupOf, totals := g.groupsOf(key), map[string]int{}
+		groupOf := g.GroupOf(key)
+		totals := map[string]int{}
 		for i := range p.Nodes {
 			at := &p.Nodes[i]
 			name := groupOf(f.Node(at.Node))
-			at.Groups, totals[name] = append(at.Groups, name), totals[name]+at.Replicas
+			at.Groups = append(at.Groups, name)
+			totals[name] = totals[name] + at.Replicas
 		}
 		p.Groups = append(p.Groups, KeyGroups{key, totals})
 	}
@@ -125,27 +133,38 @@ func (p *Plan) group(f *Fleet, g Grouping) {
 }
 
 func (p *Plan) fail(failure *spread.Failure, spreads []Spread) {
-	if p.Outcome = Impossible; p.Unknown != nil || failure.Obstacle == spread.Undecided {
+	p.Outcome = Impossible
+	if p.Unknown != nil || failure.Obstacle == spread.Undecided {
 		p.Outcome = PlanNotKnown
 	}
 	var s, other Spread
 	if len(spreads) > 0 {
-		s, other = spreads[failure.Key], spreads[failure.Other]
+		s = spreads[failure.Key]
+		other = spreads[failure.Other]
 	}
 	switch have := failure.Have; failure.Obstacle {
 	case spread.Room:
-		p.Short, p.Unmet = p.Replicas-have, fmt.Sprintf("the nodes have room for %d of %d replicas", have, p.Replicas)
+		p.Short = p.Replicas - have
+		p.Unmet = fmt.Sprintf("the nodes have room for %d of %d replicas", have, p.Replicas)
 	case spread.TooFewGroups:
-		p.Short, p.Unmet = s.Min-have, fmt.Sprintf("the minimum for %s is %d, but there is room in only %d", s.Key, s.Min, have)
+		p.Short = s.Min - have
+		p.Unmet = fmt.Sprintf("the minimum for %s is %d, but there is room in only %d", s.Key, s.Min, have)
 	case spread.TooFewReplicas:
-		p.Short, p.Unmet = s.Min-have, fmt.Sprintf("the minimum for %s is %d, which takes as many replicas", s.Key, s.Min)
+		p.Short = s.Min - have
+		p.Unmet = fmt.Sprintf("the minimum for %s is %d, which takes as many replicas", s.Key, s.Min)
 	case spread.RoomWithinMax:
-		p.Short, p.Unmet = p.Replicas-have, fmt.Sprintf("the maximum for %s is %d, which leaves room for %d of %d replicas", s.Key, s.Max, have, p.Replicas)
+		p.Short = p.Replicas - have
+		p.Unmet = fmt.Sprintf("the maximum for %s is %d, which leaves room for %d of %d replicas",
+			s.Key, s.Max, have, p.Replicas)
 	case spread.GroupsWithinMax:
-		p.Short, p.Unmet = s.Min-have, fmt.Sprintf("the minimum for %s is %d, but the maximum of %d for %s allows only %d", s.Key, s.Min, other.Max, other.Key, have)
+		p.Short = s.Min - have
+		p.Unmet = fmt.Sprintf("the minimum for %s is %d, but the maximum of %d for %s allows only %d",
+			s.Key, s.Min, other.Max, other.Key, have)
 	case spread.Combination:
 		p.Unmet = "every choice of groups was tried, and none meets all the bounds together"
 	case spread.Undecided:
-		p.Unmet = fmt.Sprintf("the search stopped after %d million steps, with neither a plan nor a proof that there is none", spread.MaxSteps/1_000_000)
+		p.Unmet = fmt.Sprintf(
+			"the search stopped after %d million steps, with neither a plan nor a proof that there is none",
+			spread.MaxSteps/1_000_000)
 	}
 }

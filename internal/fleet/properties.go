@@ -11,43 +11,46 @@ import (
 	"github.com/numascout/numascout/kubelet"
 )
 
-// traits is a node's hardware and kubelet settings, by name.
-type traits map[string]trait
+// properties is a node's hardware and kubelet configuration, by name.
+type properties map[string]property
 
-type trait struct {
+type property struct {
 	text string
 	// bytes is set for an amount of memory, which differs a little from boot to boot.
 	bytes int64
 }
 
 // resembles allows 5% between amounts of memory: one DIMM missing out of 16 is 6%.
-func (t trait) resembles(other trait) bool {
-	return t == other || t.bytes > 0 && 20*(max(t.bytes, other.bytes)-min(t.bytes, other.bytes)) <= max(t.bytes, other.bytes)
+func (t property) resembles(other property) bool {
+	larger := max(t.bytes, other.bytes)
+	difference := larger - min(t.bytes, other.bytes)
+	return t == other || t.bytes > 0 && 20*difference <= larger
 }
 
-func (t trait) String() string { return cmp.Or(t.text, "none") }
+func (t property) String() string { return cmp.Or(t.text, "none") }
 
-func (t traits) set(name, text string) {
+func (t properties) set(name, text string) {
 	if text != "" {
-		t[name] = trait{text: text}
+		t[name] = property{text: text}
 	}
 }
 
-func (t traits) setAmount(name string, resource kubelet.Resource, amount int64) {
+func (t properties) setAmount(name string, resource kubelet.Resource, amount int64) {
 	if quantity := resource.Quantity(amount); resource == kubelet.Memory && amount > 0 {
-		t[name] = trait{fmt.Sprintf("%dMi", amount>>20), amount}
+		t[name] = property{fmt.Sprintf("%dMi", amount>>20), amount}
 	} else if amount > 0 {
 		t.set(name, quantity.String())
 	}
 }
 
-// traits is empty for a node without a CustomNodeResource of ours.
-func (n *Node) traits() traits {
-	t := traits{}
+// properties is empty for a node without a CustomNodeResource of ours.
+func (n *Node) properties() properties {
+	t := properties{}
 	if n.CNR == nil || n.CNR.Problem != "" {
 		return t
 	}
-	machine, s := n.CNR.Machine, n.CNR.Config
+	machine := n.CNR.Machine
+	s := n.CNR.Config
 	t.set("sockets", strconv.Itoa(len(machine.Sockets)))
 	t.set("NUMA nodes", strconv.Itoa(len(machine.NUMA)))
 	t.set("instruction sets", strings.Join(machine.InstructionSets, ","))
@@ -89,30 +92,34 @@ func (n *Node) traits() traits {
 	return t
 }
 
-// Difference is a trait that has another value than before, or than is usual.
+// Difference is a property that has another value than before, or than is usual.
 type Difference struct {
-	Node  string `json:"node"`
-	Trait string `json:"trait"`
-	From  string `json:"from"`
-	To    string `json:"to"`
+	Node     string `json:"node"`
+	Property string `json:"trait"`
+	From     string `json:"from"`
+	To       string `json:"to"`
 }
 
-// oddities returns, by node, the traits in which it differs from most of the nodes. Where no value
-// has a majority, every node is odd.
-func oddities(nodes []*Node) map[string][]Difference {
+// OutliersAmong returns, by node, the properties in which it differs from most of the nodes. Where no value
+// has a majority, every node is an outlier.
+func OutliersAmong(nodes []*Node) map[string][]Difference {
 	nodes = slices.DeleteFunc(slices.Clone(nodes), func(n *Node) bool { return n.CNR == nil || n.CNR.Problem != "" })
-	all, names := make([]traits, len(nodes)), traits{}
-	inParallel(len(nodes), func(i int) { all[i] = nodes[i].traits() })
+	all := make([]properties, len(nodes))
+	names := properties{}
+	inParallel(len(nodes), func(i int) { all[i] = nodes[i].properties() })
 	for _, t := range all {
 		maps.Copy(names, t)
 	}
-	odd, values := map[string][]Difference{}, make([]trait, len(nodes))
+	outliers := map[string][]Difference{}
+	values := make([]property, len(nodes))
 	for _, name := range slices.Sorted(maps.Keys(names)) {
 		for i, t := range all {
 			values[i] = t[name]
 		}
-		// Whatever most nodes share is the median.
-		slices.SortFunc(values, func(a, b trait) int { return cmp.Or(cmp.Compare(a.bytes, b.bytes), cmp.Compare(a.text, b.text)) })
+		// A value that most nodes share must be the median.
+		slices.SortFunc(values, func(a, b property) int {
+			return cmp.Or(cmp.Compare(a.bytes, b.bytes), cmp.Compare(a.text, b.text))
+		})
 		median := values[len(values)/2]
 		unlike := slices.DeleteFunc(slices.Clone(values), median.resembles)
 		for i, t := range all {
@@ -122,8 +129,13 @@ func oddities(nodes []*Node) map[string][]Difference {
 			} else if t[name].resembles(median) {
 				continue
 			}
-			odd[nodes[i].Name] = append(odd[nodes[i].Name], Difference{nodes[i].Name, name, usual.String(), t[name].String()})
+			outliers[nodes[i].Name] = append(outliers[nodes[i].Name], Difference{
+				nodes[i].Name,
+				name,
+				usual.String(),
+				t[name].String(),
+			})
 		}
 	}
-	return odd
+	return outliers
 }

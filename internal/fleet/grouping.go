@@ -41,13 +41,14 @@ func (g Grouping) labelsOf(key Key) []string {
 	return []string{string(key)}
 }
 
-// groupsOf returns a function that names a node's group, or "" if it has none.
-func (g Grouping) groupsOf(key Key) func(*Node) string {
+// GroupOf returns a function that names a node's group, or "" if it has none.
+func (g Grouping) GroupOf(key Key) func(*Node) string {
 	labels := g.labelsOf(key)
 	return func(n *Node) string {
 		if key == KeyNode {
 			return n.Name
-		} else if key == KeyProvider && n.Object != nil && n.Object.Provider != "" {
+		}
+		if key == KeyProvider && n.Object != nil && n.Object.Provider != "" {
 			return n.Object.Provider
 		}
 		for _, label := range labels {
@@ -59,23 +60,25 @@ func (g Grouping) groupsOf(key Key) func(*Node) string {
 	}
 }
 
-// CheckLabels refuses a grouping none of whose own labels is on any node. Its known labels would
-// otherwise stand in for a misspelt one. Some may be unused, so that one command fits many clusters.
+// CheckLabels fails if no node has any of the labels that the user gave for pools, or for zones. The
+// well-known labels would otherwise silently stand in for a misspelt one. Some of the user's labels may
+// be unused, so that one command line serves many clusters.
 func (g Grouping) CheckLabels(fleets ...*Fleet) error {
 	for _, labels := range [][]string{g.PoolLabels, g.ZoneLabels} {
 		labelled := func(n *Node) bool {
 			return slices.ContainsFunc(labels, func(label string) bool { return n.Labels()[label] != "" })
 		}
-		if len(labels) > 0 && !slices.ContainsFunc(fleets, func(f *Fleet) bool { return slices.ContainsFunc(f.Nodes, labelled) }) {
+		hasLabelledNode := func(f *Fleet) bool { return slices.ContainsFunc(f.Nodes, labelled) }
+		if len(labels) > 0 && !slices.ContainsFunc(fleets, hasLabelledNode) {
 			return fmt.Errorf("no node has the label %q: check its spelling", labels[0])
 		}
 	}
 	return nil
 }
 
-// check refuses a key that no node has.
-func (g Grouping) check(f *Fleet, key Key) error {
-	groupOf := g.groupsOf(key)
+// CheckKey refuses a key that no node has.
+func (g Grouping) CheckKey(f *Fleet, key Key) error {
+	groupOf := g.GroupOf(key)
 	if slices.ContainsFunc(f.Nodes, func(n *Node) bool { return groupOf(n) != "" }) {
 		return nil
 	}
@@ -83,9 +86,11 @@ func (g Grouping) check(f *Fleet, key Key) error {
 	case KeyPool, KeyZone:
 		return fmt.Errorf("no node has a known %s label: name yours with --%s-label", key, key)
 	case KeyRegion:
-		return fmt.Errorf("no node has a region: label the nodes with %s, or use another key", corev1.LabelTopologyRegion)
+		return fmt.Errorf("no node has a region: label the nodes with %s, or use another key",
+			corev1.LabelTopologyRegion)
 	case KeyProvider:
 		return fmt.Errorf("no node has a provider in spec.providerID: use another key")
 	}
-	return fmt.Errorf("no node has the label %q: use provider, region, zone, pool, node or a label that nodes have", key)
+	return fmt.Errorf("no node has the label %q: use provider, region, zone, pool, node or a label that nodes have",
+		key)
 }

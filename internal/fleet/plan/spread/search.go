@@ -34,7 +34,8 @@ func (p *problem) choose(cells []*cell) (allowed, seeds []*cell) {
 		if wanted == 0 {
 			return try(chosen)
 		}
-		for ; len(rest) >= wanted && p.spend(most) && roomOf(chosen)+roomOf(rest[:wanted]) >= p.replicas; rest = rest[1:] {
+		for ; len(rest) >= wanted && p.spend(most) &&
+			roomOf(chosen)+roomOf(rest[:wanted]) >= p.replicas; rest = rest[1:] {
 			if extend(append(chosen, rest[0]), rest[1:]) {
 				return true
 			}
@@ -51,7 +52,8 @@ func (p *problem) choose(cells []*cell) (allowed, seeds []*cell) {
 func (p *problem) keyOverItsMax(cells []*cell) (key int, groups []group) {
 	for k, bounds := range p.bounds {
 		if g := p.groupsOf(cells, k); bounds.Max > 0 && len(g) > bounds.Max && (groups == nil || len(g) < len(groups)) {
-			key, groups = k, g
+			key = k
+			groups = g
 		}
 	}
 	return key, groups
@@ -103,10 +105,12 @@ func (p *problem) seeds(cells []*cell) (seeds []*cell, found bool) {
 			}
 		}
 	}
-	if p.spend(len(cells) * len(p.bounds)); c.lacking() == 0 && len(seeds) <= p.replicas {
+	p.spend(len(cells) * len(p.bounds))
+	if c.lacking() == 0 && len(seeds) <= p.replicas {
 		return seeds, true
 	}
-	c, seeds = p.newCover(), nil
+	c = p.newCover()
+	seeds = nil
 	var extend func(rest []*cell) bool
 	extend = func(rest []*cell) bool {
 		if lacking := c.lacking(); lacking == 0 || len(seeds)+lacking > p.replicas {
@@ -115,7 +119,8 @@ func (p *problem) seeds(cells []*cell) (seeds []*cell, found bool) {
 		for i := 0; i < len(rest) && p.spend(1); i++ {
 			if at := rest[i]; c.gain(at) > 0 {
 				c.add(at)
-				if seeds = append(seeds, at); extend(rest[i+1:]) {
+				seeds = append(seeds, at)
+				if extend(rest[i+1:]) {
 					return true
 				}
 				c.remove(at)

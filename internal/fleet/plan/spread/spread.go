@@ -87,7 +87,8 @@ func deal(slots []Slot, bounds []Bounds, replicas, steps int) ([]int, *Failure) 
 	allowed, seeds := p.choose(cells)
 	if allowed == nil && p.steps < 0 {
 		return nil, &Failure{Obstacle: Undecided}
-	} else if allowed == nil && replicas > 0 {
+	}
+	if allowed == nil && replicas > 0 {
 		return nil, &Failure{Obstacle: Combination}
 	}
 	// Seeds ensure the minimums at some cost to evenness, so they are used only if need be.
@@ -112,14 +113,17 @@ func (p *problem) cells() (cells []*cell) {
 		}
 		var name []byte
 		for key, group := range slot.Groups {
-			name, p.groups[key] = binary.AppendUvarint(name, uint64(group)), max(p.groups[key], group+1)
+			name = binary.AppendUvarint(name, uint64(group))
+			p.groups[key] = max(p.groups[key], group+1)
 		}
 		c := byGroups[string(name)]
 		if c == nil {
 			c = &cell{groups: slot.Groups, cost: slot.Cost}
-			byGroups[string(name)], cells = c, append(cells, c)
+			byGroups[string(name)] = c
+			cells = append(cells, c)
 		}
-		c.slots, c.room = append(c.slots, i), c.room+slot.Room
+		c.slots = append(c.slots, i)
+		c.room = c.room + slot.Room
 	}
 	return cells
 }
