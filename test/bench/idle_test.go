@@ -38,14 +38,19 @@ func pollBarely(socket string) {
 // cpuTime is the time that the processes' threads have run, as the scheduler counts it.
 func cpuTime(b *testing.B, processes ...*rig.Process) (total time.Duration) {
 	for _, process := range processes {
-		threads, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", process.Cmd.Process.Pid))
+		total += cpuTimeOf(b, process.Cmd.Process.Pid)
+	}
+	return total
+}
+
+func cpuTimeOf(b *testing.B, pid int) (total time.Duration) {
+	threads, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", pid))
+	fixture.Must(b, err)
+	for _, thread := range threads {
+		var ran time.Duration
+		_, err := fmt.Sscan(string(fixture.Read(b, thread)), &ran)
 		fixture.Must(b, err)
-		for _, thread := range threads {
-			var ran time.Duration
-			_, err := fmt.Sscan(string(fixture.Read(b, thread)), &ran)
-			fixture.Must(b, err)
-			total += ran
-		}
+		total += ran
 	}
 	return total
 }

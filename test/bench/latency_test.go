@@ -5,6 +5,7 @@ package bench_test
 import (
 	"encoding/json"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -39,6 +40,10 @@ type track[T any] struct {
 	resource    dynamic.ResourceInterface
 	twinName    string
 	subresource []string
+	// twinURL is where the bare publisher sends the patch that patchTwin has stored in patchFile.
+	twinURL, patchFile string
+	// target is the ratio to the bare patch that the median should stay within.
+	target float64
 	// content picks what a write changes.
 	content func(*T) any
 
@@ -50,6 +55,7 @@ type track[T any] struct {
 func (t *track[T]) createTwin(b *testing.B, of string) {
 	object, err := t.resource.Get(b.Context(), of, metav1.GetOptions{})
 	fixture.Must(b, err)
+	t.patchFile = filepath.Join(b.TempDir(), "patch.json")
 	object.Object["metadata"] = map[string]any{"name": t.twinName}
 	twin, err := t.resource.Create(b.Context(), object, metav1.CreateOptions{})
 	fixture.Must(b, err)
@@ -67,7 +73,7 @@ func (t *track[T]) stopClock(b *testing.B, start time.Time, shows func(event str
 	t.measured, t.bytes = append(t.measured, version.Seen.Sub(start)), len(version.Event)
 }
 
-func (t *track[T]) patchTwin(b *testing.B) {
+func (t *track[T]) patchTwin(b *testing.B) barePatch {
 	patch, err := json.Marshal(t.content(t.agent.Latest()))
 	fixture.Must(b, err)
 	time.Sleep(lull / 3)
@@ -75,36 +81,62 @@ func (t *track[T]) patchTwin(b *testing.B) {
 	_, err = t.resource.Patch(b.Context(), t.twinName, types.MergePatchType, patch, metav1.PatchOptions{FieldValidation: "Ignore"}, t.subresource...)
 	fixture.Must(b, err)
 	t.bare = append(t.bare, awaitEvent(b, t.twin, from, anyEvent).Seen.Sub(start))
+	fixture.Write(b, t.patchFile, patch)
+	return barePatch{URL: t.twinURL, File: t.patchFile}
 }
 
-func (t *track[T]) print(targets bool) {
-	target := func(value float64) float64 {
-		if targets {
-			return value
-		}
-		return 0
-	}
+func (t *track[T]) print() {
 	figure(t.name+": size", float64(t.bytes)/1024, 0, "KiB")
 	figure(t.name+": bare patch, p50", t.bare.percentile(50), 0, "ms")
-	figure(t.name+": change to watch event, p50", t.measured.percentile(50), target(t.bare.percentile(50)+5), "ms")
+	figure(t.name+": change to watch event, p50", t.measured.percentile(50), 0, "ms")
+	figure(t.name+": ratio to the bare patch, p50", t.measured.percentile(50)/t.bare.percentile(50), t.target, "×")
 	figure(t.name+": bare patch, p99", t.bare.percentile(99), 0, "ms")
-	figure(t.name+": change to watch event, p99", t.measured.percentile(99), target(2*t.bare.percentile(99)), "ms")
-	figure(t.name+": ratio to the bare patch, p50", t.measured.percentile(50)/t.bare.percentile(50), 0, "×")
+	figure(t.name+": change to watch event, p99", t.measured.percentile(99), 0, "ms")
+	figure(t.name+": ratio to the bare patch, p99", t.measured.percentile(99)/t.bare.percentile(99), 2, "×")
 }
 
-// measureLatency admits a pod and ends it, again and again.
-func measureLatency(b *testing.B, s shape, n *rig.Node, rounds int) {
-	twin := cluster.NewNode(b)
-	cnrs := &track[cnr.CustomNodeResource]{name: "CNR", agent: n.CNRs, twin: twin.CNRs, resource: n.CNRResource(), twinName: twin.Name, subresource: []string{"status"},
+func newTracks(n, twin *rig.Node) (*track[cnr.CustomNodeResource], *track[nrtapi.NodeResourceTopology]) {
+	url := func(path ...string) string {
+		return strings.TrimSuffix(n.Config.Host, "/") + "/apis/" + strings.Join(path, "/")
+	}
+	cnrs := &track[cnr.CustomNodeResource]{
+		name:        "CNR",
+		agent:       n.CNRs,
+		twin:        twin.CNRs,
+		resource:    n.CNRResource(),
+		twinName:    twin.Name,
+		twinURL:     url(cnr.APIVersion, cnr.Plural, twin.Name, "status"),
+		subresource: []string{"status"},
+		target:      1.25,
 		content: func(o *cnr.CustomNodeResource) any {
 			return map[string]any{"status": map[string]any{"topologyZone": o.Status.TopologyZone}}
-		}}
-	nrts := &track[nrtapi.NodeResourceTopology]{name: "NRT", agent: n.NRTs, twin: twin.NRTs, resource: n.NRTResource(), twinName: twin.Name,
-		content: func(o *nrtapi.NodeResourceTopology) any { return map[string]any{"zones": o.Zones} }}
-	cnrs.createTwin(b, n.Name)
-	nrts.createTwin(b, n.Name)
+		},
+	}
+	nrts := &track[nrtapi.NodeResourceTopology]{
+		name:     "NRT",
+		agent:    n.NRTs,
+		twin:     twin.NRTs,
+		resource: n.NRTResource(),
+		twinName: twin.Name,
+		twinURL:  url(nrt.Group, nrt.Version, nrt.Plural, twin.Name),
+		target:   1.3,
+		content:  func(o *nrtapi.NodeResourceTopology) any { return map[string]any{"zones": o.Zones} },
+	}
+	return cnrs, nrts
+}
 
-	// A plugin can cause a write of the CNR too, so the event has to show the change.
+// measureChanges admits a pod and ends it, again and again. It measures each object that the agent
+// publishes. The agent's CPU includes its idle work and its handling of the pod's API object.
+func measureChanges(b *testing.B, s shape, n *rig.Node, rounds int, processes []*rig.Process) {
+	cnrs, nrts := newTracks(n, cluster.NewNode(b))
+	withCNR := len(n.CNRs.Versions()) > 0
+	if withCNR {
+		cnrs.createTwin(b, n.Name)
+	}
+	nrts.createTwin(b, n.Name)
+	bare := startBarePublisher(b, n.Kubelet.Socket())
+	bare.publish(b, nil)
+
 	timed := func(pod fakekubelet.Pod, holds bool, change func()) {
 		time.Sleep(lull)
 		cnrs.arm()
@@ -112,10 +144,19 @@ func measureLatency(b *testing.B, s shape, n *rig.Node, rounds int) {
 		start := time.Now()
 		change()
 		nrts.stopClock(b, start, anyEvent)
-		cnrs.stopClock(b, start, func(event string) bool { return strings.Contains(event, rig.Consumer(pod)) == holds })
-		cnrs.patchTwin(b)
-		nrts.patchTwin(b)
+		var patches []barePatch
+		if withCNR {
+			// A plugin can cause a write of the CNR too, so the event has to show the change.
+			cnrs.stopClock(b, start, func(event string) bool {
+				return strings.Contains(event, rig.Consumer(pod)) == holds
+			})
+			patches = append(patches, cnrs.patchTwin(b))
+		}
+		bare.publish(b, append(patches, nrts.patchTwin(b)))
 	}
+	agentCPU := cpuTime(b, processes...)
+	bareCPU := cpuTimeOf(b, bare.pid)
+	calls := n.Kubelet.Calls.Load()
 	for round := range rounds {
 		pod := n.Create(fmt.Sprint("timed-", round), s.lastCore())
 		timed(pod, true, n.Kubelet.Prepare(func(books *fakekubelet.Books) { books.Admit(pod) }))
@@ -125,8 +166,20 @@ func measureLatency(b *testing.B, s shape, n *rig.Node, rounds int) {
 			n.Kubelet.Write("dra_manager_state", nil)
 		})
 	}
-	cnrs.print(s == usual)
-	nrts.print(s == usual)
+	agentCPU = cpuTime(b, processes...) - agentCPU
+	bareCPU = cpuTimeOf(b, bare.pid) - bareCPU
+	changes := float64(2 * rounds)
+	// One call for each change is the bare publisher's.
+	callsPerChange := float64(n.Kubelet.Calls.Load()-calls)/changes - 1
+
+	if withCNR {
+		cnrs.print()
+	}
+	nrts.print()
+	figure("CPU for each change", milliseconds(agentCPU)/changes, 0, "ms")
+	figure("CPU of a bare List and patch of each object", milliseconds(bareCPU)/changes, 0, "ms")
+	figure("CPU: ratio to the bare List and patch", agentCPU.Seconds()/bareCPU.Seconds(), 2, "×")
+	figure("calls to the kubelet for each change, with the polls", callsPerChange, 3, "calls")
 }
 
 func BenchmarkPublish(b *testing.B) {
@@ -159,9 +212,7 @@ func BenchmarkPublish(b *testing.B) {
 			processes := form.start(b, n)
 			fmt.Printf("\n  %s\n", form.name)
 			figure("start to first object", awaitPublished(b, n).Sub(start).Seconds(), startTarget, "s")
-			before := cpuTime(b, processes...)
-			measureLatency(b, form.shape, n, form.rounds)
-			figure("CPU for each change", milliseconds(cpuTime(b, processes...)-before)/float64(2*form.rounds), 0, "ms")
+			measureChanges(b, form.shape, n, form.rounds, processes)
 			for i, process := range processes {
 				name := []string{"agent", "mirror"}[i]
 				figure(name+": resident memory", process.Memory("VmRSS"), memoryTarget, "MiB")
@@ -169,6 +220,15 @@ func BenchmarkPublish(b *testing.B) {
 			}
 		})
 	}
+}
+
+// BenchmarkPublishNRTOnly does the work of an exporter that has no CustomNodeResource.
+func BenchmarkPublishNRTOnly(b *testing.B) {
+	n := usual.newNode(b)
+	agent := n.StartAgent("--kubeconfig", cluster.Kubeconfig, "--cnr=false")
+	awaitEvent(b, n.NRTs, 0, anyEvent)
+	fmt.Printf("\n  110 pods, with only the NodeResourceTopology\n")
+	measureChanges(b, usual, n, 50, []*rig.Process{agent})
 }
 
 func BenchmarkBurstAndSilentChange(b *testing.B) {

@@ -19,6 +19,12 @@ func TestMain(m *testing.M) {
 	if socket := os.Getenv(barePollerVariable); socket != "" {
 		pollBarely(socket)
 	}
+	if socket := os.Getenv(barePublisherVariable); socket != "" {
+		if err := publishBarely(socket, os.Args[1]); err != nil {
+			panic(err)
+		}
+		return
+	}
 	os.Exit(rig.Main(m, &cluster))
 }
 
