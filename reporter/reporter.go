@@ -27,7 +27,7 @@ type Options struct {
 	Wrote func(Write)
 }
 
-// Reporter has a reconciler for each object, so that a slow write of one does not delay the other.
+// Reporter has a reconciler for each object, so that a slow write of one barely delays the other.
 type Reporter struct {
 	CNR    *Reconciler[cnr.CustomNodeResource]
 	NRT    *Reconciler[nrtapi.NodeResourceTopology]
@@ -48,11 +48,14 @@ func New(client *kube.Client, options Options) (*Reporter, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Reporter{
+	reporter := &Reporter{
 		CNR:    newReconciler(cnrs, cnr.Kind, &cnrPlanner{}, events, options),
 		NRT:    newReconciler(nrts, nrt.Kind, &nrtPlanner{}, events, options),
 		Events: events,
-	}, nil
+	}
+	// The scheduler waits for the small object, whose write is much slower beside that of the large one.
+	reporter.CNR.yieldTo = reporter.NRT.awaitAttempt
+	return reporter, nil
 }
 
 // Desired is the desired state of one object.

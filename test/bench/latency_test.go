@@ -125,6 +125,14 @@ func newTracks(n, twin *rig.Node) (*track[cnr.CustomNodeResource], *track[nrtapi
 	return cnrs, nrts
 }
 
+// callsBesidePolls counts the calls to the kubelet, less one of List and one of
+// GetAllocatableResources for each poll. Polls are made whether or not anything changes.
+func callsBesidePolls(n *rig.Node) int64 {
+	lists := n.Kubelet.Lists.Load()
+	polls := n.Kubelet.Calls.Load() - lists
+	return lists - polls
+}
+
 // measureChanges admits a pod and ends it, again and again. It measures each object that the agent
 // publishes. The agent's CPU includes its idle work and its handling of the pod's API object.
 func measureChanges(b *testing.B, s shape, n *rig.Node, rounds int, processes []*rig.Process) {
@@ -156,7 +164,7 @@ func measureChanges(b *testing.B, s shape, n *rig.Node, rounds int, processes []
 	}
 	agentCPU := cpuTime(b, processes...)
 	bareCPU := cpuTimeOf(b, bare.pid)
-	calls := n.Kubelet.Calls.Load()
+	calls := callsBesidePolls(n)
 	for round := range rounds {
 		pod := n.Create(fmt.Sprint("timed-", round), s.lastCore())
 		timed(pod, true, n.Kubelet.Prepare(func(books *fakekubelet.Books) { books.Admit(pod) }))
@@ -170,7 +178,7 @@ func measureChanges(b *testing.B, s shape, n *rig.Node, rounds int, processes []
 	bareCPU = cpuTimeOf(b, bare.pid) - bareCPU
 	changes := float64(2 * rounds)
 	// One call for each change is the bare publisher's.
-	callsPerChange := float64(n.Kubelet.Calls.Load()-calls)/changes - 1
+	callsPerChange := float64(callsBesidePolls(n)-calls)/changes - 1
 
 	if withCNR {
 		cnrs.print()
@@ -179,7 +187,7 @@ func measureChanges(b *testing.B, s shape, n *rig.Node, rounds int, processes []
 	figure("CPU for each change", milliseconds(agentCPU)/changes, 0, "ms")
 	figure("CPU of a bare List and patch of each object", milliseconds(bareCPU)/changes, 0, "ms")
 	figure("CPU: ratio to the bare List and patch", agentCPU.Seconds()/bareCPU.Seconds(), 2, "×")
-	figure("calls to the kubelet for each change, with the polls", callsPerChange, 3, "calls")
+	figure("calls to the kubelet for each change, beside the polls", callsPerChange, 3, "calls")
 }
 
 func BenchmarkPublish(b *testing.B) {
