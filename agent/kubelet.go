@@ -140,7 +140,7 @@ func (s *kubeletSource) read(
 
 	calls := &r.kubeletCalls
 	r.Kubelet.List = nil
-	r.Kubelet.Offer = nil
+	r.Kubelet.Allocatable = nil
 	if err != nil {
 		s.env.noteError(debug.SourceKubelet)
 	} else {
@@ -149,7 +149,7 @@ func (s *kubeletSource) read(
 		calls.restarted = s.client.Connections() != s.connections && !isFirstReading
 		calls.answered = time.Now()
 		s.connections = s.client.Connections()
-		r.Kubelet.List, r.Kubelet.Offer = s.client.Replies()
+		r.Kubelet.List, r.Kubelet.Allocatable = s.client.Replies()
 	}
 	if checkpoints.Problem != "" || mirrorProblem != "" {
 		s.env.noteError(debug.SourceCheckpoints)

@@ -152,6 +152,11 @@ func TestEverySourceOfShowCanBeReadOnce(t *testing.T) {
 	fixture.Must(t, err)
 	node := snapshot.Report(time.Now()).Node
 	fixture.Expect(t, "name", "node", node.Name)
-	fixture.Expect(t, "has CPUs", true, slices.ContainsFunc(node.Machine.NUMA, func(n kubelet.NUMANode) bool { return !n.CPUs.IsEmpty() }))
+	fixture.Expect(
+		t,
+		"has CPUs",
+		true,
+		slices.ContainsFunc(node.Machine.NUMA, func(n kubelet.NUMANode) bool { return !n.CPUs.IsEmpty() }),
+	)
 	fixture.Expect(t, "reason", "KubeletUnreachable", node.Condition(kubelet.AllocationsCurrent).Reason)
 }

@@ -116,11 +116,21 @@ func parseMemoryCheckpoint(data []byte) (*kubelet.MemoryCheckpoint, error) {
 		Entries: make(kubelet.Entries[[]kubelet.MemoryBlock], len(file.Entries)),
 	}
 	for id, saved := range file.MachineState {
-		node := kubelet.NodeMemory{NUMA: id, Group: idSet(saved.Cells), Blocks: saved.NumberOfAssignments, Allocatable: kubelet.Amounts{}, Free: kubelet.Amounts{}}
+		node := kubelet.NodeMemory{
+			NUMA:        id,
+			Group:       idSet(saved.Cells),
+			Blocks:      saved.NumberOfAssignments,
+			Allocatable: kubelet.Amounts{},
+			Free:        kubelet.Amounts{},
+		}
 		checkpoint.Total[id], checkpoint.SystemReserved[id] = kubelet.Amounts{}, kubelet.Amounts{}
 		for resource, table := range saved.MemoryMap {
 			node.Allocatable[resource], node.Free[resource] = byteCount(table.Allocatable), byteCount(table.Free)
-			checkpoint.Total[id][resource], checkpoint.SystemReserved[id][resource] = byteCount(table.Total), byteCount(table.SystemReserved)
+			checkpoint.Total[id][resource], checkpoint.SystemReserved[id][resource] = byteCount(
+				table.Total,
+			), byteCount(
+				table.SystemReserved,
+			)
 		}
 		checkpoint.Nodes = append(checkpoint.Nodes, node)
 	}
@@ -140,7 +150,10 @@ func parseMemoryCheckpoint(data []byte) (*kubelet.MemoryCheckpoint, error) {
 
 func savedBlocks(saved []memoryFileBlock) (blocks []kubelet.MemoryBlock) {
 	for _, block := range saved {
-		blocks = append(blocks, kubelet.MemoryBlock{Resource: block.Type, Bytes: byteCount(block.Size), NUMA: idSet(block.NUMAAffinity)})
+		blocks = append(
+			blocks,
+			kubelet.MemoryBlock{Resource: block.Type, Bytes: byteCount(block.Size), NUMA: idSet(block.NUMAAffinity)},
+		)
 	}
 	return sortBlocks(blocks)
 }

@@ -15,7 +15,13 @@ import (
 func TestCheckpointsOf137(t *testing.T) {
 	const uid = "4df5c13c-3a13-48aa-b06e-550088470f68"
 	step := filepath.Join(fixture.Unpack(t, fixture.Recording("steps-1.37.tar.xz")), "pod-managers", "1-mixed")
-	cpuFile, memoryFile := fixture.Read(t, filepath.Join(step, CPUCheckpointName)), fixture.Read(t, filepath.Join(step, MemoryCheckpointName))
+	cpuFile, memoryFile := fixture.Read(
+		t,
+		filepath.Join(step, CPUCheckpointName),
+	), fixture.Read(
+		t,
+		filepath.Join(step, MemoryCheckpointName),
+	)
 	for name, files := range map[string][2][]byte{
 		"as written": {cpuFile, memoryFile},
 		"as copied":  {TrimCPUCheckpoint(cpuFile), TrimMemoryCheckpoint(memoryFile)},
@@ -33,13 +39,20 @@ func TestCheckpointsOf137(t *testing.T) {
 }
 
 func TestBadCheckpointsAreToldApart(t *testing.T) {
-	for content, absent := range map[string]bool{"": false, `{"policyName":"sta`: false, `{}`: false, `{"policyName":"static","defaultCpuSet":"0-999999999"}`: false, "absent": true} {
+	for content, absent := range map[string]bool{
+		"":                   false,
+		`{"policyName":"sta`: false,
+		`{}`:                 false,
+		`{"policyName":"static","defaultCpuSet":"0-999999999"}`: false,
+		"absent": true,
+	} {
 		files := fstest.MapFS{"k/" + MemoryCheckpointName: {Data: []byte(`{"policyName":"None"}`)}}
 		if !absent {
 			files["k/"+CPUCheckpointName] = &fstest.MapFile{Data: []byte(content)}
 		}
 		got := NewCheckpointReader(Paths{Root: "k"}.WithDefaults(), files.Open).Read()
-		if got.CPU != nil || got.Memory == nil || got.Devices == nil || got.Absent != absent || !strings.Contains(got.Problem, CPUCheckpointName) {
+		if got.CPU != nil || got.Memory == nil || got.Devices == nil || got.Absent != absent ||
+			!strings.Contains(got.Problem, CPUCheckpointName) {
 			t.Errorf("%q gave %+v", content, got)
 		}
 	}
@@ -69,7 +82,8 @@ func checkTrim[T any](t *testing.T, data []byte, parse func([]byte) (*T, error),
 	t.Helper()
 	whole, err := parse(data)
 	trimmed, trimmedErr := parse(trim(data))
-	if fixture.Expect(t, "parses", err == nil, trimmedErr == nil); err == nil {
+	fixture.Expect(t, "parses", err == nil, trimmedErr == nil)
+	if err == nil {
 		fixture.Expect(t, "content", string(kubelet.JSON(whole)), string(kubelet.JSON(trimmed)))
 	}
 }
@@ -91,6 +105,11 @@ func TestEveryStepSurvivesExport(t *testing.T) {
 		fixture.Expect(t, step+": pods", before.Pods, after.Pods)
 		fixture.Expect(t, step+": answers", before.Answers(), after.Answers())
 		fixture.Expect(t, step+": configuration", before.Config.ObservedConfig, after.Config.ObservedConfig)
-		fixture.Expect(t, step+": checkpoints", string(kubelet.JSON(before.Checkpoints)), string(kubelet.JSON(after.Checkpoints)))
+		fixture.Expect(
+			t,
+			step+": checkpoints",
+			string(kubelet.JSON(before.Checkpoints)),
+			string(kubelet.JSON(after.Checkpoints)),
+		)
 	}
 }

@@ -20,9 +20,21 @@ type CheckpointReader struct {
 // NewCheckpointReader returns a reader that opens the files under paths with open.
 func NewCheckpointReader(paths Paths, open func(string) (fs.File, error)) *CheckpointReader {
 	return &CheckpointReader{
-		cpu:       File[kubelet.CPUCheckpoint]{Path: filepath.Join(paths.Root, CPUCheckpointName), Open: open, Parse: parseCPUCheckpoint},
-		memory:    File[kubelet.MemoryCheckpoint]{Path: filepath.Join(paths.Root, MemoryCheckpointName), Open: open, Parse: parseMemoryCheckpoint},
-		devices:   File[kubelet.DeviceCheckpoint]{Path: filepath.Join(paths.DevicePlugins, DeviceCheckpointName), Open: open, Parse: parseDeviceCheckpoint},
+		cpu: File[kubelet.CPUCheckpoint]{
+			Path:  filepath.Join(paths.Root, CPUCheckpointName),
+			Open:  open,
+			Parse: parseCPUCheckpoint,
+		},
+		memory: File[kubelet.MemoryCheckpoint]{
+			Path:  filepath.Join(paths.Root, MemoryCheckpointName),
+			Open:  open,
+			Parse: parseMemoryCheckpoint,
+		},
+		devices: File[kubelet.DeviceCheckpoint]{
+			Path:  filepath.Join(paths.DevicePlugins, DeviceCheckpointName),
+			Open:  open,
+			Parse: parseDeviceCheckpoint,
+		},
 		noDevices: &kubelet.DeviceCheckpoint{},
 	}
 }
@@ -40,7 +52,8 @@ func (r *CheckpointReader) Read() (checkpoints kubelet.Checkpoints) {
 	var cpuErr, memoryErr, deviceErr error
 	checkpoints.CPU, cpuErr = r.cpu.Read()
 	checkpoints.Memory, memoryErr = r.memory.Read()
-	if checkpoints.Devices, deviceErr = r.devices.Read(); errors.Is(deviceErr, fs.ErrNotExist) {
+	checkpoints.Devices, deviceErr = r.devices.Read()
+	if errors.Is(deviceErr, fs.ErrNotExist) {
 		checkpoints.Devices, deviceErr = r.noDevices, nil // no device was ever held
 	}
 	for _, err := range []error{cpuErr, memoryErr} {

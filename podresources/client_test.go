@@ -20,7 +20,12 @@ import (
 
 func twoPods(first, second kubelet.IDSet) fakekubelet.Books {
 	pod := func(name string, cpus kubelet.IDSet) fakekubelet.Pod {
-		return fakekubelet.Pod{Namespace: "ns", Name: name, UID: name, Containers: []kubelet.ContainerAssignment{{Name: "app", CPUs: cpus}}}
+		return fakekubelet.Pod{
+			Namespace:  "ns",
+			Name:       name,
+			UID:        name,
+			Containers: []kubelet.ContainerAssignment{{Name: "app", CPUs: cpus}},
+		}
 	}
 	return fakekubelet.Books{CPUs: first.Union(second), Pods: []fakekubelet.Pod{pod("a", first), pod("b", second)}}
 }
@@ -47,7 +52,9 @@ func TestAnswersChangeOnlyWithTheirContent(t *testing.T) {
 		}
 	}
 	// The pods swap CPUs whose sums are equal.
-	fake.ChangeSilently(func(books *fakekubelet.Books) { *books = twoPods(kubelet.NewIDSet(2, 3, 5), kubelet.NewIDSet(1, 4, 6)) })
+	fake.ChangeSilently(
+		func(books *fakekubelet.Books) { *books = twoPods(kubelet.NewIDSet(2, 3, 5), kubelet.NewIDSet(1, 4, 6)) },
+	)
 	fixture.Expect(t, "CPUs", "2-3,5", read().Pods[0].Containers[0].CPUs.String())
 }
 
@@ -187,9 +194,14 @@ func BenchmarkList(b *testing.B) {
 func TestRepeatedClaimsAreNotKept(t *testing.T) {
 	container := &api.ContainerResources{Name: "app"}
 	for i := range 1000 {
-		container.DynamicResources = append(container.DynamicResources, &api.DynamicResource{ClaimResources: []*api.ClaimResource{{DeviceName: []string{"a", "b"}[i%2]}}})
+		container.DynamicResources = append(
+			container.DynamicResources,
+			&api.DynamicResource{ClaimResources: []*api.ClaimResource{{DeviceName: []string{"a", "b"}[i%2]}}},
+		)
 	}
-	list := &api.ListPodResourcesResponse{PodResources: []*api.PodResources{{Containers: []*api.ContainerResources{container}}}}
+	list := &api.ListPodResourcesResponse{
+		PodResources: []*api.PodResources{{Containers: []*api.ContainerResources{container}}},
+	}
 	before := AnswersFromAPI(list, nil)
 	dropRepeatedClaims(list)
 	fixture.Expect(t, "claims", 2, len(container.DynamicResources))
@@ -205,11 +217,28 @@ func TestDeviceEntriesAreJoined(t *testing.T) {
 		return info
 	}
 	answers := AnswersFromAPI(nil, &api.AllocatableResourcesResponse{Devices: []*api.ContainerDevices{
-		{ResourceName: "x/a", DeviceIds: []string{"2", "1"}, Topology: on(1)}, {ResourceName: "x/a", DeviceIds: []string{"1"}, Topology: on(0)},
-		{ResourceName: "x/b", DeviceIds: []string{"1"}, Topology: on(-1)}, {ResourceName: "x/b", DeviceIds: []string{"2"}},
+		{
+			ResourceName: "x/a",
+			DeviceIds:    []string{"2", "1"},
+			Topology:     on(1),
+		},
+		{ResourceName: "x/a", DeviceIds: []string{"1"}, Topology: on(0)},
+		{
+			ResourceName: "x/b",
+			DeviceIds:    []string{"1"},
+			Topology:     on(-1),
+		},
+		{ResourceName: "x/b", DeviceIds: []string{"2"}},
 	}})
 	fixture.Expect(t, "devices", []kubelet.Device{
-		{Resource: "x/a", ID: "1", NUMA: kubelet.NewIDSet(0, 1)}, {Resource: "x/a", ID: "2", NUMA: kubelet.NewIDSet(1)}, {Resource: "x/b", ID: "1"}, {Resource: "x/b", ID: "2"},
+		{
+			Resource: "x/a",
+			ID:       "1",
+			NUMA:     kubelet.NewIDSet(0, 1),
+		},
+		{Resource: "x/a", ID: "2", NUMA: kubelet.NewIDSet(1)},
+		{Resource: "x/b", ID: "1"},
+		{Resource: "x/b", ID: "2"},
 	}, answers.Devices)
 }
 

@@ -155,7 +155,8 @@ func (f *configFile) observed(source kubelet.ConfigSource) kubelet.ObservedConfi
 		observed.Problem = fmt.Sprintf("numascout does not know the topology policy %.40q with scope %.40q",
 			policy, scope)
 	default:
-		observed.Config.Policy, observed.Config.Scope = policy, scope
+		observed.Config.Policy = policy
+		observed.Config.Scope = scope
 	}
 	return observed
 }

@@ -41,16 +41,24 @@ func readConfigText(t *testing.T, text string) ConfigReading {
 
 func TestConfigFileAsEditorsSaveIt(t *testing.T) {
 	want := kubelet.Config{
-		Policy: kubelet.PolicyRestricted, Scope: kubelet.ScopeContainer, CPUManager: kubelet.ManagerOn, CPUOptions: kubelet.Options{"full-pcpus-only": "true"},
-		ReservedCPUs: kubelet.NewIDSet(0, 1), ReservedMemory: map[int]kubelet.Amounts{0: {kubelet.Memory: 1 << 30}},
-		FeatureGates: map[string]bool{"PodLevelResourceManagers": true}, ReconcileSeconds: 5,
+		Policy:           kubelet.PolicyRestricted,
+		Scope:            kubelet.ScopeContainer,
+		CPUManager:       kubelet.ManagerOn,
+		CPUOptions:       kubelet.Options{"full-pcpus-only": "true"},
+		ReservedCPUs:     kubelet.NewIDSet(0, 1),
+		ReservedMemory:   map[int]kubelet.Amounts{0: {kubelet.Memory: 1 << 30}},
+		FeatureGates:     map[string]bool{"PodLevelResourceManagers": true},
+		ReconcileSeconds: 5,
 	}
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(kubeletYAML)
 	fixture.Must(t, err)
 	mirrored, err := TrimmedConfig(writeRoot(t, map[string]string{"config.yaml": kubeletYAML}))
 	fixture.Must(t, err)
 	for name, text := range map[string]string{
-		"clean": kubeletYAML, "CRLF": strings.ReplaceAll(kubeletYAML, "\n", "\r\n"), "BOM": "\ufeff" + kubeletYAML, "UTF-16": utf16,
+		"clean":  kubeletYAML,
+		"CRLF":   strings.ReplaceAll(kubeletYAML, "\n", "\r\n"),
+		"BOM":    "\ufeff" + kubeletYAML,
+		"UTF-16": utf16,
 		"marker": "---\n" + kubeletYAML, "mirrored": string(mirrored),
 	} {
 		fixture.Expect(t, name, want, readConfigText(t, text).Config)
@@ -66,7 +74,11 @@ func TestAPolicyThatIsNotStatedIsUnknown(t *testing.T) {
 		"kind: Config":                      "not KubeletConfiguration",
 		"a: [":                              "does not parse",
 	} {
-		if got := readConfigText(t, text); got.Config.Policy != kubelet.PolicyUnknown || !strings.Contains(got.Problem, cause) {
+		if got := readConfigText(
+			t,
+			text,
+		); got.Config.Policy != kubelet.PolicyUnknown ||
+			!strings.Contains(got.Problem, cause) {
 			t.Errorf("%q gave %+v", text, got.ObservedConfig)
 		}
 	}
@@ -94,7 +106,10 @@ func TestAllowedUnsafeSysctlsAreKnownOnlyWhereStated(t *testing.T) {
 		"a file that sets them":       {readConfigText(t, "allowedUnsafeSysctls: [net.*]"), []string{"net.*"}},
 		"a file that leaves them out": {readConfigText(t, kubeletYAML), nil},
 		"an older capture":            {fromConfigz(trimmed), nil},
-		"the kubelet's own answer":    {fromConfigz(fixture.Read(t, fixture.Recording("qos", "1-empty", "configz.json"))), []string{}},
+		"the kubelet's own answer": {
+			fromConfigz(fixture.Read(t, fixture.Recording("qos", "1-empty", "configz.json"))),
+			[]string{},
+		},
 	} {
 		for _, reading := range []ConfigReading{c.reading, recaptured(t, c.reading)} {
 			if got := reading.Config.AllowedUnsafeSysctls; !reflect.DeepEqual(c.want, got) {

@@ -50,7 +50,12 @@ func TestDropInsAreMergedAsTheKubeletDoes(t *testing.T) {
 	fixture.Expect(t, "from a capture", want, recaptured(t, reading).Config)
 
 	paths.ConfigDir = NoPath
-	fixture.Expect(t, "without --config-dir", kubelet.PolicyRestricted, ReadConfig(t.Context(), paths, nil, nil).Config.Policy)
+	fixture.Expect(
+		t,
+		"without --config-dir",
+		kubelet.PolicyRestricted,
+		ReadConfig(t.Context(), paths, nil, nil).Config.Policy,
+	)
 
 	paths.Config, paths.ConfigDir = NoPath, filepath.Join(paths.Root, "config.yaml.d")
 	fixture.Expect(t, "without --config", want.Policy, ReadConfig(t.Context(), paths, nil, nil).Config.Policy)

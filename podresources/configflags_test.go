@@ -12,11 +12,14 @@ import (
 func TestFlagsWinOverTheFile(t *testing.T) {
 	file := readConfigText(t, kubeletYAML)
 	got := file.WithFlags(KubeletFlags{
-		TopologyManagerPolicy: kubelet.PolicyBestEffort, TopologyManagerScope: kubelet.ScopePod,
+		TopologyManagerPolicy:        kubelet.PolicyBestEffort,
+		TopologyManagerScope:         kubelet.ScopePod,
 		TopologyManagerPolicyOptions: kubelet.Options{"prefer-closest-numa-nodes": "true"},
 		CPUManagerPolicyOptions:      kubelet.Options{"align-by-socket": "true"},
-		MemoryManagerPolicy:          "Static", ReservedSystemCPUs: "4", FeatureGates: map[string]bool{"AllBeta": false},
-		AllowedUnsafeSysctls: []string{"net.*"},
+		MemoryManagerPolicy:          "Static",
+		ReservedSystemCPUs:           "4",
+		FeatureGates:                 map[string]bool{"AllBeta": false},
+		AllowedUnsafeSysctls:         []string{"net.*"},
 	})
 	want := file.Config
 	want.Policy, want.Scope = kubelet.PolicyBestEffort, kubelet.ScopePod

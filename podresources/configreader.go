@@ -64,7 +64,8 @@ func (r ConfigReading) WithFlags(flags KubeletFlags) ConfigReading {
 
 // withFile takes the configuration from file, which is nil if none could be read.
 func (r ConfigReading) withFile(file *configFile, source kubelet.ConfigSource) ConfigReading {
-	r.file, r.ObservedConfig = file, kubelet.ObservedConfig{}
+	r.file = file
+	r.ObservedConfig = kubelet.ObservedConfig{}
 	if file != nil {
 		r.ObservedConfig = file.observed(source)
 	}

@@ -22,17 +22,27 @@ const (
 )
 
 var (
-	errUntrusted = errors.New("the kubelet's certificate is neither the one on this node's disk nor signed by the cluster's CA for this node; " +
-		"set --kubelet-root, or turn on serverTLSBootstrap")
+	errUntrusted = errors.New(
+		"the kubelet's certificate is neither the one on this node's disk " +
+			"nor signed by the cluster's CA for this node; " +
+			"set --kubelet-root, or turn on serverTLSBootstrap",
+	)
 	errRefused = errors.New("the kubelet refuses it: grant get on nodes/configz, which kubelets honour from 1.33 on")
 	// These two are usual while the kubelet starts, or cannot reach the API server.
 	errUnauthenticated = errors.New("the kubelet cannot check our token; turn on its webhook authentication")
-	errUnreachable     = errors.New("the kubelet's port does not answer; check that no network policy or firewall blocks it")
+	errUnreachable     = errors.New(
+		"the kubelet's port does not answer; check that no network policy or firewall blocks it",
+	)
 )
 
 // fetchConfigz asks the kubelet at one of its Node's own addresses. Our credentials are sent only
 // once its certificate is verified, and never through a proxy or after a redirect.
-func fetchConfigz(ctx context.Context, cluster *rest.Config, node Node, onDisk []*x509.Certificate) (*configFile, error) {
+func fetchConfigz(
+	ctx context.Context,
+	cluster *rest.Config,
+	node Node,
+	onDisk []*x509.Certificate,
+) (*configFile, error) {
 	if len(node.IPs) == 0 || node.Port == 0 {
 		return nil, errors.New("the Node has no address or kubelet port yet")
 	}
@@ -88,12 +98,16 @@ func kubeletClient(cluster *rest.Config, node Node, onDisk []*x509.Certificate) 
 		config = &tls.Config{MinVersion: tls.VersionTLS12}
 	}
 	clusterCA := config.RootCAs
-	config.ServerName, config.NextProtos = "", nil
+	config.ServerName = ""
+	config.NextProtos = nil
 	config.InsecureSkipVerify = true // replaced by VerifyConnection
 	config.VerifyConnection = func(state tls.ConnectionState) error {
 		return verifyKubelet(state.PeerCertificates, onDisk, clusterCA, slices.Concat(node.IPs, node.Hostnames))
 	}
-	transport, err := rest.HTTPWrappersForConfig(cluster, &http.Transport{TLSClientConfig: config, DisableKeepAlives: true})
+	transport, err := rest.HTTPWrappersForConfig(
+		cluster,
+		&http.Transport{TLSClientConfig: config, DisableKeepAlives: true},
+	)
 	return &http.Client{
 		Transport: transport, Timeout: configzTimeout,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
@@ -113,7 +127,10 @@ func verifyKubelet(chain, onDisk []*x509.Certificate, clusterCA *x509.CertPool, 
 	for _, intermediate := range chain[1:] {
 		options.Intermediates.AddCert(intermediate)
 	}
-	if _, err := chain[0].Verify(options); err != nil || !slices.ContainsFunc(names, func(name string) bool { return chain[0].VerifyHostname(name) == nil }) {
+	if _, err := chain[0].Verify(
+		options,
+	); err != nil ||
+		!slices.ContainsFunc(names, func(name string) bool { return chain[0].VerifyHostname(name) == nil }) {
 		return errUntrusted
 	}
 	return nil

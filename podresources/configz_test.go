@@ -30,8 +30,14 @@ func issue(t *testing.T, issuer *tls.Certificate, name string, lifetime time.Dur
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	fixture.Must(t, err)
 	template := &x509.Certificate{
-		SerialNumber: big.NewInt(1), DNSNames: []string{name}, NotBefore: time.Now().Add(-2 * time.Hour), NotAfter: time.Now().Add(lifetime),
-		IsCA: issuer == nil, BasicConstraintsValid: true,
+		SerialNumber: big.NewInt(
+			1,
+		),
+		DNSNames:              []string{name},
+		NotBefore:             time.Now().Add(-2 * time.Hour),
+		NotAfter:              time.Now().Add(lifetime),
+		IsCA:                  issuer == nil,
+		BasicConstraintsValid: true,
 	}
 	template.Subject.CommonName = name
 	if issuer == nil {
@@ -51,10 +57,20 @@ func asPEM(certificate *tls.Certificate) []byte {
 func serveTLS(t *testing.T, certificate *tls.Certificate, handler http.HandlerFunc) *Node {
 	t.Helper()
 	server := httptest.NewUnstartedServer(handler)
-	server.TLS, server.Config.ErrorLog = &tls.Config{Certificates: []tls.Certificate{*certificate}}, log.New(io.Discard, "", 0)
+	server.TLS, server.Config.ErrorLog = &tls.Config{
+		Certificates: []tls.Certificate{*certificate},
+	}, log.New(
+		io.Discard,
+		"",
+		0,
+	)
 	server.StartTLS()
 	t.Cleanup(server.Close)
-	return &Node{IPs: []string{"127.0.0.1"}, Hostnames: []string{"node-4"}, Port: server.Listener.Addr().(*net.TCPAddr).Port}
+	return &Node{
+		IPs:       []string{"127.0.0.1"},
+		Hostnames: []string{"node-4"},
+		Port:      server.Listener.Addr().(*net.TCPAddr).Port,
+	}
 }
 
 func TestTheTokenGoesOnlyToAVerifiedKubelet(t *testing.T) {
@@ -99,6 +115,11 @@ func TestARedirectIsNotFollowed(t *testing.T) {
 		requests.Add(1)
 		http.Redirect(w, r, "/elsewhere", http.StatusFound)
 	})
-	ReadConfig(t.Context(), Paths{Root: t.TempDir()}.WithDefaults(), &rest.Config{TLSClientConfig: rest.TLSClientConfig{CAData: asPEM(ca)}}, node)
+	ReadConfig(
+		t.Context(),
+		Paths{Root: t.TempDir()}.WithDefaults(),
+		&rest.Config{TLSClientConfig: rest.TLSClientConfig{CAData: asPEM(ca)}},
+		node,
+	)
 	fixture.Expect(t, "requests", 1, requests.Load())
 }

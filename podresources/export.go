@@ -102,10 +102,10 @@ func (r Recording) Export() (map[string][]byte, error) {
 	if r.Pods != nil {
 		files[recorded(trimmedPodsName)] = kubelet.JSON(r.Pods)
 	}
-	var listErr, offerErr error
-	if r.List != nil && r.Offer != nil {
+	var listErr, allocatableErr error
+	if r.List != nil && r.Allocatable != nil {
 		files[recorded(listName)], listErr = protojson.Marshal(r.List)
-		files[recorded(offerName)], offerErr = protojson.Marshal(r.Offer)
+		files[recorded(allocatableName)], allocatableErr = protojson.Marshal(r.Allocatable)
 	}
-	return files, errors.Join(listErr, offerErr)
+	return files, errors.Join(listErr, allocatableErr)
 }

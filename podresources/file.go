@@ -30,13 +30,17 @@ var ErrUnparsed = errors.New("does not parse")
 // Read returns the same pointer for as long as the content is the same.
 func (f *File[T]) Read() (*T, error) {
 	if err := f.fill(); err != nil {
-		f.content, f.value, f.err = nil, nil, nil
+		f.content = nil
+		f.value = nil
+		f.err = nil
 		return nil, err
 	}
 	if f.value == nil && f.err == nil || !bytes.Equal(f.scratch.Bytes(), f.content) {
 		f.content = bytes.Clone(f.scratch.Bytes())
-		if f.value, f.err = f.Parse(f.content); f.err != nil {
-			f.value, f.err = nil, fmt.Errorf("%s %w: %.200s", f.Path, ErrUnparsed, f.err.Error())
+		f.value, f.err = f.Parse(f.content)
+		if f.err != nil {
+			f.value = nil
+			f.err = fmt.Errorf("%s %w: %.200s", f.Path, ErrUnparsed, f.err.Error())
 		}
 	}
 	return f.value, f.err

@@ -18,12 +18,12 @@ import (
 
 // The files of a capture's kubelet directory, beside the checkpoints.
 const (
-	recordingDir = "kubelet"
-	listName     = "list.json"
-	offerName    = "allocatable.json"
-	configzName  = "configz.json"
-	configName   = "config.yaml"
-	nodeName     = "node.json"
+	recordingDir    = "kubelet"
+	listName        = "list.json"
+	allocatableName = "allocatable.json"
+	configzName     = "configz.json"
+	configName      = "config.yaml"
+	nodeName        = "node.json"
 	// podsName is a PodList, as kubectl prints it. trimmedPodsName is what the agent keeps of the pods.
 	podsName        = "pods.json"
 	trimmedPodsName = "trimmed-pods.json"
@@ -34,7 +34,7 @@ func recorded(name string) string { return path.Join(recordingDir, name) }
 // Recording is all that this package reads, at one moment. What is missing is nil.
 type Recording struct {
 	List        *api.ListPodResourcesResponse
-	Offer       *api.AllocatableResourcesResponse
+	Allocatable *api.AllocatableResourcesResponse
 	Checkpoints kubelet.Checkpoints
 	Contents    CheckpointContents
 	Config      ConfigReading
@@ -45,10 +45,10 @@ type Recording struct {
 
 // Answers returns the kubelet's answers, or nil if either is missing.
 func (r Recording) Answers() *kubelet.PodResources {
-	if r.List == nil || r.Offer == nil {
+	if r.List == nil || r.Allocatable == nil {
 		return nil
 	}
-	return AnswersFromAPI(r.List, r.Offer)
+	return AnswersFromAPI(r.List, r.Allocatable)
 }
 
 // ReadRecording reads the kubelet directory of a capture, which may lack any file or be absent.
@@ -56,16 +56,16 @@ func ReadRecording(capture fs.FS) (Recording, error) {
 	checkpoints := NewCheckpointReader(Paths{Root: recordingDir, DevicePlugins: recordingDir}, capture.Open)
 	r := Recording{Checkpoints: checkpoints.Read(), Config: readRecordedConfig(capture)}
 	r.Contents = checkpoints.Contents()
-	var listErr, offerErr error
+	var listErr, allocatableErr error
 	r.List, listErr = readRecorded(capture, listName, parseProtoJSON[api.ListPodResourcesResponse])
-	r.Offer, offerErr = readRecorded(capture, offerName, parseProtoJSON[api.AllocatableResourcesResponse])
+	r.Allocatable, allocatableErr = readRecorded(capture, allocatableName, parseProtoJSON[api.AllocatableResourcesResponse])
 	node, nodeErr := readRecorded(capture, nodeName, parseJSON[corev1.Node])
 	if node != nil {
 		r.Node = new(NodeFromAPI(node))
 	}
 	var podsErr error
 	r.Pods, podsErr = readRecordedPods(capture, r.Node)
-	if err := cmp.Or(listErr, offerErr, nodeErr, podsErr); err != nil {
+	if err := cmp.Or(listErr, allocatableErr, nodeErr, podsErr); err != nil {
 		return r, fmt.Errorf("the capture is damaged: %w; take it again with numascout capture", err)
 	}
 	return r, nil

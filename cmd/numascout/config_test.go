@@ -35,7 +35,10 @@ func TestConfigCheck(t *testing.T) {
 		{[]string{"check", full, "--node-name", "worker-7"}, "# override: incident, until 2099-01-31T18:00:00Z\n"},
 		{[]string{"check", full, "--labels", "pool"}, "reading --labels"},
 		{[]string{"check", tied}, `warning: overrides "fpga-pool" and "canary" tie`},
-		{[]string{"check", tied, "--labels", "pool=fpga,canary=yes"}, tied + `: overrides "fpga-pool" and "canary" tie`},
+		{
+			[]string{"check", tied, "--labels", "pool=fpga,canary=yes"},
+			tied + `: overrides "fpga-pool" and "canary" tie`,
+		},
 		{[]string{"chek", full}, `unknown command "chek"`},
 	} {
 		if got := fmt.Sprint(runConfig(test.args...)); !strings.Contains(got, test.want) {

@@ -45,12 +45,20 @@ func rootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, command.CommandPath())
 	})
-	root.AddCommand(runCommand(), showCommand(), statusCommand(), captureCommand(), mirrorCommand(), configCommand(), &cobra.Command{
-		Use: "version", Short: "Print the version", Example: "  numascout version", Args: cobra.NoArgs,
-		Run: func(command *cobra.Command, _ []string) {
-			fmt.Fprintln(command.OutOrStdout(), "numascout", cli.Version(version))
+	root.AddCommand(
+		runCommand(),
+		showCommand(),
+		statusCommand(),
+		captureCommand(),
+		mirrorCommand(),
+		configCommand(),
+		&cobra.Command{
+			Use: "version", Short: "Print the version", Example: "  numascout version", Args: cobra.NoArgs,
+			Run: func(command *cobra.Command, _ []string) {
+				fmt.Fprintln(command.OutOrStdout(), "numascout", cli.Version(version))
+			},
 		},
-	})
+	)
 	addCompletionExamples(root)
 	return root
 }

@@ -55,7 +55,8 @@ func (f *sourceFlags) with(command *cobra.Command, use func(capture.Snapshot) er
 	// A cluster is asked only when told of one: the user's own kubeconfig may be of any other.
 	if f.kubeconfig != "" || location.NodeName != "" && os.Getenv("KUBERNETES_SERVICE_HOST") != "" {
 		var err error
-		if cluster, err = kube.Connect(f.kubeconfig, "numascout/"+cli.Version(version)); err != nil {
+		cluster, err = kube.Connect(f.kubeconfig, "numascout/"+cli.Version(version))
+		if err != nil {
 			return err
 		}
 	}

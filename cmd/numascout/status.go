@@ -38,15 +38,15 @@ func statusCommand() *cobra.Command {
 			if output.IsData() {
 				return printAs(command.OutOrStdout(), output, status)
 			}
-			var screen bytes.Buffer
+			var text bytes.Buffer
 			options, isTerminal := cli.Screen(command.OutOrStdout())
 			if watch && isTerminal {
-				screen.WriteString(cli.ClearScreen)
+				text.WriteString(cli.ClearScreen)
 			}
-			if err := status.Draw(&screen, options); err != nil || bytes.Equal(screen.Bytes(), shown) {
+			if err := status.Draw(&text, options); err != nil || bytes.Equal(text.Bytes(), shown) {
 				return err
 			}
-			shown = screen.Bytes()
+			shown = text.Bytes()
 			_, err := command.OutOrStdout().Write(shown)
 			return err
 		}

@@ -15,7 +15,7 @@ import (
 // macName is an interface that udev has named after its MAC address.
 var macName = regexp.MustCompile(`^(enx|wlx|wwx)[0-9a-f]{12}$`)
 
-// collector gathers the allow-list from a host. Links on the way to a file become plain folders.
+// collector gathers the allow-list from a host. Links on the way to a file become plain directories.
 type collector struct {
 	host  fs.FS
 	items map[string]item
@@ -30,7 +30,7 @@ func collect(host fs.FS) (map[string]item, error) {
 	if c.bytes > MaxBytes {
 		return nil, fmt.Errorf("the host's files pass the limit of %d MiB", MaxBytes>>20)
 	} else if len(c.items) == 0 {
-		return nil, errors.New("the host has no sys/: the host root must be the folder that holds it")
+		return nil, errors.New("the host has no sys/: the host root must be the directory that holds it")
 	}
 	// Of cpuinfo, which has a serial number on some boards, only the first CPU's flags.
 	c.lines("proc/cpuinfo", 1, "flags")
@@ -44,7 +44,15 @@ func (c *collector) hardware() {
 	c.files(cpus, "online")
 	for _, cpu := range c.glob(cpus + "/cpu[0-9]*") {
 		c.files(cpu, "online")
-		c.files(cpu+"/topology", "core_id", "physical_package_id", "thread_siblings", "thread_siblings_list", "core_cpus", "core_cpus_list")
+		c.files(
+			cpu+"/topology",
+			"core_id",
+			"physical_package_id",
+			"thread_siblings",
+			"thread_siblings_list",
+			"core_cpus",
+			"core_cpus_list",
+		)
 		for _, cache := range c.glob(cpu + "/cache/index*") {
 			if level, _ := c.read(cache + "/level"); bytes.HasPrefix(level, []byte("3")) {
 				c.files(cache, "level", "id", "shared_cpu_list", "shared_cpu_map")
@@ -52,8 +60,8 @@ func (c *collector) hardware() {
 		}
 	}
 	for _, node := range c.glob(nodes + "/node[0-9]*") {
-		c.folders(node)
-		c.folders(c.glob(node + "/cpu[0-9]*")...)
+		c.dirs(node)
+		c.dirs(c.glob(node + "/cpu[0-9]*")...)
 		c.files(node, "cpulist", "cpumap", "distance", "meminfo")
 	}
 	for _, pool := range append(c.glob(nodes+"/node[0-9]*/"+pools), c.glob("sys/kernel/mm/"+pools)...) {
@@ -64,7 +72,7 @@ func (c *collector) hardware() {
 		c.links(device, "driver", "physfn")
 		for _, kind := range []string{"net", "virtio*/net", "nvme", "infiniband"} {
 			for _, name := range c.glob(device + "/" + kind + "/*") {
-				c.folders(path.Join(path.Dir(name), macName.ReplaceAllString(path.Base(name), "${1}-redacted")))
+				c.dirs(path.Join(path.Dir(name), macName.ReplaceAllString(path.Base(name), "${1}-redacted")))
 			}
 		}
 	}
@@ -73,17 +81,21 @@ func (c *collector) hardware() {
 // cgroups takes kubepods alone: the names of other cgroups tell what else the host runs.
 func (c *collector) cgroups() {
 	for _, kubepods := range cgroup.NewReader(c.host).Hierarchies() {
-		_ = fs.WalkDir(c.host, kubepods, func(name string, entry fs.DirEntry, err error) error { // what has gone is left out
-			switch depth := strings.Count(name[len(kubepods):], "/"); {
-			case err == nil && entry.IsDir() && depth > cgroup.MaxDepth:
-				return fs.SkipDir
-			case err == nil && entry.IsDir():
-				c.folders(name)
-			case err == nil && cgroup.Reads(entry.Name()):
-				c.files(path.Dir(name), entry.Name())
-			}
-			return nil
-		})
+		_ = fs.WalkDir(
+			c.host,
+			kubepods,
+			func(name string, entry fs.DirEntry, err error) error { // what has gone is left out
+				switch depth := strings.Count(name[len(kubepods):], "/"); {
+				case err == nil && entry.IsDir() && depth > cgroup.MaxDepth:
+					return fs.SkipDir
+				case err == nil && entry.IsDir():
+					c.dirs(name)
+				case err == nil && cgroup.Reads(entry.Name()):
+					c.files(path.Dir(name), entry.Name())
+				}
+				return nil
+			},
+		)
 	}
 }
 
@@ -101,25 +113,25 @@ func (c *collector) read(name string) (data []byte, found bool) {
 	return data, err == nil
 }
 
-func (c *collector) files(folder string, names ...string) {
+func (c *collector) files(dir string, names ...string) {
 	for _, name := range names {
-		if data, found := c.read(folder + "/" + name); found {
-			c.items[folder+"/"+name] = item{data: data}
+		if data, found := c.read(dir + "/" + name); found {
+			c.items[dir+"/"+name] = item{data: data}
 		}
 	}
 }
 
-func (c *collector) folders(names ...string) {
+func (c *collector) dirs(names ...string) {
 	for _, name := range names {
-		c.items[name] = item{folder: true}
+		c.items[name] = item{isDir: true}
 	}
 }
 
 // links keeps only the last element of a target, which is all that is read, and leads nowhere.
-func (c *collector) links(folder string, names ...string) {
+func (c *collector) links(dir string, names ...string) {
 	for _, name := range names {
-		if target, err := fs.ReadLink(c.host, folder+"/"+name); err == nil {
-			c.items[folder+"/"+name] = item{link: path.Base(target)}
+		if target, err := fs.ReadLink(c.host, dir+"/"+name); err == nil {
+			c.items[dir+"/"+name] = item{link: path.Base(target)}
 		}
 	}
 }
@@ -131,7 +143,8 @@ func (c *collector) lines(name string, limit int, prefixes ...string) {
 	for line := range bytes.Lines(data) {
 		for _, prefix := range prefixes {
 			if limit != 0 && bytes.HasPrefix(line, []byte(prefix)) {
-				kept, limit = append(kept, line...), limit-1
+				kept = append(kept, line...)
+				limit = limit - 1
 			}
 		}
 	}

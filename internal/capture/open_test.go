@@ -58,7 +58,17 @@ func opened(tb testing.TB, name string) fs.FS {
 
 func TestOpenFindsSys(t *testing.T) {
 	for _, top := range []string{"", "./", "node-7/", "./bug/node-7/"} {
-		archive := saved(t, tarball(t, "./", "._junk=x", top+"sys/a/file=text", top+"sys/b/link->../a/file", top+"sys/hard=>"+top+"sys/a/file"))
+		archive := saved(
+			t,
+			tarball(
+				t,
+				"./",
+				"._junk=x",
+				top+"sys/a/file=text",
+				top+"sys/b/link->../a/file",
+				top+"sys/hard=>"+top+"sys/a/file",
+			),
+		)
 		dir := t.TempDir()
 		fixture.Write(t, filepath.Join(dir, top, "sys/b/link"), []byte("text"))
 		for _, name := range []string{archive, dir} {
@@ -101,7 +111,8 @@ func TestOpenRefusesInOneLine(t *testing.T) {
 			t.Errorf("want %q, got no error", c.cause)
 			continue
 		}
-		hasRemedy := strings.HasSuffix(err.Error(), remedy) || strings.HasSuffix(err.Error(), "upgrade numascout") || strings.HasSuffix(err.Error(), "again")
+		hasRemedy := strings.HasSuffix(err.Error(), remedy) || strings.HasSuffix(err.Error(), "upgrade numascout") ||
+			strings.HasSuffix(err.Error(), "again")
 		if !strings.Contains(err.Error(), c.cause) || strings.Contains(err.Error(), "\n") || !hasRemedy {
 			t.Errorf("want one line with %q and a remedy, got %q", c.cause, err)
 		}
@@ -217,13 +228,28 @@ func TestNoLinkLeadsOutside(t *testing.T) {
 	fixture.Must(t, os.Truncate(filepath.Join(dir, "sys", "huge"), MaxFileBytes+1))
 	fixture.Must(t, syscall.Mkfifo(filepath.Join(dir, "sys", "pipe"), 0o600))
 	entries := []string{"secret=secret"}
-	for name, target := range map[string]string{"absolute": secret, "relative": "../../secret", "up": "../..", "loop": "loop", "growing": "growing/growing"} {
+	for name, target := range map[string]string{
+		"absolute": secret,
+		"relative": "../../secret",
+		"up":       "../..",
+		"loop":     "loop",
+		"growing":  "growing/growing",
+	} {
 		fixture.Must(t, os.Symlink(target, filepath.Join(dir, "sys", name)))
 		entries = append(entries, "top/sys/"+name+"->"+target)
 	}
 	for _, name := range []string{dir, outside, saved(t, tarball(t, entries...))} {
 		files := opened(t, name)
-		for _, file := range []string{"sys/absolute", "sys/relative", "sys/up/secret", "../secret", "sys/loop", "sys/growing", "sys/huge", "sys/pipe"} {
+		for _, file := range []string{
+			"sys/absolute",
+			"sys/relative",
+			"sys/up/secret",
+			"../secret",
+			"sys/loop",
+			"sys/growing",
+			"sys/huge",
+			"sys/pipe",
+		} {
 			if data, err := fs.ReadFile(files, file); err == nil {
 				t.Errorf("%s of %s was read: %.20q", file, name, data)
 			}
@@ -252,7 +278,9 @@ func TestLimits(t *testing.T) {
 
 // FuzzUnpack takes a plain tar, so that mutations reach past gzip's checksum.
 func FuzzUnpack(f *testing.F) {
-	plain, err := gzip.NewReader(bytes.NewReader(tarball(f, "top/sys/a=x", "top/sys/b->../sys", "top/sys/c=>top/sys/a")))
+	plain, err := gzip.NewReader(
+		bytes.NewReader(tarball(f, "top/sys/a=x", "top/sys/b->../sys", "top/sys/c=>top/sys/a")),
+	)
 	fixture.Must(f, err)
 	var seed bytes.Buffer
 	_, err = seed.ReadFrom(plain)

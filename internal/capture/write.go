@@ -70,15 +70,15 @@ func checkLimits(items map[string]item) error {
 
 // item is a file, a directory or a link to be archived.
 type item struct {
-	data   []byte
-	link   string
-	folder bool
+	data  []byte
+	link  string
+	isDir bool
 }
 
 func (i item) writeTo(archive *tar.Writer, name string) error {
 	header := &tar.Header{Name: name, Mode: 0o644, ModTime: time.Unix(0, 0)}
 	switch {
-	case i.folder:
+	case i.isDir:
 		header.Typeflag = tar.TypeDir
 		header.Name += "/"
 		header.Mode = 0o755

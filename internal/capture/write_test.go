@@ -49,10 +49,14 @@ func written(tb testing.TB, host fs.FS, extra map[string][]byte) []byte {
 func TestAWrittenCaptureReadsLikeItsHost(t *testing.T) {
 	v1 := fstest.MapFS{"sys/devices/system/cpu/online": {Data: []byte("0-1")}}
 	for name, text := range map[string]string{
-		"cpuset/%/cpuset.effective_cpus": "1", "cpuset/%/cpuset.effective_mems": "0", "cpu,cpuacct/%/cpuacct.usage_percpu": "1 2",
-		"memory/%/memory.numa_stat": "hierarchical_anon=1 N0=1", "memory/%/memory.usage_in_bytes": "999999",
+		"cpuset/%/cpuset.effective_cpus":     "1",
+		"cpuset/%/cpuset.effective_mems":     "0",
+		"cpu,cpuacct/%/cpuacct.usage_percpu": "1 2",
+		"memory/%/memory.numa_stat":          "hierarchical_anon=1 N0=1", "memory/%/memory.usage_in_bytes": "999999",
 	} {
-		v1["sys/fs/cgroup/"+strings.Replace(name, "%", "kubepods/burstable/pod1/aa", 1)] = &fstest.MapFile{Data: []byte(text)}
+		v1["sys/fs/cgroup/"+strings.Replace(name, "%", "kubepods/burstable/pod1/aa", 1)] = &fstest.MapFile{
+			Data: []byte(text),
+		}
 	}
 	for _, host := range []fs.FS{os.DirFS(fixture.Step(t, "qos/6-hugepages")), v1} {
 		extra := map[string][]byte{"kubelet/list.json": []byte("{}")}
@@ -79,7 +83,11 @@ func TestPlantedSecretsStayBehind(t *testing.T) {
 		card + "class": "0x020000", drive + "class": "0x010802",
 	}
 	for _, name := range []string{
-		card + "net/eth9/address", card + "net/enx" + secret + "/mtu", card + "vpd", card + "config", card + "infiniband/mlx5_0/node_guid",
+		card + "net/eth9/address",
+		card + "net/enx" + secret + "/mtu",
+		card + "vpd",
+		card + "config",
+		card + "infiniband/mlx5_0/node_guid",
 		drive + "nvme/nvme9/serial", "sys/class/dmi/id/product_serial", "sys/devices/system/cpu/cpu0/topology/ppin",
 		"proc/1/environ", "proc/cmdline", "kubelet/pods.json", "sys/fs/cgroup/kubepods/cgroup.procs",
 		"sys/fs/cgroup/user.slice/" + secret + ".scope/cpu.stat",
@@ -124,7 +132,11 @@ func TestWriteRefusesBeforeItWrites(t *testing.T) {
 // Users keep captures, so this one is never written anew.
 func TestFormat1StillOpens(t *testing.T) {
 	files := opened(t, "testdata/format-1.tar.gz")
-	if report, err := Replay(files, time.Now()); err != nil || !report.Complete || len(report.Node.Allocations.Pods) != 1 {
+	if report, err := Replay(
+		files,
+		time.Now(),
+	); err != nil || !report.Complete ||
+		len(report.Node.Allocations.Pods) != 1 {
 		t.Errorf("got %+v, %v", report, err)
 	}
 	got := readHost(t, files)

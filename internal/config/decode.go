@@ -65,7 +65,10 @@ func syntaxError(err error) error {
 	if repeats := new(yamlstream.TypeError); errors.As(err, &repeats) {
 		return fmt.Errorf("%.200s: give each key once", repeats.Errors[0])
 	}
-	return fmt.Errorf("the file is not YAML (%.200q): save it as UTF-8 and indent with spaces", strings.TrimPrefix(err.Error(), "yaml: "))
+	return fmt.Errorf(
+		"the file is not YAML (%.200q): save it as UTF-8 and indent with spaces",
+		strings.TrimPrefix(err.Error(), "yaml: "),
+	)
 }
 
 // decodeOver sets the fields that the JSON has, and leaves the others as they are.
@@ -82,7 +85,10 @@ func decodeOver[T any](into *T, text []byte) error {
 		return fmt.Errorf("nodeMetrics.minInterval: %.100s: give a duration such as 90s or 5m", err.Error())
 	}
 	if len(unknown) > 0 {
-		return fmt.Errorf("%.200s: check its spelling, case and indentation against docs/configuration.md", unknown[0].Error())
+		return fmt.Errorf(
+			"%.200s: check its spelling, case and indentation against docs/configuration.md",
+			unknown[0].Error(),
+		)
 	}
 	return nil
 }

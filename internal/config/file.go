@@ -74,8 +74,13 @@ func Parse(data []byte) (*File, error) {
 	// This comes first so that a file of another kind is not blamed for its keys.
 	var head header
 	if json.Unmarshal(text, &head) != nil || head != (header{APIVersion, Kind}) {
-		return nil, fmt.Errorf("the file has apiVersion %.60q and kind %.60q: start it with `apiVersion: %s` and `kind: %s`",
-			head.APIVersion, head.Kind, APIVersion, Kind)
+		return nil, fmt.Errorf(
+			"the file has apiVersion %.60q and kind %.60q: start it with `apiVersion: %s` and `kind: %s`",
+			head.APIVersion,
+			head.Kind,
+			APIVersion,
+			Kind,
+		)
 	}
 	written := document{Settings: Defaults()}
 	if err := decodeOver(&written, text); err != nil {

@@ -28,7 +28,9 @@ func fullText(tb testing.TB) string { return string(fixture.Read(tb, "testdata/f
 
 func TestFileAsEditorsSaveIt(t *testing.T) {
 	clean := fullText(t)
-	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(clean, "\n", "\r\n"))
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).
+		NewEncoder().
+		String(strings.ReplaceAll(clean, "\n", "\r\n"))
 	fixture.Must(t, err)
 	for name, text := range map[string]string{
 		"CRLF":             strings.ReplaceAll(clean, "\n", "\r\n"),
@@ -57,7 +59,11 @@ func TestFileAsEditorsSaveIt(t *testing.T) {
 func TestEmptySectionsMeanTheDefaults(t *testing.T) {
 	for _, text := range []string{head, head + "objects:\ndeviceZones: {}\nfindings: {silenced: []}\noverrides:\n",
 		`{"apiVersion": "numascout.dev/v1alpha1", "kind": "AgentConfiguration"}`} {
-		if got, err := mustParse(t, text).Resolve("n", nil, now); err != nil || got.Settings.Hash() != Defaults().Hash() {
+		if got, err := mustParse(
+			t,
+			text,
+		).Resolve("n", nil, now); err != nil ||
+			got.Settings.Hash() != Defaults().Hash() {
 			t.Errorf("%q gave %+v, %v", text, got, err)
 		}
 	}
@@ -95,16 +101,25 @@ var badFiles = []struct{ text, want string }{
 	{overrideOf("name: x, nodeNames: [a], nodeLabelSelector: a, settings: {}"), "either nodeNames or"},
 	{overrideOf("name: x, nodeNames: [a], settings: {}"), `overrides[0] "x": expires is ""`},
 	{overrideOf("name: x, nodeNames: [a], expires: 2030-01-31, settings: {}"), "a time with its zone"},
-	{overrideOf("name: x, nodeNames: [a], expires: '2030-01-31T18:00:00Z', priority: 0, settings: {}"), "remove priority"},
+	{
+		overrideOf("name: x, nodeNames: [a], expires: '2030-01-31T18:00:00Z', priority: 0, settings: {}"),
+		"remove priority",
+	},
 	{overrideOf("name: x, nodeNames: [A b], expires: '2030-01-31T18:00:00Z', settings: {}"), `"A b"`},
 	{overrideOf("name: x, nodeLabelSelector: a, expires: '2030-01-31T18:00:00Z', settings: {}"), "remove expires"},
 	{overrideOf("name: x, nodeLabelSelector: a in b, settings: {}"), "does not parse"},
 	{overrideOf("name: x, nodeLabelSelector: {a: b}, settings: {}"), "overrides.nodeLabelSelector has a YAML object"},
 	{overrideOf("name: x, nodeLabelSelector: a"), "no settings"},
 	{overrideOf("name: x, nodeLabelSelector: a, taints: {}"), `"overrides[0].taints"`},
-	{overrideOf("name: x, nodeLabelSelector: a, settings: {overrides: []}"), `overrides[0] "x": settings: unknown field "overrides"`},
+	{
+		overrideOf("name: x, nodeLabelSelector: a, settings: {overrides: []}"),
+		`overrides[0] "x": settings: unknown field "overrides"`,
+	},
 	{overrideOf("name: x, nodeLabelSelector: a, settings: {findings: {silenced: [Nope]}}"), `"Nope"`},
-	{overrideOf("name: x, nodeLabelSelector: a, settings: {}}, {name: x, nodeLabelSelector: b, settings: {}"), `two overrides are called "x"`},
+	{
+		overrideOf("name: x, nodeLabelSelector: a, settings: {}}, {name: x, nodeLabelSelector: b, settings: {}"),
+		`two overrides are called "x"`,
+	},
 	{overrideOf(strings.Repeat("}, {", MaxOverrides)), "keep to 256"},
 	{head + strings.Repeat("#", MaxFileBytes), "larger than 256 KiB"},
 	{head + "a: &a " + strings.Repeat("x", 100<<10) + "\nb: [" + strings.Repeat("*a,", 30<<10) + "]", "aliases expand"},

@@ -67,12 +67,19 @@ func (e overrideEntry) parseNames() (expires time.Time, err error) {
 	}
 	for _, name := range e.NodeNames {
 		if len(validation.IsDNS1123Subdomain(name)) > 0 {
-			return expires, fmt.Errorf("nodeNames has %.100q, which no Node can be called: give names as `kubectl get nodes` prints them", name)
+			return expires, fmt.Errorf(
+				"nodeNames has %.100q, which no Node can be called: give names as `kubectl get nodes` prints them",
+				name,
+			)
 		}
 	}
 	// RFC 3339 allows a space for the T, and `date --rfc-3339` prints one.
-	if expires, err = time.Parse(time.RFC3339, strings.Replace(e.Expires, " ", "T", 1)); err != nil {
-		return expires, fmt.Errorf("expires is %.60q: nodeNames need a time with its zone, such as 2030-01-31T18:00:00Z", e.Expires)
+	expires, err = time.Parse(time.RFC3339, strings.Replace(e.Expires, " ", "T", 1))
+	if err != nil {
+		return expires, fmt.Errorf(
+			"expires is %.60q: nodeNames need a time with its zone, such as 2030-01-31T18:00:00Z",
+			e.Expires,
+		)
 	}
 	return expires.UTC(), nil
 }
@@ -83,14 +90,20 @@ func (e overrideEntry) parseSelector() (labels.Selector, error) {
 	}
 	selector, err := labels.Parse(e.NodeLabelSelector)
 	if err != nil {
-		return nil, fmt.Errorf("nodeLabelSelector %.100q does not parse (%.200q): write it as for `kubectl get nodes -l`", e.NodeLabelSelector, err.Error())
+		return nil, fmt.Errorf(
+			"nodeLabelSelector %.100q does not parse (%.200q): write it as for `kubectl get nodes -l`",
+			e.NodeLabelSelector,
+			err.Error(),
+		)
 	}
 	return selector, nil
 }
 
 func (e overrideEntry) layOver(base Settings) (Settings, error) {
 	if !strings.HasPrefix(string(e.Settings), "{") {
-		return base, errors.New("it has no settings: indent them under `settings:`, or write `settings: {}` to keep the base")
+		return base, errors.New(
+			"it has no settings: indent them under `settings:`, or write `settings: {}` to keep the base",
+		)
 	}
 	settings := base.normalized()
 	if err := decodeOver(&settings, e.Settings); err != nil {

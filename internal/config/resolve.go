@@ -24,19 +24,31 @@ func (f *File) Resolve(nodeName string, nodeLabels labels.Set, now time.Time) (R
 		return Resolved{Settings: Defaults()}, nil
 	}
 	var resolved Resolved
-	winners, remedy := f.byName(nodeName, now), "take the node out of one"
+	winners := f.byName(nodeName, now)
+	remedy := "take the node out of one"
 	if len(winners) > 0 {
-		resolved.Expires = slices.MinFunc(winners, func(a, b override) int { return a.expires.Compare(b.expires) }).expires
+		resolved.Expires = slices.MinFunc(
+			winners,
+			func(a, b override) int { return a.expires.Compare(b.expires) },
+		).expires
 	} else {
-		winners, remedy = f.byLabels(nodeLabels), "give one a higher priority"
+		winners = f.byLabels(nodeLabels)
+		remedy = "give one a higher priority"
 	}
 	switch len(winners) {
 	case 0:
 		resolved.Settings = f.base.normalized()
 	case 1:
-		resolved.Settings, resolved.Override = winners[0].settings.normalized(), winners[0].name
+		resolved.Settings = winners[0].settings.normalized()
+		resolved.Override = winners[0].name
 	default:
-		return resolved, fmt.Errorf("overrides %q and %q tie for node %q: %s", winners[0].name, winners[1].name, nodeName, remedy)
+		return resolved, fmt.Errorf(
+			"overrides %q and %q tie for node %q: %s",
+			winners[0].name,
+			winners[1].name,
+			nodeName,
+			remedy,
+		)
 	}
 	return resolved, nil
 }

@@ -64,7 +64,12 @@ func TestOneOverrideIsLaidOverTheBase(t *testing.T) {
 
 func TestNilFileGivesTheDefaults(t *testing.T) {
 	var file *File
-	if got, err := file.Resolve("n", nil, now); err != nil || !cmp.Equal(got, Resolved{Settings: Defaults()}) || file.NeedsLabels() {
+	if got, err := file.Resolve(
+		"n",
+		nil,
+		now,
+	); err != nil || !cmp.Equal(got, Resolved{Settings: Defaults()}) ||
+		file.NeedsLabels() {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }
@@ -74,7 +79,11 @@ func byLabel(name, selector string, priority int) string {
 }
 
 func byName(name string, lasts time.Duration) string {
-	return fmt.Sprintf("- {name: %s, nodeNames: [web], expires: %q, settings: {}}\n", name, now.Add(lasts).Format(time.RFC3339))
+	return fmt.Sprintf(
+		"- {name: %s, nodeNames: [web], expires: %q, settings: {}}\n",
+		name,
+		now.Add(lasts).Format(time.RFC3339),
+	)
 }
 
 func withOverrides(t *testing.T, entries ...string) *File {
@@ -84,10 +93,22 @@ func withOverrides(t *testing.T, entries ...string) *File {
 
 func TestTieOfSelectorsNamesBoth(t *testing.T) {
 	file := withOverrides(t, byLabel("first", "a", -1), byLabel("second", "b", -1), byLabel("above", "c", 0))
-	if _, err := file.Resolve("n", labels.Set{"a": "", "b": ""}, now); !strings.Contains(fmt.Sprint(err), `"first" and "second"`) {
+	if _, err := file.Resolve(
+		"n",
+		labels.Set{"a": "", "b": ""},
+		now,
+	); !strings.Contains(
+		fmt.Sprint(err),
+		`"first" and "second"`,
+	) {
 		t.Errorf("got %v", err)
 	}
-	if got, err := file.Resolve("n", labels.Set{"a": "", "b": "", "c": ""}, now); err != nil || got.Override != "above" || !file.NeedsLabels() {
+	if got, err := file.Resolve(
+		"n",
+		labels.Set{"a": "", "b": "", "c": ""},
+		now,
+	); err != nil || got.Override != "above" ||
+		!file.NeedsLabels() {
 		t.Errorf("a tie below the winner gave %+v, %v", got, err)
 	}
 }
@@ -95,7 +116,10 @@ func TestTieOfSelectorsNamesBoth(t *testing.T) {
 func TestTieOfNamesEndsAtTheFirstExpiry(t *testing.T) {
 	file := withOverrides(t, byName("long", 2*time.Hour), byName("short", time.Hour))
 	tied, err := file.Resolve("web", nil, now)
-	if _, reviewErr := file.Review(now); !strings.Contains(fmt.Sprint(err), `"long" and "short"`) || fmt.Sprint(reviewErr) != err.Error() {
+	if _, reviewErr := file.Review(
+		now,
+	); !strings.Contains(fmt.Sprint(err), `"long" and "short"`) ||
+		fmt.Sprint(reviewErr) != err.Error() {
 		t.Errorf("Resolve gave %v, and Review %v", err, reviewErr)
 	}
 	if got, err := file.Resolve("web", nil, tied.Expires); err != nil || got.Override != "long" || file.NeedsLabels() {
@@ -116,7 +140,11 @@ func TestReviewWarns(t *testing.T) {
 		{byName("a", 0), byName("b", time.Hour), `"a" expired`},
 	} {
 		warnings, err := withOverrides(t, test.first, test.second).Review(now)
-		if got := strings.Join(warnings, "\n"); err != nil || !strings.Contains(got, test.want) || (got == "") != (test.want == "") {
+		if got := strings.Join(
+			warnings,
+			"\n",
+		); err != nil || !strings.Contains(got, test.want) ||
+			(got == "") != (test.want == "") {
 			t.Errorf("%s%sgave %q, %v; want %q", test.first, test.second, got, err, test.want)
 		}
 	}

@@ -17,11 +17,17 @@ func (f *File) Review(now time.Time) (warnings []string, err error) {
 		switch {
 		case o.selector != nil:
 			if rival := slices.IndexFunc(f.overrides[:i], o.mayTie); rival >= 0 {
-				warnings = append(warnings, fmt.Sprintf("overrides %q and %q tie on a node that matches both: give one a higher priority",
-					f.overrides[rival].name, o.name))
+				warnings = append(
+					warnings,
+					fmt.Sprintf("overrides %q and %q tie on a node that matches both: give one a higher priority",
+						f.overrides[rival].name, o.name),
+				)
 			}
 		case !now.Before(o.expires):
-			warnings = append(warnings, fmt.Sprintf("override %q expired at %s: remove it", o.name, o.expires.Format(time.RFC3339)))
+			warnings = append(
+				warnings,
+				fmt.Sprintf("override %q expired at %s: remove it", o.name, o.expires.Format(time.RFC3339)),
+			)
 		default:
 			for _, node := range o.nodeNames {
 				if rival, taken := namedBy[node]; taken && rival != o.name {

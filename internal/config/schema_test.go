@@ -97,11 +97,20 @@ func (w schemaWriter) of(t reflect.Type) schema {
 		object := schema{"type": "object", "additionalProperties": false, "properties": w.properties(t)}
 		if t == reflect.TypeFor[overrideEntry]() {
 			object["required"] = []string{"name", "settings"}
-			object["oneOf"] = []schema{{"required": []string{"nodeNames", "expires"}}, {"required": []string{"nodeLabelSelector"}}}
+			object["oneOf"] = []schema{
+				{"required": []string{"nodeNames", "expires"}},
+				{"required": []string{"nodeLabelSelector"}},
+			}
 		}
 		return object
 	default:
-		return schema{"type": map[reflect.Kind]string{reflect.Bool: "boolean", reflect.Int: "integer", reflect.String: "string"}[t.Kind()]}
+		return schema{
+			"type": map[reflect.Kind]string{
+				reflect.Bool:   "boolean",
+				reflect.Int:    "integer",
+				reflect.String: "string",
+			}[t.Kind()],
+		}
 	}
 }
 
@@ -127,7 +136,10 @@ func schemaPath() string { return fixture.Path("deploy", "config.schema.json") }
 
 func TestSchemaIsCurrent(t *testing.T) {
 	root := newSchemaWriter(t).of(reflect.TypeFor[document]())
-	root["$schema"], root["title"], root["required"] = "http://json-schema.org/draft-07/schema#", Kind, []string{"apiVersion", "kind"}
+	root["$schema"], root["title"], root["required"] = "http://json-schema.org/draft-07/schema#", Kind, []string{
+		"apiVersion",
+		"kind",
+	}
 	text, err := json.MarshalIndent(root, "", "  ")
 	fixture.Must(t, err)
 	checkGenerated(t, schemaPath(), append(text, '\n'))
@@ -162,14 +174,17 @@ func TestSchemaAndParserAgree(t *testing.T) {
 	var shipped spec.Schema
 	fixture.Must(t, json.Unmarshal(fixture.Read(t, schemaPath()), &shipped))
 	texts := map[string]bool{
-		fullText(t): true, head + "taint: {}": false, head + "findings: {silenced: [Nope]}": false,
+		fullText(t):                                                    true,
+		head + "taint: {}":                                             false,
+		head + "findings: {silenced: [Nope]}":                          false,
 		head + "fingerprint: {informerMode: Shared}":                   true,
 		head + "fingerprint: {informerMode: shared}":                   false,
 		head + "kubeletFlags: {topologyManagerPolicy: SingleNUMANode}": false,
 		head + "kubeletFlags: {topologyManagerScope: node}":            false,
 		head + "kubeletFlags: {cpuManagerPolicy: Static}":              false,
 		head + "kubeletFlags: {memoryManagerPolicy: static}":           false,
-		head + "findings: {remoteMemoryPercent: 0}":                    false, overrideOf("name: x, nodeNames: [a], settings: {}"): false,
+		head + "findings: {remoteMemoryPercent: 0}":                    false,
+		overrideOf("name: x, nodeNames: [a], settings: {}"):            false,
 	}
 	manual := string(fixture.Read(t, fixture.Path("docs", "configuration.md")))
 	for _, example := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(manual, -1) {
@@ -179,7 +194,12 @@ func TestSchemaAndParserAgree(t *testing.T) {
 		var value any
 		fixture.Must(t, yaml.Unmarshal([]byte(text), &value))
 		_, parseErr := Parse([]byte(text))
-		if schemaErr := validate.AgainstSchema(&shipped, value, strfmt.Default); (schemaErr == nil) != valid || (parseErr == nil) != valid {
+		if schemaErr := validate.AgainstSchema(
+			&shipped,
+			value,
+			strfmt.Default,
+		); (schemaErr == nil) != valid ||
+			(parseErr == nil) != valid {
 			t.Errorf("%s\nthe schema says %v, and the parser %v", text, schemaErr, parseErr)
 		}
 	}

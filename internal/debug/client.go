@@ -26,11 +26,16 @@ type Client struct {
 
 // NewClient returns a client that connects when it is first used.
 func NewClient(socket string) (*Client, error) {
-	conn, err := grpc.NewClient("passthrough:///localhost",
-		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxReplyBytes)),
+	conn, err := grpc.NewClient(
+		"passthrough:///localhost",
+		grpc.WithTransportCredentials(
+			insecure.NewCredentials(),
+		),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxReplyBytes)),
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
 			return new(net.Dialer).DialContext(ctx, "unix", socket)
-		}))
+		}),
+	)
 	return &Client{socket, conn, api.NewDebugClient(conn)}, err
 }
 
@@ -90,7 +95,11 @@ func receiveAll[M any](c *Client, stream grpc.ServerStreamingClient[M], take fun
 func (c *Client) explain(err error) error {
 	switch status := grpcstatus.Convert(err); status.Code() {
 	case codes.Unavailable:
-		return fmt.Errorf("no agent answers at %s: run this in the agent's container with kubectl exec, as its user, or set --debug-socket", c.socket)
+		return fmt.Errorf(
+			"no agent answers at %s: run this in the agent's container with kubectl exec, "+
+				"as its user, or set --debug-socket",
+			c.socket,
+		)
 	case codes.Canceled:
 		return context.Canceled
 	default:

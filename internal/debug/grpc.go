@@ -31,7 +31,7 @@ const (
 func (m *Monitor) serveGRPC(socket string) (stop func(), err error) {
 	listener, err := listenPrivately(socket)
 	if err != nil {
-		return nil, fmt.Errorf("opening the debug socket: %w; set --debug-socket to a path in a writable folder", err)
+		return nil, fmt.Errorf("opening the debug socket: %w; set --debug-socket to a path in a writable directory", err)
 	}
 	server := grpc.NewServer()
 	api.RegisterDebugServer(server, service{monitor: m})
@@ -46,7 +46,7 @@ func (m *Monitor) serveGRPC(socket string) (stop func(), err error) {
 	}, nil
 }
 
-// listenPrivately makes the socket in a folder that only we can enter and then moves it into
+// listenPrivately makes the socket in a directory that only we can enter and then moves it into
 // place, so that there is no moment at which its mode lets others connect.
 func listenPrivately(socket string) (net.Listener, error) {
 	if info, err := os.Lstat(socket); err == nil && info.Mode().Type() != fs.ModeSocket {
@@ -85,7 +85,8 @@ func (s service) GetStatus(context.Context, *api.GetStatusRequest) (*api.Status,
 
 func (s service) WatchStatus(_ *api.WatchStatusRequest, stream grpc.ServerStreamingServer[api.Status]) error {
 	for {
-		changed, rested := s.monitor.nextChange(), time.After(watchInterval)
+		changed := s.monitor.nextChange()
+		rested := time.After(watchInterval)
 		status, err := statusToAPI(s.monitor.agent.Status())
 		if err == nil {
 			err = stream.Send(status)
@@ -107,7 +108,8 @@ func (s service) GetSources(context.Context, *api.GetSourcesRequest) (*api.Sourc
 	reply := &api.Sources{Sources: partsToAPI(sources)}
 	for i, source := range sources {
 		var err error
-		if reply.Sources[i].Reading, err = toValue(source.Reading); err != nil {
+		reply.Sources[i].Reading, err = toValue(source.Reading)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -20,7 +20,12 @@ func (m *Monitor) serveHTTP(address string, log *slog.Logger) (stop func(), err 
 		return nil, fmt.Errorf("serving metrics: %w; choose another --metrics-address", err)
 	}
 	log.Info("serving metrics", "address", listener.Addr().String())
-	server := &http.Server{Handler: m.handler(), ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 5 * time.Minute}
+	server := &http.Server{
+		Handler:      m.handler(),
+		ReadTimeout:  10 * time.Second,
+		WriteTimeout: 30 * time.Second,
+		IdleTimeout:  5 * time.Minute,
+	}
 	go func() { _ = server.Serve(listener) }() // it returns only once closed
 	return func() { _ = server.Close() }, nil
 }
@@ -28,7 +33,10 @@ func (m *Monitor) serveHTTP(address string, log *slog.Logger) (stop func(), err 
 func (m *Monitor) handler() http.Handler {
 	mux := http.NewServeMux()
 	// A gzip writer would add a megabyte to the agent to save a few kilobytes.
-	mux.Handle("GET /metrics", promhttp.HandlerFor(m.metrics.registry, promhttp.HandlerOpts{DisableCompression: true, MaxRequestsInFlight: 4}))
+	mux.Handle(
+		"GET /metrics",
+		promhttp.HandlerFor(m.metrics.registry, promhttp.HandlerOpts{DisableCompression: true, MaxRequestsInFlight: 4}),
+	)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
 		answer(w, m.alive(), "the loop is stuck")
 	})

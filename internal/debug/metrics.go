@@ -41,30 +41,80 @@ func newMetrics(agent Agent, started time.Time) *metrics {
 		return prometheus.NewDesc("numascout_"+name, help, labels, nil)
 	}
 	m := &metrics{
-		agent: agent, started: started, registry: prometheus.NewRegistry(),
-		writes: prometheus.NewCounterVec(prometheus.CounterOpts{Name: "numascout_writes_total", Help: "Successful writes to the API server."}, []string{"object"}),
-		errors: prometheus.NewCounterVec(prometheus.CounterOpts{Name: "numascout_errors_total", Help: "Failed readings of a source, and failed writes of an object."}, []string{"source"}),
+		agent:    agent,
+		started:  started,
+		registry: prometheus.NewRegistry(),
+		writes: prometheus.NewCounterVec(
+			prometheus.CounterOpts{Name: "numascout_writes_total", Help: "Successful writes to the API server."},
+			[]string{"object"},
+		),
+		errors: prometheus.NewCounterVec(
+			prometheus.CounterOpts{
+				Name: "numascout_errors_total",
+				Help: "Failed readings of a source, and failed writes of an object.",
+			},
+			[]string{"source"},
+		),
 		latency: prometheus.NewHistogramVec(prometheus.HistogramOpts{
-			Name: "numascout_publish_duration_seconds", Help: "From noticing a change until the API server has stored it.",
+			Name:    "numascout_publish_duration_seconds",
+			Help:    "From noticing a change until the API server has stored it.",
 			Buckets: prometheus.ExponentialBuckets(0.005, 2, 12),
 		}, []string{"object"}),
-		capacity:    gauge("capacity", "The hardware, in CPUs, bytes or devices.", "numa", "resource"),
-		allocatable: gauge("allocatable", "What the kubelet could hand out, before any allocation.", "numa", "resource"),
-		allocated:   gauge("allocated", "What pods hold. Absent where the kubelet does not track the resource.", "numa", "resource"),
-		condition:   gauge("condition", "1 for the status that a condition has, else 0.", "type", "status"),
-		age:         gauge("last_whole_reading_age_seconds", "Time since the last whole reading of the kubelet, or since the agent started."),
-		findings:    gauge("findings", "Current findings of the audit.", "kind", "severity"),
-		pluginUp:    gauge("plugin_up", "1 for a reporter plugin that works, 0 for one that is set aside.", "plugin"),
-		cpu:         gauge("cpu_usage_cores", `Mean CPU use over a minute. The totals are numa="all" and group="node".`, "numa", "group"),
-		memory:      gauge("memory_usage_bytes", `95th percentile of memory use over a minute. The totals are numa="all" and group="node".`, "numa", "group"),
+		capacity: gauge("capacity", "The hardware, in CPUs, bytes or devices.", "numa", "resource"),
+		allocatable: gauge(
+			"allocatable",
+			"What the kubelet could hand out, before any allocation.",
+			"numa",
+			"resource",
+		),
+		allocated: gauge(
+			"allocated",
+			"What pods hold. Absent where the kubelet does not track the resource.",
+			"numa",
+			"resource",
+		),
+		condition: gauge("condition", "1 for the status that a condition has, else 0.", "type", "status"),
+		age: gauge(
+			"last_whole_reading_age_seconds",
+			"Time since the last complete reading of the kubelet, or since the agent started.",
+		),
+		findings: gauge("findings", "Current findings of the audit.", "kind", "severity"),
+		pluginUp: gauge("plugin_up", "1 for a reporter plugin that works, 0 for one that is set aside.", "plugin"),
+		cpu: gauge(
+			"cpu_usage_cores",
+			`Mean CPU use over a minute. The totals are numa="all" and group="node".`,
+			"numa",
+			"group",
+		),
+		memory: gauge(
+			"memory_usage_bytes",
+			`95th percentile of memory use over a minute. The totals are numa="all" and group="node".`,
+			"numa",
+			"group",
+		),
 	}
 	// A counter that starts at its first event would hide that event from rate().
-	for _, source := range []string{SourceKubelet, SourceCheckpoints, SourceConfigz, SourceCgroups, SourceHardware, cnr.Kind, nrt.Kind} {
+	for _, source := range []string{
+		SourceKubelet,
+		SourceCheckpoints,
+		SourceConfigz,
+		SourceCgroups,
+		SourceHardware,
+		cnr.Kind,
+		nrt.Kind,
+	} {
 		m.errors.WithLabelValues(source)
 	}
 	m.writes.WithLabelValues(cnr.Kind)
 	m.writes.WithLabelValues(nrt.Kind)
-	m.registry.MustRegister(m, m.writes, m.errors, m.latency, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	m.registry.MustRegister(
+		m,
+		m.writes,
+		m.errors,
+		m.latency,
+		collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+	)
 	return m
 }
 
@@ -81,7 +131,17 @@ func (m *metrics) observe(write reporter.Write) {
 
 // Describe implements prometheus.Collector.
 func (m *metrics) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{m.capacity, m.allocatable, m.allocated, m.condition, m.age, m.findings, m.pluginUp, m.cpu, m.memory} {
+	for _, desc := range []*prometheus.Desc{
+		m.capacity,
+		m.allocatable,
+		m.allocated,
+		m.condition,
+		m.age,
+		m.findings,
+		m.pluginUp,
+		m.cpu,
+		m.memory,
+	} {
 		out <- desc
 	}
 }
@@ -101,13 +161,14 @@ func (s scrape) set(desc *prometheus.Desc, value float64, labels ...string) {
 
 // Collect implements prometheus.Collector.
 func (m *metrics) Collect(out chan<- prometheus.Metric) {
-	s, status := scrape{m, out}, m.agent.Status()
+	s := scrape{m, out}
+	status := m.agent.Status()
 	s.set(m.age, time.Since(cmp.Or(status.LastComplete, m.started)).Seconds())
-	accounts, unplaced := status.Node.ZoneTotals()
-	for _, account := range accounts {
-		s.account(status.Node, strconv.Itoa(account.NUMA), account)
+	totals, unplaced := status.Node.ZoneTotals()
+	for _, total := range totals {
+		s.zone(status.Node, strconv.Itoa(total.NUMA), total)
 	}
-	s.account(status.Node, "none", unplaced)
+	s.zone(status.Node, "none", unplaced)
 	for _, condition := range status.Node.Conditions {
 		for _, value := range []kubelet.Status{kubelet.True, kubelet.False, kubelet.Unknown} {
 			s.set(m.condition, oneIf(condition.Status == value), string(condition.Type), string(value))
@@ -125,14 +186,14 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	}
 }
 
-func (s scrape) account(node kubelet.Node, numa string, account kubelet.ZoneTotals) {
-	for resource, amount := range account.Capacity {
+func (s scrape) zone(node kubelet.Node, numa string, total kubelet.ZoneTotals) {
+	for resource, amount := range total.Capacity {
 		s.set(s.capacity, float64(amount), numa, string(resource))
 	}
-	for resource, amount := range account.Allocatable {
+	for resource, amount := range total.Allocatable {
 		s.set(s.allocatable, float64(amount), numa, string(resource))
 		if node.Tracks(resource) {
-			s.set(s.allocated, float64(account.Allocated(resource)), numa, string(resource))
+			s.set(s.allocated, float64(total.Allocated(resource)), numa, string(resource))
 		}
 	}
 }
@@ -143,7 +204,11 @@ func (s scrape) countFindings(findings []kubelet.Finding) {
 		for _, finding := range findings {
 			counts[finding.Severity] += oneIf(finding.Kind == kind)
 		}
-		for _, severity := range []kubelet.Severity{kubelet.SeverityError, kubelet.SeverityWarning, kubelet.SeverityNote} {
+		for _, severity := range []kubelet.Severity{
+			kubelet.SeverityError,
+			kubelet.SeverityWarning,
+			kubelet.SeverityNote,
+		} {
 			s.set(s.findings, counts[severity], string(kind), string(severity))
 		}
 	}

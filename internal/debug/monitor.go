@@ -63,9 +63,11 @@ func (m *Monitor) recentWrites() []reporter.Write {
 
 // Serve starts the HTTP and gRPC servers. An empty address or socket leaves that one off.
 func (m *Monitor) Serve(address, socket string, log *slog.Logger) (stop func(), err error) {
-	stopHTTP, stopGRPC := func() {}, func() {}
+	stopHTTP := func() {}
+	stopGRPC := func() {}
 	if address != "" {
-		if stopHTTP, err = m.serveHTTP(address, log); err != nil {
+		stopHTTP, err = m.serveHTTP(address, log)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -41,15 +41,26 @@ func statusToAPI(status Status) (*api.Status, error) {
 	usage, usageErr := toValue(status.Usage)
 	settings, settingsErr := toValue(status.Settings.Values)
 	return &api.Status{
-		Version: status.Version, Report: report.GetStructValue(), Usage: usage.GetStructValue(),
-		Sources: partsToAPI(status.Sources), Objects: partsToAPI(status.Objects), Plugins: partsToAPI(status.Plugins),
-		Settings: &api.Settings{Values: settings.GetStructValue(), Hash: status.Settings.Hash, Override: status.Settings.Override},
+		Version: status.Version,
+		Report:  report.GetStructValue(),
+		Usage:   usage.GetStructValue(),
+		Sources: partsToAPI(status.Sources),
+		Objects: partsToAPI(status.Objects),
+		Plugins: partsToAPI(status.Plugins),
+		Settings: &api.Settings{
+			Values:   settings.GetStructValue(),
+			Hash:     status.Settings.Hash,
+			Override: status.Settings.Override,
+		},
 	}, cmp.Or(reportErr, usageErr, settingsErr)
 }
 
 func statusFromAPI(wire *api.Status) (Status, error) {
 	status := Status{
-		Version: wire.GetVersion(), Sources: partsFromAPI(wire.GetSources()), Objects: partsFromAPI(wire.GetObjects()), Plugins: partsFromAPI(wire.GetPlugins()),
+		Version:  wire.GetVersion(),
+		Sources:  partsFromAPI(wire.GetSources()),
+		Objects:  partsFromAPI(wire.GetObjects()),
+		Plugins:  partsFromAPI(wire.GetPlugins()),
 		Settings: Settings{Hash: wire.GetSettings().GetHash(), Override: wire.GetSettings().GetOverride()},
 	}
 	err := cmp.Or(fromStruct(wire.GetReport(), &status.Node), fromStruct(wire.GetUsage(), &status.Usage),

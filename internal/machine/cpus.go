@@ -10,14 +10,14 @@ import (
 	"github.com/numascout/numascout/kubelet"
 )
 
-func cpuPath(cpu int) string { return cpuFolder + "/cpu" + strconv.Itoa(cpu) }
+func cpuPath(cpu int) string { return cpuDir + "/cpu" + strconv.Itoa(cpu) }
 
 func onlineCPUs(f files) kubelet.IDSet {
-	if online, err := kubelet.ParseIDSet(f.text(cpuFolder + "/online")); err == nil && !online.IsEmpty() {
+	if online, err := kubelet.ParseIDSet(f.text(cpuDir + "/online")); err == nil && !online.IsEmpty() {
 		return online
 	}
 	// A CPU that can't be unplugged has no online file, and an offline one has no topology.
-	return kubelet.NewIDSet(slices.DeleteFunc(f.numbered(cpuFolder, "cpu"), func(cpu int) bool {
+	return kubelet.NewIDSet(slices.DeleteFunc(f.numbered(cpuDir, "cpu"), func(cpu int) bool {
 		state := f.text(cpuPath(cpu) + "/online")
 		return state == "0" || state != "1" && len(f.names(cpuPath(cpu)+"/topology")) == 0
 	})...)
@@ -27,7 +27,8 @@ func onlineCPUs(f files) kubelet.IDSet {
 // drops every cache where the kernel gives no id, as on ARM and POWER.
 func l3Groups(f files, online kubelet.IDSet) []kubelet.L3Group {
 	var groups []kubelet.L3Group
-	left, ids := online, map[int]bool{}
+	left := online
+	ids := map[int]bool{}
 	for _, cpu := range online.List() {
 		if !left.Contains(cpu) {
 			continue
@@ -37,12 +38,16 @@ func l3Groups(f files, online kubelet.IDSet) []kubelet.L3Group {
 			if f.text(cache+"/level") != "3" {
 				continue
 			}
-			if cpus := f.cpus(cache+"/shared_cpu_list", cache+"/shared_cpu_map").Intersection(left); cpus.Contains(cpu) {
+			if cpus := f.cpus(cache+"/shared_cpu_list", cache+"/shared_cpu_map").
+				Intersection(left); cpus.Contains(
+				cpu,
+			) {
 				id, known := f.number(cache + "/id")
 				if known && id >= 0 {
 					ids[id] = true
 				}
-				groups, left = append(groups, kubelet.L3Group{ID: id, CPUs: cpus}), left.Difference(cpus)
+				groups = append(groups, kubelet.L3Group{ID: id, CPUs: cpus})
+				left = left.Difference(cpus)
 			}
 		}
 	}

@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	cpuFolder  = "sys/devices/system/cpu"
-	nodeFolder = "sys/devices/system/node"
-	pciFolder  = "sys/bus/pci/devices"
+	cpuDir  = "sys/devices/system/cpu"
+	nodeDir = "sys/devices/system/node"
+	pciDir  = "sys/bus/pci/devices"
 	// maxFileBytes is the largest page, which an attribute does not exceed.
 	maxFileBytes = 64 << 10
 )
@@ -50,17 +50,17 @@ func (f files) linkName(name string) string {
 	return path.Base(target)
 }
 
-func (f files) names(folder string) (names []string) {
-	entries, _ := fs.ReadDir(f.host, folder)
+func (f files) names(dir string) (names []string) {
+	entries, _ := fs.ReadDir(f.host, dir)
 	for _, entry := range entries {
 		names = append(names, entry.Name())
 	}
 	return names
 }
 
-// numbered returns, ascending, each N for which the folder has an entry <prefix>N.
-func (f files) numbered(folder, prefix string) (ids []int) {
-	for _, name := range f.names(folder) {
+// numbered returns, ascending, each N for which the directory has an entry <prefix>N.
+func (f files) numbered(dir, prefix string) (ids []int) {
+	for _, name := range f.names(dir) {
 		id, err := strconv.Atoi(strings.TrimPrefix(name, prefix))
 		if err == nil && id >= 0 && id <= kubelet.MaxID && name == prefix+strconv.Itoa(id) {
 			ids = append(ids, id)

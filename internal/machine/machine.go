@@ -22,13 +22,13 @@ func Read(host fs.FS) (kubelet.Machine, error) {
 	files := files{host}
 	online := onlineCPUs(files)
 	if online.IsEmpty() {
-		return kubelet.Machine{}, errors.New("reading the hardware: " + cpuFolder +
-			" names no online CPU: the host root must be the folder that holds the host's sys/")
+		return kubelet.Machine{}, errors.New("reading the hardware: " + cpuDir +
+			" names no online CPU: the host root must be the directory that holds the host's sys/")
 	}
 	sys := newSysFS(files, online)
 	nodes, _, err := sysinfo.GetNodesInfo(sys)
 	if err != nil {
-		return kubelet.Machine{}, fmt.Errorf("reading the hardware from %s: %w", nodeFolder, err)
+		return kubelet.Machine{}, fmt.Errorf("reading the hardware from %s: %w", nodeDir, err)
 	}
 	machine := kubelet.Machine{
 		Sockets:         sockets(nodes),
@@ -37,7 +37,11 @@ func Read(host fs.FS) (kubelet.Machine, error) {
 	}
 	nodes = slices.DeleteFunc(nodes, func(node cadvisor.Node) bool { return node.Id == strayNode })
 	for _, node := range nodes {
-		numa := kubelet.NUMANode{ID: node.Id, Memory: memory(node, sys.hasMemory[node.Id]), Distances: distances(node, nodes)}
+		numa := kubelet.NUMANode{
+			ID:        node.Id,
+			Memory:    memory(node, sys.hasMemory[node.Id]),
+			Distances: distances(node, nodes),
+		}
 		numa.CPUs, numa.Sockets = cpusAndSockets(node)
 		machine.NUMA = append(machine.NUMA, numa)
 	}

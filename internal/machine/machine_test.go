@@ -43,7 +43,7 @@ func ids(list ...int) kubelet.IDSet { return kubelet.NewIDSet(list...) }
 // twoSockets has NUMA nodes 2 and 10, each a socket with two cores of two threads.
 func twoSockets() tree {
 	host := tree{}
-	host.set(cpuFolder+"/online", "0-7")
+	host.set(cpuDir+"/online", "0-7")
 	host.set("proc/cpuinfo", "processor\t: 0\nflags\t\t: fpu avx2 avx512f avx512bw\n")
 	for socket, node := range []int{2, 10} {
 		list := fmt.Sprintf("%d-%d", 4*socket, 4*socket+3)
@@ -71,7 +71,10 @@ func twoSocketsWant() kubelet.Machine {
 		return kubelet.Amounts{"memory": 1 << 30, "hugepages-2Mi": 8 << 20, "hugepages-1Gi": 0}
 	}
 	return kubelet.Machine{
-		Sockets: []kubelet.Socket{{ID: 0, Cores: []kubelet.IDSet{ids(0, 1), ids(2, 3)}}, {ID: 1, Cores: []kubelet.IDSet{ids(4, 5), ids(6, 7)}}},
+		Sockets: []kubelet.Socket{
+			{ID: 0, Cores: []kubelet.IDSet{ids(0, 1), ids(2, 3)}},
+			{ID: 1, Cores: []kubelet.IDSet{ids(4, 5), ids(6, 7)}},
+		},
 		NUMA: []kubelet.NUMANode{
 			{ID: 2, CPUs: ids(0, 1, 2, 3), Sockets: []int{0}, Memory: memory(), Distances: map[int]int{2: 10, 10: 21}},
 			{ID: 10, CPUs: ids(4, 5, 6, 7), Sockets: []int{1}, Memory: memory(), Distances: map[int]int{2: 22, 10: 10}},
@@ -90,16 +93,22 @@ func TestShapes(t *testing.T) {
 			want.NUMA[0].Distances, want.NUMA[1].Distances = nil, nil // the rows are now too short
 		},
 		"an offline CPU without topology": func(host tree, want *kubelet.Machine) {
-			host.remove(cpuFolder + "/online")
+			host.remove(cpuDir + "/online")
 			host.remove(cpuPath(7))
 			host.set(cpuPath(7)+"/online", "0")
 			want.Sockets[1].Cores[1], want.NUMA[1].CPUs, want.L3[1].CPUs = ids(6), ids(4, 5, 6), ids(4, 5, 6)
 		},
 		"a kernel without NUMA, and so one node over two sockets": func(host tree, want *kubelet.Machine) {
-			host.remove(nodeFolder)
+			host.remove(nodeDir)
 			host.set("proc/meminfo", "MemTotal:  4096 kB")
 			host.set("sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages", "1")
-			want.NUMA = []kubelet.NUMANode{{CPUs: want.CPUs(), Sockets: []int{0, 1}, Memory: kubelet.Amounts{"memory": 4 << 20, "hugepages-2Mi": 2 << 20}}}
+			want.NUMA = []kubelet.NUMANode{
+				{
+					CPUs:    want.CPUs(),
+					Sockets: []int{0, 1},
+					Memory:  kubelet.Amounts{"memory": 4 << 20, "hugepages-2Mi": 2 << 20},
+				},
+			}
 		},
 		"a core split over two nodes": func(host tree, want *kubelet.Machine) {
 			host.remove(nodePath(2) + "/cpu3")
@@ -147,7 +156,9 @@ func TestOneBadFileLosesOneFact(t *testing.T) {
 	for i, node := range []int{2, 10} {
 		losses[nodePath(node)+"/distance"] = func(m *kubelet.Machine) { m.NUMA[i].Distances = nil }
 		for file, resource := range map[string]kubelet.Resource{
-			"meminfo": "memory", "hugepages/hugepages-2048kB/nr_hugepages": "hugepages-2Mi", "hugepages/hugepages-1048576kB/nr_hugepages": "hugepages-1Gi",
+			"meminfo": "memory",
+			"hugepages/hugepages-2048kB/nr_hugepages":    "hugepages-2Mi",
+			"hugepages/hugepages-1048576kB/nr_hugepages": "hugepages-1Gi",
 		} {
 			losses[nodePath(node)+"/"+file] = func(m *kubelet.Machine) { delete(m.NUMA[i].Memory, resource) }
 		}
@@ -158,10 +169,14 @@ func TestOneBadFileLosesOneFact(t *testing.T) {
 	klog.SetOutput(&log)
 	for _, name := range slices.Sorted(maps.Keys(twoSockets())) {
 		for how, spoiled := range map[string]*fstest.MapFile{
-			"missing": nil, "empty": {}, "unreadable": {Mode: fs.ModeDir}, "garbled": {Data: []byte("-\xff 99999999999999999999999")},
+			"missing":    nil,
+			"empty":      {},
+			"unreadable": {Mode: fs.ModeDir},
+			"garbled":    {Data: []byte("-\xff 99999999999999999999999")},
 		} {
 			host, want := twoSockets(), twoSocketsWant()
-			if host[name] = spoiled; spoiled == nil {
+			host[name] = spoiled
+			if spoiled == nil {
 				delete(host, name)
 			}
 			if lose := losses[name]; lose != nil {
@@ -172,7 +187,8 @@ func TestOneBadFileLosesOneFact(t *testing.T) {
 			}
 		}
 	}
-	if klog.Flush(); log.Len() > 0 {
+	klog.Flush()
+	if log.Len() > 0 {
 		t.Errorf("cadvisor logged: %.300s", &log)
 	}
 }

@@ -12,8 +12,8 @@ var pciID = regexp.MustCompile(`^0x[0-9a-f]{4}$`)
 
 func pciDevices(f files, nodes []kubelet.NUMANode) (devices []kubelet.PCIDevice) {
 	functions := map[string]int{} // by the parent's address
-	for _, address := range f.names(pciFolder) {
-		dir := pciFolder + "/" + address
+	for _, address := range f.names(pciDir) {
+		dir := pciDir + "/" + address
 		kind := pciKind(f, dir)
 		if kind == "" || !kubelet.IsPCIAddress(address) {
 			continue

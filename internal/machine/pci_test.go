@@ -14,7 +14,7 @@ func TestPCIDevices(t *testing.T) {
 	host := twoSockets()
 	add := func(address, class, node string, files ...string) string {
 		folder := "sys/devices/pci0000:00/" + address
-		host.link(pciFolder+"/"+address, "../../../devices/pci0000:00/"+address)
+		host.link(pciDir+"/"+address, "../../../devices/pci0000:00/"+address)
 		host.set(folder+"/class", class)
 		host.set(folder+"/numa_node", node)
 		for i := 0; i < len(files); i += 2 {
@@ -24,7 +24,19 @@ func TestPCIDevices(t *testing.T) {
 	}
 	add("0000:00:00.0", "0x060000", "2")
 	add("0000:00:17.0", "0x010601", "2")
-	card := add("0000:10:00.0", "0x020000", "2", "vendor", "0x15b3", "device", "0x101d", "net/ens1/mtu", "1500", "infiniband/mlx5_0/uevent", "")
+	card := add(
+		"0000:10:00.0",
+		"0x020000",
+		"2",
+		"vendor",
+		"0x15b3",
+		"device",
+		"0x101d",
+		"net/ens1/mtu",
+		"1500",
+		"infiniband/mlx5_0/uevent",
+		"",
+	)
 	host.link(card+"/driver", "../../../bus/pci/drivers/mlx5_core")
 	for _, function := range []string{"0000:10:00.2", "0000:10:00.3"} {
 		host.link(add(function, "0x020000", "2")+"/physfn", "../0000:10:00.0")
@@ -45,7 +57,13 @@ func TestPCIDevices(t *testing.T) {
 			Address: "0000:10:00.0", Kind: kubelet.NIC, NUMA: 2, Vendor: "15b3", Device: "101d", Driver: "mlx5_core",
 			Interfaces: []string{"ens1", "mlx5_0"}, VirtualFunctions: 2,
 		},
-		{Address: "0000:11:00.0", Kind: kubelet.NIC, NUMA: kubelet.NoNUMA, Interfaces: []string{"eth0"}, VirtualFunctions: 8},
+		{
+			Address:          "0000:11:00.0",
+			Kind:             kubelet.NIC,
+			NUMA:             kubelet.NoNUMA,
+			Interfaces:       []string{"eth0"},
+			VirtualFunctions: 8,
+		},
 		{Address: "0000:20:00.0", Kind: kubelet.GPU, NUMA: 10},
 		{Address: "0000:21:00.0", Kind: kubelet.GPU, NUMA: kubelet.NoNUMA, Vendor: "1002"},
 		{Address: "0000:33:00.0", Kind: kubelet.GPU, NUMA: 2, Vendor: "10de", Device: "1db1"},

@@ -47,7 +47,8 @@ type coreKey struct{ id, siblings string }
 
 func newSysFS(f files, online kubelet.IDSet) *sysFS {
 	s := &sysFS{files: f, cpus: map[int][]int{}, hasMemory: map[int]bool{}, coreIDs: map[coreKey]int{}}
-	left, nodes := online, f.numbered(nodeFolder, "node")
+	left := online
+	nodes := f.numbered(nodeDir, "node")
 	claim := func(node int, cpus kubelet.IDSet) {
 		s.cpus[node], left = append(s.cpus[node], cpus.Intersection(left).List()...), left.Difference(cpus)
 	}
@@ -60,7 +61,8 @@ func newSysFS(f files, online kubelet.IDSet) *sysFS {
 			claim(id, f.cpus(nodePath(id)+"/cpulist", nodePath(id)+"/cpumap"))
 		}
 	}
-	if s.flat = len(s.cpus) == 0; s.flat {
+	s.flat = len(s.cpus) == 0
+	if s.flat {
 		s.cpus[0] = left.List()
 	} else if !left.IsEmpty() {
 		s.cpus[strayNode] = left.List()
@@ -68,11 +70,11 @@ func newSysFS(f files, online kubelet.IDSet) *sysFS {
 	return s
 }
 
-func nodePath(id int) string { return nodeFolder + "/node" + strconv.Itoa(id) }
+func nodePath(id int) string { return nodeDir + "/node" + strconv.Itoa(id) }
 
 // idOf reads back the id in a path that nodePath or cpuPath made.
-func idOf(folder string) int {
-	id, _ := strconv.Atoi(folder[strings.LastIndexAny(folder, "eu")+1:])
+func idOf(dir string) int {
+	id, _ := strconv.Atoi(dir[strings.LastIndexAny(dir, "eu")+1:])
 	return id
 }
 
@@ -101,11 +103,13 @@ func (s *sysFS) siblings(cpu string) kubelet.IDSet {
 
 // topologyID reads an id that a core's threads share, from a sibling if need be.
 func (s *sysFS) topologyID(cpu, name string) (id int, known bool) {
-	if id, known = s.files.number(cpu + "/topology/" + name); known {
+	id, known = s.files.number(cpu + "/topology/" + name)
+	if known {
 		return id, true
 	}
 	for _, sibling := range s.siblings(cpu).List() {
-		if id, known = s.files.number(cpuPath(sibling) + "/topology/" + name); known {
+		id, known = s.files.number(cpuPath(sibling) + "/topology/" + name)
+		if known {
 			return id, true
 		}
 	}
@@ -160,22 +164,22 @@ func (s *sysFS) GetDistances(node string) (string, error) {
 	return "0", nil
 }
 
-func (s *sysFS) poolFolder(nodePools string) string {
+func (s *sysFS) poolDir(nodePools string) string {
 	if s.flat {
 		return "sys/kernel/mm/hugepages"
 	}
 	return path.Clean(nodePools)
 }
 
-func (s *sysFS) GetHugePagesInfo(folder string) (pools []fs.FileInfo, _ error) {
-	entries, _ := fs.ReadDir(s.files.host, s.poolFolder(folder))
+func (s *sysFS) GetHugePagesInfo(dir string) (pools []fs.FileInfo, _ error) {
+	entries, _ := fs.ReadDir(s.files.host, s.poolDir(dir))
 	for _, entry := range entries {
 		match := poolName.FindStringSubmatch(entry.Name())
 		if match == nil {
 			continue
 		}
 		pageKiB, _ := strconv.ParseInt(match[1], 10, 64)
-		pages, known := s.files.number(path.Join(s.poolFolder(folder), entry.Name(), "nr_hugepages"))
+		pages, known := s.files.number(path.Join(s.poolDir(dir), entry.Name(), "nr_hugepages"))
 		if info, err := entry.Info(); err == nil && known && pages >= 0 && int64(pages)*pageKiB <= math.MaxInt64>>10 {
 			pools = append(pools, info)
 		}
@@ -183,7 +187,7 @@ func (s *sysFS) GetHugePagesInfo(folder string) (pools []fs.FileInfo, _ error) {
 	return pools, nil
 }
 
-func (s *sysFS) GetHugePagesNr(folder, pool string) (string, error) {
-	pages, _ := s.files.number(path.Join(s.poolFolder(folder), pool, "nr_hugepages"))
+func (s *sysFS) GetHugePagesNr(dir, pool string) (string, error) {
+	pages, _ := s.files.number(path.Join(s.poolDir(dir), pool, "nr_hugepages"))
 	return strconv.Itoa(pages), nil
 }

@@ -69,7 +69,8 @@ func decode(plugin string, wire []byte) (*answer, error) {
 func measure(c codec.Contribution, wire []byte) *answer {
 	text := kubelet.JSON(c)
 	a := &answer{wire: wire, contribution: c, digest: sha256.Sum256(text), totalBytes: len(text)}
-	c.Status.TopologyZone, c.Status.NodeMetricStatus = nil, nil
+	c.Status.TopologyZone = nil
+	c.Status.NodeMetricStatus = nil
 	a.sharedBytes = len(kubelet.JSON(c))
 	return a
 }

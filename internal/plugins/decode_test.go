@@ -35,14 +35,32 @@ var goodAnswers = map[string]struct {
 	spec, status string
 }{
 	"null everywhere": {fields: []string{
-		"Metadata.Labels", "null", "Metadata.Annotations", "null", "Spec.Taints", "null", "Spec.NodeResourceProperties", "null",
-		"Status.Resources", "null", "Status.TopologyZone", "null", "Status.Conditions", "null", "Status.NodeMetricStatus", "null",
-		"Status.TopologyPolicy", "null",
+		"Metadata.Labels",
+		"null",
+		"Metadata.Annotations",
+		"null",
+		"Spec.Taints",
+		"null",
+		"Spec.NodeResourceProperties",
+		"null",
+		"Status.Resources",
+		"null",
+		"Status.TopologyZone",
+		"null",
+		"Status.Conditions",
+		"null",
+		"Status.NodeMetricStatus",
+		"null",
+		"Status.TopologyPolicy",
+		"null",
 	}},
 	"a policy is read and dropped": {fields: []string{"Status.TopologyPolicy", `"NumericPodLevel"`}},
 	"a nameless property is dropped, and a quantity may be -1": {
-		fields: []string{"Spec.NodeResourceProperties", `[{"propertyName":""},{"propertyName":"nbw","propertyQuantity":"-1"}]`},
-		spec:   `"nodeResourceProperties":[{"propertyName":"nbw","propertyQuantity":"-1"}]`,
+		fields: []string{
+			"Spec.NodeResourceProperties",
+			`[{"propertyName":""},{"propertyName":"nbw","propertyQuantity":"-1"}]`,
+		},
+		spec: `"nodeResourceProperties":[{"propertyName":"nbw","propertyQuantity":"-1"}]`,
 	},
 	"an old taint is translated": {
 		fields: []string{"Spec.Taints", `[{"key":"a/b","effect":"NoScheduleForReclaimedTasks"}]`},
@@ -50,25 +68,35 @@ var goodAnswers = map[string]struct {
 	},
 	"times are the reporter's": {
 		fields: []string{
-			"Spec.Taints", `[{"key":"k","effect":"NoExecute","qosLevel":"shared_cores","timeAdded":"2030-01-01T00:00:00Z"}]`,
-			"Status.Conditions", `[{"type":"Cool","status":"True","lastHeartbeatTime":"2030-01-01T00:00:00Z"}]`,
+			"Spec.Taints",
+			`[{"key":"k","effect":"NoExecute","qosLevel":"shared_cores","timeAdded":"2030-01-01T00:00:00Z"}]`,
+			"Status.Conditions",
+			`[{"type":"Cool","status":"True","lastHeartbeatTime":"2030-01-01T00:00:00Z"}]`,
 		},
 		spec:   `"taints":[{"key":"k","effect":"NoExecute","qosLevel":"shared_cores"}]`,
 		status: `,"conditions":[{"type":"Cool","status":"True"}]`,
 	},
 	"a field that comes twice is combined": {
 		fields: []string{
-			"Status.TopologyZone", `[{"type":"Fan","name":"0","attributes":[{"name":"serial","value":"12e34567"}]}]`,
-			"Status.TopologyZone", `[{"type":"Fan","name":"0","attributes":[{"name":"serial","value":"late"},{"name":"rpm","value":"9"}]}]`,
+			"Status.TopologyZone",
+			`[{"type":"Fan","name":"0","attributes":[{"name":"serial","value":"12e34567"}]}]`,
+			"Status.TopologyZone",
+			`[{"type":"Fan","name":"0","attributes":[{"name":"serial","value":"late"},{"name":"rpm","value":"9"}]}]`,
 		},
 		status: `"topologyZone":[{"type":"Fan","name":"0","attributes":[{"name":"rpm","value":"9"},{"name":"serial","value":"12e34567"}]}],`,
 	},
 	"packages and pools are carried": {
-		fields: []string{"Status.Resources", `{"allocatable":{"a/b":4000},"resourcePackages":[{"packageName":"p"}],"resourcePools":[{"poolName":"q"}]}`},
+		fields: []string{
+			"Status.Resources",
+			`{"allocatable":{"a/b":4000},"resourcePackages":[{"packageName":"p"}],"resourcePools":[{"poolName":"q"}]}`,
+		},
 		status: `"resources":{"allocatable":{"a/b":"4k"},"resourcePackages":[{"packageName":"p"}],"resourcePools":[{"poolName":"q"}]},`,
 	},
 	"node metrics": {
-		fields: []string{"Status.NodeMetricStatus", `{"updateTime":"2030-01-01T00:00:00Z","groupMetric":[{"QoSLevel":"shared_cores","numaUsage":[{"numaId":1,"usage":{"cpu":"5m"}}]}]}`},
+		fields: []string{
+			"Status.NodeMetricStatus",
+			`{"updateTime":"2030-01-01T00:00:00Z","groupMetric":[{"QoSLevel":"shared_cores","numaUsage":[{"numaId":1,"usage":{"cpu":"5m"}}]}]}`,
+		},
 		status: `,"nodeMetricStatus":{"updateTime":"2030-01-01T00:00:00Z","groupMetric":[{"QoSLevel":"shared_cores","numaUsage":[{"numaId":1,"usage":{"cpu":"5m"}}]}]}`,
 	},
 }
@@ -79,7 +107,10 @@ func TestDecodeAccepts(t *testing.T) {
 			a, err := decode("p", wireOf(t, test.fields...))
 			fixture.Must(t, err)
 			want := codec.Contribution{Plugin: "p"}
-			fixture.Must(t, json.Unmarshal([]byte(`{"spec":{`+test.spec+`},"status":{`+strings.Trim(test.status, ",")+`}}`), &want))
+			fixture.Must(
+				t,
+				json.Unmarshal([]byte(`{"spec":{`+test.spec+`},"status":{`+strings.Trim(test.status, ",")+`}}`), &want),
+			)
 			if diff := cmp.Diff(want, a.contribution); diff != "" {
 				t.Error(diff)
 			}
@@ -101,7 +132,11 @@ var badAnswers = []struct{ field, value, want string }{
 	{"Status.TopologyZone", `[{"type":"T","name":"n","children":[{"type":"T","name":7}]}]`, "cannot unmarshal number"},
 	{"Status.TopologyZone", `[{"type":"T","name":"n","attributes":[null]}]`, "an attribute is null"},
 	{"Status.TopologyZone", `[{"type":"T","name":"n","siblings":[{"name":"x"}]}]`, "sibling's type"},
-	{"Status.TopologyZone", `[{"type":"T","name":"n","allocations":[{"consumer":"ns/pod"}]}]`, "not namespace/name/uid"},
+	{
+		"Status.TopologyZone",
+		`[{"type":"T","name":"n","allocations":[{"consumer":"ns/pod"}]}]`,
+		"not namespace/name/uid",
+	},
 	{"Status.TopologyZone", nestedZones(maxZoneDepth + 1), "more than 6 levels deep"},
 	{"Status.TopologyZone", nestedZones(1000), "more than 6 levels deep"},
 	{"Status.TopologyZone", strings.Repeat("[", 20000) + strings.Repeat("]", 20000), "exceeded max depth"},
@@ -127,7 +162,11 @@ var badAnswers = []struct{ field, value, want string }{
 	{"Status.NodeMetricStatus", `{}`, "updateTime"},
 	{"Status.NodeMetricStatus", `{"updateTime":"9999-12-31T23:00:00-05:00"}`, "updateTime"},
 	{"Status.NodeMetricStatus", `{"updateTime":"2030-01-01T00:00:00Z","groupMetric":[{}]}`, "QoS level"},
-	{"Status.NodeMetricStatus", `{"updateTime":"2030-01-01T00:00:00Z","nodeMetric":{"numaUsage":[{"numaId":0}]}}`, "no usage"},
+	{
+		"Status.NodeMetricStatus",
+		`{"updateTime":"2030-01-01T00:00:00Z","nodeMetric":{"numaUsage":[{"numaId":0}]}}`,
+		"no usage",
+	},
 }
 
 func TestDecodeRefuses(t *testing.T) {
@@ -141,13 +180,21 @@ func TestDecodeRefuses(t *testing.T) {
 func TestDecodeSkipsOtherKinds(t *testing.T) {
 	response := fakeplugin.Answer("Metadata.Labels", `{"a":"b"}`)
 	junk := []*api.ReportField{{FieldName: "Whatever", Value: []byte("{")}}
-	response.Content = append(response.Content,
-		&api.ReportContent{Field: junk}, &api.ReportContent{GroupVersionKind: &api.GroupVersionKind{Version: "v1", Kind: "Node"}, Field: junk})
+	response.Content = append(
+		response.Content,
+		&api.ReportContent{
+			Field: junk,
+		},
+		&api.ReportContent{GroupVersionKind: &api.GroupVersionKind{Version: "v1", Kind: "Node"}, Field: junk},
+	)
 	wire, err := proto.Marshal(response)
 	fixture.Must(t, err)
 	a, err := decode("p", wire)
 	fixture.Must(t, err)
-	if diff := cmp.Diff(codec.Contribution{Plugin: "p", Labels: map[string]string{"a": "b"}}, a.contribution); diff != "" {
+	if diff := cmp.Diff(
+		codec.Contribution{Plugin: "p", Labels: map[string]string{"a": "b"}},
+		a.contribution,
+	); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -162,11 +209,20 @@ func FuzzDecode(f *testing.F) {
 			f.Add(wireOf(f, test.field, test.value))
 		}
 	}
-	f.Add(wireOf(f, "Status.TopologyZone", `[{"type":"Socket","name":"0","children":[{"type":"Numa","name":"0","resources":{"allocatable":{"cpu":"9"}},
-		"allocations":[{"consumer":"a/b/c","requests":{"x/y":"1"}}],"children":[{"type":"GPU","name":"0000:01:00.0"}]}]}]`))
+	f.Add(
+		wireOf(
+			f,
+			"Status.TopologyZone",
+			`[{"type":"Socket","name":"0","children":[{"type":"Numa","name":"0","resources":{"allocatable":{"cpu":"9"}},
+		"allocations":[{"consumer":"a/b/c","requests":{"x/y":"1"}}],"children":[{"type":"GPU","name":"0000:01:00.0"}]}]}]`,
+		),
+	)
 	cpus := kubelet.NewIDSet(0, 1)
 	node := kubelet.Node{Name: "n", Allocations: &kubelet.Allocations{}, Machine: kubelet.Machine{
-		Sockets: []kubelet.Socket{{Cores: []kubelet.IDSet{cpus}}}, NUMA: []kubelet.NUMANode{{CPUs: cpus, Sockets: []int{0}}},
+		Sockets: []kubelet.Socket{
+			{Cores: []kubelet.IDSet{cpus}},
+		},
+		NUMA: []kubelet.NUMANode{{CPUs: cpus, Sockets: []int{0}}},
 	}}
 	f.Fuzz(func(t *testing.T, wire []byte) {
 		a, err := decode("p", wire)
@@ -178,7 +234,12 @@ func FuzzDecode(f *testing.F) {
 		text, err := json.Marshal(object)
 		fixture.Must(t, err)
 		fixture.Must(t, json.Unmarshal(text, stored))
-		fixture.Must(t, append(metavalidation.ValidateLabels(stored.Labels, nil), apivalidation.ValidateAnnotations(stored.Annotations, nil)...).ToAggregate())
+		fixture.Must(
+			t,
+			append(
+				metavalidation.ValidateLabels(stored.Labels, nil),
+				apivalidation.ValidateAnnotations(stored.Annotations, nil)...).ToAggregate(),
+		)
 		read, err := codec.FromCNR(stored)
 		fixture.Must(t, err)
 		if diff := cmp.Diff(node, read); diff != "" {

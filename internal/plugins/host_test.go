@@ -108,7 +108,10 @@ func (h *testHost) awaitPolls(plugin *fakeplugin.Plugin, more int64) Snapshot {
 func TestPluginThatNeverStreamsIsPolled(t *testing.T) {
 	dir := filepath.Join(fixture.SocketDir(t), "later")
 	h := startHost(t, dir, "")
-	h.await("the first announcement", func(s Snapshot) bool { return h.changes.Load() == 1 && s.Loaded && s.Condition.Status == kubelet.True })
+	h.await(
+		"the first announcement",
+		func(s Snapshot) bool { return h.changes.Load() == 1 && s.Loaded && s.Condition.Status == kubelet.True },
+	)
 	fixture.Must(t, os.Mkdir(dir, 0o700))
 	plugin := fakeplugin.Start(t, dir, "p", says("one"))
 	h.awaitWord("p", "one")
@@ -313,7 +316,8 @@ func TestNumberOfSocketsIsBounded(t *testing.T) {
 	}
 	h := startHost(t, dir, "", neverPoll)
 	h.await("the problem", func(s Snapshot) bool {
-		return s.Condition.Reason == "DirectoryUnusable" && strings.Contains(s.Condition.Message, "more than 64 sockets")
+		return s.Condition.Reason == "DirectoryUnusable" &&
+			strings.Contains(s.Condition.Message, "more than 64 sockets")
 	})
 	fixture.Must(t, os.Remove(filepath.Join(dir, "p0.sock")))
 	h.awaitHealth()

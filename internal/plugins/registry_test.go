@@ -44,7 +44,14 @@ func wantAt(t *testing.T, g *registry, after time.Duration, contributing int, he
 	t.Helper()
 	g.sweep(epoch.Add(after))
 	if s := g.snapshot(nil); len(s.Contributions) != contributing || s.Condition.Status != health {
-		t.Errorf("after %s: %v contribute and the condition is %+v; want %d and %s", after, contributors(s), s.Condition, contributing, health)
+		t.Errorf(
+			"after %s: %v contribute and the condition is %+v; want %d and %s",
+			after,
+			contributors(s),
+			s.Condition,
+			contributing,
+			health,
+		)
 	}
 }
 
@@ -53,7 +60,10 @@ func TestOrderIsPriorityThenName(t *testing.T) {
 	for _, name := range []string{"d", "c", "b", "a"} {
 		answered(t, g, name)
 	}
-	if diff := cmp.Diff([]string{"c", "b", "d", "a"}, contributors(g.snapshot(map[string]int{"c": 5, "a": -1}))); diff != "" {
+	if diff := cmp.Diff(
+		[]string{"c", "b", "d", "a"},
+		contributors(g.snapshot(map[string]int{"c": 5, "a": -1})),
+	); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -69,7 +79,11 @@ func TestWhatDoesNotFitIsSetAsideByPriority(t *testing.T) {
 		}
 		answered(t, g, "small")
 		s := g.snapshot(map[string]int{"c": 1})
-		if diff := cmp.Diff([]string{"c", "a", "small"}, contributors(s)); diff != "" || !strings.HasPrefix(s.Condition.Message, "b does not fit") {
+		if diff := cmp.Diff(
+			[]string{"c", "a", "small"},
+			contributors(s),
+		); diff != "" ||
+			!strings.HasPrefix(s.Condition.Message, "b does not fit") {
 			t.Errorf("%s: %s%+v", field, diff, s.Condition)
 		}
 	}
@@ -89,7 +103,12 @@ func TestPluginAtFaultLosesItsAnswerAndStaysNamed(t *testing.T) {
 	s := answered(t, g, "p")
 	var conditions []kubelet.Condition
 	for minute := range 5 {
-		g.note("p", s, epoch.Add(time.Duration(minute)*time.Minute), func(r *record) { r.answerFault = invalidFault(fmt.Sprint("offset ", minute)) })
+		g.note(
+			"p",
+			s,
+			epoch.Add(time.Duration(minute)*time.Minute),
+			func(r *record) { r.answerFault = invalidFault(fmt.Sprint("offset ", minute)) },
+		)
 		conditions = append(conditions, g.snapshot(nil).Condition)
 	}
 	if conditions[0] != conditions[4] {
@@ -114,7 +133,10 @@ func TestRestartsDoNotKeepAnAnswerForever(t *testing.T) {
 	g := emptyRegistry()
 	answered(t, g, "p", "Metadata.Labels", `{"a":"b"}`)
 	g = restarted(t, g, time.Hour)
-	if s := g.snapshot(nil); s.Condition.Status != kubelet.True || s.Contributions[0].Labels["a"] != "b" || !s.Statuses[0].LastAnswer.Equal(epoch) {
+	if s := g.snapshot(
+		nil,
+	); s.Condition.Status != kubelet.True || s.Contributions[0].Labels["a"] != "b" ||
+		!s.Statuses[0].LastAnswer.Equal(epoch) {
 		t.Errorf("just after a restart: %+v", s)
 	}
 	wantAt(t, g, time.Hour+4*time.Minute, 1, kubelet.False)
@@ -125,7 +147,10 @@ func TestRestartsDoNotKeepAnAnswerForever(t *testing.T) {
 
 func TestSavedAnswersAreNotTrusted(t *testing.T) {
 	g := emptyRegistry()
-	g.restore(savedAnswers{"bad": {Wire: wireOf(t, "Metadata.Labels", `{"a b":""}`)}, "bad\nname": {}, "good": {}}, epoch)
+	g.restore(
+		savedAnswers{"bad": {Wire: wireOf(t, "Metadata.Labels", `{"a b":""}`)}, "bad\nname": {}, "good": {}},
+		epoch,
+	)
 	if diff := cmp.Diff([]string{"good"}, contributors(g.snapshot(nil))); diff != "" {
 		t.Error(diff)
 	}

@@ -32,10 +32,14 @@ func TestAHolderThatLeavesListNeedsEvidence(t *testing.T) {
 			s.read().exact()
 			s.kubelet.End("a-1")
 			c.happen(s)
-			if s.read().after(time.Minute); c.released {
+			s.read().after(time.Minute)
+			if c.released {
 				s.exact().free("1/memory", 1024*mebibyte)
 			} else {
-				s.current(kubelet.False, "AwaitingEvidence").holders("a/a-1").free("1/cpu", 2).free("1/memory", 924*mebibyte)
+				s.current(kubelet.False, "AwaitingEvidence").
+					holders("a/a-1").
+					free("1/cpu", 2).
+					free("1/memory", 924*mebibyte)
 			}
 		})
 	}
@@ -93,15 +97,24 @@ func TestHalfAnAdmissionIsNotPublished(t *testing.T) {
 			s := newScenario(t)
 			s.run("other-1", app(2, 8))
 			before := s.read().zones()
-			pod := s.create("a-1", app(1, 4, 5), kubelet.ContainerAssignment{Name: "second", CPUs: ids(6), Memory: memory(100, 1)})
+			pod := s.create(
+				"a-1",
+				app(1, 4, 5),
+				kubelet.ContainerAssignment{Name: "second", CPUs: ids(6), Memory: memory(100, 1)},
+			)
 			half := pod
-			for _, held := range [][]kubelet.ContainerAssignment{{{Name: "app"}}, {{Name: "app", CPUs: ids(4, 5)}}, {app(1, 4, 5), {Name: "second"}}} {
+			for _, held := range [][]kubelet.ContainerAssignment{
+				{{Name: "app"}},
+				{{Name: "app", CPUs: ids(4, 5)}},
+				{app(1, 4, 5), {Name: "second"}},
+			} {
 				half.Containers = held
 				s.kubelet.End("a-1")
 				s.kubelet.Admit(half)
 				expect(t, "zones", before, s.read().exact().zones())
 			}
-			switch s.kubelet.End("a-1"); outcome {
+			s.kubelet.End("a-1")
+			switch outcome {
 			case "admitted":
 				s.kubelet.Admit(pod)
 				s.read().exact().free("1/cpu", 1)
@@ -148,7 +161,9 @@ func TestCheckpointsThatLagBehindList(t *testing.T) {
 	s.kubelet.Admit(s.create("new-1", app(1, 4, 5)))
 	s.read().exact().holders("new/new-1").free("1/memory", 924*mebibyte)
 	// Only the checkpoints can show what an init container holds, so this one waits for them.
-	s.kubelet.Admit(s.create("init-1", app(2, 8), kubelet.ContainerAssignment{Name: "init", Init: true, CPUs: ids(8, 9)}))
+	s.kubelet.Admit(
+		s.create("init-1", app(2, 8), kubelet.ContainerAssignment{Name: "init", Init: true, CPUs: ids(8, 9)}),
+	)
 	s.read().holders("new/new-1")
 	s.after(time.Second).current(kubelet.Unknown, "StaleCheckpoint").free("2/cpu", 3)
 	s.files = nil
@@ -156,7 +171,10 @@ func TestCheckpointsThatLagBehindList(t *testing.T) {
 }
 
 func TestNamesakes(t *testing.T) {
-	for name, holdings := range map[string][2]kubelet.ContainerAssignment{"with CPUs": {app(1, 4), app(2, 8)}, "with memory alone": {app(1), app(2)}} {
+	for name, holdings := range map[string][2]kubelet.ContainerAssignment{
+		"with CPUs":         {app(1, 4), app(2, 8)},
+		"with memory alone": {app(1), app(2)},
+	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScenario(t)
 			s.run("db-1", holdings[0])

@@ -18,9 +18,18 @@ func TestAnInitContainersCPUsStayCharged(t *testing.T) {
 
 func TestWithoutCheckpointsTheFiguresAreAnUpperBound(t *testing.T) {
 	s := newScenario(t)
-	s.run("a-1", kubelet.ContainerAssignment{Name: "app", CPUs: ids(5), Memory: memory(1500, 0, 1)}, kubelet.ContainerAssignment{Name: "init", Init: true, CPUs: ids(4)})
+	s.run(
+		"a-1",
+		kubelet.ContainerAssignment{Name: "app", CPUs: ids(5), Memory: memory(1500, 0, 1)},
+		kubelet.ContainerAssignment{Name: "init", Init: true, CPUs: ids(4)},
+	)
 	s.edit = func(seen *report.Observation) { seen.Checkpoints = kubelet.Checkpoints{Absent: true, Problem: "gone"} }
-	s.read().current(kubelet.Unknown, "NoCheckpoint").holders("a/a-1").free("1/cpu", 3).free("0/memory", 0).free("1/memory", 548*mebibyte)
+	s.read().
+		current(kubelet.Unknown, "NoCheckpoint").
+		holders("a/a-1").
+		free("1/cpu", 3).
+		free("0/memory", 0).
+		free("1/memory", 548*mebibyte)
 }
 
 func TestAFinishedPodInListIsIgnored(t *testing.T) {
@@ -93,7 +102,11 @@ func TestManagersOff(t *testing.T) {
 	s.edit = func(seen *report.Observation) {
 		seen.PodResources = &kubelet.PodResources{}
 		seen.Checkpoints.CPU.Manager, seen.Checkpoints.Memory.Manager = kubelet.ManagerOff, kubelet.ManagerOff
-		seen.Config.Config.ReservedCPUs, seen.Config.Config.ReservedMemory = ids(0), map[int]kubelet.Amounts{0: {kubelet.Memory: 200 * mebibyte}}
+		seen.Config.Config.ReservedCPUs, seen.Config.Config.ReservedMemory = ids(
+			0,
+		), map[int]kubelet.Amounts{
+			0: {kubelet.Memory: 200 * mebibyte},
+		}
 	}
 	s.read().exact().free("0/cpu", 3).free("0/memory", 760*mebibyte).free("0/hugepages-2Mi", 64*mebibyte)
 	expect(t, "tracks CPUs", false, s.report.Node.Tracks(kubelet.CPU))
@@ -125,7 +138,13 @@ func TestDevices(t *testing.T) {
 		{Resource: "x/gpu", ID: "0", NUMA: ids(3)}, {Resource: "x/gpu", ID: "1", NUMA: ids(3)},
 	}
 	s.read().free("0/x/bridge", 1).free("1/x/bridge", 1).free("0/x/dongle", 0).free("3/x/gpu", 2)
-	s.run("a-1", kubelet.ContainerAssignment{Name: "app", Devices: map[kubelet.Resource][]string{"x/bridge": {"0"}, "x/dongle": {"0"}, "x/gpu": {"0"}}})
+	s.run(
+		"a-1",
+		kubelet.ContainerAssignment{
+			Name:    "app",
+			Devices: map[kubelet.Resource][]string{"x/bridge": {"0"}, "x/dongle": {"0"}, "x/gpu": {"0"}},
+		},
+	)
 	s.read().exact().free("0/x/bridge", 0).free("1/x/bridge", 0).free("3/x/gpu", 1)
 	_, unplaced := s.report.Node.ZoneTotals()
 	expect(t, "held without topology", int64(1), unplaced.Allocated("x/dongle"))
@@ -144,5 +163,15 @@ func TestAnUnknownPolicyIsNotNone(t *testing.T) {
 	s.edit = func(seen *report.Observation) { seen.Config = kubelet.ObservedConfig{Problem: "refused"} }
 	node := s.read().report.Node
 	expect(t, "policy", "Unknown", codec.ToCNR(node).Status.TopologyPolicy)
-	expect(t, "condition", kubelet.Condition{Type: kubelet.PolicyKnown, Status: kubelet.False, Reason: "ConfigurationUnavailable", Message: "refused"}, node.Condition(kubelet.PolicyKnown))
+	expect(
+		t,
+		"condition",
+		kubelet.Condition{
+			Type:    kubelet.PolicyKnown,
+			Status:  kubelet.False,
+			Reason:  "ConfigurationUnavailable",
+			Message: "refused",
+		},
+		node.Condition(kubelet.PolicyKnown),
+	)
 }

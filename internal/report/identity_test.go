@@ -26,7 +26,12 @@ func TestAKubeletAheadOfTheWatch(t *testing.T) {
 			s := newScenario(t)
 			s.run(c.old, app(1, 4))
 			s.read().kubelet.End(c.old)
-			s.admitUnwatched(c.name, c.next, app(1, 4), kubelet.ContainerAssignment{Name: "init", Init: true, CPUs: ids(4, 5, 6, 7)})
+			s.admitUnwatched(
+				c.name,
+				c.next,
+				app(1, 4),
+				kubelet.ContainerAssignment{Name: "init", Init: true, CPUs: ids(4, 5, 6, 7)},
+			)
 			s.read().after(time.Second).read().exact().holders(c.want).free("1/cpu", 0)
 		})
 	}
@@ -96,7 +101,10 @@ func TestAResumedAgentKeepsBothTaints(t *testing.T) {
 	s := newScenario(t)
 	taints := []kubelet.TaintKey{kubelet.TaintStale, kubelet.TaintDrift}
 	stored := report.Stored{Node: &kubelet.Node{
-		Taints: slices.Clone(taints), Findings: []kubelet.Finding{{Kind: kubelet.CPUDrift, Severity: kubelet.SeverityError}},
+		Taints: slices.Clone(
+			taints,
+		),
+		Findings:   []kubelet.Finding{{Kind: kubelet.CPUDrift, Severity: kubelet.SeverityError}},
 		Conditions: []kubelet.Condition{{Type: kubelet.PinningEnforced, Status: kubelet.False}},
 	}}
 	s.edit = func(seen *report.Observation) {

@@ -104,7 +104,10 @@ func TestUnchangedObjectsKeepTheirPointers(t *testing.T) {
 func TestOmittedDeviceZonesAreInTheReportsOwnCondition(t *testing.T) {
 	s := newScenario(t)
 	for i := range 3000 {
-		s.kubelet.Devices = append(s.kubelet.Devices, kubelet.Device{Resource: "x/gpu", ID: fmt.Sprint(i), NUMA: ids(2)})
+		s.kubelet.Devices = append(
+			s.kubelet.Devices,
+			kubelet.Device{Resource: "x/gpu", ID: fmt.Sprint(i), NUMA: ids(2)},
+		)
 	}
 	s.edit = func(seen *report.Observation) {
 		seen.Settings.DeviceZones = map[kubelet.Resource]cnr.ZoneType{"x/gpu": cnr.ZoneGPU}
@@ -122,7 +125,10 @@ func TestUsageKnowsDedicatedPodsOnANodeThatIsSummarized(t *testing.T) {
 	s.run("pinned-1", app(1, 4))
 	for i := range 1100 {
 		uid := fmt.Sprintf("%d%s-1", i, strings.Repeat("x", 240))
-		s.kubelet.Pods = append(s.kubelet.Pods, s.create(uid, kubelet.ContainerAssignment{Name: "app", Memory: memory(1, i%4)}))
+		s.kubelet.Pods = append(
+			s.kubelet.Pods,
+			s.create(uid, kubelet.ContainerAssignment{Name: "app", Memory: memory(1, i%4)}),
+		)
 	}
 	s.edit = func(seen *report.Observation) {
 		containers := kubelet.Entries[kubelet.ContainerSample]{"pinned-1": {"id": {}}}
@@ -130,6 +136,14 @@ func TestUsageKnowsDedicatedPodsOnANodeThatIsSummarized(t *testing.T) {
 	}
 	built := s.read().read().report
 	expect(t, "reason", "TooLarge", built.Node.Condition(kubelet.DetailComplete).Reason)
-	dedicated := slices.IndexFunc(built.Usage.Groups, func(g kubelet.GroupUse) bool { return g.Level == string(cnr.DedicatedCores) })
-	expect(t, "dedicated pods", []kubelet.PodName{{Namespace: "ns", Name: "pinned"}}, built.Usage.Groups[dedicated].Pods)
+	dedicated := slices.IndexFunc(
+		built.Usage.Groups,
+		func(g kubelet.GroupUse) bool { return g.Level == string(cnr.DedicatedCores) },
+	)
+	expect(
+		t,
+		"dedicated pods",
+		[]kubelet.PodName{{Namespace: "ns", Name: "pinned"}},
+		built.Usage.Groups[dedicated].Pods,
+	)
 }

@@ -32,7 +32,11 @@ func subset[T comparable](t *rapid.T, label string, of []T) []T {
 
 // randomHolding takes no care to be possible: a kubelet's books can be broken.
 func randomHolding(t *rapid.T, name string) kubelet.ContainerAssignment {
-	holding := kubelet.ContainerAssignment{Name: name, Init: name == "init", CPUs: ids(subset(t, "cpus", []int{0, 2, 3, 4, 5, 6, 8, 12, 99})...)}
+	holding := kubelet.ContainerAssignment{
+		Name: name,
+		Init: name == "init",
+		CPUs: ids(subset(t, "cpus", []int{0, 2, 3, 4, 5, 6, 8, 12, 99})...),
+	}
 	if nodes := subset(t, "nodes", []int{0, 1, 2, 3}); len(nodes) > 0 {
 		holding.Memory = memory(rapid.Int64Range(0, 1500).Draw(t, "size"), nodes...)
 	}
@@ -69,7 +73,11 @@ func (s *scenario) randomStep(t *rapid.T, step int) {
 func TestInvariants(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		s := newScenario(t)
-		s.kubelet.Devices = []kubelet.Device{{Resource: "x/gpu", ID: "0", NUMA: ids(0, 1)}, {Resource: "x/gpu", ID: "1", NUMA: ids(1), Unhealthy: true}, {Resource: "x/gpu", ID: "2"}}
+		s.kubelet.Devices = []kubelet.Device{
+			{Resource: "x/gpu", ID: "0", NUMA: ids(0, 1)},
+			{Resource: "x/gpu", ID: "1", NUMA: ids(1), Unhealthy: true},
+			{Resource: "x/gpu", ID: "2"},
+		}
 		s.read()
 		for step := range rapid.IntRange(1, 12).Draw(t, "steps") {
 			s.randomStep(t, step)

@@ -49,7 +49,10 @@ func newScenario(t tester) *scenario {
 	s.machine.Sockets = []kubelet.Socket{{ID: 0}}
 	for id := range 4 {
 		s.machine.NUMA = append(s.machine.NUMA, kubelet.NUMANode{
-			ID: id, CPUs: ids(4*id, 4*id+1, 4*id+2, 4*id+3), Sockets: []int{0}, Memory: kubelet.Amounts{kubelet.Memory: 1024 * mebibyte},
+			ID:      id,
+			CPUs:    ids(4*id, 4*id+1, 4*id+2, 4*id+3),
+			Sockets: []int{0},
+			Memory:  kubelet.Amounts{kubelet.Memory: 1024 * mebibyte},
 		})
 		s.machine.Sockets[0].Cores = append(s.machine.Sockets[0].Cores, ids(4*id, 4*id+1), ids(4*id+2, 4*id+3))
 	}
@@ -75,7 +78,14 @@ func (s *scenario) create(uid string, containers ...kubelet.ContainerAssignment)
 		KubeletUID: uid, Phase: kubelet.PodPending, Guaranteed: true, Created: s.now,
 	}
 	for _, holding := range containers {
-		container := kubelet.Container{Name: holding.Name, Init: holding.Init, Resources: kubelet.Resources{MilliCPU: max(1000*int64(holding.CPUs.Size()), 10), Requests: kubelet.Amounts{}}}
+		container := kubelet.Container{
+			Name: holding.Name,
+			Init: holding.Init,
+			Resources: kubelet.Resources{
+				MilliCPU: max(1000*int64(holding.CPUs.Size()), 10),
+				Requests: kubelet.Amounts{},
+			},
+		}
 		for _, block := range holding.Memory {
 			container.Requests[block.Resource] = block.Bytes
 		}
@@ -109,14 +119,25 @@ func (s *scenario) observe() report.Observation {
 		files = s.files
 	}
 	disk := fstest.MapFS{
-		"k/cpu_manager_state": {Data: files.CPUCheckpoint()}, "k/memory_manager_state": {Data: files.MemoryCheckpoint()},
+		"k/cpu_manager_state": {
+			Data: files.CPUCheckpoint(),
+		},
+		"k/memory_manager_state":        {Data: files.MemoryCheckpoint()},
 		"k/kubelet_internal_checkpoint": {Data: files.DeviceCheckpoint()},
 	}
 	seen := report.Observation{
-		NodeName: "node", Machine: s.machine, PodResources: podresources.AnswersFromAPI(s.kubelet.List(), s.kubelet.Offer()),
-		Checkpoints: podresources.NewCheckpointReader(podresources.Paths{Root: "k", DevicePlugins: "k"}, disk.Open).Read(),
-		Config:      kubelet.ObservedConfig{Source: kubelet.FromConfigz, Config: kubelet.Config{Policy: kubelet.PolicyRestricted, Scope: kubelet.ScopePod}},
-		Pods:        slices.Clone(s.pods), PodsSynced: true, PodCgroups: s.cgroups.Clone(),
+		NodeName:     "node",
+		Machine:      s.machine,
+		PodResources: podresources.AnswersFromAPI(s.kubelet.List(), s.kubelet.Offer()),
+		Checkpoints: podresources.NewCheckpointReader(podresources.Paths{Root: "k", DevicePlugins: "k"}, disk.Open).
+			Read(),
+		Config: kubelet.ObservedConfig{
+			Source: kubelet.FromConfigz,
+			Config: kubelet.Config{Policy: kubelet.PolicyRestricted, Scope: kubelet.ScopePod},
+		},
+		Pods:       slices.Clone(s.pods),
+		PodsSynced: true,
+		PodCgroups: s.cgroups.Clone(),
 	}
 	if s.edit != nil {
 		s.edit(&seen)
@@ -166,7 +187,12 @@ func (s *scenario) holders(want ...string) *scenario {
 func (s *scenario) current(status kubelet.Status, reason string) *scenario {
 	s.t.Helper()
 	condition := s.report.Node.Condition(kubelet.AllocationsCurrent)
-	expect(s.t, "AllocationsCurrent", fmt.Sprint(status, " ", reason), fmt.Sprint(condition.Status, " ", condition.Reason))
+	expect(
+		s.t,
+		"AllocationsCurrent",
+		fmt.Sprint(status, " ", reason),
+		fmt.Sprint(condition.Status, " ", condition.Reason),
+	)
 	return s
 }
 

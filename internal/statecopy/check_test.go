@@ -16,12 +16,14 @@ import (
 func TestCheckPassesOnlyOnceTheCheckpointsAreCopied(t *testing.T) {
 	to := t.TempDir()
 	if statecopy.Check(to) == nil {
-		t.Fatal("an empty folder passes for a filled one")
+		t.Fatal("an empty directory passes for a filled one")
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	done := make(chan error)
 	go func() {
-		done <- statecopy.Run(ctx, podresources.Paths{Root: fixture.Recording("init", "2-init-done")}.WithDefaults(), to, slog.New(slog.DiscardHandler))
+		done <- statecopy.Run(ctx, podresources.Paths{
+			Root: fixture.Recording("init", "2-init-done"),
+		}.WithDefaults(), to, slog.New(slog.DiscardHandler))
 	}()
 	defer func() {
 		cancel()

@@ -70,7 +70,13 @@ func TestOnlyTheAllowListIsCopied(t *testing.T) {
 	} {
 		fixture.Write(t, filepath.Join(root, name), []byte(content))
 	}
-	fixture.Must(t, os.Symlink(filepath.Join(root, "pki", "kubelet-server-2026.pem"), filepath.Join(root, "pki", "kubelet-server-current.pem")))
+	fixture.Must(
+		t,
+		os.Symlink(
+			filepath.Join(root, "pki", "kubelet-server-2026.pem"),
+			filepath.Join(root, "pki", "kubelet-server-current.pem"),
+		),
+	)
 	to := start(t, root)
 	fixture.Eventually(t, "the mirror to fill", func() error { return statecopy.Check(to) })
 	awaitFile(t, filepath.Join(to, "pki", "kubelet.crt"), "BEGIN CERTIFICATE")
@@ -81,14 +87,24 @@ func TestOnlyTheAllowListIsCopied(t *testing.T) {
 	fixture.Must(t, fs.WalkDir(os.DirFS(to), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			names = append(names, name)
-			if content := string(fixture.Read(t, filepath.Join(to, name))); strings.Contains(content, "SECRET") || strings.Contains(content, "PRIVATE") {
+			if content := string(
+				fixture.Read(t, filepath.Join(to, name)),
+			); strings.Contains(content, "SECRET") ||
+				strings.Contains(content, "PRIVATE") {
 				t.Errorf("%s holds %q", name, content)
 			}
 		}
 		return err
 	}))
 	if want := []string{
-		".mirror/synced", "allocated_pods_state", "config.yaml", "cpu_manager_state", "device-plugins/kubelet_internal_checkpoint", "dra_manager_state", "memory_manager_state", "pki/kubelet.crt",
+		".mirror/synced",
+		"allocated_pods_state",
+		"config.yaml",
+		"cpu_manager_state",
+		"device-plugins/kubelet_internal_checkpoint",
+		"dra_manager_state",
+		"memory_manager_state",
+		"pki/kubelet.crt",
 	}; !slices.Equal(want, names) {
 		t.Errorf("the mirror has %v", names)
 	}

@@ -21,14 +21,14 @@ func formatOf(allocations kubelet.Allocations) int {
 }
 
 // TypeMachine is the type of the root zone that holds what belongs to no socket: the kubelet's
-// settings and books, and devices without topology.
+// configuration and allocations, and devices without topology.
 const TypeMachine cnr.ZoneType = "Machine"
 
 // MachineKey identifies the one zone of TypeMachine.
 func MachineKey() Key { return Key{TypeMachine, "machine"} }
 
-// RefusalsAnnotation holds the state before recent refusals. It is no part of the zones, which a
-// refused pod leaves as they were.
+// RefusalsAnnotation holds the state before recent rejections. It is no part of the zones, which a
+// rejected pod leaves as they were.
 const RefusalsAnnotation = kubelet.KeyPrefix + "refusals"
 
 // Attributes named as Katalyst names them.
@@ -43,8 +43,8 @@ const (
 const (
 	attrFormat          = kubelet.KeyPrefix + "format"
 	attrAgent           = kubelet.KeyPrefix + "agent"
-	attrSettings        = kubelet.KeyPrefix + "kubelet"
-	attrBooks           = kubelet.KeyPrefix + "books"
+	attrKubelet         = kubelet.KeyPrefix + "kubelet"
+	attrAllocations     = kubelet.KeyPrefix + "books"
 	attrFindings        = kubelet.KeyPrefix + "findings"
 	attrFindingsOmitted = kubelet.KeyPrefix + "findings-omitted"
 	attrResourceControl = kubelet.KeyPrefix + "resctrl"

@@ -64,16 +64,30 @@ func mergeMetadata(dst, src map[string]string) map[string]string {
 }
 
 func mergeSpec(dst, src *cnr.Spec) {
-	properties := slices.DeleteFunc(src.NodeResourceProperties, func(p cnr.Property) bool { return isOurProperty(p.PropertyName) })
-	dst.NodeResourceProperties = mergeBy(dst.NodeResourceProperties, properties, func(p cnr.Property) string { return p.PropertyName }, keepDst)
+	properties := slices.DeleteFunc(
+		src.NodeResourceProperties,
+		func(p cnr.Property) bool { return isOurProperty(p.PropertyName) },
+	)
+	dst.NodeResourceProperties = mergeBy(
+		dst.NodeResourceProperties,
+		properties,
+		func(p cnr.Property) string { return p.PropertyName },
+		keepDst,
+	)
 	// Katalyst's health controller removes the unschedulable taint, whoever set it.
-	taints := slices.DeleteFunc(src.Taints, func(t cnr.Taint) bool { return isOurKey(t.Key) || t.Key == corev1.TaintNodeUnschedulable })
+	taints := slices.DeleteFunc(
+		src.Taints,
+		func(t cnr.Taint) bool { return isOurKey(t.Key) || t.Key == corev1.TaintNodeUnschedulable },
+	)
 	dst.Taints = mergeBy(dst.Taints, MergeTaints(nil, taints), taintKey, keepDst)
 }
 
 func mergeStatus(dst, src *cnr.Status) {
 	dst.Resources = MergeResources(dst.Resources, src.Resources)
-	conditions := slices.DeleteFunc(src.Conditions, func(c cnr.Condition) bool { return isOurCondition(c.Type) || isOurKey(c.Type) })
+	conditions := slices.DeleteFunc(
+		src.Conditions,
+		func(c cnr.Condition) bool { return isOurCondition(c.Type) || isOurKey(c.Type) },
+	)
 	dst.Conditions = mergeBy(dst.Conditions, conditions, func(c cnr.Condition) string { return c.Type }, keepDst)
 	if dst.NodeMetricStatus == nil {
 		dst.NodeMetricStatus = src.NodeMetricStatus

@@ -40,8 +40,19 @@ func TestEarlierContributionWins(t *testing.T) {
 	`), ToCNR(oddNode())
 	same(t, map[string]string{ManagedLabel: "true", "both": "first", "only": "second"}, object.Labels)
 	same(t, map[string]string{"note": "second"}, object.Annotations)
-	same(t, append(ours.Spec.NodeResourceProperties, cnr.Property{PropertyName: "rack", PropertyValues: []string{"first"}}), object.Spec.NodeResourceProperties)
-	same(t, append(ours.Spec.Taints, cnr.Taint{Key: "hot", Value: "first", Effect: "NoSchedule", QoSLevel: cnr.SharedCores}), object.Spec.Taints)
+	same(
+		t,
+		append(ours.Spec.NodeResourceProperties, cnr.Property{PropertyName: "rack", PropertyValues: []string{"first"}}),
+		object.Spec.NodeResourceProperties,
+	)
+	same(
+		t,
+		append(
+			ours.Spec.Taints,
+			cnr.Taint{Key: "hot", Value: "first", Effect: "NoSchedule", QoSLevel: cnr.SharedCores},
+		),
+		object.Spec.Taints,
+	)
 	same(t, append(ours.Status.Conditions, cnr.Condition{Type: "Cool", Status: "True"}), object.Status.Conditions)
 	same(t, "[x.io/both=1 x.io/only=2]", amountsText(object.Status.Resources.Allocatable))
 	same(t, 2030, object.Status.NodeMetricStatus.UpdateTime.UTC().Year())

@@ -20,7 +20,7 @@ var (
 	ErrNewer   = errors.New("it was written by a newer numascout: upgrade this program")
 )
 
-// FromCNR reads an object back into the model. With an error, the node has no Books and holds
+// FromCNR reads an object back into the model. With an error, the node has no Allocations and holds
 // as much of the hardware, the conditions and the taints as could be read.
 func FromCNR(object *cnr.CustomNodeResource) (kubelet.Node, error) {
 	d := decoder{node: kubelet.Node{Name: object.Name}, distanceRows: map[int]string{}}
@@ -37,7 +37,7 @@ func FromCNR(object *cnr.CustomNodeResource) (kubelet.Node, error) {
 	if err := d.readMachineZone(&object.Status.TopologyZone[machine]); err != nil {
 		return d.node, err
 	}
-	// The record of refusals is an aid: where it is damaged, the present still stands.
+	// The record of rejections is only an aid, so damage to it does not fail the decoding.
 	if json.Unmarshal([]byte(object.Annotations[RefusalsAnnotation]), &d.node.Rejections) != nil {
 		d.node.Rejections = nil
 	}
@@ -76,7 +76,12 @@ func (d *decoder) readStatus(object *cnr.CustomNodeResource) {
 	for _, c := range object.Status.Conditions {
 		if isOurCondition(c.Type) {
 			d.node.Conditions = append(d.node.Conditions, kubelet.Condition{
-				Type: kubelet.ConditionType(c.Type), Status: kubelet.Status(c.Status), Reason: c.Reason, Message: c.Message,
+				Type: kubelet.ConditionType(
+					c.Type,
+				),
+				Status:  kubelet.Status(c.Status),
+				Reason:  c.Reason,
+				Message: c.Message,
 			})
 		}
 	}
@@ -103,8 +108,8 @@ func (d *decoder) readMachineZone(zone *cnr.Zone) error {
 	if agent, found := zone.Attribute(attrAgent); found {
 		d.check(zone, attrAgent, d.node.Agent.UnmarshalText([]byte(agent)))
 	}
-	readJSON(d, zone, attrSettings, &d.node.Config)
-	readJSON(d, zone, attrBooks, &d.node.Allocations)
+	readJSON(d, zone, attrKubelet, &d.node.Config)
+	readJSON(d, zone, attrAllocations, &d.node.Allocations)
 	readJSON(d, zone, attrFindings, &d.node.Findings)
 	readJSON(d, zone, attrFindingsOmitted, &d.node.FindingsOmitted)
 	readJSON(d, zone, attrResourceControl, &d.node.Machine.ResourceControl)
@@ -115,7 +120,8 @@ func (d *decoder) readMachineZone(zone *cnr.Zone) error {
 func (d *decoder) readZones(zones []cnr.Zone, numa int) {
 	machine := &d.node.Machine
 	for i := range zones {
-		zone, below := &zones[i], numa
+		zone := &zones[i]
+		below := numa
 		id, err := strconv.Atoi(zone.Name)
 		_, hasCores := zone.Attribute(attrCores)
 		_, hasCPUs := zone.Attribute(attrCPUs)

@@ -27,9 +27,14 @@ func tampered(name, value string) *cnr.CustomNodeResource {
 func TestObjectThatIsNotOursToRead(t *testing.T) {
 	foreign := ToCNR(oddNode())
 	foreign.Status.TopologyZone = foreign.Status.TopologyZone[1:]
-	for want, object := range map[error]*cnr.CustomNodeResource{ErrNoZones: {}, ErrForeign: foreign, ErrNewer: tampered(attrFormat, "3")} {
+	for want, object := range map[error]*cnr.CustomNodeResource{
+		ErrNoZones: {},
+		ErrForeign: foreign,
+		ErrNewer:   tampered(attrFormat, "3"),
+	} {
 		node, err := FromCNR(object)
-		if !errors.Is(err, want) || node.Allocations != nil || AreOurs(object.Status.TopologyZone) != errors.Is(want, ErrNewer) {
+		if !errors.Is(err, want) || node.Allocations != nil ||
+			AreOurs(object.Status.TopologyZone) != errors.Is(want, ErrNewer) {
 			t.Errorf("got %v and books %v, want %v", err, node.Allocations, want)
 		}
 	}
@@ -40,11 +45,11 @@ func blockOf(text string) string {
 }
 
 var damage = []struct{ attribute, value string }{
-	{attrBooks, `{"cpus":"0-99999999999"}`},
-	{attrBooks, blockOf("memory=1e-999999999@0")},
-	{attrBooks, blockOf("memory=1Gi")},
-	{attrBooks, strings.Repeat("[", 20000)},
-	{attrSettings, `7`},
+	{attrAllocations, `{"cpus":"0-99999999999"}`},
+	{attrAllocations, blockOf("memory=1e-999999999@0")},
+	{attrAllocations, blockOf("memory=1Gi")},
+	{attrAllocations, strings.Repeat("[", 20000)},
+	{attrKubelet, `7`},
 	{attrCPUs, "0-2147483647"},
 	{attrCPUs, "5-1"},
 	{attrCores, `["0-8191,0-8191"]`},
@@ -55,14 +60,15 @@ var damage = []struct{ attribute, value string }{
 func TestDamageIsNamedAndLeavesNoBooks(t *testing.T) {
 	for _, test := range damage {
 		node, err := FromCNR(tampered(test.attribute, test.value))
-		if !strings.Contains(fmt.Sprint(err), "damaged "+test.attribute) || node.Allocations != nil || len(node.Machine.NUMA) != 3 {
+		if !strings.Contains(fmt.Sprint(err), "damaged "+test.attribute) || node.Allocations != nil ||
+			len(node.Machine.NUMA) != 3 {
 			t.Errorf("%s = %.60s: got %v", test.attribute, test.value, err)
 		}
 	}
 }
 
 func TestWhatIsOnlyAnAidMayBeDamaged(t *testing.T) {
-	object := tampered(attrSettings, strings.Replace(jsonText(oddNode().Config), "{", `{"fieldOfALaterRelease":1,`, 1))
+	object := tampered(attrKubelet, strings.Replace(jsonText(oddNode().Config), "{", `{"fieldOfALaterRelease":1,`, 1))
 	object.Annotations = map[string]string{RefusalsAnnotation: `[{"pod":`}
 	same(t, oddNode(), readBack(t, object))
 }
@@ -71,9 +77,9 @@ func FuzzFromCNR(f *testing.F) {
 	for _, test := range damage {
 		f.Add(test.attribute, test.value, "3", int64(1), int32(0))
 	}
-	f.Add(attrBooks, jsonText(oddNode().Allocations), "-1", int64(-1), int32(999999999))
+	f.Add(attrAllocations, jsonText(oddNode().Allocations), "-1", int64(-1), int32(999999999))
 	f.Add(attrDistances, "1,2", "99999999999999999999", int64(1)<<62, int32(18))
-	f.Add(attrBooks, blockOf("memory=8Ei@0-8191"), "8191", int64(7), int32(-9))
+	f.Add(attrAllocations, blockOf("memory=8Ei@0-8191"), "8191", int64(7), int32(-9))
 	f.Fuzz(func(t *testing.T, attribute, value, numaName string, amount int64, scale int32) {
 		object := tampered(attribute, value)
 		numa := &object.Status.TopologyZone[1]

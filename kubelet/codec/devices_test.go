@@ -23,7 +23,11 @@ func TestDeviceZones(t *testing.T) {
 	}
 	node.Allocations.Pods[0].Containers[0].Devices[gpus] = []string{"0000:3B:00.0", "a", "wide"}
 	object := ToCNR(node)
-	AddDeviceZones(object, node, map[kubelet.Resource]cnr.ZoneType{gpus: "GPU", "x.io/slice": "GPU", "x.io/absent": "FPGA"})
+	AddDeviceZones(
+		object,
+		node,
+		map[kubelet.Resource]cnr.ZoneType{gpus: "GPU", "x.io/slice": "GPU", "x.io/absent": "FPGA"},
+	)
 	const one, held = " [example.com/gpu=1] of [example.com/gpu=1]", " ns/p/uid-p[example.com/gpu=1]"
 	same(t, []string{
 		"/Machine:machine/GPU:nowhere" + one,
@@ -53,7 +57,10 @@ func TestDeviceZonesAreBounded(t *testing.T) {
 		node := oddNode()
 		held := node.Allocations.Pods[0].Containers[0].Devices
 		for i := range count {
-			node.Allocations.Devices = append(node.Allocations.Devices, kubelet.Device{Resource: many, ID: fmt.Sprint("dev-", i), NUMA: ids(2)})
+			node.Allocations.Devices = append(
+				node.Allocations.Devices,
+				kubelet.Device{Resource: many, ID: fmt.Sprint("dev-", i), NUMA: ids(2)},
+			)
 			held[many] = append(held[many], fmt.Sprint("dev-", i))
 		}
 		object := ToCNR(node)
@@ -63,7 +70,8 @@ func TestDeviceZonesAreBounded(t *testing.T) {
 		}
 		condition, _ := object.Status.GetCondition(string(kubelet.DetailComplete))
 		omitted, added := strings.Contains(condition.Message, string(many)), len(changedZones(node, object))
-		if omitted && added != 1 || !omitted && added != count+1 || count == 500 && omitted || count == 1500 && !omitted {
+		if omitted && added != 1 || !omitted && added != count+1 || count == 500 && omitted ||
+			count == 1500 && !omitted {
 			t.Errorf("%d devices gave %d zones and %+v", count, added, condition)
 		}
 	}

@@ -32,14 +32,18 @@ func Zones(node kubelet.Node) []cnr.Zone {
 		}
 	}
 	t := tree{NewTopologyZoneGenerator(socketOf), map[Key]Content{}}
-	accounts, unplaced := node.ZoneTotals()
+	totals, unplaced := node.ZoneTotals()
 
 	t.put(Key{}, MachineKey(), machineContent(node, unplaced))
 	for _, socket := range machine.Sockets {
-		t.put(Key{}, SocketKey(socket.ID), Content{Attributes: attributes{{Name: attrCores, Value: jsonText(socket.Cores)}}})
+		t.put(
+			Key{},
+			SocketKey(socket.ID),
+			Content{Attributes: attributes{{Name: attrCores, Value: jsonText(socket.Cores)}}},
+		)
 	}
 	for i, numa := range machine.NUMA {
-		t.put(Key{}, NUMAKey(numa.ID), numaContent(numa, accounts[i], socketOf))
+		t.put(Key{}, NUMAKey(numa.ID), numaContent(numa, totals[i], socketOf))
 	}
 	for _, group := range machine.L3 {
 		t.put(l3Parent(machine, group), Key{cnr.ZoneL3, strconv.Itoa(group.ID)}, l3Content(node, group))
@@ -57,7 +61,7 @@ func Zones(node kubelet.Node) []cnr.Zone {
 func machineContent(node kubelet.Node, unplaced kubelet.ZoneTotals) Content {
 	var content Content
 	if len(unplaced.Capacity) > 0 {
-		content = accountContent(unplaced)
+		content = totalsContent(unplaced)
 	}
 	var attrs attributes
 	var allocations kubelet.Allocations
@@ -68,9 +72,9 @@ func machineContent(node kubelet.Node, unplaced kubelet.ZoneTotals) Content {
 	if node.Agent != (kubelet.PodRef{}) {
 		attrs.set(attrAgent, node.Agent.String())
 	}
-	attrs.set(attrSettings, jsonText(node.Config))
+	attrs.set(attrKubelet, jsonText(node.Config))
 	if node.Allocations != nil && !node.TotalsOnly {
-		attrs.set(attrBooks, jsonText(allocations))
+		attrs.set(attrAllocations, jsonText(allocations))
 	}
 	if len(node.Findings) > 0 {
 		attrs.set(attrFindings, jsonText(node.Findings))
@@ -83,7 +87,7 @@ func machineContent(node kubelet.Node, unplaced kubelet.ZoneTotals) Content {
 	return content
 }
 
-func numaContent(numa kubelet.NUMANode, account kubelet.ZoneTotals, socketOf map[int]int) Content {
+func numaContent(numa kubelet.NUMANode, total kubelet.ZoneTotals, socketOf map[int]int) Content {
 	var row []int
 	for _, id := range slices.Sorted(maps.Keys(numa.Distances)) {
 		row = append(row, numa.Distances[id])
@@ -91,27 +95,33 @@ func numaContent(numa kubelet.NUMANode, account kubelet.ZoneTotals, socketOf map
 	// An empty list of CPUs or sockets is a known fact, so it is published.
 	attrs := attributes{{Name: attrCPUs, Value: numa.CPUs.String()}, {Name: attrSockets, Value: joinInts(numa.Sockets)}}
 	attrs.set(attrDistances, joinInts(row))
-	if len(account.Lost) > 0 {
-		attrs.set(attrLost, jsonText(account.Lost.ResourceList()))
+	if len(total.Lost) > 0 {
+		attrs.set(attrLost, jsonText(total.Lost.ResourceList()))
 	}
-	content := accountContent(account)
+	content := totalsContent(total)
 	content.Attributes = attrs
 	for other, socket := range socketOf {
 		if other != numa.ID && len(numa.Sockets) > 0 && socket == numa.Sockets[0] {
 			var distance attributes
 			distance.setCount(attrDistance, numa.Distances[other])
-			content.Siblings = append(content.Siblings, cnr.Sibling{Type: cnr.ZoneNUMA, Name: strconv.Itoa(other), Attributes: distance})
+			content.Siblings = append(
+				content.Siblings,
+				cnr.Sibling{Type: cnr.ZoneNUMA, Name: strconv.Itoa(other), Attributes: distance},
+			)
 		}
 	}
 	return content
 }
 
-func accountContent(account kubelet.ZoneTotals) Content {
+func totalsContent(total kubelet.ZoneTotals) Content {
 	content := Content{Resources: cnr.Resources{
-		Capacity: account.Capacity.ResourceList(), Allocatable: account.Allocatable.ResourceList(),
+		Capacity: total.Capacity.ResourceList(), Allocatable: total.Allocatable.ResourceList(),
 	}}
-	for _, charge := range account.Pods {
-		content.Allocations = append(content.Allocations, cnr.Allocation{Consumer: charge.Pod.String(), Requests: charge.Amounts.ResourceList()})
+	for _, share := range total.Pods {
+		content.Allocations = append(
+			content.Allocations,
+			cnr.Allocation{Consumer: share.Pod.String(), Requests: share.Amounts.ResourceList()},
+		)
 	}
 	return content
 }

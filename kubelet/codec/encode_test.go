@@ -43,8 +43,15 @@ func TestTotalsOnlyLeavesOutTheBooksAlone(t *testing.T) {
 func TestProperties(t *testing.T) {
 	node := oddNode()
 	node.Machine.InstructionSets = []string{"avx2"}
-	same(t, fromYAML[[]cnr.Property](t, `[{propertyName: numa, propertyQuantity: 3}, {propertyName: cpu, propertyQuantity: 6},
-		{propertyName: memory, propertyQuantity: 12Gi}, {propertyName: cis, propertyValues: [avx2]}]`), ToCNR(node).Spec.NodeResourceProperties)
+	same(
+		t,
+		fromYAML[[]cnr.Property](
+			t,
+			`[{propertyName: numa, propertyQuantity: 3}, {propertyName: cpu, propertyQuantity: 6},
+		{propertyName: memory, propertyQuantity: 12Gi}, {propertyName: cis, propertyValues: [avx2]}]`,
+		),
+		ToCNR(node).Spec.NodeResourceProperties,
+	)
 }
 
 func TestPolicyName(t *testing.T) {
@@ -52,8 +59,15 @@ func TestPolicyName(t *testing.T) {
 		"SingleNUMANodeContainerLevel": {{Policy: kubelet.PolicySingleNUMANode, Scope: kubelet.ScopeContainer}},
 		"RestrictedPodLevel":           {{Policy: kubelet.PolicyRestricted, Scope: kubelet.ScopePod}},
 		"BestEffortContainerLevel":     {{Policy: kubelet.PolicyBestEffort, Scope: kubelet.ScopeContainer}},
-		"None":                         {{Policy: kubelet.PolicyNone}, {Policy: kubelet.PolicyNone, Scope: kubelet.ScopePod}},
-		"Unknown":                      {{}, {Policy: kubelet.PolicyRestricted}, {Policy: "numeric", Scope: kubelet.ScopePod}},
+		"None": {
+			{Policy: kubelet.PolicyNone},
+			{Policy: kubelet.PolicyNone, Scope: kubelet.ScopePod},
+		},
+		"Unknown": {
+			{},
+			{Policy: kubelet.PolicyRestricted},
+			{Policy: "numeric", Scope: kubelet.ScopePod},
+		},
 	} {
 		for _, s := range settings {
 			same(t, want, PolicyName(s))

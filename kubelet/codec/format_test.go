@@ -28,7 +28,10 @@ func TestEveryFormatOpensWhole(t *testing.T) {
 	for format := 1; format <= codec.Format; format++ {
 		path := filepath.Join("testdata", fmt.Sprintf("format-%d.yaml", format))
 		if _, err := os.Stat(path); err != nil && *addFormat && format == codec.Format {
-			report, err := capture.Replay(os.DirFS(fixture.Unpack(t, fixture.Path(newestFormatCapture))), time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC))
+			report, err := capture.Replay(
+				os.DirFS(fixture.Unpack(t, fixture.Path(newestFormatCapture))),
+				time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC),
+			)
 			fixture.Must(t, err)
 			text, err := yaml.Marshal(codec.ToCNR(report.Node))
 			fixture.Must(t, err)
@@ -41,7 +44,10 @@ func TestEveryFormatOpensWhole(t *testing.T) {
 
 		// The amounts are drawn anew from the books, so these match only if those were understood.
 		rewritten := codec.ToCNR(node)
-		if diff := cmp.Diff(fixture.PublishedFree(stored.Status.TopologyZone), fixture.PublishedFree(rewritten.Status.TopologyZone)); diff != "" {
+		if diff := cmp.Diff(
+			fixture.PublishedFree(stored.Status.TopologyZone),
+			fixture.PublishedFree(rewritten.Status.TopologyZone),
+		); diff != "" {
 			t.Errorf("%s: %s", path, diff)
 		}
 		if diff := cmp.Diff(&stored, rewritten); diff != "" {

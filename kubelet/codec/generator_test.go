@@ -19,6 +19,12 @@ func TestGenerator(t *testing.T) {
 	same(t, nil, g.AddNode(nil, fan))
 	marked := Content{Attributes: []cnr.Attribute{{Name: "b", Value: "2"}, {Name: "a", Value: "1"}}}
 	same(t, []string{
-		"/Fan:0", "/Socket:0", "/Socket:0/Numa:2", "/Socket:0/Numa:2/GPU:a a=1 b=2", "/Socket:0/Numa:10", "/Socket:1", "/Socket:1/Numa:3",
+		"/Fan:0",
+		"/Socket:0",
+		"/Socket:0/Numa:2",
+		"/Socket:0/Numa:2/GPU:a a=1 b=2",
+		"/Socket:0/Numa:10",
+		"/Socket:1",
+		"/Socket:1/Numa:3",
 	}, outline("", g.GenerateTopologyZoneStatus(map[Key]Content{gpu: marked, {cnr.ZoneGPU, "never added"}: marked})))
 }

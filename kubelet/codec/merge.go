@@ -78,7 +78,11 @@ func MergeSiblings(dst, src []cnr.Sibling) []cnr.Sibling {
 
 // MergeTaints merges by key, QoS level and effect.
 func MergeTaints(dst, src []cnr.Taint) []cnr.Taint {
-	return sortBy(mergeBy(dst, src, taintKey, keepDst), taintKey, func(a, b [3]string) int { return slices.Compare(a[:], b[:]) })
+	return sortBy(
+		mergeBy(dst, src, taintKey, keepDst),
+		taintKey,
+		func(a, b [3]string) int { return slices.Compare(a[:], b[:]) },
+	)
 }
 
 func taintKey(t cnr.Taint) [3]string { return [3]string{t.Key, string(t.QoSLevel), string(t.Effect)} }

@@ -16,17 +16,25 @@ func merges[T any](t *testing.T, merge func(dst, src T) T, dst, src, want string
 }
 
 func TestResourcesAreNeverSummed(t *testing.T) {
-	merges(t, MergeResources,
-		`{allocatable: {cpu: 1}, capacity: {}}`, `{allocatable: {cpu: 2, memory: 3}}`, `{allocatable: {cpu: 1, memory: 3}, capacity: {}}`)
+	merges(
+		t,
+		MergeResources,
+		`{allocatable: {cpu: 1}, capacity: {}}`,
+		`{allocatable: {cpu: 2, memory: 3}}`,
+		`{allocatable: {cpu: 1, memory: 3}, capacity: {}}`,
+	)
 }
 
 func TestPackagesAndPoolsKeepTheirOrder(t *testing.T) {
-	merges(t, MergeResources,
+	merges(
+		t,
+		MergeResources,
 		`{resourcePackages: [{packageName: z, allocatable: {cpu: 1}}], resourcePools: [{poolName: z, minAllocatable: {cpu: 1}}]}`,
 		`{resourcePackages: [{packageName: a}, {packageName: z, allocatable: {cpu: 2, memory: 3}, attributes: [{name: k, value: v}]}],
 		  resourcePools: [{poolName: a}, {poolName: z, minAllocatable: {cpu: 2}, maxAllocatable: {cpu: 4}}]}`,
 		`{resourcePackages: [{packageName: z, allocatable: {cpu: 1, memory: 3}, attributes: [{name: k, value: v}]}, {packageName: a}],
-		  resourcePools: [{poolName: z, minAllocatable: {cpu: 1}, maxAllocatable: {cpu: 4}}, {poolName: a}]}`)
+		  resourcePools: [{poolName: z, minAllocatable: {cpu: 1}, maxAllocatable: {cpu: 4}}, {poolName: a}]}`,
+	)
 }
 
 func TestLastOfDstAndFirstOfSrcWin(t *testing.T) {
@@ -44,28 +52,37 @@ func TestAllocationsAreMergedByConsumer(t *testing.T) {
 }
 
 func TestSiblingsAreMergedByTypeAndName(t *testing.T) {
-	merges(t, MergeSiblings,
+	merges(
+		t,
+		MergeSiblings,
 		`[{type: Numa, name: "10", attributes: [{name: b, value: dst}]}]`,
 		`[{type: Numa, name: "10", attributes: [{name: b, value: src}, {name: a, value: src}]}, {type: Numa, name: "2"}, {type: NIC, name: "10"}]`,
-		`[{type: NIC, name: "10"}, {type: Numa, name: "2"}, {type: Numa, name: "10", attributes: [{name: a, value: src}, {name: b, value: dst}]}]`)
+		`[{type: NIC, name: "10"}, {type: Numa, name: "2"}, {type: Numa, name: "10", attributes: [{name: a, value: src}, {name: b, value: dst}]}]`,
+	)
 }
 
 func TestTaintsAreMergedByKeyLevelAndEffect(t *testing.T) {
-	merges(t, MergeTaints,
+	merges(
+		t,
+		MergeTaints,
 		`[{key: b, qosLevel: shared_cores, effect: NoSchedule, value: dst}]`,
 		`[{key: b, qosLevel: shared_cores, effect: NoSchedule, value: src}, {key: b, qosLevel: shared_cores, effect: NoExecute},
 		  {key: b, qosLevel: dedicated_cores, effect: NoSchedule}, {key: a}]`,
 		`[{key: a}, {key: b, qosLevel: dedicated_cores, effect: NoSchedule}, {key: b, qosLevel: shared_cores, effect: NoExecute},
-		  {key: b, qosLevel: shared_cores, effect: NoSchedule, value: dst}]`)
+		  {key: b, qosLevel: shared_cores, effect: NoSchedule, value: dst}]`,
+	)
 }
 
 func TestZonesAreMergedLevelByLevel(t *testing.T) {
-	merges(t, MergeZones,
+	merges(
+		t,
+		MergeZones,
 		`[{type: S, name: s, children: [{type: T, name: t, resources: {capacity: {cpu: 1}}}]}]`,
 		`[{type: T, name: t}, {type: S, name: s, children: [{type: T, name: t, resources: {capacity: {cpu: 2}}, attributes: [{name: k, value: v}],
 		  allocations: [{consumer: c}], siblings: [{type: U, name: u}], children: [{type: U, name: u}]}]}]`,
 		`[{type: S, name: s, children: [{type: T, name: t, resources: {capacity: {cpu: 1}}, attributes: [{name: k, value: v}],
-		  allocations: [{consumer: c}], siblings: [{type: U, name: u}], children: [{type: U, name: u}]}]}, {type: T, name: t}]`)
+		  allocations: [{consumer: c}], siblings: [{type: U, name: u}], children: [{type: U, name: u}]}]}, {type: T, name: t}]`,
+	)
 	merges(t, MergeZones, `null`, `null`, `null`)
 }
 

@@ -49,7 +49,12 @@ func ToCNR(node kubelet.Node) *cnr.CustomNodeResource {
 
 // Condition returns a condition in the object's form, without its time.
 func Condition(c kubelet.Condition) cnr.Condition {
-	return cnr.Condition{Type: string(c.Type), Status: corev1.ConditionStatus(c.Status), Reason: c.Reason, Message: c.Message}
+	return cnr.Condition{
+		Type:    string(c.Type),
+		Status:  corev1.ConditionStatus(c.Status),
+		Reason:  c.Reason,
+		Message: c.Message,
+	}
 }
 
 func properties(machine kubelet.Machine) []cnr.Property {

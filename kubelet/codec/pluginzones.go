@@ -96,7 +96,10 @@ func looksUnhealthy(parent Key, zone cnr.Zone) bool {
 
 // isStructural reports whether only the agent may make zones of that type.
 func isStructural(zoneType cnr.ZoneType) bool {
-	return slices.ContainsFunc([]cnr.ZoneType{cnr.ZoneSocket, cnr.ZoneNUMA, cnr.ZoneL3, TypeMachine}, func(t cnr.ZoneType) bool {
-		return strings.EqualFold(string(t), string(zoneType))
-	})
+	return slices.ContainsFunc(
+		[]cnr.ZoneType{cnr.ZoneSocket, cnr.ZoneNUMA, cnr.ZoneL3, TypeMachine},
+		func(t cnr.ZoneType) bool {
+			return strings.EqualFold(string(t), string(zoneType))
+		},
+	)
 }

@@ -23,11 +23,16 @@ func TestMain(m *testing.M) {
 }
 
 func drawMachine(t *rapid.T) (m kubelet.Machine) {
-	numaIDs := slices.Sorted(slices.Values(rapid.SliceOfNDistinct(rapid.IntRange(0, 255), 1, 6, rapid.ID).Draw(t, "NUMA ids")))
+	numaIDs := slices.Sorted(
+		slices.Values(rapid.SliceOfNDistinct(rapid.IntRange(0, 255), 1, 6, rapid.ID).Draw(t, "NUMA ids")),
+	)
 	for _, id := range numaIDs {
 		numa := kubelet.NUMANode{ID: id}
 		if rapid.Bool().Draw(t, "memory and distances are known") {
-			numa.Memory = kubelet.Amounts{kubelet.Memory: rapid.Int64Range(0, 1<<50).Draw(t, "bytes"), "hugepages-2Mi": 2 << 20}
+			numa.Memory = kubelet.Amounts{
+				kubelet.Memory:  rapid.Int64Range(0, 1<<50).Draw(t, "bytes"),
+				"hugepages-2Mi": 2 << 20,
+			}
 			numa.Distances = map[int]int{}
 			for _, other := range numaIDs {
 				numa.Distances[other] = rapid.IntRange(10, 255).Draw(t, "distance")
@@ -53,8 +58,14 @@ func drawMachine(t *rapid.T) (m kubelet.Machine) {
 	}
 	for bus := range rapid.IntRange(0, 4).Draw(t, "PCI devices") {
 		m.PCI = append(m.PCI, kubelet.PCIDevice{
-			Address: fmt.Sprintf("0000:%02x:00.0", bus), Kind: rapid.SampledFrom([]kubelet.PCIKind{kubelet.GPU, kubelet.NIC, kubelet.Storage}).Draw(t, "kind"),
-			NUMA: rapid.SampledFrom(append(numaIDs, kubelet.NoNUMA)).Draw(t, "locality"), Driver: rapid.String().Draw(t, "driver"),
+			Address: fmt.Sprintf(
+				"0000:%02x:00.0",
+				bus,
+			),
+			Kind: rapid.SampledFrom([]kubelet.PCIKind{kubelet.GPU, kubelet.NIC, kubelet.Storage}).Draw(t, "kind"),
+			NUMA: rapid.SampledFrom(append(numaIDs, kubelet.NoNUMA)).
+				Draw(t, "locality"),
+			Driver:           rapid.String().Draw(t, "driver"),
 			VirtualFunctions: rapid.IntRange(0, 2).Draw(t, "functions"),
 		})
 	}
@@ -65,19 +76,34 @@ func drawBooks(t *rapid.T, m kubelet.Machine) *kubelet.Allocations {
 	books := &kubelet.Allocations{CPUs: m.CPUs()}
 	for i, numa := range m.NUMA {
 		size := rapid.Int64Range(1, 1<<50).Draw(t, "block")
-		device := kubelet.Device{Resource: gpus, ID: fmt.Sprint(i, rapid.String().Draw(t, "id")), NUMA: ids(numa.ID, m.NUMA[0].ID)}
+		device := kubelet.Device{
+			Resource: gpus,
+			ID:       fmt.Sprint(i, rapid.String().Draw(t, "id")),
+			NUMA:     ids(numa.ID, m.NUMA[0].ID),
+		}
 		if rapid.Bool().Draw(t, "a virtual function without topology") {
 			device.ID, device.NUMA = fmt.Sprintf("0000:%02x:00.%d", i, i%2), ids()
 		}
 		books.Devices = append(books.Devices, device)
 		books.Memory = append(books.Memory, kubelet.NodeMemory{
-			NUMA: numa.ID, Group: ids(numa.ID), Allocatable: kubelet.Amounts{kubelet.Memory: size + 1}, Free: kubelet.Amounts{kubelet.Memory: 1},
+			NUMA:        numa.ID,
+			Group:       ids(numa.ID),
+			Allocatable: kubelet.Amounts{kubelet.Memory: size + 1},
+			Free:        kubelet.Amounts{kubelet.Memory: 1},
 		})
 		if rapid.Bool().Draw(t, "held") {
-			books.Pods = append(books.Pods, kubelet.PodAssignment{Pod: podRef(fmt.Sprint("pod-", i)), Containers: []kubelet.ContainerAssignment{{
-				Name: "c", Init: rapid.Bool().Draw(t, "init"), CPUs: numa.CPUs, Devices: map[kubelet.Resource][]string{gpus: {device.ID}},
-				Memory: []kubelet.MemoryBlock{{Resource: kubelet.Memory, Bytes: size, NUMA: ids(numa.ID)}},
-			}}})
+			books.Pods = append(
+				books.Pods,
+				kubelet.PodAssignment{Pod: podRef(fmt.Sprint("pod-", i)), Containers: []kubelet.ContainerAssignment{
+					{
+						Name:    "c",
+						Init:    rapid.Bool().Draw(t, "init"),
+						CPUs:    numa.CPUs,
+						Devices: map[kubelet.Resource][]string{gpus: {device.ID}},
+						Memory:  []kubelet.MemoryBlock{{Resource: kubelet.Memory, Bytes: size, NUMA: ids(numa.ID)}},
+					},
+				}},
+			)
 		}
 	}
 	return books
@@ -87,11 +113,24 @@ func drawNode(t *rapid.T) kubelet.Node {
 	node, when := oddNode(), time.Unix(2e9, 0).UTC()
 	node.Machine = drawMachine(t)
 	node.Allocations = drawBooks(t, node.Machine)
-	node.Config.MemoryManager = rapid.SampledFrom([]kubelet.Manager{kubelet.ManagerOn, kubelet.ManagerOff, kubelet.ManagerUnknown}).Draw(t, "manager")
+	node.Config.MemoryManager = rapid.SampledFrom([]kubelet.Manager{
+		kubelet.ManagerOn,
+		kubelet.ManagerOff,
+		kubelet.ManagerUnknown,
+	}).
+		Draw(t, "manager")
 	if rapid.Bool().Draw(t, "extras") {
-		node.Machine.InstructionSets, node.Machine.ResourceControl = []string{"avx2"}, &kubelet.ResourceControl{CacheAllocation: true}
-		node.Findings, node.FindingsOmitted = []kubelet.Finding{{Kind: kubelet.CPUDrift, Pod: podRef("p"), Seen: rapid.String().Draw(t, "seen"), Since: when}}, 2
-		node.Rejections = []kubelet.Rejection{{Pod: podRef("late"), Created: when, Config: node.Config, Allocations: *node.Allocations}}
+		node.Machine.InstructionSets, node.Machine.ResourceControl = []string{
+			"avx2",
+		}, &kubelet.ResourceControl{
+			CacheAllocation: true,
+		}
+		node.Findings, node.FindingsOmitted = []kubelet.Finding{
+			{Kind: kubelet.CPUDrift, Pod: podRef("p"), Seen: rapid.String().Draw(t, "seen"), Since: when},
+		}, 2
+		node.Rejections = []kubelet.Rejection{
+			{Pod: podRef("late"), Created: when, Config: node.Config, Allocations: *node.Allocations},
+		}
 	}
 	if rapid.Bool().Draw(t, "the books are unknown") {
 		node.Allocations = nil
@@ -111,7 +150,10 @@ func TestNodeSurvivesTheTripToAnObject(t *testing.T) {
 		same(t, node, readBack(t, object))
 		// A plugin may send back all that it reads in the object.
 		before, echo := jsonText(object), object.DeepCopy()
-		Merge(object, []Contribution{{Labels: echo.Labels, Annotations: echo.Annotations, Spec: echo.Spec, Status: echo.Status}})
+		Merge(
+			object,
+			[]Contribution{{Labels: echo.Labels, Annotations: echo.Annotations, Spec: echo.Spec, Status: echo.Status}},
+		)
 		same(t, before, jsonText(object))
 	})
 }

@@ -30,24 +30,51 @@ func oddNode() kubelet.Node {
 	return kubelet.Node{
 		Name: "odd",
 		Machine: kubelet.Machine{
-			Sockets: []kubelet.Socket{{ID: 0, Cores: []kubelet.IDSet{ids(0, 1), ids(2, 3)}}, {ID: 1, Cores: []kubelet.IDSet{ids(4, 5)}}},
+			Sockets: []kubelet.Socket{
+				{ID: 0, Cores: []kubelet.IDSet{ids(0, 1), ids(2, 3)}},
+				{ID: 1, Cores: []kubelet.IDSet{ids(4, 5)}},
+			},
 			NUMA: []kubelet.NUMANode{
-				{ID: 2, CPUs: ids(0, 1), Sockets: []int{0}, Memory: kubelet.Amounts{kubelet.Memory: 4 * gib, "hugepages-1Gi": gib}, Distances: map[int]int{2: 10, 10: 12, 11: 40}},
+				{
+					ID:        2,
+					CPUs:      ids(0, 1),
+					Sockets:   []int{0},
+					Memory:    kubelet.Amounts{kubelet.Memory: 4 * gib, "hugepages-1Gi": gib},
+					Distances: map[int]int{2: 10, 10: 12, 11: 40},
+				},
 				{ID: 10, CPUs: ids(2, 3, 4, 5), Sockets: []int{0, 1}, Distances: map[int]int{2: 13, 10: 10, 11: 41}},
 				{ID: 11, Memory: kubelet.Amounts{kubelet.Memory: 8 * gib}},
 			},
 			L3: []kubelet.L3Group{{ID: 0, CPUs: ids(0, 1, 2, 3)}, {ID: 1, CPUs: ids(4, 5)}},
 			PCI: []kubelet.PCIDevice{
-				{Address: "0000:01:00.0", Kind: kubelet.NIC, NUMA: 2, Interfaces: []string{"eth0", "eth1"}, VirtualFunctions: 8},
+				{
+					Address:          "0000:01:00.0",
+					Kind:             kubelet.NIC,
+					NUMA:             2,
+					Interfaces:       []string{"eth0", "eth1"},
+					VirtualFunctions: 8,
+				},
 				{Address: "0000:02:00.0", Kind: kubelet.Storage, NUMA: kubelet.NoNUMA},
 				{Address: "0000:3b:00.0", Kind: kubelet.GPU, NUMA: 10},
 			},
 		},
-		Config: kubelet.Config{Policy: kubelet.PolicyRestricted, Scope: kubelet.ScopePod, CPUManager: kubelet.ManagerOn, MemoryManager: kubelet.ManagerOff},
+		Config: kubelet.Config{
+			Policy:        kubelet.PolicyRestricted,
+			Scope:         kubelet.ScopePod,
+			CPUManager:    kubelet.ManagerOn,
+			MemoryManager: kubelet.ManagerOff,
+		},
 		Allocations: &kubelet.Allocations{
 			CPUs:    ids(1, 2, 3, 4, 5),
 			Devices: []kubelet.Device{{Resource: gpus, ID: "a", NUMA: ids(10)}},
-			Pods:    []kubelet.PodAssignment{{Pod: podRef("p"), Containers: []kubelet.ContainerAssignment{{Name: "c", CPUs: ids(1, 2), Devices: map[kubelet.Resource][]string{gpus: {"a"}}}}}},
+			Pods: []kubelet.PodAssignment{
+				{
+					Pod: podRef("p"),
+					Containers: []kubelet.ContainerAssignment{
+						{Name: "c", CPUs: ids(1, 2), Devices: map[kubelet.Resource][]string{gpus: {"a"}}},
+					},
+				},
+			},
 		},
 		Conditions: []kubelet.Condition{{Type: kubelet.AgentReady, Status: kubelet.True, Reason: "Running"}},
 		Taints:     []kubelet.TaintKey{kubelet.TaintStale, kubelet.TaintDrift},
@@ -124,5 +151,8 @@ func outline(path string, zones []cnr.Zone) (lines []string) {
 // changedZones returns the outline's lines that the node's own object lacks.
 func changedZones(node kubelet.Node, object *cnr.CustomNodeResource) []string {
 	before := outline("", Zones(node))
-	return slices.DeleteFunc(outline("", object.Status.TopologyZone), func(line string) bool { return slices.Contains(before, line) })
+	return slices.DeleteFunc(
+		outline("", object.Status.TopologyZone),
+		func(line string) bool { return slices.Contains(before, line) },
+	)
 }

@@ -66,14 +66,44 @@ func BenchmarkIdle(b *testing.B) {
 		cpu       time.Duration
 		since     time.Time
 	}
-	unaudited, audited, mirrored, large, bare := usual.newNode(b), usual.newNode(b), usual.newNode(b), shape{128, 2, 1100}.newNode(b), usual.newNode(b)
+	unaudited, audited, mirrored, large, bare := usual.newNode(
+		b,
+	), usual.newNode(
+		b,
+	), usual.newNode(
+		b,
+	), shape{
+		128,
+		2,
+		1100,
+	}.newNode(
+		b,
+	), usual.newNode(
+		b,
+	)
 	fixture.Must(b, os.RemoveAll(filepath.Join(unaudited.HostRoot, "sys", "fs")))
 	agent, mirror := mirrored.StartMirrored()
 	subjects := []*subject{
-		{name: "bare poller", node: bare, processes: []*rig.Process{bare.StartProcess("env", barePollerVariable+"="+bare.Kubelet.Socket(), os.Args[0])}},
-		{name: "110 pods, no cgroup tree", node: unaudited, processes: []*rig.Process{unaudited.StartAgent()}, target: 0.1},
+		{
+			name: "bare poller",
+			node: bare,
+			processes: []*rig.Process{
+				bare.StartProcess("env", barePollerVariable+"="+bare.Kubelet.Socket(), os.Args[0]),
+			},
+		},
+		{
+			name:      "110 pods, no cgroup tree",
+			node:      unaudited,
+			processes: []*rig.Process{unaudited.StartAgent()},
+			target:    0.1,
+		},
 		{name: "110 pods, audited", node: audited, processes: []*rig.Process{audited.StartAgent()}, target: 0.2},
-		{name: "110 pods, audited, with the mirror", node: mirrored, processes: []*rig.Process{agent, mirror}, target: 0.2},
+		{
+			name:      "110 pods, audited, with the mirror",
+			node:      mirrored,
+			processes: []*rig.Process{agent, mirror},
+			target:    0.2,
+		},
 		{name: "1100 pods, audited", node: large, processes: []*rig.Process{large.StartAgent()}},
 	}
 	large.Polls(10)
@@ -96,7 +126,13 @@ func BenchmarkIdle(b *testing.B) {
 			continue
 		}
 		requests := func(writes bool) float64 {
-			return float64(len(s.node.Proxy.Requests(func(r rig.Request) bool { return r.Time.After(s.since) && r.Writes("") == writes }))) / minutes
+			return float64(
+				len(
+					s.node.Proxy.Requests(
+						func(r rig.Request) bool { return r.Time.After(s.since) && r.Writes("") == writes },
+					),
+				),
+			) / minutes
 		}
 		figure(s.name+": ratio to the bare poller", s.cpu.Seconds()/subjects[0].cpu.Seconds(), 0, "×")
 		figure(s.name+": idle writes (target 0)", requests(true), 0, "a minute")

@@ -78,7 +78,13 @@ func (t *track[T]) patchTwin(b *testing.B) barePatch {
 	fixture.Must(b, err)
 	time.Sleep(lull / 3)
 	from, start := len(t.twin.Versions()), time.Now()
-	_, err = t.resource.Patch(b.Context(), t.twinName, types.MergePatchType, patch, metav1.PatchOptions{FieldValidation: "Ignore"}, t.subresource...)
+	_, err = t.resource.Patch(
+		b.Context(),
+		t.twinName,
+		types.MergePatchType,
+		patch,
+		metav1.PatchOptions{FieldValidation: "Ignore"},
+		t.subresource...)
 	fixture.Must(b, err)
 	t.bare = append(t.bare, awaitEvent(b, t.twin, from, anyEvent).Seen.Sub(start))
 	fixture.Write(b, t.patchFile, patch)

@@ -18,7 +18,11 @@ func BenchmarkAPILoad(b *testing.B) {
 		phase()
 		n.Polls(5) // for what follows from it
 		count := func(match func(rig.Request) bool) float64 {
-			return float64(len(n.Proxy.Requests(func(r rig.Request) bool { return r.Time.After(start) && match(r) }))) / float64(times)
+			return float64(
+				len(n.Proxy.Requests(func(r rig.Request) bool { return r.Time.After(start) && match(r) })),
+			) / float64(
+				times,
+			)
 		}
 		figure(name+": lists", count(func(r rig.Request) bool { return !r.Watch && !r.Writes("") }), 0, "requests")
 		figure(name+": watches", count(func(r rig.Request) bool { return r.Watch }), 0, "requests")
@@ -46,6 +50,11 @@ func BenchmarkAPILoad(b *testing.B) {
 	n.Polls(8) // until the retries have slowed to their limit
 	dials, start := n.Proxy.Dials.Load(), time.Now()
 	n.Polls(15)
-	figure("during an outage: connection attempts", float64(n.Proxy.Dials.Load()-dials)/time.Since(start).Seconds(), 0, "a second")
+	figure(
+		"during an outage: connection attempts",
+		float64(n.Proxy.Dials.Load()-dials)/time.Since(start).Seconds(),
+		0,
+		"a second",
+	)
 	measure("reconnecting", 1, n.Proxy.Up)
 }

@@ -35,7 +35,11 @@ func (s shape) writeHardware(b *testing.B) string {
 	}
 	write(fmt.Sprintf("0-%d", s.cpus-1), "cpu/online")
 	for node := range s.numa {
-		write(fmt.Sprintf("Node %d MemTotal: 67108864 kB\nNode %d MemFree: 60000000 kB", node, node), "node/node%d/meminfo", node)
+		write(
+			fmt.Sprintf("Node %d MemTotal: 67108864 kB\nNode %d MemFree: 60000000 kB", node, node),
+			"node/node%d/meminfo",
+			node,
+		)
 		write(strings.Repeat("21 ", node)+"10"+strings.Repeat(" 21", s.numa-node-1), "node/node%d/distance", node)
 		write(0, "node/node%d/hugepages/hugepages-2048kB/nr_hugepages", node)
 	}
@@ -83,11 +87,17 @@ func (s shape) newNode(b *testing.B) *rig.Node {
 }
 
 // awaitEvent returns the first watch event from index from on that passes the test.
-func awaitEvent[T any](b *testing.B, history *rig.History[T], from int, test func(event string) bool) (found rig.Version[T]) {
+func awaitEvent[T any](
+	b *testing.B,
+	history *rig.History[T],
+	from int,
+	test func(event string) bool,
+) (found rig.Version[T]) {
 	b.Helper()
 	fixture.Eventually(b, "a watch event", func() error {
 		for versions := history.Versions(); from < len(versions); from++ {
-			if found = versions[from]; test(string(found.Event)) {
+			found = versions[from]
+			if test(string(found.Event)) {
 				return nil
 			}
 		}

@@ -37,7 +37,9 @@ func kubeletFault(name string, injected fakekubelet.Fault) fault {
 
 func refusal(code int, target float64) fault {
 	return fault{fmt.Sprint("writes answered ", code), target, func(_ *testing.B, n *rig.Node) func() {
-		n.Proxy.Intercept(func(r rig.Request, w http.ResponseWriter) bool { return r.Writes("") && rig.Refuse(w, code) })
+		n.Proxy.Intercept(
+			func(r rig.Request, w http.ResponseWriter) bool { return r.Writes("") && rig.Refuse(w, code) },
+		)
 		return func() { n.Proxy.Intercept(nil) }
 	}}
 }
@@ -57,16 +59,29 @@ func damage(name string, do func(*testing.B, *rig.Node)) fault {
 func BenchmarkRecovery(b *testing.B) {
 	faults := []fault{
 		{"kubelet gone", 2, func(_ *testing.B, n *rig.Node) func() { n.Kubelet.Stop(); return n.Kubelet.Start }},
-		kubeletFault("a call that hangs", fakekubelet.Fault{Before: func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() }}),
-		kubeletFault("ResourceExhausted", fakekubelet.Fault{Before: func(context.Context) error { return status.Error(codes.ResourceExhausted, "rate limit") }}),
+		kubeletFault(
+			"a call that hangs",
+			fakekubelet.Fault{Before: func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() }},
+		),
+		kubeletFault(
+			"ResourceExhausted",
+			fakekubelet.Fault{
+				Before: func(context.Context) error { return status.Error(codes.ResourceExhausted, "rate limit") },
+			},
+		),
 		kubeletFault("kubelet starting", fakekubelet.Starting()),
 		kubeletFault("empty List", fakekubelet.Listing()),
 		{"API server down", 5, func(_ *testing.B, n *rig.Node) func() { n.Proxy.Down(); return n.Proxy.Up }},
-		refusal(http.StatusTooManyRequests, 2), refusal(http.StatusConflict, 2), refusal(http.StatusForbidden, 60),
+		refusal(http.StatusTooManyRequests, 2),
+		refusal(http.StatusConflict, 2),
+		refusal(http.StatusForbidden, 60),
 		damage("object deleted", func(b *testing.B, n *rig.Node) {
 			fixture.Must(b, n.CNRResource().Delete(b.Context(), n.Name, metav1.DeleteOptions{}))
 		}),
-		damage("zones emptied", func(_ *testing.B, n *rig.Node) { n.PatchCNR(`{"status": {"topologyZone": []}}`, "status") }),
+		damage(
+			"zones emptied",
+			func(_ *testing.B, n *rig.Node) { n.PatchCNR(`{"status": {"topologyZone": []}}`, "status") },
+		),
 	}
 	fmt.Println()
 	n := cluster.NewNode(b)

@@ -82,16 +82,29 @@ func topology(nodes ...int) *api.TopologyInfo {
 // deviceEntries has one entry for each of the device's NUMA nodes.
 func deviceEntries(device kubelet.Device) (entries []*api.ContainerDevices) {
 	for _, node := range device.NUMA.List() {
-		entries = append(entries, &api.ContainerDevices{ResourceName: string(device.Resource), DeviceIds: []string{device.ID}, Topology: topology(node)})
+		entries = append(
+			entries,
+			&api.ContainerDevices{
+				ResourceName: string(device.Resource),
+				DeviceIds:    []string{device.ID},
+				Topology:     topology(node),
+			},
+		)
 	}
 	if entries == nil {
-		entries = append(entries, &api.ContainerDevices{ResourceName: string(device.Resource), DeviceIds: []string{device.ID}})
+		entries = append(
+			entries,
+			&api.ContainerDevices{ResourceName: string(device.Resource), DeviceIds: []string{device.ID}},
+		)
 	}
 	return entries
 }
 
 func (b Books) devicesOf(holding kubelet.ContainerAssignment) []kubelet.Device {
-	return slices.DeleteFunc(slices.Clone(b.Devices), func(d kubelet.Device) bool { return !slices.Contains(holding.Devices[d.Resource], d.ID) })
+	return slices.DeleteFunc(
+		slices.Clone(b.Devices),
+		func(d kubelet.Device) bool { return !slices.Contains(holding.Devices[d.Resource], d.ID) },
+	)
 }
 
 // List answers in a new order each time, and hides plain init containers.
@@ -106,7 +119,11 @@ func (b Books) List() *api.ListPodResourcesResponse {
 			container := &api.ContainerResources{Name: holding.Name, CpuIds: shuffled(ids(holding.CPUs))}
 			for _, block := range holding.Memory {
 				container.Memory = append(container.Memory, &api.ContainerMemory{
-					MemoryType: string(block.Resource), Size: uint64(block.Bytes), Topology: topology(block.NUMA.List()...),
+					MemoryType: string(
+						block.Resource,
+					),
+					Size:     uint64(block.Bytes),
+					Topology: topology(block.NUMA.List()...),
 				})
 			}
 			for _, device := range b.devicesOf(holding) {
@@ -128,7 +145,10 @@ func (b Books) Offer() *api.AllocatableResourcesResponse {
 	for node, amounts := range b.Memory {
 		for resource, size := range amounts {
 			if size > 0 {
-				reply.Memory = append(reply.Memory, &api.ContainerMemory{MemoryType: string(resource), Size: uint64(size), Topology: topology(node)})
+				reply.Memory = append(
+					reply.Memory,
+					&api.ContainerMemory{MemoryType: string(resource), Size: uint64(size), Topology: topology(node)},
+				)
 			}
 		}
 	}
@@ -168,7 +188,8 @@ func (b Books) entries(of func(kubelet.ContainerAssignment) any) map[string]obje
 func (b Books) CPUCheckpoint() []byte {
 	shared := b.CPUs.Union(kubelet.NewIDSet(0, 1))
 	entries := b.entries(func(holding kubelet.ContainerAssignment) any {
-		if shared = shared.Difference(holding.CPUs); holding.CPUs.IsEmpty() {
+		shared = shared.Difference(holding.CPUs)
+		if holding.CPUs.IsEmpty() {
 			return nil
 		}
 		return holding.CPUs.String()
@@ -181,14 +202,19 @@ func (b Books) MemoryCheckpoint() []byte {
 	if b.Memory == nil {
 		return encode(object{"policyName": "None", "machineState": object{}, "checksum": 1})
 	}
-	used, blocks, cells := map[int]kubelet.Amounts{}, map[int]int{}, map[int][]int{}
+	used := map[int]kubelet.Amounts{}
+	blocks := map[int]int{}
+	cells := map[int][]int{}
 	for node := range b.Memory {
 		used[node], cells[node] = kubelet.Amounts{}, []int{node}
 	}
 	entries := b.entries(func(holding kubelet.ContainerAssignment) any {
 		var saved []object
 		for _, block := range holding.Memory {
-			saved = append(saved, object{"numaAffinity": block.NUMA.List(), "type": block.Resource, "size": block.Bytes})
+			saved = append(
+				saved,
+				object{"numaAffinity": block.NUMA.List(), "type": block.Resource, "size": block.Bytes},
+			)
 			for _, node := range block.NUMA.List() {
 				share := min(block.Bytes, b.Memory[node][block.Resource]-used[node][block.Resource])
 				used[node][block.Resource] += share
@@ -203,7 +229,8 @@ func (b Books) MemoryCheckpoint() []byte {
 	})
 	state := object{}
 	for node, amounts := range b.Memory {
-		tables, total := object{}, kubelet.Amounts{}
+		tables := object{}
+		total := kubelet.Amounts{}
 		for resource, size := range amounts {
 			total[resource] += size
 			if resource.IsHugepages() {
@@ -211,9 +238,19 @@ func (b Books) MemoryCheckpoint() []byte {
 			}
 		}
 		for resource, size := range amounts {
-			tables[string(resource)] = object{"total": total[resource], "systemReserved": 0, "allocatable": size, "reserved": used[node][resource], "free": size - used[node][resource]}
+			tables[string(resource)] = object{
+				"total":          total[resource],
+				"systemReserved": 0,
+				"allocatable":    size,
+				"reserved":       used[node][resource],
+				"free":           size - used[node][resource],
+			}
 		}
-		state[strconv.Itoa(node)] = object{"numberOfAssignments": blocks[node], "memoryMap": tables, "cells": cells[node]}
+		state[strconv.Itoa(node)] = object{
+			"numberOfAssignments": blocks[node],
+			"memoryMap":           tables,
+			"cells":               cells[node],
+		}
 	}
 	return encode(object{"policyName": "Static", "machineState": state, "entries": entries, "checksum": 1})
 }
@@ -235,7 +272,11 @@ func (b Books) DeviceCheckpoint() []byte {
 					byNode["-1"] = []string{device.ID}
 				}
 				entries = append(entries, object{
-					"PodUID": pod.UID, "ContainerName": holding.Name, "ResourceName": device.Resource, "DeviceIDs": byNode, "AllocResp": AllocationSecret,
+					"PodUID":        pod.UID,
+					"ContainerName": holding.Name,
+					"ResourceName":  device.Resource,
+					"DeviceIDs":     byNode,
+					"AllocResp":     AllocationSecret,
 				})
 			}
 		}

@@ -88,7 +88,8 @@ func (k *Kubelet) ChangeSilently(change func(*Books)) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	change(&k.books)
-	k.list, k.offer = k.books.List, k.books.Offer
+	k.list = k.books.List
+	k.offer = k.books.Offer
 }
 
 // Change changes the answers and then the files, in the order of an admission.
@@ -100,9 +101,19 @@ func (k *Kubelet) Prepare(change func(*Books)) (commit func()) {
 	k.tb.Helper()
 	books := k.Books()
 	change(&books)
-	names := []string{"device-plugins/kubelet_internal_checkpoint", "cpu_manager_state", "memory_manager_state", "allocated_pods_state"}
+	names := []string{
+		"device-plugins/kubelet_internal_checkpoint",
+		"cpu_manager_state",
+		"memory_manager_state",
+		"allocated_pods_state",
+	}
 	staged := func(name string) string { return filepath.Join(k.Root, "staged", name) }
-	for i, content := range [][]byte{books.DeviceCheckpoint(), books.CPUCheckpoint(), books.MemoryCheckpoint(), []byte("{}")} {
+	for i, content := range [][]byte{
+		books.DeviceCheckpoint(),
+		books.CPUCheckpoint(),
+		books.MemoryCheckpoint(),
+		[]byte("{}"),
+	} {
 		fixture.Write(k.tb, staged(names[i]), content)
 	}
 	fixture.Must(k.tb, os.MkdirAll(filepath.Join(k.Root, "device-plugins"), 0o750))
@@ -123,14 +134,19 @@ func (k *Kubelet) Write(name string, content []byte) {
 // Replay serves a recorded step: its answers and its state files, after edit.
 func (k *Kubelet) Replay(step string, edit func([]byte) []byte) {
 	k.tb.Helper()
-	list, offer := &api.ListPodResourcesResponse{}, &api.AllocatableResourcesResponse{}
+	list := &api.ListPodResourcesResponse{}
+	offer := &api.AllocatableResourcesResponse{}
 	fixture.Must(k.tb, protojson.Unmarshal(edit(fixture.Read(k.tb, fixture.Recording(step, "list.json"))), list))
 	fixture.Must(k.tb, protojson.Unmarshal(fixture.Read(k.tb, fixture.Recording(step, "allocatable.json")), offer))
 	k.mu.Lock()
 	k.list = func() *api.ListPodResourcesResponse { return list }
 	k.offer = func() *api.AllocatableResourcesResponse { return offer }
 	k.mu.Unlock()
-	for _, name := range []string{"device-plugins/kubelet_internal_checkpoint", "cpu_manager_state", "memory_manager_state"} {
+	for _, name := range []string{
+		"device-plugins/kubelet_internal_checkpoint",
+		"cpu_manager_state",
+		"memory_manager_state",
+	} {
 		if content, err := os.ReadFile(fixture.Recording(step, filepath.Base(name))); err == nil {
 			k.Write(name, edit(content))
 		} else {
@@ -154,7 +170,10 @@ func Starting() Fault {
 // Listing is the answers of a kubelet that has yet to hear of all but the named pods.
 func Listing(names ...string) Fault {
 	return Fault{List: func(reply *api.ListPodResourcesResponse) {
-		reply.PodResources = slices.DeleteFunc(reply.PodResources, func(pod *api.PodResources) bool { return !slices.Contains(names, pod.GetName()) })
+		reply.PodResources = slices.DeleteFunc(
+			reply.PodResources,
+			func(pod *api.PodResources) bool { return !slices.Contains(names, pod.GetName()) },
+		)
 	}}
 }
 
@@ -190,7 +209,10 @@ func (k *Kubelet) List(ctx context.Context, _ *api.ListPodResourcesRequest) (*ap
 }
 
 // GetAllocatableResources implements the PodResources API.
-func (k *Kubelet) GetAllocatableResources(ctx context.Context, _ *api.AllocatableResourcesRequest) (*api.AllocatableResourcesResponse, error) {
+func (k *Kubelet) GetAllocatableResources(
+	ctx context.Context,
+	_ *api.AllocatableResourcesRequest,
+) (*api.AllocatableResourcesResponse, error) {
 	return answer(ctx, k, func() (func() *api.AllocatableResourcesResponse, func(*api.AllocatableResourcesResponse)) {
 		return k.offer, k.fault.Offer
 	})

@@ -113,7 +113,12 @@ func TestDeletedOrEditedObjectsAreRepaired(t *testing.T) {
 		t.Helper()
 		before := len(n.CNRs.Versions()) + len(n.NRTs.Versions())
 		damage()
-		awaitCount(t, "the damage and its repair", func() int64 { return int64(len(n.CNRs.Versions()) + len(n.NRTs.Versions())) }, int64(before+2))
+		awaitCount(
+			t,
+			"the damage and its repair",
+			func() int64 { return int64(len(n.CNRs.Versions()) + len(n.NRTs.Versions())) },
+			int64(before+2),
+		)
 		n.AwaitExact()
 	}
 	awaitRepair(func() { fixture.Must(t, n.CNRResource().Delete(t.Context(), n.Name, metav1.DeleteOptions{})) })
@@ -123,7 +128,8 @@ func TestDeletedOrEditedObjectsAreRepaired(t *testing.T) {
 		n.PatchCNR(`{"status": {"topologyZone": [{"type": "Socket", "name": "0", "children": 7}]}}`, "status")
 	})
 	awaitRepair(func() {
-		_, err := n.NRTResource().Patch(t.Context(), n.Name, types.MergePatchType, []byte(`{"zones": []}`), metav1.PatchOptions{})
+		_, err := n.NRTResource().
+			Patch(t.Context(), n.Name, types.MergePatchType, []byte(`{"zones": []}`), metav1.PatchOptions{})
 		fixture.Must(t, err)
 	})
 }
@@ -134,7 +140,13 @@ func TestAnotherWritersQuantitiesStallNothing(t *testing.T) {
 	n, _ := busyNode(t)
 	// The answers are read as text, which stalls nothing here either.
 	awaitRepair := func(resource dynamic.ResourceInterface, patch string, left int, subresource ...string) {
-		_, err := resource.Patch(t.Context(), n.Name, types.MergePatchType, []byte(strings.ReplaceAll(patch, "SLOW", slow)), metav1.PatchOptions{}, subresource...)
+		_, err := resource.Patch(
+			t.Context(),
+			n.Name,
+			types.MergePatchType,
+			[]byte(strings.ReplaceAll(patch, "SLOW", slow)),
+			metav1.PatchOptions{},
+			subresource...)
 		fixture.Must(t, err)
 		fixture.Eventually(t, "the repair", func() error {
 			object, err := resource.Get(t.Context(), n.Name, metav1.GetOptions{})
@@ -181,24 +193,45 @@ func TestTheNodeIsDeletedAndRecreated(t *testing.T) {
 	n.AwaitStatus("waiting for the Node")
 	n.Register()
 	owners := []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: n.Name, UID: n.UID}}
-	n.CNRs.Await("the new owner", func(object *cnr.CustomNodeResource) error { return rig.Equal(owners, object.OwnerReferences) })
+	n.CNRs.Await(
+		"the new owner",
+		func(object *cnr.CustomNodeResource) error { return rig.Equal(owners, object.OwnerReferences) },
+	)
 	fixture.Eventually(t, "the new owner", func() error { return rig.Equal(owners, n.NRTs.Latest().OwnerReferences) })
 	n.AwaitExact()
 }
 
 func TestOtherWritersEntriesSurvive(t *testing.T) {
 	n, _ := busyNode(t)
-	owners := []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: n.Name, UID: n.UID, Controller: new(true), BlockOwnerDeletion: new(true)}}
+	owners := []metav1.OwnerReference{
+		{
+			APIVersion:         "v1",
+			Kind:               "Node",
+			Name:               n.Name,
+			UID:                n.UID,
+			Controller:         new(true),
+			BlockOwnerDeletion: new(true),
+		},
+	}
 	katalysts, err := json.Marshal(owners)
 	fixture.Must(t, err)
-	n.PatchCNR(`{"metadata": {"labels": {"team": "a"}, "annotations": {"note": "b"}, "ownerReferences": ` + string(katalysts) + `}}`)
-	n.PatchCNR(`{"status": {"conditions": [{"type": "Theirs", "status": "True"}], "resources": {"allocatable": {"example.com/spare": "3"}}}}`, "status")
+	n.PatchCNR(
+		`{"metadata": {"labels": {"team": "a"}, "annotations": {"note": "b"}, "ownerReferences": ` + string(
+			katalysts,
+		) + `}}`,
+	)
+	n.PatchCNR(
+		`{"status": {"conditions": [{"type": "Theirs", "status": "True"}], "resources": {"allocatable": {"example.com/spare": "3"}}}}`,
+		"status",
+	)
 	// Another writer gets in between the agent's reading of the taints and its writing them.
 	var once sync.Once
 	n.Proxy.Intercept(func(r rig.Request, _ http.ResponseWriter) bool {
 		if r.Writes(cnr.Plural) && !strings.HasSuffix(r.Path, "/status") {
 			once.Do(func() {
-				n.PatchCNR(`{"spec": {"taints": [{"key": "theirs", "effect": "NoSchedule", "qosLevel": "shared_cores"}]}}`)
+				n.PatchCNR(
+					`{"spec": {"taints": [{"key": "theirs", "effect": "NoSchedule", "qosLevel": "shared_cores"}]}}`,
+				)
 			})
 		}
 		return false
@@ -207,8 +240,14 @@ func TestOtherWritersEntriesSurvive(t *testing.T) {
 	n.AwaitTaints("theirs", string(kubelet.TaintDrift))
 	object := n.AwaitExact()
 	fixture.Must(t, errors.Join(
-		rig.Equal("a", object.Labels["team"]), rig.Equal("b", object.Annotations["note"]), rig.Equal(owners, object.OwnerReferences),
-		rig.Is("Theirs", kubelet.True, "")(object), rig.Equal(1, len(object.Status.Resources.Allocatable)),
+		rig.Equal(
+			"a",
+			object.Labels["team"],
+		),
+		rig.Equal("b", object.Annotations["note"]),
+		rig.Equal(owners, object.OwnerReferences),
+		rig.Is("Theirs", kubelet.True, "")(object),
+		rig.Equal(1, len(object.Status.Resources.Allocatable)),
 	))
 }
 
@@ -219,7 +258,10 @@ func TestKilledBetweenItsTwoWrites(t *testing.T) {
 		return strings.HasSuffix(r.Path, "/status") && rig.Refuse(w, http.StatusServiceUnavailable)
 	})
 	agent := n.StartAgent()
-	n.CNRs.Await("the first write", func(object *cnr.CustomNodeResource) error { return rig.Equal(0, len(object.Status.TopologyZone)) })
+	n.CNRs.Await(
+		"the first write",
+		func(object *cnr.CustomNodeResource) error { return rig.Equal(0, len(object.Status.TopologyZone)) },
+	)
 	agent.Kill()
 	n.Proxy.Intercept(nil)
 	n.StartAgent()

@@ -56,15 +56,25 @@ func TestADRADeviceOnAnotherNodeIsMisaligned(t *testing.T) {
 	n, _ := busyNode(t)
 	n.Kubelet.Inject(fakekubelet.Fault{List: func(reply *api.ListPodResourcesResponse) {
 		for _, pod := range reply.PodResources {
-			pod.Containers[0].DynamicResources = []*api.DynamicResource{{ClaimResources: []*api.ClaimResource{{DriverName: "gpu.example.com", PoolName: "pool", DeviceName: "gpu-" + pod.Name}}}}
+			pod.Containers[0].DynamicResources = []*api.DynamicResource{
+				{
+					ClaimResources: []*api.ClaimResource{
+						{DriverName: "gpu.example.com", PoolName: "pool", DeviceName: "gpu-" + pod.Name},
+					},
+				},
+			}
 		}
 	}})
-	onNode2 := map[resourcev1.QualifiedName]resourcev1.DeviceAttribute{"resource.kubernetes.io/numaNode": {IntValue: new(int64(2))}}
+	onNode2 := map[resourcev1.QualifiedName]resourcev1.DeviceAttribute{
+		"resource.kubernetes.io/numaNode": {IntValue: new(int64(2))},
+	}
 	_, err := n.Core.ResourceV1().ResourceSlices().Create(t.Context(), &resourcev1.ResourceSlice{
 		ObjectMeta: metav1.ObjectMeta{Name: n.Name},
 		Spec: resourcev1.ResourceSliceSpec{
-			Driver: "gpu.example.com", NodeName: &n.Name, Pool: resourcev1.ResourcePool{Name: "pool", ResourceSliceCount: 1},
-			Devices: []resourcev1.Device{{Name: "gpu-a", Attributes: onNode2}, {Name: "gpu-b", Attributes: onNode2}},
+			Driver:   "gpu.example.com",
+			NodeName: &n.Name,
+			Pool:     resourcev1.ResourcePool{Name: "pool", ResourceSliceCount: 1},
+			Devices:  []resourcev1.Device{{Name: "gpu-a", Attributes: onNode2}, {Name: "gpu-b", Attributes: onNode2}},
 		},
 	}, metav1.CreateOptions{})
 	if apierrors.IsNotFound(err) {
@@ -72,14 +82,25 @@ func TestADRADeviceOnAnotherNodeIsMisaligned(t *testing.T) {
 	}
 	fixture.Must(t, err)
 	n.AwaitEvent("a", "Misaligned") // a is on node 1, and b on node 2
-	fixture.Must(t, errors.Join(rig.Equal(nil, n.Events("b")), rig.Is(kubelet.PinningEnforced, kubelet.True, "")(n.CNRs.Latest())))
+	fixture.Must(
+		t,
+		errors.Join(rig.Equal(nil, n.Events("b")), rig.Is(kubelet.PinningEnforced, kubelet.True, "")(n.CNRs.Latest())),
+	)
 }
 
 func TestNodeMetricsAreOffUntilAskedForAndThenWrittenOnAChange(t *testing.T) {
 	n := newNode(t)
 	file := filepath.Join(t.TempDir(), "config.yaml")
 	configure := func(enabled bool) {
-		fixture.Write(t, file, fmt.Appendf(nil, "apiVersion: numascout.dev/v1alpha1\nkind: AgentConfiguration\nnodeMetrics: {enabled: %t, minInterval: 1s}\n", enabled))
+		fixture.Write(
+			t,
+			file,
+			fmt.Appendf(
+				nil,
+				"apiVersion: numascout.dev/v1alpha1\nkind: AgentConfiguration\nnodeMetrics: {enabled: %t, minInterval: 1s}\n",
+				enabled,
+			),
+		)
 	}
 	awaitMetrics := func(present bool) *cnr.NodeMetricStatus {
 		return n.CNRs.Await("nodeMetricStatus", func(object *cnr.CustomNodeResource) error {

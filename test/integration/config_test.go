@@ -38,7 +38,11 @@ func newConfigMap(t *testing.T, body string) configMap {
 // set swaps the link ..data, and never touches the file's own name.
 func (c configMap) set(body string) {
 	dir, version := filepath.Dir(c.file), ".."+rand.String(8)
-	fixture.Write(c.t, filepath.Join(dir, version, "config.yaml"), []byte("apiVersion: numascout.dev/v1alpha1\nkind: AgentConfiguration\n"+body))
+	fixture.Write(
+		c.t,
+		filepath.Join(dir, version, "config.yaml"),
+		[]byte("apiVersion: numascout.dev/v1alpha1\nkind: AgentConfiguration\n"+body),
+	)
 	fixture.Must(c.t, os.Symlink(version, filepath.Join(dir, "..data_tmp")))
 	fixture.Must(c.t, os.Rename(filepath.Join(dir, "..data_tmp"), filepath.Join(dir, "..data")))
 }
@@ -48,7 +52,10 @@ func (c configMap) set(body string) {
 func nodeWithWidget(t *testing.T) *rig.Node {
 	n := newNode(t)
 	n.Kubelet.Change(func(books *fakekubelet.Books) {
-		books.Devices = append(books.Devices, kubelet.Device{Resource: "x.io/widget", ID: "w0", NUMA: kubelet.NewIDSet(1)})
+		books.Devices = append(
+			books.Devices,
+			kubelet.Device{Resource: "x.io/widget", ID: "w0", NUMA: kubelet.NewIDSet(1)},
+		)
 	})
 	app := rig.App(1, 4, 5)
 	app.Devices = map[kubelet.Resource][]string{"x.io/widget": {"w0"}}
@@ -69,7 +76,10 @@ func widgetZone(object *cnr.CustomNodeResource) (found cnr.Zone) {
 
 func awaitWidget(n *rig.Node, zoneType cnr.ZoneType, valid kubelet.Status) *cnr.CustomNodeResource {
 	return n.CNRs.Await("a zone of type "+string(zoneType), func(object *cnr.CustomNodeResource) error {
-		return errors.Join(rig.Equal(zoneType, widgetZone(object).Type), rig.Is(kubelet.ConfigurationValid, valid, "")(object))
+		return errors.Join(
+			rig.Equal(zoneType, widgetZone(object).Type),
+			rig.Is(kubelet.ConfigurationValid, valid, "")(object),
+		)
 	})
 }
 
@@ -82,7 +92,10 @@ func TestConfigReloadsAndABadFileKeepsTheLastGood(t *testing.T) {
 	n, config := nodeWithWidget(t), newConfigMap(t, widgetsAre("First"))
 	n.StartAgent("--config", config.file)
 	held := widgetZone(awaitWidget(n, "First", kubelet.True)).Allocations
-	fixture.Must(t, errors.Join(rig.Equal(1, len(held)), rig.Equal(rig.Consumer(n.Kubelet.Books().Pods[0]), held[0].Consumer)))
+	fixture.Must(
+		t,
+		errors.Join(rig.Equal(1, len(held)), rig.Equal(rig.Consumer(n.Kubelet.Books().Pods[0]), held[0].Consumer)),
+	)
 	since := len(n.CNRs.Versions())
 
 	config.set(widgetsAre("Second"))
@@ -92,7 +105,10 @@ func TestConfigReloadsAndABadFileKeepsTheLastGood(t *testing.T) {
 	n.AwaitStatus("settings " + strings.TrimPrefix(strings.Split(checked, "\n")[1], "# hash: "))
 
 	config.set(widgetsAre("Third") + "\ntaints: {stael: false}")
-	fixture.Must(t, rig.Contains(configProblem(awaitWidget(n, "Second", kubelet.False)), `unknown field "taints.stael"`))
+	fixture.Must(
+		t,
+		rig.Contains(configProblem(awaitWidget(n, "Second", kubelet.False)), `unknown field "taints.stael"`),
+	)
 	n.Run("b", rig.App(2, 8, 9))
 	n.AwaitExact()
 
@@ -100,16 +116,28 @@ func TestConfigReloadsAndABadFileKeepsTheLastGood(t *testing.T) {
 	awaitWidget(n, "Third", kubelet.True)
 	n.NRTs.AwaitGone()
 	for _, version := range n.CNRs.Versions()[since:] {
-		fixture.Must(t, errors.Join(rig.Is(kubelet.AgentReady, kubelet.True, "")(version.Object()), rig.Equal("w0", widgetZone(version.Object()).Name)))
+		fixture.Must(
+			t,
+			errors.Join(
+				rig.Is(kubelet.AgentReady, kubelet.True, "")(version.Object()),
+				rig.Equal("w0", widgetZone(version.Object()).Name),
+			),
+		)
 	}
 }
 
 func TestOverridesFollowLabelsAndExpire(t *testing.T) {
-	selectors := fmt.Sprintf("%s\noverrides:\n- {name: pool, nodeLabelSelector: pool, settings: {%s}}\n- {name: rack, nodeLabelSelector: rack, settings: {%s}}\n",
-		widgetsAre("Base"), widgetsAre("Pool"), widgetsAre("Rack"))
+	selectors := fmt.Sprintf(
+		"%s\noverrides:\n- {name: pool, nodeLabelSelector: pool, settings: {%s}}\n- {name: rack, nodeLabelSelector: rack, settings: {%s}}\n",
+		widgetsAre("Base"),
+		widgetsAre("Pool"),
+		widgetsAre("Rack"),
+	)
 	n, config := nodeWithWidget(t), newConfigMap(t, selectors)
 	label := func(labels string) {
-		_, err := n.Core.CoreV1().Nodes().Patch(t.Context(), n.Name, types.MergePatchType, []byte(`{"metadata": {"labels": `+labels+`}}`), metav1.PatchOptions{})
+		_, err := n.Core.CoreV1().
+			Nodes().
+			Patch(t.Context(), n.Name, types.MergePatchType, []byte(`{"metadata": {"labels": `+labels+`}}`), metav1.PatchOptions{})
 		fixture.Must(t, err)
 	}
 	label(`{"pool": "a"}`)
@@ -133,7 +161,15 @@ func TestOverridesFollowLabelsAndExpire(t *testing.T) {
 		if widgetZone(object).Type != "Named" && time.Now().After(expires) {
 			lasts *= 2
 			expires = time.Now().Add(lasts)
-			config.set(fmt.Sprintf("%s- {name: named, nodeNames: [%s], expires: %q, settings: {%s}}", selectors, n.Name, expires.Format(time.RFC3339Nano), widgetsAre("Named")))
+			config.set(
+				fmt.Sprintf(
+					"%s- {name: named, nodeNames: [%s], expires: %q, settings: {%s}}",
+					selectors,
+					n.Name,
+					expires.Format(time.RFC3339Nano),
+					widgetsAre("Named"),
+				),
+			)
 		}
 		return rig.Equal("Named", widgetZone(object).Type)
 	})
@@ -155,7 +191,12 @@ func TestFlagsWinOverTheConfig(t *testing.T) {
 	n, _ := busyNode(t, "--config", config.file, "--nrt=true", "--plugin-dir", chosen)
 	unseen := fakeplugin.Start(t, ignored, "unseen", fakeplugin.Answer())
 	for _, name := range []string{"a", "b"} {
-		fakeplugin.Start(t, chosen, name, fakeplugin.Answer("Metadata.Labels", `{"winner": "`+name+`", "`+name+`": "here"}`))
+		fakeplugin.Start(
+			t,
+			chosen,
+			name,
+			fakeplugin.Answer("Metadata.Labels", `{"winner": "`+name+`", "`+name+`": "here"}`),
+		)
 		awaitLabel(n, name, "here")
 	}
 	awaitLabel(n, "winner", "a")

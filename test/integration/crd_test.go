@@ -16,7 +16,13 @@ import (
 
 func deleteCNRCRD(t *testing.T, c *rig.Cluster) {
 	t.Helper()
-	crds := c.Dynamic.Resource(schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"})
+	crds := c.Dynamic.Resource(
+		schema.GroupVersionResource{
+			Group:    "apiextensions.k8s.io",
+			Version:  "v1",
+			Resource: "customresourcedefinitions",
+		},
+	)
 	name := cnr.Plural + "." + cnr.Group
 	fixture.Must(t, crds.Delete(t.Context(), name, metav1.DeleteOptions{}))
 	fixture.Eventually(t, "the CRD to go", func() error {
@@ -49,7 +55,19 @@ func TestCRDsComeLateAndGo(t *testing.T) {
 
 func TestUpstreamCRDs(t *testing.T) {
 	t.Parallel()
-	head, old, upstreamNRT := fixture.Corpus(t, "upstream-crds", "cnr-head.yaml"), fixture.Corpus(t, "upstream-crds", "cnr-v0.5.0.yaml"), fixture.Corpus(t, "upstream-crds", "nrt.yaml")
+	head, old, upstreamNRT := fixture.Corpus(
+		t,
+		"upstream-crds",
+		"cnr-head.yaml",
+	), fixture.Corpus(
+		t,
+		"upstream-crds",
+		"cnr-v0.5.0.yaml",
+	), fixture.Corpus(
+		t,
+		"upstream-crds",
+		"nrt.yaml",
+	)
 	own := cluster.StartOwn(t)
 	own.InstallCRD(t, upstreamNRT)
 	for _, crd := range []struct {
@@ -57,7 +75,12 @@ func TestUpstreamCRDs(t *testing.T) {
 		taints                 []string
 	}{
 		{"old", old, `{"key": "theirs", "effect": "NoScheduleForReclaimedTasks"}`, []string{"theirs"}},
-		{"head", head, `{"key": "theirs", "effect": "NoSchedule", "qosLevel": "reclaimed_cores"}`, []string{"theirs", string(kubelet.TaintDrift)}},
+		{
+			"head",
+			head,
+			`{"key": "theirs", "effect": "NoSchedule", "qosLevel": "reclaimed_cores"}`,
+			[]string{"theirs", string(kubelet.TaintDrift)},
+		},
 	} {
 		own.InstallCRD(t, crd.path)
 		t.Run(crd.name, func(t *testing.T) {

@@ -51,7 +51,12 @@ func TestDebugEndpoint(t *testing.T) {
 	fixture.Must(t, errors.Join(err, rig.Equal(health.HealthCheckResponse_SERVING, checked.GetStatus())))
 	services, err := reflection.NewServerReflectionClient(conn).ServerReflectionInfo(t.Context())
 	fixture.Must(t, err)
-	fixture.Must(t, services.Send(&reflection.ServerReflectionRequest{MessageRequest: &reflection.ServerReflectionRequest_ListServices{}}))
+	fixture.Must(
+		t,
+		services.Send(
+			&reflection.ServerReflectionRequest{MessageRequest: &reflection.ServerReflectionRequest_ListServices{}},
+		),
+	)
 	listed, err := services.Recv()
 	fixture.Must(t, errors.Join(err, rig.Contains(listed.String(), "numascout.debug.v1.Debug")))
 
@@ -62,7 +67,8 @@ func TestDebugEndpoint(t *testing.T) {
 		if !source.GetWorking() {
 			t.Errorf("%s is not working: %s", source.GetName(), source.GetDetail())
 		}
-		if source.GetName() == "PodResources" && (source.GetAge() == nil || !strings.Contains(source.GetReading().String(), "8-10")) {
+		if source.GetName() == "PodResources" &&
+			(source.GetAge() == nil || !strings.Contains(source.GetReading().String(), "8-10")) {
 			t.Errorf("the kubelet's reading is %v", source)
 		}
 	}
@@ -91,7 +97,14 @@ func TestStatusFollowsChangesPastAStuckClient(t *testing.T) {
 	fixture.Must(t, err)
 	var status debug.Status
 	fixture.Must(t, json.Unmarshal([]byte(out), &status))
-	fixture.Must(t, errors.Join(rig.Equal(3, len(status.Node.Allocations.Pods)), rig.Equal(n.Machine, status.Node.Machine), rig.Equal(2, len(status.Objects))))
+	fixture.Must(
+		t,
+		errors.Join(
+			rig.Equal(3, len(status.Node.Allocations.Pods)),
+			rig.Equal(n.Machine, status.Node.Machine),
+			rig.Equal(2, len(status.Objects)),
+		),
+	)
 }
 
 func TestStatusGivesRemedies(t *testing.T) {
@@ -103,7 +116,9 @@ func TestStatusGivesRemedies(t *testing.T) {
 
 	n.Kubelet.Replay("none/1-integer", func(data []byte) []byte { return data })
 	n.StartAgent()
-	n.AwaitStatus("NO CPU manager off, so CPUs are not tracked: to pin them, set the kubelet's cpuManagerPolicy to static")
+	n.AwaitStatus(
+		"NO CPU manager off, so CPUs are not tracked: to pin them, set the kubelet's cpuManagerPolicy to static",
+	)
 }
 
 func TestMetrics(t *testing.T) {
@@ -112,10 +127,16 @@ func TestMetrics(t *testing.T) {
 	fixture.Eventually(t, "the metrics", func() (err error) {
 		_, metrics = agent.Get("/metrics")
 		for _, line := range []string{
-			`numascout_capacity{numa="0",resource="cpu"} 4`, `numascout_allocatable{numa="0",resource="cpu"} 2`, `numascout_allocated{numa="2",resource="cpu"} 3`,
-			`numascout_condition{status="True",type="AllocationsCurrent"} 1`, `numascout_condition{status="False",type="AllocationsCurrent"} 0`,
-			`numascout_findings{kind="SharedCore",severity="note"} 1`, `numascout_errors_total{source="podresources"}`, `numascout_last_whole_reading_age_seconds`,
-			`numascout_writes_total{object="NodeResourceTopology"}`, `numascout_publish_duration_seconds_count{object="CustomNodeResource"}`,
+			`numascout_capacity{numa="0",resource="cpu"} 4`,
+			`numascout_allocatable{numa="0",resource="cpu"} 2`,
+			`numascout_allocated{numa="2",resource="cpu"} 3`,
+			`numascout_condition{status="True",type="AllocationsCurrent"} 1`,
+			`numascout_condition{status="False",type="AllocationsCurrent"} 0`,
+			`numascout_findings{kind="SharedCore",severity="note"} 1`,
+			`numascout_errors_total{source="podresources"}`,
+			`numascout_last_whole_reading_age_seconds`,
+			`numascout_writes_total{object="NodeResourceTopology"}`,
+			`numascout_publish_duration_seconds_count{object="CustomNodeResource"}`,
 			`numascout_memory_usage_bytes{group="dedicated",numa="all"}`,
 		} {
 			err = errors.Join(err, rig.Contains(metrics, line))
@@ -140,14 +161,27 @@ func TestCapturesReplayAndHoldNoSecret(t *testing.T) {
 	holding.Devices = map[kubelet.Resource][]string{"lab.test/nic": {"nic0"}}
 	n.Run("a", holding, kubelet.ContainerAssignment{Name: "init", Init: true, CPUs: kubelet.NewIDSet(4, 5, 6)})
 	_, err := n.Core.CoreV1().Pods(n.Name).Create(t.Context(), &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Name: "secretive", Annotations: map[string]string{"note": secret}, Labels: map[string]string{"note": secret}},
+		ObjectMeta: metav1.ObjectMeta{
+			Name:        "secretive",
+			Annotations: map[string]string{"note": secret},
+			Labels:      map[string]string{"note": secret},
+		},
 		Spec: corev1.PodSpec{NodeName: n.Name, Containers: []corev1.Container{
-			{Name: "app", Image: secret, Command: []string{secret}, Args: []string{secret}, Env: []corev1.EnvVar{{Name: "PASSWORD", Value: secret}}},
+			{
+				Name:    "app",
+				Image:   secret,
+				Command: []string{secret},
+				Args:    []string{secret},
+				Env:     []corev1.EnvVar{{Name: "PASSWORD", Value: secret}},
+			},
 		}},
 	}, metav1.CreateOptions{})
 	fixture.Must(t, err)
 	n.Configz.Refuse.Store(true)
-	n.Kubelet.Write("config.yaml", fmt.Appendf(nil, "topologyManagerPolicy: restricted\nstaticPodURLHeader: {Authorization: [%s]}\n", secret))
+	n.Kubelet.Write(
+		"config.yaml",
+		fmt.Appendf(nil, "topologyManagerPolicy: restricted\nstaticPodURLHeader: {Authorization: [%s]}\n", secret),
+	)
 	n.StartAgent()
 	n.AwaitExact()
 
@@ -173,7 +207,17 @@ func TestCapturesReplayAndHoldNoSecret(t *testing.T) {
 		return rig.Equal(n.CNRs.Latest().Status.TopologyZone, capture("agent", "--debug-socket", n.DebugSocket()))
 	}
 	fixture.Eventually(t, "a capture equal to the object", replaysTheAgent)
-	fromMachine := capture("machine", "--kubeconfig", n.Kubeconfig, "--node-name", n.Name, "--host-root", n.HostRoot, "--kubelet-root", n.Kubelet.Root)
+	fromMachine := capture(
+		"machine",
+		"--kubeconfig",
+		n.Kubeconfig,
+		"--node-name",
+		n.Name,
+		"--host-root",
+		n.HostRoot,
+		"--kubelet-root",
+		n.Kubelet.Root,
+	)
 	fixture.Must(t, rig.Equal(n.Free(), fixture.PublishedFree(fromMachine)))
 	fixture.Must(t, rig.Equal(fromMachine, capture("capture", "--from", filepath.Join(dir, "machine.tar.gz"))))
 

@@ -25,7 +25,9 @@ import (
 )
 
 func rateLimited() fakekubelet.Fault {
-	return fakekubelet.Fault{Before: func(context.Context) error { return status.Error(codes.ResourceExhausted, "rejected by rate limit") }}
+	return fakekubelet.Fault{
+		Before: func(context.Context) error { return status.Error(codes.ResourceExhausted, "rejected by rate limit") },
+	}
 }
 
 func TestKubeletGoneFor70Seconds(t *testing.T) {
@@ -135,7 +137,12 @@ func TestAChangeAroundTheKubeletsReturn(t *testing.T) {
 
 func TestAn18MBReply(t *testing.T) {
 	n, _ := busyNode(t)
-	claim := &api.DynamicResource{ClaimName: "gpu", ClaimResources: []*api.ClaimResource{{DriverName: strings.Repeat("d", 170), PoolName: "pool", DeviceName: "gpu-0"}}}
+	claim := &api.DynamicResource{
+		ClaimName: "gpu",
+		ClaimResources: []*api.ClaimResource{
+			{DriverName: strings.Repeat("d", 170), PoolName: "pool", DeviceName: "gpu-0"},
+		},
+	}
 	n.Kubelet.Inject(fakekubelet.Fault{List: func(reply *api.ListPodResourcesResponse) {
 		for _, pod := range reply.PodResources {
 			for i := 0; pod.Name == "a" && i < 95_000; i++ {
@@ -155,7 +162,11 @@ func TestPolicyChangedOverARestart(t *testing.T) {
 	n.CNRs.Await("the new policy", func(object *cnr.CustomNodeResource) error {
 		return rig.Equal("RestrictedContainerLevel", object.Status.TopologyPolicy)
 	})
-	fixture.Eventually(t, "the new policy", func() error { return rig.Equal("restricted", n.NRTs.Latest().Attributes[0].Value) })
+	fixture.Eventually(
+		t,
+		"the new policy",
+		func() error { return rig.Equal("restricted", n.NRTs.Latest().Attributes[0].Value) },
+	)
 }
 
 func TestConfigzRefused(t *testing.T) {
@@ -164,13 +175,26 @@ func TestConfigzRefused(t *testing.T) {
 	n.StartAgent()
 	object := n.AwaitExact()
 	condition, _ := object.Status.GetCondition(string(kubelet.PolicyKnown))
-	if object.Status.TopologyPolicy != cnr.PolicyUnknown || condition.Status != "False" || !strings.Contains(condition.Message, "nodes/configz") {
+	if object.Status.TopologyPolicy != cnr.PolicyUnknown || condition.Status != "False" ||
+		!strings.Contains(condition.Message, "nodes/configz") {
 		t.Errorf("policy %q, condition %+v", object.Status.TopologyPolicy, condition)
 	}
 	n.Kubelet.Write("config.yaml", []byte(fakekubelet.Config("best-effort")))
-	fixture.Must(t, rig.Equal("BestEffortContainerLevel", n.AwaitCondition(kubelet.PolicyKnown, kubelet.True, "ConfigFile").Status.TopologyPolicy))
+	fixture.Must(
+		t,
+		rig.Equal(
+			"BestEffortContainerLevel",
+			n.AwaitCondition(kubelet.PolicyKnown, kubelet.True, "ConfigFile").Status.TopologyPolicy,
+		),
+	)
 	n.Configz.Refuse.Store(false)
-	fixture.Must(t, rig.Equal("SingleNUMANodeContainerLevel", n.AwaitCondition(kubelet.PolicyKnown, kubelet.True, "Configz").Status.TopologyPolicy))
+	fixture.Must(
+		t,
+		rig.Equal(
+			"SingleNUMANodeContainerLevel",
+			n.AwaitCondition(kubelet.PolicyKnown, kubelet.True, "Configz").Status.TopologyPolicy,
+		),
+	)
 }
 
 func TestBadCheckpoints(t *testing.T) {
@@ -186,7 +210,11 @@ func TestBadCheckpoints(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			n, _ := busyNode(t)
-			n.Run("big-init", rig.App(3, 12), kubelet.ContainerAssignment{Name: "init", Init: true, CPUs: kubelet.NewIDSet(12, 13, 14)})
+			n.Run(
+				"big-init",
+				rig.App(3, 12),
+				kubelet.ContainerAssignment{Name: "init", Init: true, CPUs: kubelet.NewIDSet(12, 13, 14)},
+			)
 			n.AwaitExact()
 			mark, free := n.Mark(), n.Free()
 			for _, file := range []string{"cpu_manager_state", "memory_manager_state"} {
@@ -234,7 +262,15 @@ func TestInotifyOverflow(t *testing.T) {
 func TestNoInotifyWatchesLeft(t *testing.T) {
 	n := newNode(t)
 	// A user namespace has a limit of its own, so the machine's is not touched.
-	limited := []string{"unshare", "--user", "--map-root-user", "sh", "-c", `echo 0 >/proc/sys/user/max_inotify_watches && exec "$@"`, "sh"}
+	limited := []string{
+		"unshare",
+		"--user",
+		"--map-root-user",
+		"sh",
+		"-c",
+		`echo 0 >/proc/sys/user/max_inotify_watches && exec "$@"`,
+		"sh",
+	}
 	if out, err := exec.Command(limited[0], append(limited[1:], "true")...).CombinedOutput(); err != nil {
 		t.Skipf("this machine allows no user namespace with an inotify limit: %s", out)
 	}

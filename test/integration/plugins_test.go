@@ -36,20 +36,33 @@ func reportOf(word string) (fields []string) {
 // writeAsRival sets the entries of reportOf directly. It replaces the lists, ours included.
 func writeAsRival(n *rig.Node, word string) {
 	f := reportOf(word)
-	n.PatchCNR(fmt.Sprintf(`{"metadata": {"labels": %s, "annotations": %s}, "spec": {"nodeResourceProperties": %s, "taints": %s}}`, f[1], f[3], f[5], f[7]))
+	n.PatchCNR(
+		fmt.Sprintf(
+			`{"metadata": {"labels": %s, "annotations": %s}, "spec": {"nodeResourceProperties": %s, "taints": %s}}`,
+			f[1],
+			f[3],
+			f[5],
+			f[7],
+		),
+	)
 	n.PatchCNR(fmt.Sprintf(`{"status": {"conditions": %s, "resources": %s}}`, f[9], f[11]), "status")
 }
 
 // entriesOf counts the entries of reportOf that the object has.
 func entriesOf(object *cnr.CustomNodeResource, word string) (count int) {
-	text, _ := json.Marshal([]any{object.Labels, slices.Collect(maps.Keys(object.Annotations)), object.Spec, object.Status})
+	text, _ := json.Marshal(
+		[]any{object.Labels, slices.Collect(maps.Keys(object.Annotations)), object.Spec, object.Status},
+	)
 	return strings.Count(string(text), "-"+word+`"`)
 }
 
 const allEntries = 7
 
 func awaitLabel(n *rig.Node, key, value string) {
-	n.CNRs.Await("the label "+key, func(object *cnr.CustomNodeResource) error { return rig.Equal(value, object.Labels[key]) })
+	n.CNRs.Await(
+		"the label "+key,
+		func(object *cnr.CustomNodeResource) error { return rig.Equal(value, object.Labels[key]) },
+	)
 }
 
 func TestPluginAddsAndTakesBackWhileOthersEntriesStay(t *testing.T) {
@@ -59,25 +72,56 @@ func TestPluginAddsAndTakesBackWhileOthersEntriesStay(t *testing.T) {
 	before, err := codec.FromCNR(n.AwaitExact())
 	fixture.Must(t, err)
 
-	report := fakeplugin.Answer(append(reportOf("mine"),
-		"Metadata.Labels", `{"numascout.dev/managed": "false"}`,
-		"Status.TopologyPolicy", `"None"`,
-		"Status.Conditions", `[{"type": "AllocationsCurrent", "status": "False"}]`,
-		"Status.NodeMetricStatus", `{"updateTime": "2030-01-01T00:00:00Z", "nodeMetric": {"numaUsage": [{"numaId": 0, "usage": {}}]}}`,
-		"Status.TopologyZone", `[{"type": "Socket", "name": "0", "children": [{"type": "Numa", "name": "1",
+	report := fakeplugin.Answer(append(
+		reportOf("mine"),
+		"Metadata.Labels",
+		`{"numascout.dev/managed": "false"}`,
+		"Status.TopologyPolicy",
+		`"None"`,
+		"Status.Conditions",
+		`[{"type": "AllocationsCurrent", "status": "False"}]`,
+		"Status.NodeMetricStatus",
+		`{"updateTime": "2030-01-01T00:00:00Z", "nodeMetric": {"numaUsage": [{"numaId": 0, "usage": {}}]}}`,
+		"Status.TopologyZone",
+		`[{"type": "Socket", "name": "0", "children": [{"type": "Numa", "name": "1",
 			"resources": {"allocatable": {"cpu": "64", "x.io/reclaimed": "4000"}}, "children": [{"type": "Fan", "name": "zone-mine"}]}]}]`,
 	)...)
 	plugin := fakeplugin.Start(t, dir, "facts", report)
 	object := n.CNRs.Await("the plugin's entries", func(object *cnr.CustomNodeResource) error {
-		return errors.Join(rig.Equal(allEntries+1, entriesOf(object, "mine")), rig.Equal(allEntries, entriesOf(object, "theirs")))
+		return errors.Join(
+			rig.Equal(allEntries+1, entriesOf(object, "mine")),
+			rig.Equal(allEntries, entriesOf(object, "theirs")),
+		)
 	})
 	after, err := codec.FromCNR(object)
 	free := n.Free()
 	free["1/x.io/reclaimed"] = 4000
-	fixture.Must(t, errors.Join(err, rig.Equal(before.Machine, after.Machine), rig.Equal(before.Allocations, after.Allocations),
-		rig.Equal(free, fixture.PublishedFree(object.Status.TopologyZone)), rig.Equal("true", object.Labels[codec.ManagedLabel]),
-		rig.Equal("SingleNUMANodeContainerLevel", object.Status.TopologyPolicy), rig.Equal(true, object.Status.NodeMetricStatus != nil),
-		rig.Is(kubelet.AllocationsCurrent, kubelet.True, "")(object), rig.Is(kubelet.PluginsHealthy, kubelet.True, "")(object)))
+	fixture.Must(
+		t,
+		errors.Join(
+			err,
+			rig.Equal(before.Machine, after.Machine),
+			rig.Equal(before.Allocations, after.Allocations),
+			rig.Equal(
+				free,
+				fixture.PublishedFree(object.Status.TopologyZone),
+			),
+			rig.Equal("true", object.Labels[codec.ManagedLabel]),
+			rig.Equal(
+				"SingleNUMANodeContainerLevel",
+				object.Status.TopologyPolicy,
+			),
+			rig.Equal(true, object.Status.NodeMetricStatus != nil),
+			rig.Is(
+				kubelet.AllocationsCurrent,
+				kubelet.True,
+				"",
+			)(
+				object,
+			),
+			rig.Is(kubelet.PluginsHealthy, kubelet.True, "")(object),
+		),
+	)
 
 	n.Polls(8) // past the grace of the one finding, a shared core
 	versions := len(n.CNRs.Versions())
@@ -104,7 +148,12 @@ func TestBadPluginsAreSetAsideAndNamed(t *testing.T) {
 	fakeplugin.Start(t, dir, "inventor", fakeplugin.Answer("Status.Weather", `"fine"`))
 	fakeplugin.Start(t, dir, "digger", fakeplugin.Answer("Status.TopologyZone",
 		strings.Repeat(`[{"type": "T", "name": "n", "children": `, 7)+"[]"+strings.Repeat("}]", 7)))
-	fakeplugin.Start(t, dir, "hoarder", fakeplugin.Answer("Metadata.Annotations", `{"a": "`+strings.Repeat("x", 1<<20)+`"}`))
+	fakeplugin.Start(
+		t,
+		dir,
+		"hoarder",
+		fakeplugin.Answer("Metadata.Annotations", `{"a": "`+strings.Repeat("x", 1<<20)+`"}`),
+	)
 	flooder := fakeplugin.Start(t, dir, "flooder", fakeplugin.Answer())
 	go func(ctx context.Context) {
 		for flooder.Push(ctx, fakeplugin.Answer()) {
@@ -113,8 +162,11 @@ func TestBadPluginsAreSetAsideAndNamed(t *testing.T) {
 
 	n.CNRs.Await("all to be named", func(object *cnr.CustomNodeResource) error {
 		condition, _ := object.Status.GetCondition(string(kubelet.PluginsHealthy))
-		return rig.Contains(string(condition.Status)+": "+condition.Message, "False: crasher is gone, digger sends an invalid answer, flooder floods, "+
-			"garbler sends an invalid answer, hoarder sends an invalid answer, inventor sends an invalid answer, sleeper hangs:")
+		return rig.Contains(
+			string(condition.Status)+": "+condition.Message,
+			"False: crasher is gone, digger sends an invalid answer, flooder floods, "+
+				"garbler sends an invalid answer, hoarder sends an invalid answer, inventor sends an invalid answer, sleeper hangs:",
+		)
 	})
 	n.AwaitStatus("ok plugin good")
 	n.AwaitStatus(`NO plugin inventor sends an invalid answer: field "Weather" of Status`)

@@ -24,17 +24,32 @@ func TestAPodLeavesListWithNoEvent(t *testing.T) {
 
 func TestAPodInListAndNotInTheAPIServer(t *testing.T) {
 	n, _ := busyNode(t)
-	pinned := fakekubelet.Pod{Namespace: n.Name, Name: "pinned", UID: "0b7e5c1a-0000-4000-8000-000000000001", Containers: []kubelet.ContainerAssignment{rig.App(3, 12)}}
+	pinned := fakekubelet.Pod{
+		Namespace:  n.Name,
+		Name:       "pinned",
+		UID:        "0b7e5c1a-0000-4000-8000-000000000001",
+		Containers: []kubelet.ContainerAssignment{rig.App(3, 12)},
+	}
 	n.Kubelet.Change(func(books *fakekubelet.Books) { books.Admit(pinned) })
 	n.AwaitExact()
 
 	// With no CPU or device to join by, its UID is not known.
-	loose := fakekubelet.Pod{Namespace: n.Name, Name: "loose", UID: "0b7e5c1a-0000-4000-8000-000000000002", Containers: []kubelet.ContainerAssignment{rig.App(0)}}
+	loose := fakekubelet.Pod{
+		Namespace:  n.Name,
+		Name:       "loose",
+		UID:        "0b7e5c1a-0000-4000-8000-000000000002",
+		Containers: []kubelet.ContainerAssignment{rig.App(0)},
+	}
 	n.Kubelet.Change(func(books *fakekubelet.Books) { books.Admit(loose) })
 	object := n.CNRs.Await("its memory", func(object *cnr.CustomNodeResource) error {
 		return rig.Equal(n.Free(), fixture.PublishedFree(object.Status.TopologyZone))
 	})
-	if consumers := fixture.Consumers(object.Status.TopologyZone); !slices.Contains(consumers, n.Name+"/loose/unknown") {
+	if consumers := fixture.Consumers(
+		object.Status.TopologyZone,
+	); !slices.Contains(
+		consumers,
+		n.Name+"/loose/unknown",
+	) {
 		t.Errorf("the consumers are %v", consumers)
 	}
 	n.Kubelet.ChangeSilently(func(books *fakekubelet.Books) { books.End(pinned.UID); books.End(loose.UID) })

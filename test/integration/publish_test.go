@@ -31,9 +31,18 @@ func TestObjectsAreOwnedMarkedAndThenLeftAlone(t *testing.T) {
 		properties = append(properties, property.PropertyName)
 	}
 	fixture.Must(t, errors.Join(
-		rig.Equal(owners, object.OwnerReferences), rig.Equal(owners, n.NRTs.Latest().OwnerReferences),
-		rig.Equal("true", object.Labels[codec.ManagedLabel]), rig.Equal("true", n.NRTs.Latest().Labels[codec.ManagedLabel]),
-		rig.Equal("SingleNUMANodeContainerLevel", object.Status.TopologyPolicy), rig.Equal([]string{"numa", "cpu", "memory", "cis"}, properties),
+		rig.Equal(owners, object.OwnerReferences),
+		rig.Equal(owners, n.NRTs.Latest().OwnerReferences),
+		rig.Equal(
+			"true",
+			object.Labels[codec.ManagedLabel],
+		),
+		rig.Equal("true", n.NRTs.Latest().Labels[codec.ManagedLabel]),
+		rig.Equal(
+			"SingleNUMANodeContainerLevel",
+			object.Status.TopologyPolicy,
+		),
+		rig.Equal([]string{"numa", "cpu", "memory", "cis"}, properties),
 		rig.Is(kubelet.PolicyKnown, kubelet.True, "Configz")(object),
 	))
 	n.AwaitEvent(n.Name, "AgentReadyTrue")
@@ -59,7 +68,14 @@ func TestRecordedStepsOverARealSocket(t *testing.T) {
 		return bytes.ReplaceAll(data, []byte(`"default"`), []byte(`"`+n.Name+`"`))
 	}
 	pods := n.Core.CoreV1().Pods(n.Name)
-	for _, step := range []string{"init/1-init-running", "init/4-leftover-refused", "devices/2-allocated", "devices/3-unhealthy", "span/2-all-nodes", "lifecycle/6-refused-partly"} {
+	for _, step := range []string{
+		"init/1-init-running",
+		"init/4-leftover-refused",
+		"devices/2-allocated",
+		"devices/3-unhealthy",
+		"span/2-all-nodes",
+		"lifecycle/6-refused-partly",
+	} {
 		files := fixture.RecordedFiles(t, step)
 		fixture.Must(t, pods.DeleteCollection(t.Context(), *metav1.NewDeleteOptions(0), metav1.ListOptions{}))
 		for _, recorded := range files.Pods {
@@ -74,7 +90,10 @@ func TestRecordedStepsOverARealSocket(t *testing.T) {
 		}
 		n.Kubelet.Replay(step, edit)
 		n.CNRs.Await(step, func(object *cnr.CustomNodeResource) error {
-			return errors.Join(rig.Equal(files.Free(t), fixture.PublishedFree(object.Status.TopologyZone)), rig.Is(kubelet.AllocationsCurrent, kubelet.True, "")(object))
+			return errors.Join(
+				rig.Equal(files.Free(t), fixture.PublishedFree(object.Status.TopologyZone)),
+				rig.Is(kubelet.AllocationsCurrent, kubelet.True, "")(object),
+			)
 		})
 		n.NRTs.Await(step, func(object *nrtapi.NodeResourceTopology) error {
 			return rig.Equal(files.Free(t), fixture.Available(object))
@@ -92,8 +111,16 @@ func TestFingerprintIsOfThePodsThatTheSchedulerCounts(t *testing.T) {
 		}
 		n.NRTs.Await("the fingerprint", func(object *nrtapi.NodeResourceTopology) error {
 			return rig.Equal(nrtapi.AttributeList{
-				{Name: "topologyManagerPolicy", Value: "single-numa-node"}, {Name: "topologyManagerScope", Value: "container"},
-				{Name: "nodeTopologyPodsFingerprint", Value: want.Sign()}, {Name: "nodeTopologyPodsFingerprintMethod", Value: "with-exclusive-resources"},
+				{
+					Name:  "topologyManagerPolicy",
+					Value: "single-numa-node",
+				},
+				{Name: "topologyManagerScope", Value: "container"},
+				{
+					Name:  "nodeTopologyPodsFingerprint",
+					Value: want.Sign(),
+				},
+				{Name: "nodeTopologyPodsFingerprintMethod", Value: "with-exclusive-resources"},
 			}, object.Attributes)
 		})
 	}
@@ -206,7 +233,11 @@ func TestTheDeployedFormReadsThroughTheMirror(t *testing.T) {
 	n := newNode(t)
 	n.StartMirrored()
 	n.AwaitCondition(kubelet.PolicyKnown, kubelet.True, "Configz")
-	pod := n.Run("big-init", rig.App(1, 4), kubelet.ContainerAssignment{Name: "init", Init: true, CPUs: kubelet.NewIDSet(4, 5, 6, 7)})
+	pod := n.Run(
+		"big-init",
+		rig.App(1, 4),
+		kubelet.ContainerAssignment{Name: "init", Init: true, CPUs: kubelet.NewIDSet(4, 5, 6, 7)},
+	)
 	if free := fixture.PublishedFree(n.AwaitExact().Status.TopologyZone)["1/cpu"]; free != 0 {
 		t.Errorf("%d CPUs that the init container holds are shown as free", free)
 	}
@@ -219,9 +250,27 @@ func TestShowPrintsWhatRunPublishes(t *testing.T) {
 	n.Run("a", rig.App(1, 4, 5))
 	n.StartAgent()
 	published := n.AwaitExact()
-	out, err := n.Command("show", "-o", "json", "--kubeconfig", n.Kubeconfig, "--node-name", n.Name, "--host-root", n.HostRoot, "--kubelet-root", n.Kubelet.Root)
+	out, err := n.Command(
+		"show",
+		"-o",
+		"json",
+		"--kubeconfig",
+		n.Kubeconfig,
+		"--node-name",
+		n.Name,
+		"--host-root",
+		n.HostRoot,
+		"--kubelet-root",
+		n.Kubelet.Root,
+	)
 	fixture.Must(t, err)
 	var shown cnr.CustomNodeResource
 	fixture.Must(t, json.Unmarshal([]byte(out), &shown))
-	fixture.Must(t, errors.Join(rig.Equal(published.Status.TopologyZone, shown.Status.TopologyZone), rig.Equal(published.Spec, shown.Spec)))
+	fixture.Must(
+		t,
+		errors.Join(
+			rig.Equal(published.Status.TopologyZone, shown.Status.TopologyZone),
+			rig.Equal(published.Spec, shown.Spec),
+		),
+	)
 }

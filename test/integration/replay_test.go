@@ -27,7 +27,12 @@ func withoutTimes(object *cnr.CustomNodeResource) string {
 	for i := range object.Spec.Taints {
 		object.Spec.Taints[i].TimeAdded = nil
 	}
-	return fmt.Sprintf("%s\n%s\n%s", kubelet.JSON(object.Labels), kubelet.JSON(object.Spec), kubelet.JSON(object.Status))
+	return fmt.Sprintf(
+		"%s\n%s\n%s",
+		kubelet.JSON(object.Labels),
+		kubelet.JSON(object.Spec),
+		kubelet.JSON(object.Status),
+	)
 }
 
 func TestAnAgentsCaptureReplaysTheAuditAndBothObjects(t *testing.T) {
@@ -69,7 +74,12 @@ func TestAnAgentsCaptureReplaysTheAuditAndBothObjects(t *testing.T) {
 		}
 		return found
 	}
-	fixture.Expect(t, "findings", []kubelet.FindingKind{kubelet.CPUDrift, kubelet.RemoteMemory}, kinds(replayed.Findings))
+	fixture.Expect(
+		t,
+		"findings",
+		[]kubelet.FindingKind{kubelet.CPUDrift, kubelet.RemoteMemory},
+		kinds(replayed.Findings),
+	)
 
 	// The findings are drawn anew and not copied, so one goes when its evidence does.
 	snapshot.Notes.Agent.State.Usage.Latest.Resident = nil

@@ -81,14 +81,20 @@ func (s *simulation) changePods() {
 	}
 	if len(books.Pods) > 0 && (free.IsEmpty() || s.random.IntN(3) == 0) {
 		pod := books.Pods[s.random.IntN(len(books.Pods))]
-		s.witnesses = slices.DeleteFunc(slices.Clone(s.witnesses), func(p fakekubelet.Pod) bool { return p.UID == pod.UID })
+		s.witnesses = slices.DeleteFunc(
+			slices.Clone(s.witnesses),
+			func(p fakekubelet.Pod) bool { return p.UID == pod.UID },
+		)
 		s.Remove(pod)
 		return
 	}
 	cpus := free.List()[:s.random.IntN(free.Size()+1)]
 	containers := []kubelet.ContainerAssignment{rig.App(numa, cpus...)}
 	if len(cpus) > 1 && s.random.IntN(2) == 0 {
-		containers = []kubelet.ContainerAssignment{rig.App(numa, cpus[0]), {Name: "init", Init: true, CPUs: kubelet.NewIDSet(cpus...)}}
+		containers = []kubelet.ContainerAssignment{
+			rig.App(numa, cpus[0]),
+			{Name: "init", Init: true, CPUs: kubelet.NewIDSet(cpus...)},
+		}
 	}
 	s.pods++
 	s.Run(fmt.Sprint("pod-", s.pods), containers...)

@@ -75,7 +75,12 @@ zones:
 )
 
 // takeOver stores another producer's object, sees an agent leave it alone, and starts one that does not.
-func takeOver(t *testing.T, n *rig.Node, resource dynamic.ResourceInterface, producer, text string) (theirs *unstructured.Unstructured) {
+func takeOver(
+	t *testing.T,
+	n *rig.Node,
+	resource dynamic.ResourceInterface,
+	producer, text string,
+) (theirs *unstructured.Unstructured) {
 	object := &unstructured.Unstructured{}
 	fixture.Must(t, yaml.Unmarshal(fmt.Appendf(nil, text, n.Name, n.UID), &object.Object))
 	theirs, err := resource.Create(t.Context(), object, metav1.CreateOptions{FieldManager: producer})
@@ -118,26 +123,53 @@ func TestTakeOverFromKatalyst(t *testing.T) {
 		properties = append(properties, property.PropertyName)
 	}
 	node, err := codec.FromCNR(object)
-	fixture.Must(t, errors.Join(err, rig.Equal(n.Machine.NUMA, node.Machine.NUMA),
-		rig.Equal(theirs.GetUID(), object.UID), rig.Equal(theirs.GetOwnerReferences(), object.OwnerReferences),
-		rig.Equal(theirs.GetAnnotations(), object.Annotations), rig.Equal("linux", object.Labels["kubernetes.io/os"]),
+	fixture.Must(t, errors.Join(
+		err,
+		rig.Equal(n.Machine.NUMA, node.Machine.NUMA),
+		rig.Equal(theirs.GetUID(), object.UID),
+		rig.Equal(theirs.GetOwnerReferences(), object.OwnerReferences),
+		rig.Equal(theirs.GetAnnotations(), object.Annotations),
+		rig.Equal("linux", object.Labels["kubernetes.io/os"]),
 		rig.Equal([]string{"numa", "nbw", "", "cpu", "memory", "cis"}, properties),
 		rig.Equal("4", object.Spec.NodeResourceProperties[0].PropertyQuantity.String()),
-		rig.Equal(1, len(object.Status.Resources.Allocatable)), rig.Equal("SingleNUMANodeContainerLevel", object.Status.TopologyPolicy)))
+		rig.Equal(
+			1,
+			len(object.Status.Resources.Allocatable),
+		),
+		rig.Equal("SingleNUMANodeContainerLevel", object.Status.TopologyPolicy),
+	))
 }
 
 func TestTakeOverOfATopology(t *testing.T) {
-	for producer, text := range map[string]string{"resource-topology-exporter": rtesObject, "nfd-topology-updater": nfdsObject} {
+	for producer, text := range map[string]string{
+		"resource-topology-exporter": rtesObject,
+		"nfd-topology-updater":       nfdsObject,
+	} {
 		t.Run(producer, func(t *testing.T) {
 			n := newNode(t)
 			theirs := takeOver(t, n, n.NRTResource(), producer, text)
 			object, annotations := n.AwaitExactNRT(), theirs.GetAnnotations()
 			delete(annotations, "topology.node.k8s.io/fingerprint")
 			fixture.Must(t, errors.Join(
-				rig.Equal(theirs.GetUID(), object.UID), rig.Equal(annotations, object.Annotations), rig.Equal(4, len(object.Zones)),
-				rig.Equal(nil, object.TopologyPolicies), rig.Equal(4, len(object.Attributes)),
-				rig.Equal(nrtapi.AttributeInfo{Name: "topologyManagerPolicy", Value: "single-numa-node"}, object.Attributes[0]),
-				rig.Equal(true, slices.ContainsFunc(object.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.UID == n.UID })),
+				rig.Equal(
+					theirs.GetUID(),
+					object.UID,
+				),
+				rig.Equal(annotations, object.Annotations),
+				rig.Equal(4, len(object.Zones)),
+				rig.Equal(nil, object.TopologyPolicies),
+				rig.Equal(4, len(object.Attributes)),
+				rig.Equal(
+					nrtapi.AttributeInfo{Name: "topologyManagerPolicy", Value: "single-numa-node"},
+					object.Attributes[0],
+				),
+				rig.Equal(
+					true,
+					slices.ContainsFunc(
+						object.OwnerReferences,
+						func(owner metav1.OwnerReference) bool { return owner.UID == n.UID },
+					),
+				),
 			))
 		})
 	}
@@ -147,7 +179,8 @@ func TestAnEarlierAgentsTopologyPoliciesAreRemoved(t *testing.T) {
 	n, agent := busyNode(t)
 	agent.Stop()
 	patch := []byte(`{"topologyPolicies": ["SingleNUMANodeContainerLevel"]}`)
-	_, err := n.NRTResource().Patch(t.Context(), n.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: "numascout"})
+	_, err := n.NRTResource().
+		Patch(t.Context(), n.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: "numascout"})
 	fixture.Must(t, err)
 	n.NRTs.Await("the field", func(object *nrtapi.NodeResourceTopology) error {
 		return rig.Equal(1, len(object.TopologyPolicies))

@@ -108,7 +108,8 @@ func TestAHealthyStartIsQuiet(t *testing.T) {
 		agent.Stop()
 		mirror.Stop()
 		n.AwaitCondition(kubelet.AgentReady, kubelet.False, "")
-		if log := agent.Log() + mirror.Log(); strings.Contains(log, "level=WARN") || strings.Contains(log, "level=ERROR") {
+		if log := agent.Log() + mirror.Log(); strings.Contains(log, "level=WARN") ||
+			strings.Contains(log, "level=ERROR") {
 			t.Errorf("the log has a warning:\n%s", log)
 		}
 	}

@@ -26,7 +26,12 @@ func (n *Node) FreeIn(books fakekubelet.Books) fixture.Free {
 	n.tb.Helper()
 	offer, err := protojson.Marshal(books.Offer())
 	fixture.Must(n.tb, err)
-	files := fixture.KubeletFiles{CPU: books.CPUCheckpoint(), Memory: books.MemoryCheckpoint(), Devices: books.DeviceCheckpoint(), Allocatable: offer}
+	files := fixture.KubeletFiles{
+		CPU:         books.CPUCheckpoint(),
+		Memory:      books.MemoryCheckpoint(),
+		Devices:     books.DeviceCheckpoint(),
+		Allocatable: offer,
+	}
 	for _, pod := range books.Pods {
 		files.Pods = append(files.Pods, corev1.Pod{ObjectMeta: metav1.ObjectMeta{UID: types.UID(pod.UID)}})
 	}
@@ -53,7 +58,11 @@ func Is(kind kubelet.ConditionType, status kubelet.Status, reason string) func(*
 }
 
 // AwaitCondition waits for a condition's status and, unless it is empty, its reason.
-func (n *Node) AwaitCondition(kind kubelet.ConditionType, status kubelet.Status, reason string) *cnr.CustomNodeResource {
+func (n *Node) AwaitCondition(
+	kind kubelet.ConditionType,
+	status kubelet.Status,
+	reason string,
+) *cnr.CustomNodeResource {
 	n.tb.Helper()
 	return n.CNRs.Await(fmt.Sprint(kind, " to be ", status, " ", reason), Is(kind, status, reason))
 }
@@ -90,7 +99,10 @@ func (n *Node) AwaitExactCNR() *cnr.CustomNodeResource {
 func (n *Node) AwaitExactNRT() *nrtapi.NodeResourceTopology {
 	n.tb.Helper()
 	free := n.Free()
-	return n.NRTs.Await("an exact NodeResourceTopology", func(object *nrtapi.NodeResourceTopology) error { return Equal(free, fixture.Available(object)) })
+	return n.NRTs.Await(
+		"an exact NodeResourceTopology",
+		func(object *nrtapi.NodeResourceTopology) error { return Equal(free, fixture.Available(object)) },
+	)
 }
 
 // AwaitExact waits until both objects agree with the fake kubelet.
@@ -134,6 +146,9 @@ func (n *Node) NeverFreer(since Mark, limit fixture.Free) {
 // PatchCNR changes the node's CustomNodeResource as another writer, named "rival".
 func (n *Node) PatchCNR(patch string, subresource ...string) {
 	n.tb.Helper()
-	_, err := n.CNRResource().Patch(n.tb.Context(), n.Name, types.MergePatchType, []byte(patch), metav1.PatchOptions{FieldManager: "rival"}, subresource...)
+	_, err := n.CNRResource().
+		Patch(n.tb.Context(), n.Name, types.MergePatchType, []byte(patch), metav1.PatchOptions{
+			FieldManager: "rival",
+		}, subresource...)
 	fixture.Must(n.tb, err)
 }

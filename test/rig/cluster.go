@@ -55,7 +55,10 @@ func startShared(dir string) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, err = envtest.InstallCRDs(server.Config, envtest.CRDInstallOptions{Paths: []string{CRD("cnr"), CRD("nrt")}, MaxTime: 3 * time.Minute})
+	_, err = envtest.InstallCRDs(
+		server.Config,
+		envtest.CRDInstallOptions{Paths: []string{CRD("cnr"), CRD("nrt")}, MaxTime: 3 * time.Minute},
+	)
 	return newCluster(server, binary), err
 }
 
@@ -66,5 +69,10 @@ func (c *Cluster) StartOwn(tb testing.TB) *Cluster {
 }
 
 func newCluster(server *apiserver.Server, binary string) *Cluster {
-	return &Cluster{server, binary, kubernetes.NewForConfigOrDie(server.Config), dynamic.NewForConfigOrDie(server.Config)}
+	return &Cluster{
+		server,
+		binary,
+		kubernetes.NewForConfigOrDie(server.Config),
+		dynamic.NewForConfigOrDie(server.Config),
+	}
 }

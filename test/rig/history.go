@@ -58,7 +58,8 @@ func record[T any](n *Node, path string) *History[T] {
 	ctx := n.tb.Context()
 	follow := func() {
 		stream, err := n.Core.CoreV1().RESTClient().Get().AbsPath("apis", path).SetHeader("Accept", "application/json").
-			Param("watch", "true").Param("resourceVersion", "0").Param("fieldSelector", "metadata.name="+n.Name).Stream(ctx)
+			Param("watch", "true").
+			Param("resourceVersion", "0").Param("fieldSelector", "metadata.name="+n.Name).Stream(ctx)
 		if err != nil {
 			return
 		}
@@ -111,7 +112,8 @@ func (h *History[T]) Latest() *T {
 func (h *History[T]) Await(what string, check func(*T) error) (object *T) {
 	h.tb.Helper()
 	fixture.Eventually(h.tb, what, func() error {
-		if object = h.Latest(); object == nil {
+		object = h.Latest()
+		if object == nil {
 			return errors.New("the object does not exist")
 		}
 		return check(object)

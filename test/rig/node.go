@@ -54,13 +54,21 @@ func (c *Cluster) NewNodeOn(tb testing.TB, hostRoot string) *Node {
 	hardware, err := machine.Read(os.DirFS(hostRoot))
 	fixture.Must(tb, err)
 	n := &Node{
-		Cluster: c, Name: "node-" + rand.String(8), HostRoot: hostRoot, Machine: hardware, tb: tb, runDir: fixture.SocketDir(tb),
-		Kubelet: fakekubelet.New(tb, fakekubelet.NewBooks(hardware)), Proxy: newProxy(tb, c.Config),
+		Cluster:  c,
+		Name:     "node-" + rand.String(8),
+		HostRoot: hostRoot,
+		Machine:  hardware,
+		tb:       tb,
+		runDir:   fixture.SocketDir(tb),
+		Kubelet:  fakekubelet.New(tb, fakekubelet.NewBooks(hardware)),
+		Proxy:    newProxy(tb, c.Config),
 	}
 	n.Configz = n.Kubelet.ServeConfigz()
 	n.writeCgroup("", hardware.CPUs(), n.allNUMA())
 	fixture.Write(tb, filepath.Join(hostRoot, "sys/fs/cgroup/cgroup.controllers"), []byte("cpuset cpu memory\n"))
-	_, err = c.Core.CoreV1().Namespaces().Create(tb.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: n.Name}}, metav1.CreateOptions{})
+	_, err = c.Core.CoreV1().
+		Namespaces().
+		Create(tb.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: n.Name}}, metav1.CreateOptions{})
 	fixture.Must(tb, err)
 	n.Register()
 	return n
@@ -71,7 +79,9 @@ func (n *Node) Register() {
 	n.tb.Helper()
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.Name}}
 	node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: "127.0.0.1"}}
-	node.Status.DaemonEndpoints.KubeletEndpoint.Port, node.Status.NodeInfo.KubeletVersion = int32(n.Configz.Port), "v1.34.3"
+	node.Status.DaemonEndpoints.KubeletEndpoint.Port, node.Status.NodeInfo.KubeletVersion = int32(
+		n.Configz.Port,
+	), "v1.34.3"
 	node, err := n.Core.CoreV1().Nodes().Create(n.tb.Context(), node, metav1.CreateOptions{})
 	fixture.Must(n.tb, err)
 	n.UID = node.UID
@@ -93,7 +103,9 @@ func (n *Node) Polls(count int64) {
 // Events returns the reasons and messages of the Events about the Node, or a pod of it.
 func (n *Node) Events(name string) (lines []string) {
 	n.tb.Helper()
-	events, err := n.Core.CoreV1().Events("").List(n.tb.Context(), metav1.ListOptions{FieldSelector: "involvedObject.name=" + name})
+	events, err := n.Core.CoreV1().
+		Events("").
+		List(n.tb.Context(), metav1.ListOptions{FieldSelector: "involvedObject.name=" + name})
 	fixture.Must(n.tb, err)
 	for _, event := range events.Items {
 		if event.Source.Host == n.Name {
@@ -106,7 +118,11 @@ func (n *Node) Events(name string) (lines []string) {
 // AwaitEvent waits for an Event about the Node, or a pod of it, that contains the text.
 func (n *Node) AwaitEvent(name, text string) {
 	n.tb.Helper()
-	fixture.Eventually(n.tb, "the Event "+text, func() error { return Contains(strings.Join(n.Events(name), "\n"), text) })
+	fixture.Eventually(
+		n.tb,
+		"the Event "+text,
+		func() error { return Contains(strings.Join(n.Events(name), "\n"), text) },
+	)
 }
 
 // Contains returns an error unless the text has the part.

@@ -29,7 +29,10 @@ func (n *Node) Create(name string, containers ...kubelet.ContainerAssignment) fa
 	n.tb.Helper()
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.PodSpec{NodeName: n.Name}}
 	for _, holding := range containers {
-		limits := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("10m"), corev1.ResourceMemory: resource.MustParse("8Mi")}
+		limits := corev1.ResourceList{
+			corev1.ResourceCPU:    resource.MustParse("10m"),
+			corev1.ResourceMemory: resource.MustParse("8Mi"),
+		}
 		if !holding.CPUs.IsEmpty() {
 			limits[corev1.ResourceCPU] = kubelet.CPU.Quantity(int64(holding.CPUs.Size()))
 		}
@@ -39,7 +42,11 @@ func (n *Node) Create(name string, containers ...kubelet.ContainerAssignment) fa
 		for name, ids := range holding.Devices {
 			limits[corev1.ResourceName(name)] = name.Quantity(int64(len(ids)))
 		}
-		container := corev1.Container{Name: holding.Name, Image: "app", Resources: corev1.ResourceRequirements{Limits: limits}}
+		container := corev1.Container{
+			Name:      holding.Name,
+			Image:     "app",
+			Resources: corev1.ResourceRequirements{Limits: limits},
+		}
 		if holding.Init {
 			pod.Spec.InitContainers = append(pod.Spec.InitContainers, container)
 		} else {
@@ -119,7 +126,9 @@ func (n *Node) SetStatus(pod fakekubelet.Pod, status corev1.PodStatus) {
 func (n *Node) Refuse(pod fakekubelet.Pod) {
 	n.tb.Helper()
 	n.SetStatus(pod, corev1.PodStatus{
-		Phase: corev1.PodFailed, Reason: "TopologyAffinityError", Message: "Pod was rejected: Resources cannot be allocated with Topology locality",
+		Phase:   corev1.PodFailed,
+		Reason:  "TopologyAffinityError",
+		Message: "Pod was rejected: Resources cannot be allocated with Topology locality",
 	})
 }
 
@@ -168,7 +177,9 @@ func (n *Node) writeCgroup(path string, cpus, mems kubelet.IDSet) {
 	fixture.Must(n.tb, os.MkdirAll(n.cgroupPath(path), 0o750))
 	for name, content := range map[string]string{
 		"cpuset.cpus.effective": cpus.String() + "\n", "cpuset.mems.effective": mems.String() + "\n",
-		"cpu.stat": "usage_usec 1000\nuser_usec 600\nsystem_usec 400\n", "memory.current": "4096\n", "memory.numa_stat": numaStat,
+		"cpu.stat":         "usage_usec 1000\nuser_usec 600\nsystem_usec 400\n",
+		"memory.current":   "4096\n",
+		"memory.numa_stat": numaStat,
 	} {
 		fixture.Must(n.tb, os.WriteFile(n.cgroupPath(path, name), []byte(content), 0o600))
 	}

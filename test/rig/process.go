@@ -52,17 +52,24 @@ func (n *Node) StartMirrored(extra ...string) (agent, mirror *Process) {
 	copies := n.MirrorDir()
 	mirror = n.StartProcess(n.Binary, "mirror", "--kubelet-root", n.Kubelet.Root, "--to", copies)
 	fixture.Eventually(n.tb, "the mirror", func() error { return statecopy.Check(copies) })
-	return n.StartAgent(append([]string{"--kubelet-root", copies, "--pod-resources-socket", n.Kubelet.Socket()}, extra...)...), mirror
+	return n.StartAgent(
+		append([]string{"--kubelet-root", copies, "--pod-resources-socket", n.Kubelet.Socket()}, extra...)...), mirror
 }
 
 // StartProcess starts any command line. The test fails if the process ends by itself.
 func (n *Node) StartProcess(args ...string) *Process {
 	n.tb.Helper()
-	p := &Process{Cmd: exec.Command(args[0], args[1:]...), node: n, log: filepath.Join(n.tb.TempDir(), "log"), exited: make(chan struct{})}
+	p := &Process{
+		Cmd:    exec.Command(args[0], args[1:]...),
+		node:   n,
+		log:    filepath.Join(n.tb.TempDir(), "log"),
+		exited: make(chan struct{}),
+	}
 	log, err := os.Create(p.log)
 	fixture.Must(n.tb, err)
 	defer log.Close()
-	p.Cmd.Stdout, p.Cmd.Stderr = log, log
+	p.Cmd.Stdout = log
+	p.Cmd.Stderr = log
 	fixture.Must(n.tb, p.Cmd.Start())
 	go func() {
 		_ = p.Cmd.Wait() // Stop reports the status

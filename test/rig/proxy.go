@@ -66,7 +66,8 @@ func newProxy(tb testing.TB, admin *rest.Config) *Proxy {
 	target, err := url.Parse(admin.Host)
 	fixture.Must(tb, err)
 	forward := httputil.NewSingleHostReverseProxy(target)
-	forward.FlushInterval, forward.ErrorLog = -1, log.New(io.Discard, "", 0)
+	forward.FlushInterval = -1
+	forward.ErrorLog = log.New(io.Discard, "", 0)
 	forward.Transport, err = rest.TransportFor(admin)
 	fixture.Must(tb, err)
 
@@ -94,7 +95,8 @@ func newProxy(tb testing.TB, admin *rest.Config) *Proxy {
 			forward.ServeHTTP(w, r)
 		}
 	}))
-	p.server.EnableHTTP2, p.server.Config.ErrorLog = true, forward.ErrorLog
+	p.server.EnableHTTP2 = true
+	p.server.Config.ErrorLog = forward.ErrorLog
 	p.server.Listener = gate{p.server.Listener, p}
 	p.server.StartTLS()
 	tb.Cleanup(func() {
@@ -104,7 +106,10 @@ func newProxy(tb testing.TB, admin *rest.Config) *Proxy {
 
 	config := clientcmdapi.NewConfig()
 	config.Clusters["rig"] = &clientcmdapi.Cluster{
-		Server: p.server.URL, CertificateAuthorityData: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: p.server.Certificate().Raw}),
+		Server: p.server.URL,
+		CertificateAuthorityData: pem.EncodeToMemory(
+			&pem.Block{Type: "CERTIFICATE", Bytes: p.server.Certificate().Raw},
+		),
 	}
 	config.AuthInfos["rig"] = &clientcmdapi.AuthInfo{Token: Token}
 	config.Contexts["rig"], config.CurrentContext = &clientcmdapi.Context{Cluster: "rig", AuthInfo: "rig"}, "rig"
@@ -130,8 +135,10 @@ func (p *Proxy) Intercept(intercept func(Request, http.ResponseWriter) bool) {
 
 // Refuse answers with a Status of that code, and returns true.
 func Refuse(w http.ResponseWriter, code int) bool {
-	status := apierrors.NewGenericServerResponse(code, "patch", schema.GroupResource{}, "", "refused by the test", 0, false).Status()
-	status.APIVersion, status.Kind = "v1", "Status"
+	status := apierrors.NewGenericServerResponse(code, "patch", schema.GroupResource{}, "", "refused by the test", 0, false).
+		Status()
+	status.APIVersion = "v1"
+	status.Kind = "Status"
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(code)
 	_ = json.NewEncoder(w).Encode(status)

@@ -48,7 +48,10 @@ func fingerprint(pods []kubelet.Pod, informer InformerMode) string {
 // and an extended resource counts whatever its amount and whether or not it has a topology.
 func hasExclusiveResources(pod kubelet.Pod) bool {
 	return slices.ContainsFunc(pod.Containers, func(container kubelet.Container) bool {
-		if slices.ContainsFunc(container.ZeroRequests, func(resource kubelet.Resource) bool { return !isNative(resource) }) {
+		if slices.ContainsFunc(
+			container.ZeroRequests,
+			func(resource kubelet.Resource) bool { return !isNative(resource) },
+		) {
 			return true
 		}
 		for resource := range container.Requests {

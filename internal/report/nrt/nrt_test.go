@@ -13,14 +13,29 @@ import (
 )
 
 func reportOf(numa ...int) report.Report {
-	node := kubelet.Node{Allocations: &kubelet.Allocations{Devices: []kubelet.Device{{Resource: "x/gpu", ID: "0", NUMA: kubelet.NewIDSet(0)}, {Resource: "x/dongle", ID: "0"}}}}
+	node := kubelet.Node{
+		Allocations: &kubelet.Allocations{
+			Devices: []kubelet.Device{
+				{Resource: "x/gpu", ID: "0", NUMA: kubelet.NewIDSet(0)},
+				{Resource: "x/dongle", ID: "0"},
+			},
+		},
+	}
 	for i, id := range numa {
 		distances := map[int]int{}
 		for _, other := range numa {
 			distances[other] = 20
 		}
 		distances[id] = 10
-		node.Machine.NUMA = append(node.Machine.NUMA, kubelet.NUMANode{ID: id, CPUs: kubelet.NewIDSet(i), Distances: distances, Memory: kubelet.Amounts{kubelet.Memory: 1 << 30}})
+		node.Machine.NUMA = append(
+			node.Machine.NUMA,
+			kubelet.NUMANode{
+				ID:        id,
+				CPUs:      kubelet.NewIDSet(i),
+				Distances: distances,
+				Memory:    kubelet.Amounts{kubelet.Memory: 1 << 30},
+			},
+		)
 	}
 	return report.Report{Node: node, Initialized: true}
 }
@@ -35,7 +50,9 @@ func TestZonesAreDenseAndEndAt63(t *testing.T) {
 		got = append(got, line)
 	}
 	want := []string{
-		"Node node-0 [{node-0 10} {node-2 20}] cpu=1 memory=1Gi x/gpu=1", "Node node-1 []", "Node node-2 [{node-0 20} {node-2 10}] cpu=1 memory=1Gi",
+		"Node node-0 [{node-0 10} {node-2 20}] cpu=1 memory=1Gi x/gpu=1",
+		"Node node-1 []",
+		"Node node-2 [{node-0 20} {node-2 10}] cpu=1 memory=1Gi",
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
@@ -47,18 +64,65 @@ func TestFingerprintCountsWhatTheSchedulerCounts(t *testing.T) {
 	add := func(name string, phase kubelet.PodPhase, guaranteed bool, container kubelet.Container) {
 		namespace, name, _ := strings.Cut(name, "/")
 		r.Counted = append(r.Counted, kubelet.Pod{
-			Ref: kubelet.PodRef{PodName: kubelet.PodName{Namespace: namespace, Name: name}}, Phase: phase, Guaranteed: guaranteed, Containers: []kubelet.Container{container},
+			Ref: kubelet.PodRef{
+				PodName: kubelet.PodName{Namespace: namespace, Name: name},
+			},
+			Phase:      phase,
+			Guaranteed: guaranteed,
+			Containers: []kubelet.Container{container},
 		})
 	}
 	memory, gpu := kubelet.Amounts{kubelet.Memory: 1}, kubelet.Amounts{"x/gpu": 1}
-	add("ns1/n1", kubelet.PodRunning, true, kubelet.Container{Resources: kubelet.Resources{MilliCPU: 2000, Requests: memory}})
-	add("ns1/n2", kubelet.PodRunning, true, kubelet.Container{Resources: kubelet.Resources{MilliCPU: 500, Requests: memory}})
+	add(
+		"ns1/n1",
+		kubelet.PodRunning,
+		true,
+		kubelet.Container{Resources: kubelet.Resources{MilliCPU: 2000, Requests: memory}},
+	)
+	add(
+		"ns1/n2",
+		kubelet.PodRunning,
+		true,
+		kubelet.Container{Resources: kubelet.Resources{MilliCPU: 500, Requests: memory}},
+	)
 	add("ns2/n1", kubelet.PodRunning, false, kubelet.Container{Resources: kubelet.Resources{Requests: gpu}})
-	add("ns3/n1", kubelet.PodRunning, false, kubelet.Container{Init: true, Resources: kubelet.Resources{Requests: kubelet.Amounts{"x/dongle": 1}}})
-	add("ns3/n2", kubelet.PodRunning, true, kubelet.Container{Sidecar: true, Resources: kubelet.Resources{MilliCPU: 1000}})
-	add("not/pending", kubelet.PodPending, true, kubelet.Container{Resources: kubelet.Resources{MilliCPU: 2000, Requests: memory}})
-	add("not/burstable", kubelet.PodRunning, false, kubelet.Container{Resources: kubelet.Resources{MilliCPU: 2000, Requests: kubelet.Amounts{kubelet.Memory: 1, "hugepages-2Mi": 1}}})
-	add("not/native", kubelet.PodRunning, false, kubelet.Container{Resources: kubelet.Resources{Requests: kubelet.Amounts{"deviceclass.resource.kubernetes.io/gpu": 1}}})
+	add(
+		"ns3/n1",
+		kubelet.PodRunning,
+		false,
+		kubelet.Container{Init: true, Resources: kubelet.Resources{Requests: kubelet.Amounts{"x/dongle": 1}}},
+	)
+	add(
+		"ns3/n2",
+		kubelet.PodRunning,
+		true,
+		kubelet.Container{Sidecar: true, Resources: kubelet.Resources{MilliCPU: 1000}},
+	)
+	add(
+		"not/pending",
+		kubelet.PodPending,
+		true,
+		kubelet.Container{Resources: kubelet.Resources{MilliCPU: 2000, Requests: memory}},
+	)
+	add(
+		"not/burstable",
+		kubelet.PodRunning,
+		false,
+		kubelet.Container{
+			Resources: kubelet.Resources{
+				MilliCPU: 2000,
+				Requests: kubelet.Amounts{kubelet.Memory: 1, "hugepages-2Mi": 1},
+			},
+		},
+	)
+	add(
+		"not/native",
+		kubelet.PodRunning,
+		false,
+		kubelet.Container{
+			Resources: kubelet.Resources{Requests: kubelet.Amounts{"deviceclass.resource.kubernetes.io/gpu": 1}},
+		},
+	)
 	// The published test vector for those five names. With the policy unknown, it is the first attribute.
 	const five = "pfp0v001b92008c14168b3a6"
 	expectFive := func(informer nrt.InformerMode, want bool) {

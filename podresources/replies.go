@@ -9,62 +9,79 @@ import (
 	"github.com/numascout/numascout/kubelet"
 )
 
-// AnswersFromAPI puts the kubelet's two answers into a fixed order, without repeats.
-func AnswersFromAPI(list *api.ListPodResourcesResponse, offer *api.AllocatableResourcesResponse) *kubelet.PodResources {
-	answers := &kubelet.PodResources{CPUs: idSet(offer.GetCpuIds())}
-	for _, block := range memoryBlocks(offer.GetMemory()) {
+// AnswersFromAPI puts the kubelet's two replies into a fixed order, without repeats.
+func AnswersFromAPI(list *api.ListPodResourcesResponse, reply *api.AllocatableResourcesResponse) *kubelet.PodResources {
+	resources := &kubelet.PodResources{CPUs: idSet(reply.GetCpuIds())}
+	for _, block := range memoryBlocks(reply.GetMemory()) {
 		for _, node := range block.NUMA.List() {
-			if answers.Memory == nil {
-				answers.Memory = map[int]kubelet.Amounts{}
+			if resources.Memory == nil {
+				resources.Memory = map[int]kubelet.Amounts{}
 			}
-			if answers.Memory[node] == nil {
-				answers.Memory[node] = kubelet.Amounts{}
+			if resources.Memory[node] == nil {
+				resources.Memory[node] = kubelet.Amounts{}
 			}
-			answers.Memory[node][block.Resource] = block.Bytes
+			resources.Memory[node][block.Resource] = block.Bytes
 		}
 	}
-	offered, held := deviceSet{}, deviceSet{}
-	offered.addAll(offer.GetDevices())
+	allocatable := deviceSet{}
+	held := deviceSet{}
+	allocatable.addAll(reply.GetDevices())
 	for _, pod := range list.GetPodResources() {
-		answers.Pods = append(answers.Pods, listedPod(pod, held))
+		resources.Pods = append(resources.Pods, listedPod(pod, held))
 	}
-	answers.Devices, answers.HeldDevices = offered.sorted(), held.sorted()
-	slices.SortFunc(answers.Pods, func(a, b kubelet.ListedPod) int {
+	resources.Devices = allocatable.sorted()
+	resources.HeldDevices = held.sorted()
+	slices.SortFunc(resources.Pods, func(a, b kubelet.ListedPod) int {
 		if a.Name != b.Name {
 			return kubelet.ComparePodRefs(kubelet.PodRef{PodName: a.Name}, kubelet.PodRef{PodName: b.Name})
 		}
 		return slices.Compare(kubelet.JSON(a), kubelet.JSON(b)) // any fixed order will do for namesakes
 	})
-	return answers
+	return resources
 }
 
 func listedPod(pod *api.PodResources, held deviceSet) kubelet.ListedPod {
 	listed := kubelet.ListedPod{Name: kubelet.PodName{Namespace: pod.GetNamespace(), Name: pod.GetName()}}
-	if whole := (kubelet.ContainerAssignment{CPUs: idSet(pod.GetCpuIds()), Memory: memoryBlocks(pod.GetMemory())}); !whole.IsEmpty() {
-		listed.Containers = append(listed.Containers, whole)
+	budget := kubelet.ContainerAssignment{
+		CPUs:   idSet(pod.GetCpuIds()),
+		Memory: memoryBlocks(pod.GetMemory()),
+	}
+	if !budget.IsEmpty() {
+		listed.Containers = append(listed.Containers, budget)
 	}
 	for _, container := range pod.GetContainers() {
-		holding := kubelet.ContainerAssignment{Name: container.GetName(), CPUs: idSet(container.GetCpuIds()), Memory: memoryBlocks(container.GetMemory())}
+		assignment := kubelet.ContainerAssignment{
+			Name:   container.GetName(),
+			CPUs:   idSet(container.GetCpuIds()),
+			Memory: memoryBlocks(container.GetMemory()),
+		}
 		if len(container.GetDevices()) > 0 {
 			own := deviceSet{}
 			own.addAll(container.GetDevices())
 			held.addAll(container.GetDevices())
-			holding.Devices = kubelet.DeviceIDs(own.sorted())
+			assignment.Devices = kubelet.DeviceIDs(own.sorted())
 		}
-		listed.Containers = append(listed.Containers, holding)
+		listed.Containers = append(listed.Containers, assignment)
 		if claimed := claimedDevices(container.GetDynamicResources()); len(claimed) > 0 {
 			if listed.Claims == nil {
 				listed.Claims = map[string][]kubelet.ClaimedDevice{}
 			}
-			listed.Claims[holding.Name] = claimed
+			listed.Claims[assignment.Name] = claimed
 		}
 	}
-	slices.SortFunc(listed.Containers, func(a, b kubelet.ContainerAssignment) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(
+		listed.Containers,
+		func(a, b kubelet.ContainerAssignment) int { return cmp.Compare(a.Name, b.Name) },
+	)
 	return listed
 }
 
 func claimedDevice(device *api.ClaimResource) kubelet.ClaimedDevice {
-	return kubelet.ClaimedDevice{Driver: device.GetDriverName(), Pool: device.GetPoolName(), Device: device.GetDeviceName()}
+	return kubelet.ClaimedDevice{
+		Driver: device.GetDriverName(),
+		Pool:   device.GetPoolName(),
+		Device: device.GetDeviceName(),
+	}
 }
 
 func claimedDevices(claims []*api.DynamicResource) (devices []kubelet.ClaimedDevice) {
@@ -87,14 +104,20 @@ func dropRepeatedClaims(list *api.ListPodResourcesResponse) {
 				continue
 			}
 			seen := map[kubelet.ClaimedDevice]bool{}
-			container.DynamicResources = slices.DeleteFunc(container.DynamicResources, func(claim *api.DynamicResource) bool {
-				claim.ClaimResources = slices.DeleteFunc(claim.ClaimResources, func(device *api.ClaimResource) bool {
-					repeated := seen[claimedDevice(device)]
-					seen[claimedDevice(device)] = true
-					return repeated
-				})
-				return len(claim.ClaimResources) == 0
-			})
+			container.DynamicResources = slices.DeleteFunc(
+				container.DynamicResources,
+				func(claim *api.DynamicResource) bool {
+					claim.ClaimResources = slices.DeleteFunc(
+						claim.ClaimResources,
+						func(device *api.ClaimResource) bool {
+							repeated := seen[claimedDevice(device)]
+							seen[claimedDevice(device)] = true
+							return repeated
+						},
+					)
+					return len(claim.ClaimResources) == 0
+				},
+			)
 		}
 	}
 }
@@ -102,7 +125,11 @@ func dropRepeatedClaims(list *api.ListPodResourcesResponse) {
 func memoryBlocks(entries []*api.ContainerMemory) (blocks []kubelet.MemoryBlock) {
 	for _, entry := range entries {
 		blocks = append(blocks, kubelet.MemoryBlock{
-			Resource: kubelet.Resource(entry.GetMemoryType()), Bytes: byteCount(entry.GetSize()), NUMA: numaNodes(entry.GetTopology()),
+			Resource: kubelet.Resource(
+				entry.GetMemoryType(),
+			),
+			Bytes: byteCount(entry.GetSize()),
+			NUMA:  numaNodes(entry.GetTopology()),
 		})
 	}
 	return sortBlocks(blocks)
@@ -110,7 +137,11 @@ func memoryBlocks(entries []*api.ContainerMemory) (blocks []kubelet.MemoryBlock)
 
 func sortBlocks(blocks []kubelet.MemoryBlock) []kubelet.MemoryBlock {
 	slices.SortFunc(blocks, func(a, b kubelet.MemoryBlock) int {
-		return cmp.Or(cmp.Compare(a.Resource, b.Resource), slices.Compare(a.NUMA.List(), b.NUMA.List()), cmp.Compare(a.Bytes, b.Bytes))
+		return cmp.Or(
+			cmp.Compare(a.Resource, b.Resource),
+			slices.Compare(a.NUMA.List(), b.NUMA.List()),
+			cmp.Compare(a.Bytes, b.Bytes),
+		)
 	})
 	return blocks
 }

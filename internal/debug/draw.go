@@ -11,7 +11,7 @@ import (
 	"github.com/numascout/numascout/internal/render"
 )
 
-// Draw writes the status as one screen: the tree, then each part as working or not.
+// Draw writes the status as text: the tree, then each part as working or not.
 func (s Status) Draw(w io.Writer, options render.Options) error {
 	options.Usage = s.Usage
 	if err := render.Tree(w, s.Node, options); err != nil {
@@ -25,7 +25,8 @@ func (s Status) Draw(w io.Writer, options render.Options) error {
 	const nameWidth, indent = 21, 28
 	lines := []string{""}
 	for _, part := range parts {
-		mark, detail := options.Paint(render.Green, "ok  "), render.Text(part.Detail)
+		mark := options.Paint(render.Green, "ok  ")
+		detail := render.Text(part.Detail)
 		if !part.Working {
 			mark = options.Paint(render.Red, "NO  ")
 			if !part.Succeeded.IsZero() {
@@ -33,7 +34,10 @@ func (s Status) Draw(w io.Writer, options render.Options) error {
 			}
 		}
 		wrapped := strings.Join(render.Wrap(detail, max(options.Width, 80)-indent), "\n"+strings.Repeat(" ", indent))
-		lines = append(lines, strings.TrimRight(fmt.Sprintf("%s %-*s  %s", mark, nameWidth, render.Text(part.Name), wrapped), " "))
+		lines = append(
+			lines,
+			strings.TrimRight(fmt.Sprintf("%s %-*s  %s", mark, nameWidth, render.Text(part.Name), wrapped), " "),
+		)
 	}
 	lines = append(lines, "")
 	lines = append(lines, render.Wrap(render.Text(s.settingsLine()), max(options.Width, 80))...)
@@ -50,8 +54,12 @@ func (s Status) settingsLine() string {
 		return "off"
 	}
 	facts := []string{
-		"stale taint " + onOff(values.Taints.Stale), "drift taint " + onOff(values.Taints.Drift),
-		"node metrics " + onOff(values.NodeMetrics.Enabled), fmt.Sprintf("remote memory past %d%%", values.Findings.RemoteMemoryPercent),
+		"stale taint " + onOff(values.Taints.Stale),
+		"drift taint " + onOff(values.Taints.Drift),
+		"node metrics " + onOff(
+			values.NodeMetrics.Enabled,
+		),
+		fmt.Sprintf("remote memory past %d%%", values.Findings.RemoteMemoryPercent),
 	}
 	for _, kind := range values.Findings.Silenced {
 		facts = append(facts, string(kind)+" silenced")
@@ -66,5 +74,11 @@ func (s Status) settingsLine() string {
 	if s.Settings.Override != "" {
 		override = fmt.Sprintf(", override %q", s.Settings.Override)
 	}
-	return fmt.Sprintf("numascout %s, settings %s%s: %s", s.Version, s.Settings.Hash, override, strings.Join(facts, ", "))
+	return fmt.Sprintf(
+		"numascout %s, settings %s%s: %s",
+		s.Version,
+		s.Settings.Hash,
+		override,
+		strings.Join(facts, ", "),
+	)
 }
