@@ -50,3 +50,18 @@ func TestIdenticalFailuresAreToldOnce(t *testing.T) {
 		t.Errorf("got groups of %v", sizes)
 	}
 }
+
+func TestWhyWarnsWhereTheAgentCannotBeSeen(t *testing.T) {
+	h := synthetic.Lab("n0")
+	h.Topology.Agent = kubelet.PodRef{PodName: kubelet.PodName{Namespace: "numascout", Name: "agent"}, UID: "1"}
+	h.Refuse("a", admission.TopologyAffinityError, "cpu=5 memory=1Mi")
+	builder := fleet.NewBuilder()
+	h.AddTo(builder)
+	builder.AddMissing(fleet.PartPods)
+	builder.PodsListed("default")
+	f := builder.Build()
+	warnings := advice.Why(f, slices.Collect(f.Pods))[0].Warnings
+	if len(warnings) != 1 || warnings[0].Remark != admission.AgentHiddenWarning {
+		t.Errorf("got warnings %v", warnings)
+	}
+}
