@@ -38,19 +38,21 @@ func (c *Cluster) listChanges(record *nodeRecord, pods, evicted []*corev1.Pod, n
 			arriving = append(arriving, pod)
 		}
 	}
+	departed := l.departed(slices.Concat(pods, evicted))
+	arriving = append(arriving, l.neverPublished(departed)...)
 	slices.SortStableFunc(arriving, func(a, b *corev1.Pod) int { return cmp.Compare(l.boundAt(a), l.boundAt(b)) })
 	firstBound := uint64(notYet)
 	if len(arriving) > 0 {
 		firstBound = l.boundAt(arriving[0])
 	}
 	l.addEvicted(evicted)
-	l.addDeparted(slices.Concat(pods, evicted), firstBound)
+	l.addDepartedHolders(departed, firstBound)
 	for index := range l.accounted {
 		// A holder whose pod was never seen may be a static pod, or the watch may lag. It stays.
 		l.addHolder(index, false)
 	}
 	for _, pod := range arriving {
-		l.addArriving(pod, now)
+		l.addArriving(pod, slices.Contains(departed, record.pods[pod.UID]), now)
 	}
 	return l
 }
@@ -89,11 +91,6 @@ func (l *changeList) addHolder(index int, terminating bool) {
 	}
 }
 
-func (l *changeList) unpublished(pod *corev1.Pod) Change {
-	shape := l.cluster.shapes.Of(pod)
-	return Change{Pods: []kubelet.PodRef{refOf(pod)}, Shape: shape, Starts: l.record.published.ChangesAtStart(shape.pod)}
-}
-
 // addEvicted lets the victims of a preemption leave together. The pod is checked again before it is
 // bound, so their order need not be played now.
 func (l *changeList) addEvicted(evicted []*corev1.Pod) {
@@ -112,31 +109,47 @@ func (l *changeList) addEvicted(evicted []*corev1.Pod) {
 	}
 }
 
-// addDeparted adds the pods that were seen on the node and have left since. Those that left before the
-// first pod in flight was bound can no longer have shaped where it went, so they leave together.
-func (l *changeList) addDeparted(present []*corev1.Pod, firstBound uint64) {
+// addDepartedHolders lets those leave together that left before the first unpublished pod was bound, since
+// they cannot have shaped where it went.
+func (l *changeList) addDepartedHolders(departed []*podRecord, firstBound uint64) {
 	together := Change{Leaves: true, Gone: true}
-	for _, known := range l.departed(present) {
-		leftAt := cmp.Or(known.left.revision, notYet)
-		var change Change
-		if index := l.record.report.holderIndex(known.pod); index >= 0 {
-			change, _ = l.claim(index)
-		} else if leftAt >= firstBound && !known.listed && l.isManaged(known.pod) {
-			// It came and went between two objects, and may have pushed a pod in flight to another NUMA node.
-			change = l.unpublished(known.pod)
+	for _, known := range departed {
+		index := l.record.report.holderIndex(known.pod)
+		if index < 0 {
+			continue
 		}
-		switch {
-		case change.Pods == nil:
-		case leftAt < firstBound:
+		change, first := l.claim(index)
+		if known.leftAt() < firstBound {
 			together.Pods = append(together.Pods, change.Pods...)
-		default:
+		} else if first {
 			change.Leaves, change.Gone = true, true
-			l.add(change, leftAt)
+			l.add(change, known.leftAt())
 		}
 	}
 	if together.Pods != nil {
 		l.add(together, 0)
 	}
+}
+
+func (r *podRecord) leftAt() uint64 { return cmp.Or(r.left.revision, notYet) }
+
+// neverPublished returns the pods that may have come and gone, or been refused, since the object was written.
+// Such a pod can push another to a different NUMA node, and can leave the memory manager's table changed.
+func (l *changeList) neverPublished(departed []*podRecord) []*corev1.Pod {
+	// The object was written after the binding of each pod that it, or an earlier one, has listed.
+	var written uint64
+	for _, known := range l.record.pods {
+		if known.listed {
+			written = max(written, known.bound.revision)
+		}
+	}
+	var pods []*corev1.Pod
+	for _, known := range departed {
+		if !known.listed && known.leftAt() > written && l.isManaged(known.pod) {
+			pods = append(pods, known.pod)
+		}
+	}
+	return pods
 }
 
 // departed also asks the store, since the scheduler may hear of a deletion before the cluster does. A
@@ -153,10 +166,16 @@ func (l *changeList) departed(present []*corev1.Pod) []*podRecord {
 	return departed
 }
 
-// addArriving adds a pod that is in flight, or that preemption has nominated for the node.
-func (l *changeList) addArriving(pod *corev1.Pod, now time.Time) {
-	change := l.unpublished(pod)
-	change.Leaves = pod.DeletionTimestamp != nil
+// addArriving adds a pod that is in flight, is nominated for the node, or left before it was published.
+func (l *changeList) addArriving(pod *corev1.Pod, gone bool, now time.Time) {
+	shape := l.cluster.shapes.Of(pod)
+	change := Change{
+		Pods:   []kubelet.PodRef{refOf(pod)},
+		Shape:  shape,
+		Starts: l.record.published.ChangesAtStart(shape.pod),
+		Leaves: gone || pod.DeletionTimestamp != nil,
+		Gone:   gone,
+	}
 	nominated := pod.Spec.NodeName == ""
 	for index, other := range l.changes {
 		// A nominated pod is bound only once its victims have left.
@@ -164,8 +183,13 @@ func (l *changeList) addArriving(pod *corev1.Pod, now time.Time) {
 			change.After = append(change.After, index)
 		}
 	}
+	known := l.record.pods[pod.UID]
+	if gone {
+		l.add(change, known.leftAt())
+		return
+	}
 	l.add(change, notYet)
-	if known := l.record.pods[pod.UID]; known != nil {
+	if known != nil {
 		l.inFlight = append(l.inFlight, known.bound.time)
 	} else if !nominated {
 		l.inFlight = append(l.inFlight, now)

@@ -199,7 +199,9 @@ const keepEndedPods = time.Minute
 func (c *Cluster) Sweep() {
 	for name := range c.nodes.Range {
 		record := c.lock(name.(string))
-		record.forgetEndedPods(c.now())
+		if record.forgetEndedPods(c.now()) {
+			c.noteChange(name.(string), record)
+		}
 		if record.report == nil && len(record.pods) == 0 && c.store.Node(name.(string)) == nil {
 			record.forgotten = true
 			c.nodes.Delete(name)
@@ -213,13 +215,15 @@ func (c *Cluster) Sweep() {
 	}
 }
 
-func (r *nodeRecord) forgetEndedPods(now time.Time) {
+// forgetEndedPods reports whether that can alter a decision, which it can for a pod that was never published.
+func (r *nodeRecord) forgetEndedPods(now time.Time) (matters bool) {
 	for uid, known := range r.pods {
 		if known.left.isKnown() && now.Sub(known.left.time) > keepEndedPods && r.report.holderIndex(known.pod) < 0 {
 			delete(r.pods, uid)
-			r.view = nil
+			matters = matters || !known.listed
 		}
 	}
+	return matters
 }
 
 // livePods returns the node's pods as the cluster has seen them. It lacks those that are being bound.

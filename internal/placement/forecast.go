@@ -15,7 +15,7 @@ type Change struct {
 	Shape *Shape
 	// Starts is set if the pod may yet return its init containers' memory.
 	Starts bool
-	// Leaves is set if the pod may end at any moment. It then does no harm if the kubelet refuses it.
+	// Leaves is set if the pod may end at any moment. The kubelet may then refuse it, or never see it.
 	Leaves bool
 	// Gone is set, with Leaves, if the pod ends before the kubelet sees any pod that is bound from now on.
 	Gone bool
@@ -29,48 +29,39 @@ func (c *Change) mustBeAdmitted() bool { return c.Shape != nil && !c.Leaves }
 type Forecast struct {
 	published *admission.Node
 	changes   []Change
-	// soonest is the node if the pods in flight are admitted in the order given and nothing else happens.
-	// latest is the node once every change is complete. Either is nil if it refuses a pod in flight.
-	soonest, latest *admission.Node
-	// settled is set if soonest is the only way in which the next pod can find the node.
+	// likely is the node if the pods in flight are admitted in the order given, and only the pods that are
+	// gone have left. It is nil if that order refuses a pod in flight.
+	likely *admission.Node
+	// settled is set if likely is the only way in which the next pod can find the node.
 	settled bool
 }
 
 // NewForecast takes the pods in flight in the order in which they were bound.
 func NewForecast(published *admission.Node, changes []Change) *Forecast {
 	f := &Forecast{published: published, changes: changes}
-	var gone []kubelet.PodRef
-	f.settled = true
-	for _, change := range changes {
-		f.settled = f.settled && change.Gone
-		if change.Gone && change.Shape == nil {
+	f.settled = !slices.ContainsFunc(changes, func(change Change) bool { return !change.Gone || change.Shape != nil })
+	switch {
+	case len(changes) == 0:
+		f.likely = published
+	case f.settled:
+		var gone []kubelet.PodRef
+		for _, change := range changes {
 			gone = append(gone, change.Pods...)
 		}
-	}
-	switch {
-	case !f.settled:
-		f.soonest, f.latest = f.play(false), f.play(true)
-	case gone != nil:
-		f.soonest = published.Release(gone...)
+		f.likely = published.Release(gone...)
 	default:
-		f.soonest = published
+		f.likely = f.playInOrder()
 	}
 	return f
 }
 
-// play goes through the changes in one likely order.
-func (f *Forecast) play(complete bool) *admission.Node {
+func (f *Forecast) playInOrder() *admission.Node {
 	var sim admission.Simulator
 	node := f.published
 	released := make([]bool, len(f.changes))
 	release := func(index int) {
 		if !released[index] {
 			node, released[index] = node.Release(f.changes[index].Pods...), true
-		}
-	}
-	for _, change := range f.changes {
-		if complete && change.Starts && change.Shape == nil {
-			node = node.Start(change.Pods...)
 		}
 	}
 	for _, change := range f.changes {
@@ -84,12 +75,9 @@ func (f *Forecast) play(complete bool) *admission.Node {
 		if node == nil {
 			return nil
 		}
-		if complete && change.Starts {
-			node = node.Start(change.Pods...)
-		}
 	}
 	for index, change := range f.changes {
-		if change.Gone || complete && change.Leaves {
+		if change.Gone {
 			release(index)
 		}
 	}
@@ -108,26 +96,35 @@ func (f *Forecast) Decide(sim *admission.Simulator, shape *Shape) *Decision {
 	switch {
 	case !f.published.Manages(shape.pod):
 		return &Decision{Outcome: Fits, Aligned: true}
-	case f.soonest == nil:
+	case f.likely == nil:
 		return deferred(earlierPodInDanger)
 	}
-	result := sim.Admit(f.soonest, shape.pod)
+	result := sim.Admit(f.likely, shape.pod)
 	outcome := outcomeOf(result.Decision)
 	switch {
 	case outcome == Fits && f.settled:
 		return &Decision{Outcome: Fits, Aligned: result.IsAligned()}
-	case outcome == Fits:
-		return f.tryEveryOrder(sim, shape)
-	case f.latest != nil && sim.Admit(f.latest, shape.pod).Outcome == admission.Admit:
+	case f.settled || outcome == Untrusted:
+		return &Decision{Outcome: outcome, node: f.likely, shape: shape}
+	}
+	// The likely order gives one answer, which stands unless some other order gives the opposite.
+	search := newOrderSearch(sim, f.withCandidate(shape), outcome == Fits)
+	found := search.find(f.published)
+	switch {
+	case search.gaveUp:
+		return deferred(tooManyOrders)
+	case found:
 		return deferred(dependsOnOrder)
+	case outcome == Fits:
+		return &Decision{Outcome: Fits, Aligned: search.aligned}
 	default:
-		return &Decision{Outcome: outcome, node: f.soonest, shape: shape}
+		return &Decision{Outcome: NoRoom, node: f.likely, shape: shape}
 	}
 }
 
-func (f *Forecast) tryEveryOrder(sim *admission.Simulator, shape *Shape) *Decision {
+func (f *Forecast) withCandidate(shape *Shape) []Change {
 	candidate := Change{
-		// No pod has an empty namespace.
+		// No real pod has an empty name.
 		Pods:   []kubelet.PodRef{{UID: "candidate"}},
 		Shape:  shape,
 		Starts: f.published.ChangesAtStart(shape.pod),
@@ -137,13 +134,5 @@ func (f *Forecast) tryEveryOrder(sim *admission.Simulator, shape *Shape) *Decisi
 			candidate.After = append(candidate.After, index)
 		}
 	}
-	search := newOrderSearch(sim, append(slices.Clip(f.changes), candidate))
-	switch {
-	case search.allAdmitted(f.published):
-		return &Decision{Outcome: Fits, Aligned: search.aligned}
-	case search.moves > maxMoves:
-		return deferred(tooManyOrders)
-	default:
-		return deferred(dependsOnOrder)
-	}
+	return append(slices.Clip(f.changes), candidate)
 }

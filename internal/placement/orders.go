@@ -23,6 +23,11 @@ const (
 
 // orderSearch plays changes in every order. The last change is the pod that is being scheduled.
 type orderSearch struct {
+	// forRefusal makes it look for an order in which some pod is refused, and not for one in which none is.
+	forRefusal bool
+	// gaveUp is set once there have been too many moves, or one that cannot be played.
+	gaveUp bool
+
 	sim     *admission.Simulator
 	changes []Change
 	stages  []stage
@@ -37,14 +42,15 @@ type orderSearch struct {
 	aligned bool
 }
 
-func newOrderSearch(sim *admission.Simulator, changes []Change) *orderSearch {
+func newOrderSearch(sim *admission.Simulator, changes []Change, forRefusal bool) *orderSearch {
 	s := &orderSearch{
-		sim:     sim,
-		changes: changes,
-		stages:  make([]stage, len(changes)),
-		twins:   make([]int, len(changes)),
-		visited: map[string]bool{},
-		aligned: true,
+		forRefusal: forRefusal,
+		sim:        sim,
+		changes:    changes,
+		stages:     make([]stage, len(changes)),
+		twins:      make([]int, len(changes)),
+		visited:    map[string]bool{},
+		aligned:    forRefusal,
 	}
 	for index, change := range changes {
 		if change.Shape == nil {
@@ -66,27 +72,27 @@ func areTwins(a, b *Change) bool {
 	return a.mustBeAdmitted() && b.mustBeAdmitted() && a.Shape == b.Shape && slices.Equal(a.After, b.After)
 }
 
-// allAdmitted reports whether every order from here on admits all pods that must be admitted. It is
-// also false once there have been too many moves.
-func (s *orderSearch) allAdmitted(node *admission.Node) bool {
+// find reports whether the search is over, because some order from here on is the one sought or because
+// it gave up.
+func (s *orderSearch) find(node *admission.Node) bool {
 	s.key = node.AppendKey(append(s.key[:0], s.stages...), s.changing)
 	if s.visited[string(s.key)] {
-		return true
+		return false
 	}
 	s.visited[string(s.key)] = true
 	for index := range s.changes {
 		change, now := &s.changes[index], s.stages[index]
-		if now == waiting && s.mayArrive(index) && !s.admit(node, index) {
-			return false
+		if now == waiting && s.mayArrive(index) && s.admit(node, index) {
+			return true
 		}
-		if now == admitted && change.Starts && !s.advance(node.Start(change.Pods...), index, started) {
-			return false
+		if now == admitted && change.Starts && s.advance(node.Start(change.Pods...), index, started) {
+			return true
 		}
-		if now != ended && change.Leaves && !s.advance(node.Release(change.Pods...), index, ended) {
-			return false
+		if now != ended && change.Leaves && s.mayArrive(index) && s.advance(node.Release(change.Pods...), index, ended) {
+			return true
 		}
 	}
-	return true
+	return false
 }
 
 func (s *orderSearch) mayArrive(index int) bool {
@@ -99,15 +105,17 @@ func (s *orderSearch) mayArrive(index int) bool {
 func (s *orderSearch) admit(node *admission.Node, index int) bool {
 	change := &s.changes[index]
 	result := s.sim.Admit(node, change.Shape.pod)
+	if change.Leaves {
+		return s.advance(result.ApplyAnyway(change.Pods[0]), index, admitted)
+	}
 	if result.Outcome != admission.Admit {
-		// A pod that is leaving anyway may be refused, which is the same as ending before it arrives.
-		return change.Leaves && result.Outcome == admission.Reject
+		return s.forRefusal
 	}
 	if s.aligned && change.Shape == s.changes[len(s.changes)-1].Shape {
 		s.aligned = result.IsAligned()
 	}
 	if s.isLastToAdmit(index) {
-		return true
+		return !s.forRefusal
 	}
 	return s.advance(result.Apply(change.Pods[0]), index, admitted)
 }
@@ -124,12 +132,13 @@ func (s *orderSearch) isLastToAdmit(index int) bool {
 // advance searches on from the node that results when one change reaches the next stage.
 func (s *orderSearch) advance(node *admission.Node, index int, next stage) bool {
 	s.moves++
-	if s.moves > maxMoves {
-		return false
+	if s.moves > maxMoves || node == nil {
+		s.gaveUp = true
+		return true
 	}
 	before := s.stages[index]
 	s.stages[index] = next
-	safe := s.allAdmitted(node)
+	found := s.find(node)
 	s.stages[index] = before
-	return safe
+	return found
 }

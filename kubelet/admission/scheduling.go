@@ -41,6 +41,17 @@ func HoldsInitMemory(pod kubelet.PodAssignment) bool {
 	})
 }
 
+// ApplyAnyway is Apply for a pod that may have been rejected. Such a pod holds what its earlier containers
+// were given until it is released, and that can leave the memory manager's table changed. It returns nil
+// if the managers could not be played.
+func (r Result) ApplyAnyway(pod kubelet.PodRef) *Node {
+	if r.Outcome == Unknown && r.Uncertainty != LeftToChance {
+		return nil
+	}
+	r.Outcome = Admit
+	return r.Apply(pod)
+}
+
 // AppendKey appends bytes that compare two nodes which derive from one snapshot. If the keys are equal,
 // so is every later result, as long as only the given pods are started or released.
 func (n *Node) AppendKey(key []byte, pods []kubelet.PodRef) []byte {

@@ -189,7 +189,6 @@ func (c *cluster) expectWaiting(tb testing.TB, name, words string) {
 		var messages []string
 		for _, event := range events.Items {
 			if event.Reason == "FailedScheduling" && strings.Contains(event.Message, words) {
-				tb.Log(event.Message)
 				return nil
 			}
 			messages = append(messages, event.Message)

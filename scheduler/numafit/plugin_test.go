@@ -1,0 +1,228 @@
+package numafit
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	dynamicfake "k8s.io/client-go/dynamic/fake"
+	"k8s.io/client-go/informers"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/test/fixture"
+	"github.com/numascout/numascout/test/synthetic"
+)
+
+// threeAndTwo has three free CPUs on NUMA node 0 and two on NUMA node 1.
+func threeAndTwo(name string) *synthetic.Host {
+	return twoByFour(name).Hold(name+"-first", "0", 64*mi, "0").Hold(name+"-second", "4-5", 64*mi, "1")
+}
+
+func TestStatusCodesSteerPreemption(t *testing.T) {
+	r := newRig(Args{}, time.Now)
+	inFlight := threeAndTwo("in-flight")
+	inFlight.Run("large", synthetic.App("app", "cpu=3 memory=64Mi")).Status.QOSClass = corev1.PodQOSGuaranteed
+	damaged := twoByFour("damaged")
+	damaged.Topology.Allocations.Memory = nil
+	pod := podAsking("cpu=2 memory=64Mi")
+	state := r.begin(t, pod)
+	for node, want := range map[*framework.NodeInfo]fwk.Code{
+		r.addHost(t, twoByFour("empty")): fwk.Success,
+		r.addHost(t, twoByFour("full").Hold("a", "0-2", mi, "0").Hold("b", "4-6", mi, "1")): fwk.Unschedulable,
+		r.addHost(t, inFlight):                 fwk.Unschedulable,
+		r.addHost(t, damaged):                  fwk.UnschedulableAndUnresolvable,
+		nodeInfoOf(twoByFour("new").Node, nil): fwk.UnschedulableAndUnresolvable,
+	} {
+		fixture.Expect(t, node.Node().Name, want, r.Filter(t.Context(), state, pod, node).Code())
+	}
+}
+
+func TestAPodThatPinsNothingIsSkipped(t *testing.T) {
+	r, state, pod := newRig(Args{}, time.Now), framework.NewCycleState(), podAsking("cpu=2")
+	_, status := r.PreFilter(t.Context(), state, pod, nil)
+	fixture.Expect(t, "PreFilter's code", fwk.Skip, status.Code())
+	fixture.Expect(t, "PreScore's code", fwk.Skip, r.PreScore(t.Context(), state, pod, nil).Code())
+}
+
+func TestFilterWithoutPreFilterPassesNoPinnedPod(t *testing.T) {
+	r := newRig(Args{}, time.Now)
+	status := r.Filter(t.Context(), framework.NewCycleState(), podAsking("cpu=2 memory=1Mi"), r.addHost(t, twoByFour("empty")))
+	if status.Code() != fwk.Error || !strings.Contains(status.Message(), "multiPoint") {
+		t.Errorf("got %v: %s", status.Code(), status.Message())
+	}
+}
+
+func TestATrialEvictionStaysInItsOwnStateAndNode(t *testing.T) {
+	r := newRig(Args{}, time.Now)
+	// With UIDs unknown, a holder on one node could be taken for a victim of its name on another.
+	here, there := threeAndTwo("here"), twoByFour("there").Hold("here-first", "0", mi, "0")
+	here.Topology.Allocations.Pods[0].Pod.UID = kubelet.UnknownUID
+	there.Pods[0].UID = "another"
+	node, other := r.addHost(t, here), r.addHost(t, there)
+	pod := podAsking("cpu=4 memory=64Mi")
+	state := r.begin(t, pod)
+	expect := func(what string, want fwk.Code, state fwk.CycleState, node fwk.NodeInfo) {
+		t.Helper()
+		fixture.Expect(t, what, want, r.Filter(t.Context(), state, pod, node).Code())
+	}
+
+	trial, trialNode, victim := state.Clone(), node.Snapshot(), node.GetPods()[0]
+	fixture.Must(t, trialNode.RemovePod(klog.Background(), victim.GetPod()))
+	r.RemovePod(t.Context(), trial, pod, other.GetPods()[0], other)
+	expect("with a victim on another node", fwk.Unschedulable, trial, trialNode)
+	r.RemovePod(t.Context(), trial, pod, victim, trialNode)
+	expect("with the victim", fwk.Success, trial, trialNode)
+	expect("in the original state", fwk.Unschedulable, state, node)
+
+	reprieve, reprieveNode := trial.Clone(), trialNode.Snapshot()
+	reprieveNode.AddPodInfo(victim)
+	r.AddPod(t.Context(), reprieve, pod, victim, reprieveNode)
+	expect("with the victim put back", fwk.Unschedulable, reprieve, reprieveNode)
+	expect("in the state from before that", fwk.Success, trial, trialNode)
+}
+
+func TestScoresPutAlignedNodesFirstAndUntrustedOnesLast(t *testing.T) {
+	r := newRig(Args{AllowUntrustedNodes: true}, time.Now)
+	misaligned := threeAndTwo("misaligned").Policy(kubelet.PolicyBestEffort, kubelet.ScopeContainer)
+	misaligned.Topology.Config.MemoryManager, misaligned.Topology.Allocations.Memory = kubelet.ManagerOff, nil
+	pod := podAsking("cpu=4 memory=64Mi")
+	state := r.begin(t, pod)
+	for node, want := range map[*framework.NodeInfo]int64{
+		r.addHost(t, twoByFour("aligned")):           100,
+		r.addHost(t, misaligned):                     90,
+		nodeInfoOf(twoByFour("untrusted").Node, nil): 0,
+	} {
+		fixture.Expect(t, "Filter's code", fwk.Success, r.Filter(t.Context(), state, pod, node).Code())
+		score, _ := r.Score(t.Context(), state, pod, node)
+		fixture.Expect(t, node.Node().Name, want, score)
+	}
+}
+
+func TestTheMessageOfManyNodesIsShort(t *testing.T) {
+	r, pod := newRig(Args{}, time.Now), podAsking("cpu=4 memory=64Mi")
+	state := r.begin(t, pod)
+	fitError := &framework.FitError{NumAllNodes: 300, Diagnosis: framework.Diagnosis{NodeToStatus: framework.NewDefaultNodeToStatus()}}
+	for i := range fitError.NumAllNodes {
+		name := fmt.Sprint("node-", i)
+		node := r.addHost(t, threeAndTwo(name).Hold(name+"-third", fmt.Sprint(1+i%3), int64(i+1)*mi, "0"))
+		if i%100 == 0 {
+			r.cluster.SetReport(name, nil)
+		}
+		fitError.Diagnosis.NodeToStatus.Set(name, r.Filter(t.Context(), state, pod, node))
+	}
+	fixture.Expect(t, "the message", `0/300 nodes are available: 297 node(s) would refuse the pod with TopologyAffinityError: `+
+		`container "app" needs 4 CPUs and 64Mi on one NUMA node; not enough CPU is free, `+
+		`3 node(s) cannot be checked for NUMA fit: it has no CustomNodeResource.`, fitError.Error())
+}
+
+func TestSignaturesTellApartPodsWithEqualTotals(t *testing.T) {
+	r := newRig(Args{}, time.Now)
+	sign := func(pod *corev1.Pod) string {
+		fragments, status := r.SignPod(t.Context(), pod)
+		fixture.Must(t, status.AsError())
+		text, err := json.Marshal(fragments)
+		fixture.Must(t, err)
+		return string(text)
+	}
+	app := synthetic.App
+	one, three := "cpu=1 memory=1Mi", "cpu=3 memory=1Mi"
+	asInit := newPod(app("side", one), app("b", three))
+	asInit.Spec.InitContainers[0].RestartPolicy = nil
+	burstable := newPod(app("a", one), app("b", three))
+	burstable.Status.QOSClass = corev1.PodQOSBurstable
+	pods := []*corev1.Pod{
+		newPod(app("a", one), app("b", three)), newPod(app("a", three), app("b", one)), newPod(app("a", "cpu=4 memory=2Mi")),
+		newPod(app("side", one), app("b", three)), asInit, burstable,
+	}
+	signatures := map[string]bool{}
+	for _, pod := range pods {
+		signatures[sign(pod)] = true
+	}
+	fixture.Expect(t, "the number of signatures", len(pods), len(signatures))
+
+	replica := pods[0].DeepCopy()
+	replica.Name, replica.Spec.Containers[0].Image = "replica", "example.test/other"
+	fixture.Expect(t, "a replica's signature", sign(pods[0]), sign(replica))
+}
+
+func TestOnlyChangesOnANodeThatRefusedRequeueAPod(t *testing.T) {
+	r := newRig(Args{}, time.Now)
+	refusing, other := threeAndTwo("refusing"), threeAndTwo("other")
+	unpinned := refusing.Run("unpinned", synthetic.App("app", "cpu=1"))
+	r.addHost(t, other)
+	pod := podAsking("cpu=4 memory=64Mi")
+	r.Filter(t.Context(), r.begin(t, pod), pod, r.addHost(t, refusing))
+	for gone, want := range map[*corev1.Pod]fwk.QueueingHint{
+		refusing.Pods[0]: fwk.Queue, other.Pods[0]: fwk.QueueSkip, unpinned: fwk.QueueSkip,
+	} {
+		got, err := r.afterPodDeletion(klog.Background(), pod, gone, nil)
+		fixture.Must(t, err)
+		fixture.Expect(t, "the deletion of "+gone.Name, want, got)
+	}
+
+	starting := unpinned.DeepCopy()
+	starting.Labels = map[string]string{"app.kubernetes.io/name": "numascout"}
+	ready := starting.DeepCopy()
+	ready.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
+	for before, want := range map[*corev1.Pod]fwk.QueueingHint{starting: fwk.Queue, ready: fwk.QueueSkip} {
+		got, err := r.afterPodUpdate(klog.Background(), pod, before, ready)
+		fixture.Must(t, err)
+		fixture.Expect(t, "an update of the agent's pod", want, got)
+	}
+}
+
+// idleHandle has informers that are never started.
+type idleHandle struct {
+	fwk.Handle
+	factory informers.SharedInformerFactory
+	profile string
+}
+
+func (h idleHandle) SharedInformerFactory() informers.SharedInformerFactory { return h.factory }
+
+func (h idleHandle) ProfileName() string { return h.profile }
+
+func newWatching(tb testing.TB, args runtime.Object, objects ...runtime.Object) (*Plugin, error) {
+	lists := map[schema.GroupVersionResource]string{cnrResource(): cnr.Kind + "List"}
+	client := dynamicfake.NewSimpleDynamicClientWithCustomListKinds(runtime.NewScheme(), lists, objects...)
+	handle := idleHandle{factory: informers.NewSharedInformerFactory(nil, 0), profile: tb.Name()}
+	plugin, err := NewWithClient(tb.Context(), args, handle, client)
+	if err != nil {
+		return nil, err
+	}
+	return plugin.(*Plugin), nil
+}
+
+func TestEveryObjectIsReadBeforeThePluginIsReady(t *testing.T) {
+	sound, damaged := twoByFour("sound"), twoByFour("damaged")
+	broken := objectOf(t, damaged.Topology)
+	fixture.Must(t, unstructured.SetNestedField(broken.Object, "not a list", "status", "topologyZone"))
+	plugin, err := newWatching(t, nil, broken, objectOf(t, sound.Topology))
+	fixture.Must(t, err)
+	plugin.podsSynced = func() bool { return true }
+	pod := podAsking("cpu=4 memory=64Mi")
+	state := (&rig{Plugin: plugin}).begin(t, pod)
+	fixture.Expect(t, "the sound node", "", plugin.Filter(t.Context(), state, pod, nodeInfoOf(sound.Node, nil)).Message())
+	fixture.Expect(t, "the damaged node", "node(s) cannot be checked for NUMA fit: its CustomNodeResource cannot be used: it is damaged",
+		plugin.Filter(t.Context(), state, pod, nodeInfoOf(damaged.Node, nil)).Message())
+}
+
+func TestArgs(t *testing.T) {
+	_, err := newWatching(t, &runtime.Unknown{Raw: []byte(`{"allowUntrustedNode": true}`)})
+	if err == nil || !strings.Contains(err.Error(), `unknown field "allowUntrustedNode"`) {
+		t.Errorf("a misspelt argument gives %v", err)
+	}
+	plugin, err := newWatching(t, &runtime.Unknown{Raw: []byte(`{"allowUntrustedNodes": true}`)})
+	fixture.Must(t, err)
+	fixture.Expect(t, "the args", Args{AllowUntrustedNodes: true}, plugin.args)
+}
