@@ -131,9 +131,6 @@ func (c *Cluster) SetPod(pod *corev1.Pod) {
 		return
 	}
 	c.stopWaiting(pod.UID)
-	if !isRelevant(pod) {
-		return
-	}
 	record := c.lock(pod.Spec.NodeName)
 	defer record.mutex.Unlock()
 	known := record.pods[pod.UID]
@@ -145,6 +142,9 @@ func (c *Cluster) SetPod(pod *corev1.Pod) {
 		if ChangesTrust(before, pod) {
 			c.noteChange(pod.Spec.NodeName, record)
 		}
+		return
+	}
+	if !admission.MayBePinned(pod) && !hasAgentLabel(pod) {
 		return
 	}
 	if record.pods == nil {
@@ -161,7 +161,7 @@ func (c *Cluster) SetPod(pod *corev1.Pod) {
 // DeletePod takes a pod that was deleted, or has ended.
 func (c *Cluster) DeletePod(pod *corev1.Pod) {
 	c.stopWaiting(pod.UID)
-	if pod.Spec.NodeName == "" || !isRelevant(pod) {
+	if pod.Spec.NodeName == "" {
 		return
 	}
 	record := c.lock(pod.Spec.NodeName)
@@ -183,8 +183,6 @@ func (c *Cluster) countAgent(pod *corev1.Pod, delta int64) {
 func hasAgentLabel(pod *corev1.Pod) bool {
 	return pod.Labels[admission.AgentLabel] == admission.AgentName
 }
-
-func isRelevant(pod *corev1.Pod) bool { return admission.MayBePinned(pod) || hasAgentLabel(pod) }
 
 // ChangesTrust reports whether an update of a bound pod can make its node's data trusted.
 func ChangesTrust(before, after *corev1.Pod) bool {

@@ -84,6 +84,16 @@ func TestTheAgentsOwnPodNeverWaitsForItsObject(t *testing.T) {
 	}
 }
 
+func TestAnObjectThatNamesNoAgentNeedsOneOnlyIfTheClusterHasAny(t *testing.T) {
+	host := withAgent(threeAndTwo())
+	host.Topology.Agent = kubelet.PodRef{}
+	w := newWorld(t, host)
+	w.update("agent", func(pod *corev1.Pod) { setReady(pod, corev1.ConditionFalse) })
+	w.expect(oneCPU, placement.Untrusted, "no ready numascout pod")
+	w.update("agent", func(pod *corev1.Pod) { pod.Labels = nil })
+	w.expect(oneCPU, placement.Fits, "")
+}
+
 func TestAPodInFlightNeverExpires(t *testing.T) {
 	w := newWorld(t, threeAndTwo())
 	w.bind(newPod("slow", threeCPUs))
