@@ -176,8 +176,8 @@ replace (
 	k8s.io/streaming => k8s.io/streaming v0.37.2
 )
 
-// The main module would raise these. They stay at the versions of test/lab/kubernetes-1.37/go.mod, so that the scheduler
-// is the code that Kubernetes ships, and shares the build cache with the lab.
+// The main module would raise these. They stay at the versions of test/lab/kubernetes-1.37/go.mod, so that the
+// scheduler is the code that Kubernetes ships, and shares the build cache with the lab.
 replace (
 	github.com/fsnotify/fsnotify => github.com/fsnotify/fsnotify v1.9.0
 	github.com/go-logr/logr => github.com/go-logr/logr v1.4.3

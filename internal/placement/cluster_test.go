@@ -175,7 +175,8 @@ func TestPreemptionWaitsOnlyForPodsThatAreExpectedSoon(t *testing.T) {
 }
 
 func TestClearingsRankThePodsOfEachNUMANode(t *testing.T) {
-	host := twoByFour().Hold("a", "0-1", 64*mi, "0").Hold("b", "2", 64*mi, "0").Hold("c", "3", 64*mi, "0").Hold("d", "4", 64*mi, "1")
+	host := twoByFour().Hold("a", "0-1", 64*mi, "0").Hold("b", "2", 64*mi, "0")
+	host.Hold("c", "3", 64*mi, "0").Hold("d", "4", 64*mi, "1")
 	w := newWorld(t, host)
 	got := w.Begin(newPod("urgent", fourCPUs), false).Clearings(w.schedulerNode())
 	fixture.Expect(t, "the clearings", []placement.Clearing{{"uid-a": 2, "uid-b": 0, "uid-c": 0}, {"uid-d": 0}}, got)

@@ -65,7 +65,8 @@ func newWorld(t *testing.T, host *synthetic.Host) *world {
 }
 
 func (w *world) HasPod(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(slices.Concat(w.pods, w.pending), func(stored *corev1.Pod) bool { return stored.UID == pod.UID })
+	all := slices.Concat(w.pods, w.pending)
+	return slices.ContainsFunc(all, func(stored *corev1.Pod) bool { return stored.UID == pod.UID })
 }
 
 func (w *world) Node(string) *corev1.Node { return w.host.Node }

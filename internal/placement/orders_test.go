@@ -40,7 +40,9 @@ func TestAPodMustFitInEveryOrder(t *testing.T) {
 }
 
 func largeHost() *synthetic.Host {
-	return synthetic.New("node", synthetic.Hardware{Sockets: 2, NUMAPerSocket: 1, CoresPerNUMA: 50, Threads: 1, MemoryPerNUMA: 64 * synthetic.Gi})
+	return synthetic.New("node", synthetic.Hardware{
+		Sockets: 2, NUMAPerSocket: 1, CoresPerNUMA: 50, Threads: 1, MemoryPerNUMA: 64 * synthetic.Gi,
+	})
 }
 
 func TestEqualShapesCountOnce(t *testing.T) {
@@ -84,8 +86,11 @@ func TestMoreRoomCanMeanRefusal(t *testing.T) {
 			host := twoByFour().Hold("other", "4-5", 64*mi, "1")
 			block := []kubelet.MemoryBlock{{Resource: kubelet.Memory, Bytes: 600 * mi, NUMA: synthetic.IDs("0")}}
 			*host.Topology.Allocations = host.Topology.Allocations.Assign(kubelet.PodAssignment{
-				Pod:        kubelet.PodFromAPI(newPod("starting", oneCPU)).Ref,
-				Containers: []kubelet.ContainerAssignment{{Name: "app", CPUs: synthetic.IDs("0")}, {Name: "setup", Init: isInit, Memory: block}},
+				Pod: kubelet.PodFromAPI(newPod("starting", oneCPU)).Ref,
+				Containers: []kubelet.ContainerAssignment{
+					{Name: "app", CPUs: synthetic.IDs("0")},
+					{Name: "setup", Init: isInit, Memory: block},
+				},
 			})
 			newWorld(t, host).expect(needsLessRoom, want, "")
 		}
@@ -173,7 +178,8 @@ func TestTheSearchAgreesWithPlayingEveryOrder(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	seen := map[placement.Outcome]int{}
 	for round := range 400 {
-		host := synthetic.Lab("node").Policy(policies[round%len(policies)], kubelet.ScopeContainer).Hold("leaving", "2", 600*mi, "0")
+		host := synthetic.Lab("node").Policy(policies[round%len(policies)], kubelet.ScopeContainer)
+		host.Hold("leaving", "2", 600*mi, "0")
 		w := newWorld(t, host)
 		w.terminate("leaving")
 		var pods []*corev1.Pod
@@ -186,7 +192,8 @@ func TestTheSearchAgreesWithPlayingEveryOrder(t *testing.T) {
 		seen[got]++
 		node := admission.NewNode(admission.Snapshot{Topology: host.Topology})
 		leaving := []kubelet.PodRef{host.Topology.Allocations.Pods[0].Pod}
-		if want := alwaysAdmits(node, append(pods, newPod("candidate", shape)), nil, leaving); want != (got == placement.Fits) {
+		want := alwaysAdmits(node, append(pods, newPod("candidate", shape)), nil, leaving)
+		if want != (got == placement.Fits) {
 			t.Errorf("round %d: got %s, but that every order admits the pods is %t", round, got, want)
 		}
 	}

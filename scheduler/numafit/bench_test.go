@@ -23,7 +23,9 @@ import (
 
 // busyServer has 2 NUMA nodes of 64 CPUs, and ten pinned pods that leave 24 CPUs on each.
 func busyServer(name string) *synthetic.Host {
-	hardware := synthetic.Hardware{Sockets: 2, NUMAPerSocket: 1, CoresPerNUMA: 32, Threads: 2, MemoryPerNUMA: 256 * synthetic.Gi}
+	hardware := synthetic.Hardware{
+		Sockets: 2, NUMAPerSocket: 1, CoresPerNUMA: 32, Threads: 2, MemoryPerNUMA: 256 * synthetic.Gi,
+	}
 	host := synthetic.New(name, hardware)
 	for i := range 10 {
 		numa, first := i%2, i%2*64+i/2*8
@@ -65,7 +67,8 @@ func benchmarkFilter(b *testing.B, pod *corev1.Pod) {
 	run("NodeResourcesFit", func() { stock.Filter(ctx, state, pod, node) })
 	run("seen", func() { r.Filter(ctx, state, pod, node) })
 
-	predictor, prepared := admission.NewNode(admission.Snapshot{Topology: host.Topology, Object: host.Node}), admission.NewPod(pod)
+	predictor := admission.NewNode(admission.Snapshot{Topology: host.Topology, Object: host.Node})
+	prepared := admission.NewPod(pod)
 	run("PredictBound", func() { predictor.PredictBound(prepared) })
 	// There are more shapes than a node remembers, so each is new when its turn comes.
 	var states []fwk.CycleState

@@ -62,7 +62,9 @@ func New(ctx context.Context, args runtime.Object, handle fwk.Handle) (fwk.Plugi
 }
 
 // NewWithClient is New with the client through which CustomNodeResources are read.
-func NewWithClient(ctx context.Context, args runtime.Object, handle fwk.Handle, client dynamic.Interface) (fwk.Plugin, error) {
+func NewWithClient(
+	ctx context.Context, args runtime.Object, handle fwk.Handle, client dynamic.Interface,
+) (fwk.Plugin, error) {
 	p := &Plugin{handle: handle}
 	if err := decodeArgs(Name, args, &p.args); err != nil {
 		return nil, err
@@ -132,7 +134,9 @@ func (p *Plugin) PreFilter(
 func (p *Plugin) PreFilterExtensions() fwk.PreFilterExtensions { return p }
 
 // AddPod takes a nominated pod, or a victim that preemption puts back.
-func (*Plugin) AddPod(_ context.Context, state fwk.CycleState, _ *corev1.Pod, added fwk.PodInfo, _ fwk.NodeInfo) *fwk.Status {
+func (*Plugin) AddPod(
+	_ context.Context, state fwk.CycleState, _ *corev1.Pod, added fwk.PodInfo, _ fwk.NodeInfo,
+) *fwk.Status {
 	if ours := stateOf(state); ours != nil {
 		ours.trial = true
 		ours.evicted = slices.DeleteFunc(ours.evicted, func(pod *corev1.Pod) bool { return pod.UID == added.GetPod().UID })
@@ -141,7 +145,9 @@ func (*Plugin) AddPod(_ context.Context, state fwk.CycleState, _ *corev1.Pod, ad
 }
 
 // RemovePod takes a victim of preemption.
-func (*Plugin) RemovePod(_ context.Context, state fwk.CycleState, _ *corev1.Pod, removed fwk.PodInfo, _ fwk.NodeInfo) *fwk.Status {
+func (*Plugin) RemovePod(
+	_ context.Context, state fwk.CycleState, _ *corev1.Pod, removed fwk.PodInfo, _ fwk.NodeInfo,
+) *fwk.Status {
 	if ours := stateOf(state); ours != nil {
 		ours.trial = true
 		ours.evicted = append(ours.evicted, removed.GetPod())

@@ -56,7 +56,8 @@ func TestAPodThatPinsNothingIsSkipped(t *testing.T) {
 
 func TestFilterWithoutPreFilterPassesNoPinnedPod(t *testing.T) {
 	r := newRig(Args{}, time.Now)
-	status := r.Filter(t.Context(), framework.NewCycleState(), podAsking("cpu=2 memory=1Mi"), r.addHost(t, twoByFour("empty")))
+	node := r.addHost(t, twoByFour("empty"))
+	status := r.Filter(t.Context(), framework.NewCycleState(), podAsking("cpu=2 memory=1Mi"), node)
 	if status.Code() != fwk.Error || !strings.Contains(status.Message(), "multiPoint") {
 		t.Errorf("got %v: %s", status.Code(), status.Message())
 	}
@@ -111,7 +112,8 @@ func TestScoresPutAlignedNodesFirstAndUntrustedOnesLast(t *testing.T) {
 func TestTheMessageOfManyNodesIsShort(t *testing.T) {
 	r, pod := newRig(Args{}, time.Now), podAsking("cpu=4 memory=64Mi")
 	state := r.begin(t, pod)
-	fitError := &framework.FitError{NumAllNodes: 300, Diagnosis: framework.Diagnosis{NodeToStatus: framework.NewDefaultNodeToStatus()}}
+	fitError := &framework.FitError{NumAllNodes: 300}
+	fitError.Diagnosis.NodeToStatus = framework.NewDefaultNodeToStatus()
 	for i := range fitError.NumAllNodes {
 		name := fmt.Sprint("node-", i)
 		node := r.addHost(t, threeAndTwo(name).Hold(name+"-third", fmt.Sprint(1+i%3), int64(i+1)*mi, "0"))
@@ -120,7 +122,8 @@ func TestTheMessageOfManyNodesIsShort(t *testing.T) {
 		}
 		fitError.Diagnosis.NodeToStatus.Set(name, r.Filter(t.Context(), state, pod, node))
 	}
-	fixture.Expect(t, "the message", `0/300 nodes are available: 297 node(s) would refuse the pod with TopologyAffinityError: `+
+	fixture.Expect(t, "the message", `0/300 nodes are available: `+
+		`297 node(s) would refuse the pod with TopologyAffinityError: `+
 		`container "app" needs 4 CPUs and 64Mi on one NUMA node; not enough CPU is free, `+
 		`3 node(s) cannot be checked for NUMA fit: it has no CustomNodeResource.`, fitError.Error())
 }
@@ -213,7 +216,8 @@ func TestEveryObjectIsReadBeforeThePluginIsReady(t *testing.T) {
 	pod := podAsking("cpu=4 memory=64Mi")
 	state := (&rig{Plugin: plugin}).begin(t, pod)
 	fixture.Expect(t, "the sound node", "", plugin.Filter(t.Context(), state, pod, nodeInfoOf(sound.Node, nil)).Message())
-	fixture.Expect(t, "the damaged node", "node(s) cannot be checked for NUMA fit: its CustomNodeResource cannot be used: it is damaged",
+	fixture.Expect(t, "the damaged node",
+		"node(s) cannot be checked for NUMA fit: its CustomNodeResource cannot be used: it is damaged",
 		plugin.Filter(t.Context(), state, pod, nodeInfoOf(damaged.Node, nil)).Message())
 }
 

@@ -42,7 +42,8 @@ func NewPreemption(ctx context.Context, args runtime.Object, handle fwk.Handle) 
 	if err := scheme.Scheme.Convert(&versioned, &internal, nil); err != nil {
 		return nil, fmt.Errorf("reading the args of %s: %w", PreemptionName, err)
 	}
-	stock, err := defaultpreemption.New(ctx, &internal, handle, feature.NewSchedulerFeaturesFromGates(utilfeature.DefaultFeatureGate))
+	features := feature.NewSchedulerFeaturesFromGates(utilfeature.DefaultFeatureGate)
+	stock, err := defaultpreemption.New(ctx, &internal, handle, features)
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +91,8 @@ func (p *Preemption) SelectVictimsOnNode(
 		return p.DefaultPreemption.SelectVictimsOnNode(ctx, state, pod, node, candidates, budgets)
 	}
 	choose := func(chooser *defaultpreemption.DefaultPreemption) (eviction, *fwk.Status) {
-		victims, violated, status := chooser.SelectVictimsOnNode(ctx, state.Clone(), pod, node.Snapshot(), candidates, budgets)
+		victims, violated, status := chooser.SelectVictimsOnNode(
+			ctx, state.Clone(), pod, node.Snapshot(), candidates, budgets)
 		slices.SortStableFunc(victims, compareImportance)
 		return eviction{victims: victims, budgetsViolated: violated}, status
 	}

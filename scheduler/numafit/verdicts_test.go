@@ -117,7 +117,8 @@ func play(t *testing.T, cases []*recordedCase, counts *tally) {
 		outcome = stateOf(state).decide(node).Outcome
 	}
 	// The totals are NodeResourcesFit's business.
-	fits := status.IsSuccess() && len(noderesources.Fits(now.offered, node, nil, noderesources.ResourceRequestsOptions{EnablePodLevelResources: true})) == 0
+	options := noderesources.ResourceRequestsOptions{EnablePodLevelResources: true}
+	fits := status.IsSuccess() && len(noderesources.Fits(now.offered, node, nil, options)) == 0
 	switch {
 	case fits == now.admitted:
 		counts.right++

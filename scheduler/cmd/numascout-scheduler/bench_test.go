@@ -28,7 +28,7 @@ import (
 
 const (
 	benchNodes   = 5000
-	benchPods    = 600
+	benchPods    = 1000
 	benchShapes  = 20
 	cpusPerNUMA  = 32
 	benchWakeups = 5
@@ -201,9 +201,11 @@ func (c *largeCluster) admit(b *testing.B, pod *corev1.Pod) bool {
 	*host.Topology.Allocations = host.Topology.Allocations.Assign(kubelet.PodAssignment{
 		Pod: kubelet.PodFromAPI(pod).Ref,
 		Containers: []kubelet.ContainerAssignment{{
-			Name:   "app",
-			CPUs:   synthetic.Span(numa*cpusPerNUMA+used[numa], cpus),
-			Memory: []kubelet.MemoryBlock{{Resource: kubelet.Memory, Bytes: requests.Memory().Value(), NUMA: kubelet.NewIDSet(numa)}},
+			Name: "app",
+			CPUs: synthetic.Span(numa*cpusPerNUMA+used[numa], cpus),
+			Memory: []kubelet.MemoryBlock{
+				{Resource: kubelet.Memory, Bytes: requests.Memory().Value(), NUMA: kubelet.NewIDSet(numa)},
+			},
 		}},
 	})
 	used[numa] += cpus
@@ -229,6 +231,7 @@ func (c *largeCluster) measureWaking(b *testing.B) {
 		start = time.Now()
 		c.create(b, name+"-new", "cpu=1 memory=1Mi", host.Node.Labels)
 		slowestNew = max(slowestNew, (<-c.bindings).time.Sub(start))
+		fixture.Must(b, c.client.CoreV1().Nodes().Delete(b.Context(), name, metav1.DeleteOptions{}))
 	}
 	b.ReportMetric(float64(slowestWoken.Milliseconds()), "max-ms-woken")
 	b.ReportMetric(float64(slowestNew.Milliseconds()), "max-ms-new-pod")

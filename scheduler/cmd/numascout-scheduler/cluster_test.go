@@ -86,6 +86,11 @@ func (c *cluster) grantOwnRules(tb testing.TB) {
 		ObjectMeta: metav1.ObjectMeta{Name: commandName},
 		Rules: []rbacv1.PolicyRule{
 			{APIGroups: []string{cnr.Group}, Resources: []string{cnr.Plural}, Verbs: []string{"list", "watch"}},
+			// The role system:kube-scheduler of a 1.31 server lacks this.
+			{
+				APIGroups: []string{"storage.k8s.io"}, Resources: []string{"volumeattachments"},
+				Verbs: []string{"list", "watch"},
+			},
 			{
 				APIGroups: []string{"coordination.k8s.io"}, Resources: []string{"leases"},
 				ResourceNames: []string{commandName}, Verbs: []string{"get", "update"},

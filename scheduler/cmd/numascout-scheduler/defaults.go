@@ -94,7 +94,9 @@ func mentions(plugins configv1.PluginSet, wanted ...string) bool {
 }
 
 func hasArgs(profile *configv1.KubeSchedulerProfile, plugin string) bool {
-	return slices.ContainsFunc(profile.PluginConfig, func(config configv1.PluginConfig) bool { return config.Name == plugin })
+	return slices.ContainsFunc(profile.PluginConfig, func(config configv1.PluginConfig) bool {
+		return config.Name == plugin
+	})
 }
 
 func addArgs(profile *configv1.KubeSchedulerProfile, plugin string, args runtime.RawExtension) {

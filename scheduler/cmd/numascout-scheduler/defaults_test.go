@@ -46,7 +46,8 @@ func argsOf(profile config.KubeSchedulerProfile, plugin string) runtime.Object {
 
 func TestAnEmptyConfigurationDoesNotContendWithTheStockScheduler(t *testing.T) {
 	got := load(t, defaults{namespace: "ours"}, "")
-	fixture.Expect(t, "the lease", "ours/numascout-scheduler", got.LeaderElection.ResourceNamespace+"/"+got.LeaderElection.ResourceName)
+	fixture.Expect(t, "the lease", "numascout-scheduler", got.LeaderElection.ResourceName)
+	fixture.Expect(t, "its namespace", "ours", got.LeaderElection.ResourceNamespace)
 	fixture.Expect(t, "the client's rate", 500, got.ClientConnection.QPS)
 	profile := got.Profiles[0]
 	fixture.Expect(t, "the profile", "numascout", profile.SchedulerName)

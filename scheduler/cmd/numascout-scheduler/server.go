@@ -118,7 +118,10 @@ func flagsFor(info *apiversion.Info) (map[string]string, error) {
 		return nil, fmt.Errorf("the API server is Kubernetes %d.%d, and this release of %s serves only 1.%d to 1.%d",
 			server.Major(), minor, commandName, oldestServed, newestServed)
 	case minor < oldestEmulated:
-		return map[string]string{"emulated-version": fmt.Sprintf("1.%d", oldestEmulated), "feature-gates": gatesBeforeDRA}, nil
+		return map[string]string{
+			"emulated-version": fmt.Sprintf("1.%d", oldestEmulated),
+			"feature-gates":    gatesBeforeDRA,
+		}, nil
 	case minor < built:
 		return map[string]string{"emulated-version": fmt.Sprintf("1.%d", minor)}, nil
 	default:
