@@ -27,7 +27,7 @@ image_binaries = $(IMAGE_PLATFORMS:%=bin/%/numascout)
 build_image = go -C tools run ./image -name $(IMAGE):$(VERSION) -license $(CURDIR)/LICENSE $(1) \
 	$(foreach p,$(IMAGE_PLATFORMS),$(subst -,/,$(p))=$(CURDIR)/bin/$(p)/numascout)
 dist_binaries = $(patsubst %,bin/%/numascout,$(filter linux-%,$(PLATFORMS))) $(PLATFORMS:%=bin/%/kubectl-numa)
-generated = api deploy/chart/files deploy/numascout.yaml
+generated = api deploy/chart/files deploy/numascout.yaml deploy/numascout-1.36.yaml
 
 .PHONY: help build show test test-deploy oracle e2e e2e-all soak bench lint generate check-generated image push dist clean FORCE
 

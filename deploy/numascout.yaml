@@ -1,4 +1,5 @@
 # Generated from deploy/chart by `make generate`. docs/install.md says how to set the image.
+# For Kubernetes 1.31 on. The agent may list every pod, so from 1.36 use numascout-1.36.yaml.
 # To leave the CRDs alone, as beside Katalyst or NFD, and always with `kubectl delete`, add:
 #   -l app.kubernetes.io/component=agent
 ---
@@ -751,15 +752,15 @@ rules:
   - apiGroups: [""]
     resources: [nodes, pods]
     verbs: [list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceslices]
+    verbs: [list, watch]
   - apiGroups: [""]
     resources: [nodes/configz]
     verbs: [get]
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
-  - apiGroups: [resource.k8s.io]
-    resources: [resourceslices]
-    verbs: [list, watch]
   - apiGroups: [node.katalyst.kubewharf.io]
     resources: [customnoderesources]
     verbs: [list, watch, create, patch, delete]
@@ -850,6 +851,11 @@ spec:
             periodSeconds: 2
             timeoutSeconds: 30
             failureThreshold: 60
+          # Restarts a mirror that has stalled or cannot write.
+          livenessProbe:
+            exec: {command: [numascout, mirror, --to=/mirror, --check]}
+            periodSeconds: 30
+            timeoutSeconds: 30
           resources:
             limits:
               memory: 128Mi
@@ -862,6 +868,7 @@ spec:
             - {name: kubelet, mountPath: "/var/lib/kubelet", readOnly: true, mountPropagation: HostToContainer}
             - {name: mask, mountPath: "/var/lib/kubelet/pods", readOnly: true}
             - {name: mask, mountPath: "/var/lib/kubelet/plugins", readOnly: true}
+            - {name: pods-api-mask, mountPath: "/var/lib/kubelet/pods-api", readOnly: true}
             - {name: mirror, mountPath: /mirror}
       containers:
         - name: agent
@@ -879,6 +886,15 @@ spec:
           env:
             - name: NODE_NAME
               valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+            # The objects name this pod, so that a reader can check that their agent still runs.
+            - name: POD_NAMESPACE
+              valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            - name: POD_NAME
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
+            - name: POD_UID
+              valueFrom: {fieldRef: {fieldPath: metadata.uid}}
+            # Captures are unpacked here, since the root file system is read-only.
+            - {name: TMPDIR, value: /run/numascout}
             # Not flags, so that `kubectl exec ... numascout show` finds them too.
             - {name: NUMASCOUT_CONFIG, value: /etc/numascout/config.yaml}
             - {name: NUMASCOUT_KUBELET_ROOT, value: /mirror}
@@ -907,8 +923,10 @@ spec:
             - {name: pod-resources, mountPath: /pod-resources, readOnly: true}
             # The container's own /sys has all of the hardware but the host's interface names.
             - {name: devices, mountPath: /sys/devices, readOnly: true}
-            # Under cgroup v1 each controller is a mount below this one.
-            - {name: cgroup, mountPath: /sys/fs/cgroup, readOnly: true, recursiveReadOnly: IfPossible}
+            - {name: cgroup, mountPath: /sys/fs/cgroup, readOnly: true}
+            # Only cgroup v2 has this file. Under v1 the mount above would leave each controller writable,
+            # so the pod must not start there. The volume's name appears in the FailedMount Event.
+            - {name: on-cgroup-v1-set-cgroup-mount, mountPath: /sys/fs/cgroup/cgroup.controllers, readOnly: true}
       volumes:
         - name: token
           projected:
@@ -919,10 +937,15 @@ spec:
         - {name: run, emptyDir: {medium: Memory, sizeLimit: 32Mi}}
         - {name: mirror, emptyDir: {medium: Memory, sizeLimit: 32Mi}}
         - {name: mask, emptyDir: {}}
+        # From Kubernetes 1.37 a socket in pods-api serves whole pod specs. A mask needs a directory to cover,
+        # and older kubelets make none. Creating the mask inside that directory creates both.
+        - name: pods-api-mask
+          hostPath: {path: "/var/lib/kubelet/pods-api/numascout-mask", type: DirectoryOrCreate}
         - {name: kubelet, hostPath: {path: "/var/lib/kubelet", type: Directory}}
         - {name: pod-resources, hostPath: {path: "/var/lib/kubelet/pod-resources", type: Directory}}
         - {name: devices, hostPath: {path: /sys/devices, type: Directory}}
         - {name: cgroup, hostPath: {path: /sys/fs/cgroup, type: Directory}}
+        - {name: on-cgroup-v1-set-cgroup-mount, hostPath: {path: /sys/fs/cgroup/cgroup.controllers, type: File}}
 
 ---
 # Source: numascout/templates/admissionpolicy.yaml

@@ -52,6 +52,7 @@ func rootCommand() *cobra.Command {
 		captureCommand(),
 		mirrorCommand(),
 		configCommand(),
+		uninstallCommand(),
 		&cobra.Command{
 			Use: "version", Short: "Print the version", Example: "  numascout version", Args: cobra.NoArgs,
 			Run: func(command *cobra.Command, _ []string) {

@@ -19,6 +19,11 @@ kubeletConfig: ""
 kubeletConfigDir: ""
 # Publishes cache and memory-bandwidth control. Every selected node must have /sys/fs/resctrl.
 resctrl: false
+# How the node's cgroups are mounted read-only. The pod does not start on a node that the choice does not suit.
+#   recursive  either cgroup version, on a runtime with recursive read-only mounts, such as containerd 2
+#   v2, v1     that cgroup version, on any runtime
+#   auto       recursive if Helm finds that every selected node's runtime can do it, and v2 if not
+cgroupMount: auto
 
 # Which CRDs to install. One that is there already, and not this release's, is left alone.
 crds:
@@ -32,6 +37,9 @@ takeOver: false
 
 # Lets an agent write only its own node's objects.
 admissionPolicy: true
+# Lets an agent read only its own node's pods, by constrained impersonation. With false it may list every
+# pod in the cluster. auto is true from Kubernetes 1.36, where the API server has that feature by default.
+impersonateNode: auto
 
 # Keep a request below its limit: the kubelet would pin a Guaranteed agent's memory to a NUMA node.
 resources:
@@ -51,8 +59,26 @@ nodeSelector:
 affinity: {}
 podLabels: {}
 podAnnotations: {}
-seLinuxOptions: {}
 maxUnavailable: 10%
+
+# For both containers of the agent's pod.
+seLinuxOptions: {}
+# A type for one container, which wins over seLinuxOptions.type.
+seLinuxTypes:
+  agent: ""
+  mirror: ""
+openShift:
+  # Creates the agent's SecurityContextConstraints. Unless a type is given above, the agent then runs as
+  # container_device_plugin_t and the mirror as spc_t.
+  enabled: false
+
+# Where the Jobs run that check `config` before an install or upgrade, and remove the objects after an uninstall.
+hooks:
+  nodeSelector:
+    kubernetes.io/os: linux
+  tolerations:
+    - {key: CriticalAddonsOnly, operator: Exists}
+    - {key: node-role.kubernetes.io/control-plane, operator: Exists}
 
 metrics:
   # Serves /metrics and the probes.

@@ -4,7 +4,9 @@
 package deploy
 
 import (
+	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -40,7 +42,7 @@ func render(t *testing.T, args ...string) map[string][]string {
 	for document := range strings.SplitSeq(run(t, helm(t, append([]string{"template", "numascout", chart}, args...)...)), "\n---\n") {
 		var head metav1.TypeMeta
 		fixture.Must(t, yaml.Unmarshal([]byte(document), &head))
-		documents[head.Kind] = append(documents[head.Kind], document)
+		documents[head.Kind] = append(documents[head.Kind], document+"\n")
 	}
 	return documents
 }
@@ -71,19 +73,26 @@ func hostPaths(t *testing.T, pod corev1.PodSpec, container corev1.Container) (pa
 	return paths
 }
 
+const onlyOnV2 = "/sys/fs/cgroup/cgroup.controllers"
+
 func TestEachContainerMountsOnlyWhatItNeeds(t *testing.T) {
 	const root, k0s, devices, cgroups = "/var/lib/kubelet", "/var/lib/k0s/kubelet", "/sys/devices", "/sys/fs/cgroup"
-	usual := []string{root + "/pod-resources", devices, cgroups}
+	const mask, socket = "/pods-api/numascout-mask", "/pod-resources"
+	mirror, agent := []string{root, root + mask}, []string{root + socket, devices, cgroups, onlyOnV2}
+	plus := func(paths []string, more ...string) []string { return slices.Concat(paths, more) }
+	v1 := plus(agent[:2], cgroups+"/cpuset", cgroups+"/cpuacct", cgroups+"/memory", cgroups+"/hugetlb")
 	for set, want := range map[string]struct{ mirror, agent []string }{
-		"":                                         {[]string{root}, usual},
-		"kubeletRoot=" + k0s:                       {[]string{k0s, root + "/device-plugins"}, []string{k0s + "/pod-resources", devices, cgroups}},
-		"kubeletConfig=/etc/kubernetes/k.json":     {[]string{root, "/etc/kubernetes/k.json"}, usual},
-		"kubeletConfig=" + root + "/k.json":        {[]string{root}, usual},
-		"kubeletConfigDir=/etc/k.d":                {[]string{root, "/etc/k.d"}, usual},
-		"kubeletConfigDir=" + root + "/k.d":        {[]string{root}, usual},
-		"kubeletConfig=none,kubeletConfigDir=none": {[]string{root}, usual},
-		"resctrl=true":                             {[]string{root}, slices.Concat(usual, []string{"/sys/fs/resctrl"})},
-		"config.plugins.directory=/run/p":          {[]string{root}, slices.Concat(usual, []string{"/run/p"})},
+		"":                                         {mirror, agent},
+		"kubeletRoot=" + k0s:                       {[]string{k0s, k0s + mask, root + "/device-plugins"}, []string{k0s + socket, devices, cgroups, onlyOnV2}},
+		"kubeletConfig=/etc/kubernetes/k.json":     {plus(mirror, "/etc/kubernetes/k.json"), agent},
+		"kubeletConfig=" + root + "/k.json":        {mirror, agent},
+		"kubeletConfigDir=/etc/k.d":                {plus(mirror, "/etc/k.d"), agent},
+		"kubeletConfigDir=" + root + "/k.d":        {mirror, agent},
+		"kubeletConfig=none,kubeletConfigDir=none": {mirror, agent},
+		"resctrl=true":                             {mirror, plus(agent, "/sys/fs/resctrl")},
+		"config.plugins.directory=/run/p":          {mirror, plus(agent, "/run/p")},
+		"cgroupMount=recursive":                    {mirror, agent[:3]},
+		"cgroupMount=v1":                           {mirror, v1},
 	} {
 		pod := podSpec(t, "--set", set)
 		fixture.Expect(t, "the mirror's mounts with "+set, want.mirror, hostPaths(t, pod, pod.InitContainers[0]))
@@ -110,11 +119,27 @@ func TestValuesReachThePod(t *testing.T) {
 
 func TestConfigMapHoldsAValidConfiguration(t *testing.T) {
 	for _, args := range [][]string{nil, {"--values", "testdata/everything.yaml"}} {
-		file := decode[corev1.ConfigMap](t, render(t, args...)["ConfigMap"]).Data["config.yaml"]
+		file := decode[corev1.ConfigMap](t, render(t, append(args, "--no-hooks")...)["ConfigMap"]).Data["config.yaml"]
 		_, err := config.Parse([]byte(file))
 		fixture.Must(t, err)
 		fixture.Expect(t, "has the device zones", args != nil, strings.Contains(file, "nvidia.com/gpu: GPU"))
 	}
+}
+
+func TestHookChecksTheConfigurationThatAgentsGet(t *testing.T) {
+	documents := render(t, "--values", "testdata/everything.yaml")["ConfigMap"]
+	fixture.Expect(t, "ConfigMaps", 2, len(documents))
+	agents, hook := decode[corev1.ConfigMap](t, documents[:1]), decode[corev1.ConfigMap](t, documents[1:])
+	fixture.Expect(t, "when the hook runs", "pre-install,pre-upgrade", hook.Annotations["helm.sh/hook"])
+	fixture.Expect(t, "the file that it checks", agents.Data, hook.Data)
+}
+
+// `helm upgrade --reuse-values` renders the new templates with the installed chart's defaults.
+func TestTemplatesWorkWithTheValuesOfTheFirstRelease(t *testing.T) {
+	reused := filepath.Join(t.TempDir(), "chart")
+	fixture.Must(t, os.CopyFS(reused, os.DirFS(chart)))
+	fixture.Write(t, filepath.Join(reused, "values.yaml"), fixture.Read(t, "testdata/values-0.1.0.yaml"))
+	fixture.Expect(t, "the manifest", run(t, helm(t, "template", "--no-hooks", chart)), run(t, helm(t, "template", "--no-hooks", reused)))
 }
 
 func TestOptionalPartsTurnOnAndOff(t *testing.T) {
@@ -126,6 +151,8 @@ func TestOptionalPartsTurnOnAndOff(t *testing.T) {
 		{"crds.customNodeResource=false", crd, 2, 1},
 		{"crds.nodeResourceTopology=false", crd, 2, 1},
 		{"admissionPolicy=false", "ValidatingAdmissionPolicy", 1, 0},
+		{"openShift.enabled=true", "SecurityContextConstraints", 0, 1},
+		{"config.taints.drift=false", "Job", 1, 2},
 		{"metrics.podMonitor.enabled=true", "PodMonitor", 0, 1},
 		{"metrics.alerts.enabled=true", "PrometheusRule", 0, 1},
 	} {
@@ -143,6 +170,8 @@ func TestBadValuesAreRefusedByName(t *testing.T) {
 		"--set=config.plugins.directory=/":       "directory",
 		"--set=config.taints.drfit=false":        "drfit",
 		"--set=config.findings.silenced={Drift}": "silenced",
+		"--set=cgroupMount=v3":                   "cgroupMount",
+		"--set=impersonateNode=maybe":            "impersonateNode",
 		"--kube-version=1.30.9":                  "1.31",
 	} {
 		if _, err := fixture.Output(helm(t, "template", chart, argument)); err == nil || !strings.Contains(strings.SplitN(err.Error(), "\n", 2)[1], want) {

@@ -26,9 +26,10 @@ func (c cluster) kubectl(args ...string) string {
 	return run(c.T, exec.Command(filepath.Join(os.Getenv("KUBEBUILDER_ASSETS"), "kubectl"), append(args, "--kubeconfig", c.Kubeconfig, "--cache-dir", c.TempDir())...))
 }
 
+// helm skips the hooks, since no kubelet would run their pods.
 func (c cluster) helm(args ...string) {
 	c.Helper()
-	run(c.T, helm(c.T, append(args, "--kubeconfig", c.Kubeconfig, "--namespace", "kube-system")...))
+	run(c.T, helm(c.T, append(args, "--kubeconfig", c.Kubeconfig, "--namespace", "kube-system", "--no-hooks")...))
 }
 
 func (c cluster) names(kinds string) []string {

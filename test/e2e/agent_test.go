@@ -19,20 +19,32 @@ const (
 	namespace     = "kube-system"
 	daemonSet     = "daemonset/numascout"
 	agentSelector = "app.kubernetes.io/name=numascout"
+	hookSelector  = "app.kubernetes.io/name=numascout-hook"
 )
+
+func (l *lab) tryHelm(args ...string) (string, error) {
+	l.Helper()
+	common := []string{"--kubeconfig", l.kubeconfig(), "--namespace", namespace, "--timeout", patience.String()}
+	return try("", fixture.Tool(l, "helm"), slices.Concat(args, common)...)
+}
 
 func (l *lab) helm(args ...string) {
 	l.Helper()
-	l.ok(try("", fixture.Tool(l, "helm"), append(args, "--kubeconfig", l.kubeconfig(), "--namespace", namespace)...))
+	l.ok(l.tryHelm(args...))
+}
+
+func (l *lab) tryInstall(helmArgs ...string) (string, error) {
+	l.Helper()
+	return l.tryHelm(append([]string{
+		"upgrade", "--install", "--reset-values", "numascout", fixture.Path("deploy", "chart"),
+		"--set", "image.tag=e2e,image.pullPolicy=Never",
+	}, helmArgs...)...)
 }
 
 // install installs or upgrades the chart, and waits until the agent is ready.
 func (l *lab) install(helmArgs ...string) {
 	l.Helper()
-	l.helm(append([]string{
-		"upgrade", "--install", "--reset-values", "numascout", fixture.Path("deploy", "chart"),
-		"--set", "image.tag=e2e,image.pullPolicy=Never",
-	}, helmArgs...)...)
+	l.ok(l.tryInstall(helmArgs...))
 	l.awaitRollout()
 }
 

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/clientcmd"
@@ -33,6 +34,13 @@ func (l *lab) adminConfig() *rest.Config {
 	config, err := clientcmd.BuildConfigFromFlags("", l.kubeconfig())
 	l.must(err)
 	return config
+}
+
+func (l *lab) client() kubernetes.Interface {
+	l.Helper()
+	config := l.adminConfig()
+	config.QPS = -1
+	return kubernetes.NewForConfigOrDie(config)
 }
 
 // history collects every version of the node's two objects, since polling would miss a brief wrong one.

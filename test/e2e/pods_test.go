@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -38,14 +37,20 @@ func newPod(name, limits string, command ...string) *corev1.Pod {
 	}
 }
 
+// submit creates the pods, and does not wait for them.
+func (l *lab) submit(pods ...*corev1.Pod) {
+	l.Helper()
+	client := l.client().CoreV1().Pods(metav1.NamespaceDefault)
+	for _, pod := range pods {
+		_, err := client.Create(l.Context(), pod, metav1.CreateOptions{})
+		l.must(err)
+	}
+}
+
 // offer creates the pods, and waits until each runs, has succeeded or is refused.
 func (l *lab) offer(pods ...*corev1.Pod) {
 	l.Helper()
-	for _, pod := range pods {
-		manifest, err := json.Marshal(pod)
-		l.must(err)
-		l.create(string(manifest))
-	}
+	l.submit(pods...)
 	for _, pod := range pods {
 		l.await("pod "+pod.Name+" is past Pending", func() (err error) {
 			stored, err := get[corev1.Pod]("pod", pod.Name)

@@ -12,7 +12,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/numascout/numascout/api/cnr"
@@ -36,16 +39,48 @@ func TestLeastPrivilege(t *testing.T) {
 	checkRollingUpdateKeepsTheZones(l)
 	l.run(newer)
 
-	// The image has no shell, so one is lent through the volume that both containers mount.
-	shell := l.volume("mirror") + "/busybox"
-	l.guest("cp /bin/busybox " + shell)
-	t.Cleanup(func() { l.guest("rm " + shell) })
-
+	lendShell(l)
 	checkSecretsAreOutOfReach(l)
 	checkNothingIsWritable(l, l.cgroup(*newer, "app"))
 	checkProcessesAreHidden(l)
+	checkPodsAPIIsOutOfReach(l)
 	checkTokenWritesOnlyItsOwnNode(l)
+	checkTokenReadsOnlyItsOwnNode(l)
 	checkPodsDeleteCleanly(l, older, newer)
+}
+
+// The image has no shell, so one is lent through the volume that both containers mount.
+func lendShell(l *lab) {
+	shell := l.volume("mirror") + "/busybox"
+	l.guest("cp /bin/busybox " + shell)
+	l.Cleanup(func() { l.guest("rm -f " + shell) })
+}
+
+// These are the two mounts for a runtime that has no recursive read-only mounts.
+func TestCgroupsAreReadOnlyOnAnyRuntime(t *testing.T) {
+	l := start(t)
+	suits, other := "v2", "v1"
+	if l.guest("ls /sys/fs/cgroup/cgroup.controllers 2>/dev/null || :") == "" {
+		suits, other = other, suits
+	}
+	l.ok(l.tryInstall("--set", "cgroupMount="+other))
+	l.await("the pod does not start with cgroupMount="+other, func() error {
+		messages, err := tryKubectl("get", "events", "-n", namespace, "--field-selector", "reason=FailedMount",
+			"-o", "jsonpath={.items[*].message}")
+		if err == nil && !strings.Contains(messages, "cgroup-v1") {
+			return fmt.Errorf("its events are %q", messages)
+		}
+		return err
+	})
+	l.must(differ("the pod's phase", corev1.PodPending, l.agentPod().Status.Phase))
+
+	l.install("--set", "cgroupMount="+suits)
+	pod := newPod("pinned", "cpu=1 memory=64Mi")
+	l.run(pod)
+	l.awaitExact()
+	l.kubectl("wait", "kcnr", nodeName, "--for", "condition=PinningEnforced", "--timeout", patience.String())
+	lendShell(l)
+	checkNothingIsWritable(l, l.cgroup(*pod, "app"))
 }
 
 func podWithSecret(name string) *corev1.Pod {
@@ -116,12 +151,73 @@ func checkProcessesAreHidden(l *lab) {
 	}
 }
 
+// hasMinor reports whether the lab's Kubernetes is at least 1.minor.
+func (l *lab) hasMinor(minor uint) bool {
+	l.Helper()
+	info, err := l.client().Discovery().ServerVersion()
+	l.must(err)
+	return version.MustParse(info.GitVersion).Minor() >= minor
+}
+
+func checkPodsAPIIsOutOfReach(l *lab) {
+	const find = "find /var/lib/kubelet/ -name pods-api.sock"
+	l.must(differ("the kubelet has a pods API", l.hasMinor(37), l.guest(find) != ""))
+	l.must(differ("the pods API's sockets in the mirror", "", inside(l, "mirror", find)))
+}
+
+func agentConfig(l *lab) *rest.Config {
+	config := rest.AnonymousClientConfig(l.adminConfig())
+	config.BearerToken = inside(l, "agent", "cat "+tokenPath)
+	return config
+}
+
+func checkTokenReadsOnlyItsOwnNode(l *lab) {
+	elsewhere := newPod("elsewhere", "")
+	elsewhere.Spec.NodeName = "other"
+	l.submit(elsewhere)
+	defer l.kubectl("delete", "pod", elsewhere.Name, "--force", "--ignore-not-found")
+	token := agentConfig(l)
+	podsAs := func(user string) typedcorev1.PodInterface {
+		config := rest.CopyConfig(token)
+		config.Impersonate.UserName = user
+		return kubernetes.NewForConfigOrDie(config).CoreV1().Pods(metav1.NamespaceDefault)
+	}
+	on := func(node string) metav1.ListOptions { return metav1.ListOptions{FieldSelector: "spec.nodeName=" + node} }
+	if !l.hasMinor(36) {
+		pods, err := podsAs("").List(l.Context(), on("other"))
+		l.must(err)
+		l.must(differ("the other node's pods that the wider role can list", 1, len(pods.Items)))
+		return
+	}
+
+	const ownNode = "system:node:" + nodeName
+	pods, err := podsAs(ownNode).List(l.Context(), on(nodeName))
+	l.must(err)
+	l.must(differ("the pods of its own node", 2, len(pods.Items)))
+	for _, user := range []string{"", ownNode, "system:node:other"} {
+		client := podsAs(user)
+		_, listAll := client.List(l.Context(), metav1.ListOptions{})
+		_, listOther := client.List(l.Context(), on("other"))
+		_, watchOther := client.Watch(l.Context(), on("other"))
+		_, listByName := client.List(l.Context(), metav1.ListOptions{FieldSelector: "metadata.name=" + elsewhere.Name})
+		_, getOther := client.Get(l.Context(), elsewhere.Name, metav1.GetOptions{})
+		// The kubelet itself may do this.
+		deleteOwn := client.Delete(l.Context(), pods.Items[0].Name, metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}})
+		for request, err := range map[string]error{
+			"listing all pods": listAll, "listing another node's pods": listOther, "watching them": watchOther,
+			"listing one by name": listByName, "getting it": getOther, "deleting a pod of its own node": deleteOwn,
+		} {
+			if !apierrors.IsForbidden(err) {
+				l.Errorf("as %q, %s gave %v", user, request, err)
+			}
+		}
+	}
+}
+
 func checkTokenWritesOnlyItsOwnNode(l *lab) {
 	l.create(fmt.Sprintf(`{"apiVersion": %q, "kind": %q, "metadata": {"name": "other"}}`, cnr.APIVersion, cnr.Kind))
 	defer l.kubectl("delete", "kcnr", "other")
-	config := rest.AnonymousClientConfig(l.adminConfig())
-	config.BearerToken = inside(l, "agent", "cat "+tokenPath)
-	objects := dynamic.NewForConfigOrDie(config).Resource(cnrResource)
+	objects := dynamic.NewForConfigOrDie(agentConfig(l)).Resource(cnrResource)
 	patch := func(name string) error {
 		_, err := objects.Patch(l.Context(), name, types.MergePatchType, []byte(`{"status": {"topologyPolicy": "None"}}`),
 			metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}}, "status")

@@ -1,8 +1,13 @@
+{{/*
+`helm upgrade --reuse-values` gives a template none of the values that the installed chart lacked. So a
+template reads a value that is newer than chart 0.1.0 with `default` or `dig`.
+*/}}
+
 {{- define "numascout.name" -}}
 {{ contains "numascout" .Release.Name | ternary .Release.Name (print .Release.Name "-numascout") }}
 {{- end }}
 
-{{/* `kubectl numa` finds the agents by app.kubernetes.io/name. */}}
+{{/* `kubectl numa` finds the agents by app.kubernetes.io/name, so no other pod may have this value. */}}
 {{- define "numascout.selector" -}}
 app.kubernetes.io/name: numascout
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
@@ -13,15 +18,55 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 app.kubernetes.io/component: agent
 {{- end }}
 
-{{/* What both containers have in common. */}}
-{{- define "numascout.container" -}}
-{{- with .Values.image -}}
-image: {{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}
-imagePullPolicy: {{ .pullPolicy }}
+{{- define "numascout.configFile" -}}
+apiVersion: numascout.dev/v1alpha1
+kind: AgentConfiguration
+{{- with .Values.config }}
+{{ toYaml . }}
 {{- end }}
+{{- end }}
+
+{{/* Takes a list of the chart's context and an image's values. */}}
+{{- define "numascout.image" -}}
+{{- $chart := (first .).Chart }}
+{{- with last . -}}
+{{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $chart.AppVersion }}{{ end }}
+{{- end }}
+{{- end }}
+
+{{- define "numascout.pullSecrets" -}}
+imagePullSecrets:
+  {{- range .Values.image.pullSecrets }}
+  - name: {{ quote . }}
+  {{- end }}
+{{- end }}
+
+{{/* What every container has in common. It ends inside securityContext, to which a caller can add. */}}
+{{- define "numascout.container" -}}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
 terminationMessagePolicy: FallbackToLogsOnError
 securityContext:
   allowPrivilegeEscalation: false
   readOnlyRootFilesystem: true
   capabilities: {drop: [ALL]}
+{{- end }}
+
+{{/* Prints "true" on OpenShift. */}}
+{{- define "numascout.openShift" -}}
+{{ if dig "enabled" false (.Values.openShift | default dict) }}true{{ end }}
+{{- end }}
+
+{{/* The security context of a pod that needs nothing of its node. OpenShift assigns a user itself. */}}
+{{- define "numascout.restrictedPod" -}}
+securityContext:
+  runAsNonRoot: true
+  {{- if not (include "numascout.openShift" .) }}
+  runAsUser: 65532
+  runAsGroup: 65532
+  {{- end }}
+  seccompProfile: {type: RuntimeDefault}
+enableServiceLinks: false
+{{- if .Values.image.pullSecrets }}
+{{ include "numascout.pullSecrets" . }}
+{{- end }}
 {{- end }}

@@ -6,8 +6,4 @@ metadata:
   labels: {{- include "numascout.labels" . | nindent 4 }}
 data:
   config.yaml: |
-    apiVersion: numascout.dev/v1alpha1
-    kind: AgentConfiguration
-    {{- with .Values.config }}
-    {{- toYaml . | nindent 4 }}
-    {{- end }}
+    {{- include "numascout.configFile" . | nindent 4 }}

@@ -8,6 +8,8 @@
 {{- /* What lies beside a file that is mounted alone cannot be seen. Naming it makes the mirror say so. */}}
 {{- $dropIns = print $config ".d" }}
 {{- end }}
+{{- $cgroupMount := include "numascout.cgroupMount" . }}
+{{- $v1Controllers := list "cpuset" "cpuacct" "memory" "hugetlb" }}
 {{- $pluginDir := dig "plugins" "directory" "" (.Values.config | default dict) -}}
 apiVersion: apps/v1
 kind: DaemonSet
@@ -37,11 +39,8 @@ spec:
       {{- dict $key $value | toYaml | nindent 6 }}
       {{- end }}
       {{- end }}
-      {{- with .Values.image.pullSecrets }}
-      imagePullSecrets:
-        {{- range . }}
-        - name: {{ quote . }}
-        {{- end }}
+      {{- if .Values.image.pullSecrets }}
+      {{- include "numascout.pullSecrets" . | nindent 6 }}
       {{- end }}
       securityContext:
         # The kubelet's socket and checkpoints are root's alone.
@@ -55,7 +54,11 @@ spec:
         # Only the mirror sees the kubelet's root. It has no token and listens on nothing.
         - name: mirror
           restartPolicy: Always
+          image: {{ include "numascout.image" (list . .Values.image) }}
           {{- include "numascout.container" . | nindent 10 }}
+            {{- with include "numascout.seLinuxOptions" (list . "mirror") }}
+            {{ . }}
+            {{- end }}
           args:
             - mirror
             - {{ print "--kubelet-root=" $root | quote }}
@@ -73,6 +76,11 @@ spec:
             periodSeconds: 2
             timeoutSeconds: 30
             failureThreshold: 60
+          # Restarts a mirror that has stalled or cannot write.
+          livenessProbe:
+            exec: {command: [numascout, mirror, --to=/mirror, --check]}
+            periodSeconds: 30
+            timeoutSeconds: 30
           resources: {{- toYaml .Values.resources.mirror | nindent 12 }}
           volumeMounts:
             # At the host's own path, where the kubelet's absolute links lead. Without propagation,
@@ -80,6 +88,7 @@ spec:
             - {name: kubelet, mountPath: {{ quote $root }}, readOnly: true, mountPropagation: HostToContainer}
             - {name: mask, mountPath: {{ print $root "/pods" | quote }}, readOnly: true}
             - {name: mask, mountPath: {{ print $root "/plugins" | quote }}, readOnly: true}
+            - {name: pods-api-mask, mountPath: {{ print $root "/pods-api" | quote }}, readOnly: true}
             {{- if $devicesApart }}
             - {name: device-plugins, mountPath: {{ quote .Values.devicePluginDir }}, readOnly: true}
             {{- end }}
@@ -92,10 +101,17 @@ spec:
             - {name: mirror, mountPath: /mirror}
       containers:
         - name: agent
+          image: {{ include "numascout.image" (list . .Values.image) }}
           {{- include "numascout.container" . | nindent 10 }}
+            {{- with include "numascout.seLinuxOptions" (list . "agent") }}
+            {{ . }}
+            {{- end }}
           args:
             - run
             - --config=/etc/numascout/config.yaml
+            {{- if include "numascout.impersonatesNode" . }}
+            - --impersonate-node
+            {{- end }}
             - --metrics-address=:{{ .Values.metrics.port }}
             {{- if .Values.takeOver }}
             - --take-over
@@ -103,6 +119,15 @@ spec:
           env:
             - name: NODE_NAME
               valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+            # The objects name this pod, so that a reader can check that their agent still runs.
+            - name: POD_NAMESPACE
+              valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            - name: POD_NAME
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
+            - name: POD_UID
+              valueFrom: {fieldRef: {fieldPath: metadata.uid}}
+            # Captures are unpacked here, since the root file system is read-only.
+            - {name: TMPDIR, value: /run/numascout}
             # Not flags, so that `kubectl exec ... numascout show` finds them too.
             - {name: NUMASCOUT_CONFIG, value: /etc/numascout/config.yaml}
             - {name: NUMASCOUT_KUBELET_ROOT, value: /mirror}
@@ -126,8 +151,18 @@ spec:
             - {name: pod-resources, mountPath: /pod-resources, readOnly: true}
             # The container's own /sys has all of the hardware but the host's interface names.
             - {name: devices, mountPath: /sys/devices, readOnly: true}
-            # Under cgroup v1 each controller is a mount below this one.
-            - {name: cgroup, mountPath: /sys/fs/cgroup, readOnly: true, recursiveReadOnly: IfPossible}
+            {{- if eq $cgroupMount "recursive" }}
+            - {name: cgroup, mountPath: /sys/fs/cgroup, readOnly: true, recursiveReadOnly: Enabled}
+            {{- else if eq $cgroupMount "v2" }}
+            - {name: cgroup, mountPath: /sys/fs/cgroup, readOnly: true}
+            # Only cgroup v2 has this file. Under v1 the mount above would leave each controller writable,
+            # so the pod must not start there. The volume's name appears in the FailedMount Event.
+            - {name: on-cgroup-v1-set-cgroup-mount, mountPath: /sys/fs/cgroup/cgroup.controllers, readOnly: true}
+            {{- else }}
+            {{- range $v1Controllers }}
+            - {name: cgroup-v1-{{ . }}, mountPath: /sys/fs/cgroup/{{ . }}, readOnly: true}
+            {{- end }}
+            {{- end }}
             {{- if .Values.resctrl }}
             - {name: resctrl, mountPath: /sys/fs/resctrl, readOnly: true}
             {{- end }}
@@ -144,10 +179,23 @@ spec:
         - {name: run, emptyDir: {medium: Memory, sizeLimit: 32Mi}}
         - {name: mirror, emptyDir: {medium: Memory, sizeLimit: 32Mi}}
         - {name: mask, emptyDir: {}}
+        # From Kubernetes 1.37 a socket in pods-api serves whole pod specs. A mask needs a directory to cover,
+        # and older kubelets make none. Creating the mask inside that directory creates both.
+        - name: pods-api-mask
+          hostPath: {path: {{ print $root "/pods-api/numascout-mask" | quote }}, type: DirectoryOrCreate}
         - {name: kubelet, hostPath: {path: {{ quote $root }}, type: Directory}}
         - {name: pod-resources, hostPath: {path: {{ print $root "/pod-resources" | quote }}, type: Directory}}
         - {name: devices, hostPath: {path: /sys/devices, type: Directory}}
+        {{- if eq $cgroupMount "v1" }}
+        {{- range $v1Controllers }}
+        - {name: cgroup-v1-{{ . }}, hostPath: {path: /sys/fs/cgroup/{{ . }}, type: Directory}}
+        {{- end }}
+        {{- else }}
         - {name: cgroup, hostPath: {path: /sys/fs/cgroup, type: Directory}}
+        {{- end }}
+        {{- if eq $cgroupMount "v2" }}
+        - {name: on-cgroup-v1-set-cgroup-mount, hostPath: {path: /sys/fs/cgroup/cgroup.controllers, type: File}}
+        {{- end }}
         {{- if $devicesApart }}
         - {name: device-plugins, hostPath: {path: {{ quote .Values.devicePluginDir }}, type: Directory}}
         {{- end }}

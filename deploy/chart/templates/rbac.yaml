@@ -12,18 +12,27 @@ metadata:
   name: {{ include "numascout.name" . }}
   labels: {{- include "numascout.labels" . | nindent 4 }}
 rules:
+  {{- $read := "[list, watch]" }}
+  {{- if include "numascout.impersonatesNode" . }}
+  {{- $read = `["impersonate-on:associated-node:list", "impersonate-on:associated-node:watch"]` }}
+  # The agent may act as the node that its pod runs on, and only to list and watch the three resources
+  # below. The Node authorizer then allows it that node's objects alone.
+  - apiGroups: [authentication.k8s.io]
+    resources: [nodes]
+    verbs: ["impersonate:associated-node"]
+  {{- end }}
   - apiGroups: [""]
     resources: [nodes, pods]
-    verbs: [list, watch]
+    verbs: {{ $read }}
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceslices]
+    verbs: {{ $read }}
   - apiGroups: [""]
     resources: [nodes/configz]
     verbs: [get]
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
-  - apiGroups: [resource.k8s.io]
-    resources: [resourceslices]
-    verbs: [list, watch]
   - apiGroups: [node.katalyst.kubewharf.io]
     resources: [customnoderesources]
     verbs: [list, watch, create, patch, delete]

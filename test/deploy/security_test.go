@@ -1,0 +1,76 @@
+//go:build deploy
+
+package deploy
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+
+	"github.com/numascout/numascout/test/apiserver"
+	"github.com/numascout/numascout/test/fixture"
+)
+
+func TestAgentReadsAsItsNodeWhereTheClusterAllows(t *testing.T) {
+	for args, impersonates := range map[string]bool{
+		"--kube-version=1.35.9":                             false,
+		"--kube-version=1.36.0":                             true,
+		"--kube-version=v1.36.0-eks-4f2a":                   true,
+		"--kube-version=1.35.9 --set=impersonateNode=true":  true,
+		"--kube-version=1.37.2 --set=impersonateNode=false": false,
+	} {
+		documents := render(t, append(strings.Fields(args), "--no-hooks")...)
+		var verbs []string
+		for _, rule := range decode[rbacv1.ClusterRole](t, documents["ClusterRole"]).Rules {
+			if slices.Contains(rule.Resources, "pods") {
+				verbs = append(verbs, rule.Verbs...)
+			}
+		}
+		want := []string{"list", "watch"}
+		if impersonates {
+			want = []string{"impersonate-on:associated-node:list", "impersonate-on:associated-node:watch"}
+		}
+		fixture.Expect(t, "the verbs on pods with "+args, want, verbs)
+		agent := decode[appsv1.DaemonSet](t, documents["DaemonSet"]).Spec.Template.Spec.Containers[0]
+		fixture.Expect(t, "the flag with "+args, impersonates, slices.Contains(agent.Args, "--impersonate-node"))
+	}
+}
+
+func TestEachContainerHasItsOwnSELinuxType(t *testing.T) {
+	for set, want := range map[string][2]*corev1.SELinuxOptions{
+		"":                       {nil, nil},
+		"openShift.enabled=true": {{Type: "spc_t"}, {Type: "container_device_plugin_t"}},
+		// The pod's type applies to both.
+		"openShift.enabled=true,seLinuxOptions.type=own_t":                       {nil, nil},
+		"seLinuxTypes.agent=a_t,seLinuxOptions.type=b_t,seLinuxOptions.level=s0": {nil, {Type: "a_t", Level: "s0"}},
+	} {
+		pod := podSpec(t, "--set", set)
+		mirror, agent := pod.InitContainers[0].SecurityContext, pod.Containers[0].SecurityContext
+		fixture.Expect(t, "the options with "+set, want, [2]*corev1.SELinuxOptions{mirror.SELinuxOptions, agent.SELinuxOptions})
+	}
+}
+
+func TestCgroupsAreMountedRecursivelyIfEveryNodeCan(t *testing.T) {
+	c := cluster{t, apiserver.Start(t)}
+	for pool, recursive := range map[string]bool{"new": true, "old": false} {
+		c.send("POST", "/api/v1/nodes", fmt.Sprintf(`{"metadata": {"name": %[1]q, "labels": {"kubernetes.io/os": "linux", "pool": %[1]q}},
+			"status": {"runtimeHandlers": [{"name": "", "features": {"recursiveReadOnlyMounts": %[2]t}},
+			{"name": "other", "features": {"recursiveReadOnlyMounts": %[3]t}}]}}`, pool, recursive, !recursive))
+	}
+	for set, want := range map[string]bool{
+		"": false, "nodeSelector.pool=new": true, "nodeSelector.pool=old": false, "nodeSelector.pool=empty": false,
+	} {
+		pod := podSpec(t, "--set", set, "--dry-run=server", "--kubeconfig", c.Kubeconfig)
+		agent := pod.Containers[0]
+		recursive := slices.ContainsFunc(agent.VolumeMounts, func(mount corev1.VolumeMount) bool {
+			return mount.RecursiveReadOnly != nil && *mount.RecursiveReadOnly == corev1.RecursiveReadOnlyEnabled
+		})
+		fixture.Expect(t, "a recursive mount with "+set, want, recursive)
+		fixture.Expect(t, "the need for cgroup v2 with "+set, !want, slices.Contains(hostPaths(t, pod, agent), onlyOnV2))
+	}
+}
