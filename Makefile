@@ -16,20 +16,23 @@ SHELL = bash
 
 commit = $(shell git rev-parse --short HEAD 2>/dev/null)
 # gRPC's trace pages would link html/template, which keeps the linker from dropping 5 MB.
-build_flags = -tags grpcnotrace -ldflags '-s -w -X main.version=$(VERSION)$(addprefix +,$(commit))'
-modules = . tools test/lab/probe test/oracle
+build_flags = -tags grpcnotrace $(link_flags)
+link_flags = -ldflags '-s -w -X main.version=$(VERSION)$(addprefix +,$(commit))'
+modules = . scheduler tools test/lab/probe test/oracle
 tags = bench,deploy,e2e
 with_servers = KUBEBUILDER_ASSETS=$${KUBEBUILDER_ASSETS:-$$(tools/get servers)}; export KUBEBUILDER_ASSETS;
 # The race detector needs cgo, and so a C compiler. RACE= turns it off.
 RACE ?= $(shell command -v $$(go env CC) >/dev/null && echo -race)
 run_e2e = test/e2e/run -timeout 90m $(TESTFLAGS)
-image_binaries = $(IMAGE_PLATFORMS:%=bin/%/numascout)
-build_image = go -C tools run ./image -name $(IMAGE):$(VERSION) -license $(CURDIR)/LICENSE $(1) \
-	$(foreach p,$(IMAGE_PLATFORMS),$(subst -,/,$(p))=$(CURDIR)/bin/$(p)/numascout)
+image_binaries = $(IMAGE_PLATFORMS:%=bin/%/numascout) $(IMAGE_PLATFORMS:%=bin/%/numascout-scheduler)
+# Takes what follows "numascout" in the program's name, and then flags.
+build_image = go -C tools run ./image -program numascout$(1) -name $(IMAGE)$(1):$(VERSION) -license $(CURDIR)/LICENSE $(2) \
+	$(foreach p,$(IMAGE_PLATFORMS),$(subst -,/,$(p))=$(CURDIR)/bin/$(p)/numascout$(1))
+for_platform = GOOS=$(word 1,$(subst -, ,$(1))) GOARCH=$(word 2,$(subst -, ,$(1)))
 dist_binaries = $(patsubst %,bin/%/numascout,$(filter linux-%,$(PLATFORMS))) $(PLATFORMS:%=bin/%/kubectl-numa)
 generated = api deploy/chart/files deploy/numascout.yaml deploy/numascout-1.36.yaml
 
-.PHONY: help build show test test-deploy oracle e2e e2e-all soak bench lint generate check-generated image push dist clean FORCE
+.PHONY: help build show test test-deploy test-scheduler oracle e2e e2e-all soak bench lint generate check-generated image push dist clean FORCE
 
 help: ## List these targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 18
@@ -47,6 +50,10 @@ test: ## Run the unit and integration tests
 test-deploy: ## Test the chart, the alerts, the image builder, the archives and go install
 	go -C tools test $(TESTFLAGS) ./...
 	$(with_servers) go test -tags deploy -count 1 -timeout 20m $(TESTFLAGS) ./test/deploy
+
+# The race detector would recompile all of Kubernetes.
+test-scheduler: ## Test the scheduler's module, which needs Kubernetes' source
+	$(with_servers) go -C scheduler test -timeout 30m $(TESTFLAGS) ./...
 
 oracle: ## Compare ORACLE_VERDICTS=200000 predictions with the kubelet's own code (root or user namespaces)
 	ORACLE_VERDICTS=$(ORACLE_VERDICTS) go -C test/oracle test -count 1 -timeout 0 -v $(TESTFLAGS) ./...
@@ -81,12 +88,14 @@ check-generated: ## Fail if a generated file or a go.mod is out of date
 	tools/generate; for path in $(generated); do diff -ru "$$before/$$path" $$path; done
 	for module in $(modules); do go -C $$module mod tidy -diff; done
 
-image: $(image_binaries) ## Build IMAGE as an OCI archive in dist/, without Docker
+image: $(image_binaries) ## Build IMAGE and IMAGE-scheduler as OCI archives in dist/, without Docker
 	@mkdir -p $(DIST)
-	$(call build_image,-o $(abspath $(DIST))/numascout-image.tar)
+	$(call build_image,,-o $(abspath $(DIST))/numascout-image.tar)
+	$(call build_image,-scheduler,-o $(abspath $(DIST))/numascout-scheduler-image.tar)
 
-push: $(image_binaries) ## Push the same image to IMAGE
-	$(call build_image,-push)
+push: $(image_binaries) ## Push the same two images
+	$(call build_image,,-push)
+	$(call build_image,-scheduler,-push)
 
 dist: $(dist_binaries) ## Build the release archives, their checksums and the krew manifest
 	tools/dist $(DIST) $(VERSION) $(BASE_URL) $^
@@ -96,4 +105,8 @@ clean: ## Remove what was built
 
 # bin/OS-ARCH/COMMAND. Go itself knows what is up to date.
 bin/%: FORCE
-	GOOS=$(word 1,$(subst -, ,$(*D))) GOARCH=$(word 2,$(subst -, ,$(*D))) go build $(TRIMPATH) $(build_flags) -o $@ ./cmd/$(*F)
+	$(call for_platform,$(*D)) go build $(TRIMPATH) $(build_flags) -o $@ ./cmd/$(*F)
+
+# Without build tags, so that with TRIMPATH= it shares Kubernetes' compiled packages with the lab and the tests.
+bin/%/numascout-scheduler: FORCE
+	$(call for_platform,$*) go -C scheduler build $(TRIMPATH) $(link_flags) -o $(CURDIR)/$@ ./cmd/numascout-scheduler

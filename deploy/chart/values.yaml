@@ -91,3 +91,33 @@ metrics:
   alerts:
     enabled: false
     labels: {}
+
+# A second scheduler, for pods that have `schedulerName: numascout`. Enable it in one release of a cluster.
+scheduler:
+  enabled: false
+  # Lets a pinned pod go to a node whose data cannot be trusted, if no other node is found.
+  allowUntrustedNodes: false
+  namespaceOptIn:
+    # Sets schedulerName on new pods in namespaces labelled numascout.dev/scheduler=true. Needs Kubernetes 1.36.
+    enabled: false
+  # It shares image.pullPolicy and image.pullSecrets with the agent.
+  image:
+    # image.repository with -scheduler added if empty, which is the name that `make push` gives to it.
+    repository: ""
+    # The agent's tag if empty. A digest wins over a tag.
+    tag: ""
+    digest: ""
+  # One replica leads, and the others stand by.
+  replicas: 2
+  # More of kube-scheduler's flags.
+  extraArgs: []
+  # There is no memory limit, because a scheduler's memory grows with the cluster.
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+  priorityClassName: system-cluster-critical
+  nodeSelector:
+    kubernetes.io/os: linux
+  tolerations:
+    - {key: CriticalAddonsOnly, operator: Exists}
+    - {key: node-role.kubernetes.io/control-plane, operator: Exists}
+  affinity: {}

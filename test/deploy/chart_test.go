@@ -140,6 +140,10 @@ func TestTemplatesWorkWithTheValuesOfTheFirstRelease(t *testing.T) {
 	fixture.Must(t, os.CopyFS(reused, os.DirFS(chart)))
 	fixture.Write(t, filepath.Join(reused, "values.yaml"), fixture.Read(t, "testdata/values-0.1.0.yaml"))
 	fixture.Expect(t, "the manifest", run(t, helm(t, "template", "--no-hooks", chart)), run(t, helm(t, "template", "--no-hooks", reused)))
+	_, err := fixture.Output(helm(t, "template", reused, "--set", "scheduler.enabled=true"))
+	if err == nil || !strings.Contains(err.Error(), "--reset-then-reuse-values") {
+		t.Errorf("enabling the scheduler without its defaults gave %v", err)
+	}
 }
 
 func TestOptionalPartsTurnOnAndOff(t *testing.T) {
@@ -153,6 +157,8 @@ func TestOptionalPartsTurnOnAndOff(t *testing.T) {
 		{"admissionPolicy=false", "ValidatingAdmissionPolicy", 1, 0},
 		{"openShift.enabled=true", "SecurityContextConstraints", 0, 1},
 		{"config.taints.drift=false", "Job", 1, 2},
+		{"scheduler.enabled=true", "Deployment", 0, 1},
+		{"scheduler.enabled=true,metrics.podMonitor.enabled=true", "PodMonitor", 0, 2},
 		{"metrics.podMonitor.enabled=true", "PodMonitor", 0, 1},
 		{"metrics.alerts.enabled=true", "PrometheusRule", 0, 1},
 	} {

@@ -23,7 +23,12 @@ type cluster struct {
 
 func (c cluster) kubectl(args ...string) string {
 	c.Helper()
-	return run(c.T, exec.Command(filepath.Join(os.Getenv("KUBEBUILDER_ASSETS"), "kubectl"), append(args, "--kubeconfig", c.Kubeconfig, "--cache-dir", c.TempDir())...))
+	return run(c.T, c.kubectlCommand(args...))
+}
+
+func (c cluster) kubectlCommand(args ...string) *exec.Cmd {
+	kubectl := filepath.Join(os.Getenv("KUBEBUILDER_ASSETS"), "kubectl")
+	return exec.Command(kubectl, append(args, "--kubeconfig", c.Kubeconfig, "--cache-dir", c.TempDir())...)
 }
 
 // helm skips the hooks, since no kubelet would run their pods.

@@ -133,7 +133,8 @@ func TestUninstallHookRemovesOnlyThisReleasesObjects(t *testing.T) {
 		Taints:                 []cnr.Taint{{Key: "theirs", Effect: "NoSchedule", QoSLevel: cnr.DedicatedCores}},
 		NodeResourceProperties: []cnr.Property{{PropertyName: "nbw"}},
 	})), string(kubelet.JSON(shared.Spec)))
-	fixture.Expect(t, "its status", string(kubelet.JSON(cnr.Status{})), string(kubelet.JSON(shared.Status)))
+	// "none" is the CRD's default.
+	fixture.Expect(t, "its status", `{"topologyPolicy":"none"}`, string(kubelet.JSON(shared.Status)))
 	fixture.Expect(t, "the shared NodeResourceTopology", `{"theirs":"1"} [] `,
 		c.kubectl("get", nrt.Plural, "shared", "-o", "jsonpath={.metadata.labels} {.zones} {.attributes}"))
 }

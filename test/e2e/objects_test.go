@@ -79,6 +79,9 @@ func (l *lab) kubeletFiles() fixture.KubeletFiles {
 // holders relies on the tests giving devices to Guaranteed pods only.
 func holders(pods []corev1.Pod) (consumers []string) {
 	for _, pod := range pods {
+		if pod.Spec.NodeName == "" {
+			continue
+		}
 		if pod.Status.QOSClass == corev1.PodQOSGuaranteed && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
 			consumers = append(consumers, fmt.Sprintf("%s/%s/%s", pod.Namespace, pod.Name, pod.UID))
 		}

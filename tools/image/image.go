@@ -15,18 +15,32 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 )
 
-const binaryPath = "usr/bin/numascout"
+// program is the command that an image holds.
+type program string
 
-// runtimeConfig repeats the last stage of the Dockerfile. A test holds the two together.
-func runtimeConfig() v1.Config {
+const (
+	agent     program = "numascout"
+	scheduler program = "numascout-scheduler"
+)
+
+func (p program) path() string { return "usr/bin/" + string(p) }
+
+// runtimeConfig repeats the Dockerfile's stage of the program's name. A test holds the two together.
+func (p program) runtimeConfig() v1.Config {
+	user := "65532:65532"
+	if p == agent {
+		user = "0:0"
+	}
 	return v1.Config{
-		Entrypoint: []string{"/" + binaryPath}, Env: []string{"PATH=/usr/bin"}, User: "0:0",
-		Labels: map[string]string{"org.opencontainers.image.title": "numascout", "org.opencontainers.image.licenses": "Apache-2.0"},
+		Entrypoint: []string{"/" + p.path()}, Env: []string{"PATH=/usr/bin"}, User: user,
+		Labels: map[string]string{
+			"org.opencontainers.image.title": string(p), "org.opencontainers.image.licenses": "Apache-2.0",
+		},
 	}
 }
 
 // newIndex makes one image of each OS/ARCH=BINARY.
-func newIndex(license string, builds []string) (v1.ImageIndex, error) {
+func (p program) newIndex(license string, builds []string) (v1.ImageIndex, error) {
 	index := mutate.IndexMediaType(empty.Index, types.OCIImageIndex)
 	for _, build := range builds {
 		platformName, binary, found := strings.Cut(build, "=")
@@ -34,7 +48,7 @@ func newIndex(license string, builds []string) (v1.ImageIndex, error) {
 		if !found || err != nil || platform.Architecture == "" {
 			return nil, fmt.Errorf("%q is not of the form linux/amd64=BINARY", build)
 		}
-		image, err := newImage(platform, binary, license)
+		image, err := p.newImage(platform, binary, license)
 		if err != nil {
 			return nil, fmt.Errorf("building the image for %s: %w", platform, err)
 		}
@@ -43,8 +57,8 @@ func newIndex(license string, builds []string) (v1.ImageIndex, error) {
 	return index, nil
 }
 
-func newImage(platform *v1.Platform, binary, license string) (v1.Image, error) {
-	files, err := rootFiles(binary, license)
+func (p program) newImage(platform *v1.Platform, binary, license string) (v1.Image, error) {
+	files, err := p.rootFiles(binary, license)
 	if err != nil {
 		return nil, err
 	}
@@ -55,7 +69,8 @@ func newImage(platform *v1.Platform, binary, license string) (v1.Image, error) {
 	}
 	base := mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.OCIConfigJSON)
 	base, err = mutate.ConfigFile(base, &v1.ConfigFile{
-		OS: platform.OS, Architecture: platform.Architecture, Config: runtimeConfig(), RootFS: v1.RootFS{Type: "layers"},
+		OS: platform.OS, Architecture: platform.Architecture, Config: p.runtimeConfig(),
+		RootFS: v1.RootFS{Type: "layers"},
 	})
 	if err != nil {
 		return nil, err
@@ -64,13 +79,13 @@ func newImage(platform *v1.Platform, binary, license string) (v1.Image, error) {
 }
 
 // rootFiles returns a tar archive with no times or owners, so equal binaries give equal digests.
-func rootFiles(binary, license string) ([]byte, error) {
+func (p program) rootFiles(binary, license string) ([]byte, error) {
 	var buffer bytes.Buffer
 	archive := tar.NewWriter(&buffer)
 	for _, entry := range []struct {
 		name, source string
 		mode         int64
-	}{{"LICENSE", license, 0o644}, {"usr/", "", 0o755}, {"usr/bin/", "", 0o755}, {binaryPath, binary, 0o755}} {
+	}{{"LICENSE", license, 0o644}, {"usr/", "", 0o755}, {"usr/bin/", "", 0o755}, {p.path(), binary, 0o755}} {
 		var content []byte
 		var err error
 		if !strings.HasSuffix(entry.name, "/") {

@@ -1,6 +1,6 @@
-// Image builds numascout's container image from finished binaries, with no daemon and no base.
+// Image builds one of numascout's container images from finished binaries, with no daemon and no base.
 //
-//	image -name NAME:TAG -license FILE (-o FILE | -push) OS/ARCH=BINARY...
+//	image [-program NAME] -name NAME:TAG -license FILE (-o FILE | -push) OS/ARCH=BINARY...
 package main
 
 import (
@@ -24,6 +24,7 @@ func main() {
 func run(args []string) error {
 	flags := flag.NewFlagSet("image", flag.ExitOnError)
 	reference := flags.String("name", "", "the image's name and tag")
+	command := flags.String("program", string(agent), "the command that the binaries are")
 	license := flags.String("license", "LICENSE", "the licence `file` to include")
 	output := flags.String("o", "", "write an OCI archive to this `file`")
 	push := flags.Bool("push", false, "push the image, with the credentials of `docker login`")
@@ -31,11 +32,15 @@ func run(args []string) error {
 	if flags.NArg() == 0 || *push == (*output != "") {
 		return errors.New("give either -o or -push, and then OS/ARCH=BINARY for each platform")
 	}
+	content := program(*command)
+	if content != agent && content != scheduler {
+		return fmt.Errorf("-program is %q, and must be %s or %s", content, agent, scheduler)
+	}
 	tag, err := name.NewTag(*reference)
 	if err != nil {
 		return fmt.Errorf("-name: %w", err)
 	}
-	index, err := newIndex(*license, flags.Args())
+	index, err := content.newIndex(*license, flags.Args())
 	if err != nil {
 		return err
 	}

@@ -72,7 +72,7 @@ func TestPushedImageHasEachPlatformsBinaryAndEqualsTheArchive(t *testing.T) {
 		image, err := remote.Image(tag, remote.WithPlatform(v1.Platform{OS: "linux", Architecture: arch}))
 		must(t, err)
 		must(t, validate.Image(image))
-		if got := filesOf(t, image)["/"+binaryPath]; got != arch {
+		if got := filesOf(t, image)["/"+agent.path()]; got != arch {
 			t.Errorf("the image for %s holds the binary %q", arch, got)
 		}
 	}
@@ -90,10 +90,17 @@ func TestPushedImageHasEachPlatformsBinaryAndEqualsTheArchive(t *testing.T) {
 	}
 }
 
-func TestImageEqualsTheDockerfilesLastStage(t *testing.T) {
+func TestImagesEqualTheDockerfilesStages(t *testing.T) {
+	for _, content := range []program{agent, scheduler} {
+		t.Run(string(content), func(t *testing.T) { checkAgainstDockerfile(t, content) })
+	}
+}
+
+func checkAgainstDockerfile(t *testing.T, content program) {
 	dockerfile, err := os.ReadFile("../../Dockerfile")
 	must(t, err)
-	_, stage, _ := strings.Cut(string(dockerfile), "FROM scratch\n")
+	_, stage, _ := strings.Cut(string(dockerfile), "FROM scratch AS "+string(content)+"\n")
+	stage, _, _ = strings.Cut(stage, "\nFROM ")
 	want, wantFiles := v1.Config{Labels: map[string]string{}}, []string{}
 	for line := range strings.Lines(stage) {
 		switch instruction, rest, _ := strings.Cut(strings.TrimSpace(line), " "); instruction {
@@ -113,7 +120,7 @@ func TestImageEqualsTheDockerfilesLastStage(t *testing.T) {
 			t.Errorf("the Dockerfile's %s has no counterpart here", instruction)
 		}
 	}
-	image, err := newImage(&v1.Platform{OS: "linux", Architecture: "amd64"}, "main.go", "../../LICENSE")
+	image, err := content.newImage(&v1.Platform{OS: "linux", Architecture: "amd64"}, "main.go", "../../LICENSE")
 	must(t, err)
 	got, err := image.ConfigFile()
 	must(t, err)
@@ -131,6 +138,7 @@ func TestBadArgumentsAreNamed(t *testing.T) {
 	for want, args := range map[string][]string{
 		"either -o or -push": {"-name", "localhost/numascout:v1", "linux/amd64=main.go"},
 		"-name":              {"-name", "No Name", "-o", output, "linux/amd64=main.go"},
+		"-program":           {"-program", "other", "-name", "localhost/numascout:v1", "-o", output, "linux/amd64=main.go"},
 		"not of the form":    {"-name", "localhost/numascout:v1", "-o", output, "main.go"},
 		"absent":             {"-name", "localhost/numascout:v1", "-o", output, "-license", "main.go", "linux/amd64=absent"},
 	} {
