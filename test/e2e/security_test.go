@@ -134,7 +134,9 @@ func checkNothingIsWritable(l *lab, cgroup string) {
 	}
 	for container, want := range map[string]string{"agent": "/run/numascout", "mirror": "/mirror"} {
 		// Every container has /proc, /dev and its pod's own hosts file. What is under pods/ is masked.
-		writable := inside(l, container, `awk '$6 ~ /^rw/ && $5 !~ "^/(proc|dev|etc/hosts$|var/lib/kubelet/pods/)" { print $5 }' /proc/self/mountinfo`)
+		// Under cgroup v1 runc also gives each container an empty tmpfs, on which it mounts the controllers.
+		writable := inside(l, container, `awk '$6 ~ /^rw/ && $5 !~ "^/(proc|dev|etc/hosts$|var/lib/kubelet/pods/)" &&
+			!($5 == "/sys/fs/cgroup" && / - tmpfs /) { print $5 }' /proc/self/mountinfo`)
 		l.must(differ("the "+container+"'s writable mounts", want, writable))
 		status := strings.Fields(l.guest("grep -E '^(CapBnd|NoNewPrivs|Seccomp):' " + l.proc(container) + "/status"))
 		l.must(differ("the "+container+"'s privileges", "CapBnd: 0000000000000000 NoNewPrivs: 1 Seccomp: 2", strings.Join(status, " ")))
@@ -182,7 +184,9 @@ func checkTokenReadsOnlyItsOwnNode(l *lab) {
 		config.Impersonate.UserName = user
 		return kubernetes.NewForConfigOrDie(config).CoreV1().Pods(metav1.NamespaceDefault)
 	}
-	on := func(node string) metav1.ListOptions { return metav1.ListOptions{FieldSelector: "spec.nodeName=" + node} }
+	on := func(node string) metav1.ListOptions {
+		return metav1.ListOptions{FieldSelector: "spec.nodeName=" + node}
+	}
 	if !l.hasMinor(36) {
 		pods, err := podsAs("").List(l.Context(), on("other"))
 		l.must(err)
