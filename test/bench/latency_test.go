@@ -27,6 +27,9 @@ import (
 // lull keeps one change from counting as part of a burst with the last.
 const lull = 150 * time.Millisecond
 
+// pollInterval is how often the agent polls the kubelet.
+const pollInterval = 1200 * time.Millisecond
+
 type samples []time.Duration
 
 func (s samples) percentile(p int) float64 {
@@ -131,14 +134,6 @@ func newTracks(n, twin *rig.Node) (*track[cnr.CustomNodeResource], *track[nrtapi
 	return cnrs, nrts
 }
 
-// callsBesidePolls counts the calls to the kubelet, less one of List and one of
-// GetAllocatableResources for each poll. Polls are made whether or not anything changes.
-func callsBesidePolls(n *rig.Node) int64 {
-	lists := n.Kubelet.Lists.Load()
-	polls := n.Kubelet.Calls.Load() - lists
-	return lists - polls
-}
-
 // measureChanges admits a pod and ends it, again and again. It measures each object that the agent
 // publishes. The agent's CPU includes its idle work and its handling of the pod's API object.
 func measureChanges(b *testing.B, s shape, n *rig.Node, rounds int, processes []*rig.Process) {
@@ -170,7 +165,8 @@ func measureChanges(b *testing.B, s shape, n *rig.Node, rounds int, processes []
 	}
 	agentCPU := cpuTime(b, processes...)
 	bareCPU := cpuTimeOf(b, bare.pid)
-	calls := callsBesidePolls(n)
+	calls := n.Kubelet.Calls.Load()
+	began := time.Now()
 	for round := range rounds {
 		pod := n.Create(fmt.Sprint("timed-", round), s.lastCore())
 		timed(pod, true, n.Kubelet.Prepare(func(books *fakekubelet.Books) { books.Admit(pod) }))
@@ -183,8 +179,10 @@ func measureChanges(b *testing.B, s shape, n *rig.Node, rounds int, processes []
 	agentCPU = cpuTime(b, processes...) - agentCPU
 	bareCPU = cpuTimeOf(b, bare.pid) - bareCPU
 	changes := float64(2 * rounds)
-	// One call for each change is the bare publisher's.
-	callsPerChange := float64(callsBesidePolls(n)-calls)/changes - 1
+	// The polls, of two calls each, are made whether or not anything changes. One call for each change
+	// is the bare publisher's.
+	pollCalls := 2 * float64(time.Since(began)) / float64(pollInterval)
+	callsPerChange := (float64(n.Kubelet.Calls.Load()-calls)-pollCalls)/changes - 1
 
 	if withCNR {
 		cnrs.print()
