@@ -61,6 +61,17 @@ type onceReader interface {
 	readOnce(ctx context.Context, r *readings) error
 }
 
+// Every source that is not agentOnly is a onceReader.
+var (
+	_ onceReader = nodeSource{}
+	_ onceReader = (*kubeletSource)(nil)
+	_ onceReader = podSource{}
+	_ onceReader = sliceSource{}
+	_ onceReader = hardwareSource{}
+	_ onceReader = (*kubeletConfigSource)(nil)
+	_ onceReader = (*kernelSource)(nil)
+)
+
 // closer is a source that holds connections or goroutines which run does not own.
 type closer interface {
 	close()
