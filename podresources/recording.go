@@ -58,7 +58,8 @@ func ReadRecording(capture fs.FS) (Recording, error) {
 	r.Contents = checkpoints.Contents()
 	var listErr, allocatableErr error
 	r.List, listErr = readRecorded(capture, listName, parseProtoJSON[api.ListPodResourcesResponse])
-	r.Allocatable, allocatableErr = readRecorded(capture, allocatableName, parseProtoJSON[api.AllocatableResourcesResponse])
+	r.Allocatable, allocatableErr = readRecorded(capture, allocatableName,
+		parseProtoJSON[api.AllocatableResourcesResponse])
 	node, nodeErr := readRecorded(capture, nodeName, parseJSON[corev1.Node])
 	if node != nil {
 		r.Node = new(NodeFromAPI(node))

@@ -31,7 +31,8 @@ const (
 func (m *Monitor) serveGRPC(socket string) (stop func(), err error) {
 	listener, err := listenPrivately(socket)
 	if err != nil {
-		return nil, fmt.Errorf("opening the debug socket: %w; set --debug-socket to a path in a writable directory", err)
+		return nil, fmt.Errorf("opening the debug socket: %w; "+
+			"set --debug-socket to a path in a writable directory", err)
 	}
 	server := grpc.NewServer()
 	api.RegisterDebugServer(server, service{monitor: m})
