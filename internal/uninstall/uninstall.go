@@ -10,11 +10,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
@@ -65,7 +65,9 @@ func Run(ctx context.Context, config *rest.Config, release Release, patience tim
 // awaitRevocation waits until the agents' ClusterRoleBinding is gone. Their pods would be the wrong
 // thing to wait for, because the pod of an unreachable node is not removed until the node returns.
 func (r remover) awaitRevocation(ctx context.Context, patience time.Duration) error {
-	bindings := r.metadata.Resource(rbacv1.SchemeGroupVersion.WithResource("clusterrolebindings"))
+	bindings := r.metadata.Resource(schema.GroupVersionResource{
+		Group: "rbac.authorization.k8s.io", Version: "v1", Resource: "clusterrolebindings",
+	})
 	err := wait.PollUntilContextTimeout(ctx, time.Second, patience, true, func(context.Context) (bool, error) {
 		_, err := bindings.Get(ctx, r.release.Name, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {

@@ -82,17 +82,20 @@ func TestEachContainerMountsOnlyWhatItNeeds(t *testing.T) {
 	plus := func(paths []string, more ...string) []string { return slices.Concat(paths, more) }
 	v1 := plus(agent[:2], cgroups+"/cpuset", cgroups+"/cpuacct", cgroups+"/memory", cgroups+"/hugetlb")
 	for set, want := range map[string]struct{ mirror, agent []string }{
-		"":                                         {mirror, agent},
-		"kubeletRoot=" + k0s:                       {[]string{k0s, k0s + mask, root + "/device-plugins"}, []string{k0s + socket, devices, cgroups, onlyOnV2}},
+		"": {mirror, agent},
+		"kubeletRoot=" + k0s: {
+			[]string{k0s, k0s + mask, root + "/device-plugins"},
+			[]string{k0s + socket, devices, cgroups, onlyOnV2},
+		},
 		"kubeletConfig=/etc/kubernetes/k.json":     {plus(mirror, "/etc/kubernetes/k.json"), agent},
 		"kubeletConfig=" + root + "/k.json":        {mirror, agent},
 		"kubeletConfigDir=/etc/k.d":                {plus(mirror, "/etc/k.d"), agent},
 		"kubeletConfigDir=" + root + "/k.d":        {mirror, agent},
 		"kubeletConfig=none,kubeletConfigDir=none": {mirror, agent},
-		"resctrl=true":                             {mirror, plus(agent, "/sys/fs/resctrl")},
-		"config.plugins.directory=/run/p":          {mirror, plus(agent, "/run/p")},
-		"cgroupMount=recursive":                    {mirror, agent[:3]},
-		"cgroupMount=v1":                           {mirror, v1},
+		"resctrl=true":                    {mirror, plus(agent, "/sys/fs/resctrl")},
+		"config.plugins.directory=/run/p": {mirror, plus(agent, "/run/p")},
+		"cgroupMount=recursive":           {mirror, agent[:3]},
+		"cgroupMount=v1":                  {mirror, v1},
 	} {
 		pod := podSpec(t, "--set", set)
 		fixture.Expect(t, "the mirror's mounts with "+set, want.mirror, hostPaths(t, pod, pod.InitContainers[0]))
@@ -139,7 +142,8 @@ func TestTemplatesWorkWithTheValuesOfTheFirstRelease(t *testing.T) {
 	reused := filepath.Join(t.TempDir(), "chart")
 	fixture.Must(t, os.CopyFS(reused, os.DirFS(chart)))
 	fixture.Write(t, filepath.Join(reused, "values.yaml"), fixture.Read(t, "testdata/values-0.1.0.yaml"))
-	fixture.Expect(t, "the manifest", run(t, helm(t, "template", "--no-hooks", chart)), run(t, helm(t, "template", "--no-hooks", reused)))
+	fixture.Expect(t, "the manifest", run(t, helm(t, "template", "--no-hooks", chart)),
+		run(t, helm(t, "template", "--no-hooks", reused)))
 	_, err := fixture.Output(helm(t, "template", reused, "--set", "scheduler.enabled=true"))
 	if err == nil || !strings.Contains(err.Error(), "--reset-then-reuse-values") {
 		t.Errorf("enabling the scheduler without its defaults gave %v", err)

@@ -40,7 +40,8 @@ func TestSchedulerTakesUntrustedNodesOnlyIfAsked(t *testing.T) {
 func TestSchedulerInstallsWithItsRolesAndLeavesNothing(t *testing.T) {
 	c := cluster{t, apiserver.Start(t)}
 	c.helm("install", "numascout", chart, "--set", "scheduler.enabled=true")
-	fixture.Expect(t, "replicas", "2", c.kubectl("get", "-n", "kube-system", "deploy/numascout-scheduler", "-o", "jsonpath={.spec.replicas}"))
+	fixture.Expect(t, "replicas", "2",
+		c.kubectl("get", "-n", "kube-system", "deploy/numascout-scheduler", "-o", "jsonpath={.spec.replicas}"))
 	for request, want := range map[string]string{
 		"update leases/numascout-scheduler":     "yes",
 		"watch customnoderesources":             "yes",

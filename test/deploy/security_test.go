@@ -51,14 +51,16 @@ func TestEachContainerHasItsOwnSELinuxType(t *testing.T) {
 	} {
 		pod := podSpec(t, "--set", set)
 		mirror, agent := pod.InitContainers[0].SecurityContext, pod.Containers[0].SecurityContext
-		fixture.Expect(t, "the options with "+set, want, [2]*corev1.SELinuxOptions{mirror.SELinuxOptions, agent.SELinuxOptions})
+		fixture.Expect(t, "the options with "+set, want,
+			[2]*corev1.SELinuxOptions{mirror.SELinuxOptions, agent.SELinuxOptions})
 	}
 }
 
 func TestCgroupsAreMountedRecursivelyIfEveryNodeCan(t *testing.T) {
 	c := cluster{t, apiserver.Start(t)}
 	for pool, recursive := range map[string]bool{"new": true, "old": false} {
-		c.send("POST", "/api/v1/nodes", fmt.Sprintf(`{"metadata": {"name": %[1]q, "labels": {"kubernetes.io/os": "linux", "pool": %[1]q}},
+		c.send("POST", "/api/v1/nodes", fmt.Sprintf(`{
+			"metadata": {"name": %[1]q, "labels": {"kubernetes.io/os": "linux", "pool": %[1]q}},
 			"status": {"runtimeHandlers": [{"name": "", "features": {"recursiveReadOnlyMounts": %[2]t}},
 			{"name": "other", "features": {"recursiveReadOnlyMounts": %[3]t}}]}}`, pool, recursive, !recursive))
 	}

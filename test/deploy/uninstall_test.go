@@ -45,7 +45,8 @@ func (c cluster) installHook(helmArgs ...string) func() error {
 	fixture.Must(c, clientcmd.WriteToFile(*config, kubeconfig))
 	fixture.Must(c, fixture.Build("cmd/numascout", binary))
 	return func() error {
-		_, err := fixture.Output(exec.Command(binary, append(pod.Containers[0].Args, "--kubeconfig", kubeconfig, "--wait=2s")...))
+		args := append(pod.Containers[0].Args, "--kubeconfig", kubeconfig, "--wait=2s")
+		_, err := fixture.Output(exec.Command(binary, args...))
 		return err
 	}
 }
@@ -69,7 +70,8 @@ func (c cluster) publishCNR(node, namespace, pod string) {
 }
 
 func (c cluster) publishNRT(node, pool string) {
-	c.send("POST", "/api/v1/nodes", fmt.Sprintf(`{"metadata": {"name": %q, "labels": {"kubernetes.io/os": "linux", "pool": %q}}}`, node, pool))
+	const manifest = `{"metadata": {"name": %q, "labels": {"kubernetes.io/os": "linux", "pool": %q}}}`
+	c.send("POST", "/api/v1/nodes", fmt.Sprintf(manifest, node, pool))
 	c.send("POST", nrts+asAgent, string(kubelet.JSON(nrt.FromNode(synthetic.Lab(node).Topology, nil, ""))))
 }
 

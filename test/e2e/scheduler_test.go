@@ -182,7 +182,7 @@ func TestSchedulerPreemptsForNUMAAlone(t *testing.T) {
 
 func TestSchedulerServesMetricsThatNameNoPod(t *testing.T) {
 	l := startWithScheduler(t)
-	pods, err := get[corev1.PodList]("pods", "-n", namespace, "-l", "app.kubernetes.io/name=numascout-scheduler")
+	pods, err := get[corev1.PodList]("pods", "-n", namespace, "-l", schedulerSelector)
 	l.must(err)
 	scrape := func(path string) (string, error) {
 		return tryGuest(fmt.Sprintf("wget -qO- --no-check-certificate https://%s:10259%s", pods.Items[0].Status.PodIP, path))

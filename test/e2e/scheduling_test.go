@@ -20,6 +20,8 @@ import (
 const (
 	stockScheduler = corev1.DefaultSchedulerName
 	ourScheduler   = "numascout"
+
+	schedulerSelector = "app.kubernetes.io/name=numascout-scheduler"
 )
 
 // startWithScheduler is start, with the chart's scheduler ready and leading.
@@ -29,7 +31,7 @@ func startWithScheduler(t *testing.T, helmArgs ...string) *lab {
 	l := start(t, append(helmArgs, "--set", "scheduler.enabled=true", "--set", patientLease)...)
 	t.Cleanup(func() {
 		if t.Failed() {
-			log, err := tryKubectl("-n", namespace, "logs", "--tail=100", "--prefix", "-l", "app.kubernetes.io/name=numascout-scheduler")
+			log, err := tryKubectl("-n", namespace, "logs", "--tail=100", "--prefix", "-l", schedulerSelector)
 			t.Log("the scheduler's log:\n", log, err)
 		}
 	})

@@ -35,7 +35,8 @@ func TestBadConfigurationFailsTheUpgrade(t *testing.T) {
 	before := configuration()
 	_, err := l.tryInstall("--values", "testdata/bad-override.yaml")
 	l.Log(err)
-	if message := fmt.Sprint(err); !strings.Contains(message, "gpu-pool") || !strings.Contains(message, "nodeLabelSelector") {
+	message := fmt.Sprint(err)
+	if !strings.Contains(message, "gpu-pool") || !strings.Contains(message, "nodeLabelSelector") {
 		t.Errorf("the upgrade does not fail with the selector's name: %v", err)
 	}
 	l.must(differ("the agents' configuration", before, configuration()))

@@ -62,8 +62,8 @@ func (p program) newImage(platform *v1.Platform, binary, license string) (v1.Ima
 	if err != nil {
 		return nil, err
 	}
-	layer, err := tarball.LayerFromOpener(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(files)), nil },
-		tarball.WithMediaType(types.OCILayer), tarball.WithCompressedCaching)
+	open := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(files)), nil }
+	layer, err := tarball.LayerFromOpener(open, tarball.WithMediaType(types.OCILayer), tarball.WithCompressedCaching)
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +93,8 @@ func (p program) rootFiles(binary, license string) ([]byte, error) {
 				return nil, err
 			}
 		}
-		if err := archive.WriteHeader(&tar.Header{Name: entry.name, Mode: entry.mode, Size: int64(len(content))}); err != nil {
+		header := &tar.Header{Name: entry.name, Mode: entry.mode, Size: int64(len(content))}
+		if err := archive.WriteHeader(header); err != nil {
 			return nil, err
 		}
 		if _, err := archive.Write(content); err != nil {
