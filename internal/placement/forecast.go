@@ -2,6 +2,7 @@ package placement
 
 import (
 	"slices"
+	"sync/atomic"
 
 	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/kubelet/admission"
@@ -34,6 +35,9 @@ type Forecast struct {
 	likely *admission.Node
 	// settled is set if likely is the only way in which the next pod can find the node.
 	settled bool
+	// crowded is set once a search has given up. A search for another shape would most likely do the same,
+	// so none is made.
+	crowded atomic.Bool
 }
 
 // NewForecast takes the pods in flight in the order in which they were bound.
@@ -106,12 +110,15 @@ func (f *Forecast) Decide(sim *admission.Simulator, shape *Shape) *Decision {
 		return &Decision{Outcome: Fits, Aligned: result.IsAligned()}
 	case f.settled || outcome == Untrusted:
 		return &Decision{Outcome: outcome, node: f.likely, shape: shape}
+	case f.crowded.Load():
+		return deferred(tooManyOrders)
 	}
 	// The likely order gives one answer, which stands unless some other order gives the opposite.
 	search := newOrderSearch(sim, f.withCandidate(shape), outcome == Fits)
 	found := search.find(f.published)
 	switch {
 	case search.gaveUp:
+		f.crowded.Store(true)
 		return deferred(tooManyOrders)
 	case found:
 		return deferred(dependsOnOrder)

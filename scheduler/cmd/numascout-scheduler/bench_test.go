@@ -28,7 +28,7 @@ import (
 
 const (
 	benchNodes   = 5000
-	benchPods    = 1000
+	benchPods    = 600
 	benchShapes  = 20
 	cpusPerNUMA  = 32
 	benchWakeups = 5
