@@ -42,8 +42,8 @@ type Attempt struct {
 	allowUntrusted bool
 	// refused has the nodes that turned the pod away. undecided has those of them on which preemption
 	// had no say, since the node was Deferred or Untrusted.
-	refused, undecided nodeSet
-	settling           atomic.Bool
+	refused, undecided  nodeSet
+	settling, unaligned atomic.Bool
 }
 
 // Shape returns the pod's shape, or nil if no resource manager of any kubelet could look at the pod.
@@ -99,12 +99,17 @@ func (a *Attempt) Decide(node Node, evicted []*corev1.Pod) *Decision {
 		if decision.Outcome != NoRoom {
 			a.undecided.add(record.slot)
 		}
+	} else if !decision.Aligned {
+		a.unaligned.Store(true)
 	}
 	if decision.Outcome == Deferred && len(evicted) == 0 && v.settlesSoon(a.began) {
 		a.settling.Store(true)
 	}
 	return decision
 }
+
+// AllAligned reports whether the pod will be aligned on every node that has been accepted so far.
+func (a *Attempt) AllAligned() bool { return !a.unaligned.Load() }
 
 func (v *view) settlesSoon(now time.Time) bool {
 	return len(v.inFlight) > 0 && now.Sub(slices.MinFunc(v.inFlight, time.Time.Compare)) < SettlingTime

@@ -205,7 +205,8 @@ func (*Plugin) PreScore(_ context.Context, state fwk.CycleState, _ *corev1.Pod, 
 // Score prefers a node on which the pod will be aligned, and puts untrusted nodes last.
 func (*Plugin) Score(_ context.Context, state fwk.CycleState, _ *corev1.Pod, node fwk.NodeInfo) (int64, *fwk.Status) {
 	ours := stateOf(state)
-	if ours == nil {
+	// Filter has seen every node that is scored, so there is usually no need to look this one up again.
+	if ours == nil || ours.attempt.AllAligned() {
 		return scoreAligned, nil
 	}
 	decision := ours.decide(node)
