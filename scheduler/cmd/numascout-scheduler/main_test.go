@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -55,6 +56,15 @@ func TestScheduler(t *testing.T) {
 	t.Run("has a lease of its own", func(t *testing.T) {
 		_, err := c.client.CoordinationV1().Leases(metav1.NamespaceDefault).Get(t.Context(), commandName, metav1.GetOptions{})
 		fixture.Must(t, err)
+	})
+	t.Run("passes its own flag to the plugin", func(t *testing.T) {
+		path := filepath.Join(t.TempDir(), "config.yaml")
+		_, err := fixture.Output(schedulerCommand(t,
+			"--kubeconfig", c.kubeconfig, "--secure-port=0", "--allow-untrusted-nodes", "--write-config-to", path))
+		fixture.Must(t, err)
+		if written := string(fixture.Read(t, path)); !strings.Contains(written, "allowUntrustedNodes: true") {
+			t.Errorf("the configuration is:\n%s", written)
+		}
 	})
 	t.Run("serves probes and metrics", func(t *testing.T) {
 		for path, want := range map[string]string{
