@@ -26,7 +26,10 @@ linters:
         kubelet:
           list-mode: lax
           files: ["${base-path}/kubelet/**"]
-          allow: [github.com/numascout/numascout/kubelet, github.com/numascout/numascout/api/]
+          allow:
+            - github.com/numascout/numascout/api/
+            - github.com/numascout/numascout/kubelet
+            - github.com/numascout/numascout/internal/plainjson
           deny: &pure
             - {pkg: github.com/numascout/numascout/, desc: data flows one way}
             - {pkg: os, desc: this package does no I/O}
@@ -38,6 +41,10 @@ linters:
             - github.com/numascout/numascout/api/
             - github.com/numascout/numascout/kubelet
             - github.com/numascout/numascout/internal/report
+            - github.com/numascout/numascout/internal/deadline
+            - github.com/numascout/numascout/internal/hoststate
+            - github.com/numascout/numascout/internal/plainjson
+            - github.com/numascout/numascout/internal/words
           deny: *pure
         kube:
           list-mode: lax
@@ -50,6 +57,8 @@ linters:
             - github.com/numascout/numascout/api/
             - github.com/numascout/numascout/kubelet
             - github.com/numascout/numascout/internal/kube
+            - github.com/numascout/numascout/internal/hoststate
+            - github.com/numascout/numascout/internal/plainjson
           deny: *ours
         reporter:
           list-mode: lax
@@ -60,6 +69,9 @@ linters:
             - github.com/numascout/numascout/internal/kube
             - github.com/numascout/numascout/internal/notify
             - github.com/numascout/numascout/internal/report
+            - github.com/numascout/numascout/internal/deadline
+            - github.com/numascout/numascout/internal/plainjson
+            - github.com/numascout/numascout/internal/words
           deny: *ours
         fleet:
           list-mode: lax
@@ -68,6 +80,9 @@ linters:
             - github.com/numascout/numascout/api/
             - github.com/numascout/numascout/kubelet
             - github.com/numascout/numascout/internal/fleet
+            - github.com/numascout/numascout/internal/placement
+            - github.com/numascout/numascout/internal/plainjson
+            - github.com/numascout/numascout/internal/words
           deny: *ours
         render:
           list-mode: lax
@@ -77,6 +92,8 @@ linters:
             - github.com/numascout/numascout/kubelet
             - github.com/numascout/numascout/internal/fleet
             - github.com/numascout/numascout/internal/render
+            - github.com/numascout/numascout/internal/hoststate
+            - github.com/numascout/numascout/internal/words
           deny: *ours
         agent:
           list-mode: lax

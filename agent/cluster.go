@@ -8,6 +8,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/numascout/numascout/internal/deadline"
 	"github.com/numascout/numascout/internal/debug"
 	"github.com/numascout/numascout/internal/kube"
 	"github.com/numascout/numascout/internal/render"
@@ -121,7 +122,7 @@ func (s podSource) update(_ context.Context, r *readings) bool {
 	r.Kubelet.Pods = snapshot.Items
 	r.Notes.PodsOutdated = !snapshot.Synced
 	// The kubelet hears of the same change at the same moment, and may act on it without writing a file.
-	r.kubeletCalls.followUp = kubelet.Earliest(r.kubeletCalls.followUp, r.now.Add(followUpDelay))
+	r.kubeletCalls.followUp = deadline.Earliest(r.kubeletCalls.followUp, r.now.Add(followUpDelay))
 	r.wakeAt(r.kubeletCalls.followUp)
 	return true
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/numascout/numascout/cgroup"
 	"github.com/numascout/numascout/internal/debug"
+	"github.com/numascout/numascout/internal/hoststate"
 	"github.com/numascout/numascout/internal/render"
 	"github.com/numascout/numascout/internal/report"
 	"github.com/numascout/numascout/kubelet"
@@ -21,7 +22,7 @@ const (
 )
 
 type cgroupReading struct {
-	cgroups *kubelet.Cgroups
+	cgroups *hoststate.Cgroups
 	// dirs are the directories in which pods' cgroups come and go.
 	dirs []string
 }
@@ -31,7 +32,7 @@ type kernelSource struct {
 	env     environment
 	reader  *cgroup.Reader
 	cgroups *poller[cgroupReading]
-	samples *poller[*kubelet.UsageSample]
+	samples *poller[*hoststate.UsageSample]
 	// pods tells the pollers' goroutines which containers run.
 	pods atomic.Pointer[[]kubelet.Pod]
 
@@ -60,7 +61,7 @@ func (s *kernelSource) readCgroups(context.Context) (cgroupReading, time.Duratio
 	return reading, cgroupInterval, err
 }
 
-func (s *kernelSource) sample(context.Context) (*kubelet.UsageSample, time.Duration, error) {
+func (s *kernelSource) sample(context.Context) (*hoststate.UsageSample, time.Duration, error) {
 	// Sample fails only as Read does, and it still returns the host's counters.
 	sample, _ := s.reader.Sample(time.Now())
 	return sample, sampleInterval, nil

@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/numascout/numascout/internal/deadline"
 	"github.com/numascout/numascout/internal/debug"
 	"github.com/numascout/numascout/internal/notify"
 	"github.com/numascout/numascout/internal/render"
@@ -103,7 +104,7 @@ func (s *kubeletSource) update(ctx context.Context, r *readings) (changed bool) 
 		changed = s.read(ctx, r, s.client.ReadPods)
 	}
 	if calls.read && r.PodResources == nil {
-		s.nextPoll = kubelet.Earliest(s.nextPoll, time.Now().Add(wait.Jitter(retryInterval, 0.5)))
+		s.nextPoll = deadline.Earliest(s.nextPoll, time.Now().Add(wait.Jitter(retryInterval, 0.5)))
 	}
 	r.wakeAt(s.nextPoll)
 	r.wakeAt(calls.followUp)

@@ -7,9 +7,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/numascout/numascout/internal/deadline"
 	"github.com/numascout/numascout/internal/notify"
 	"github.com/numascout/numascout/internal/report"
-	"github.com/numascout/numascout/kubelet"
 )
 
 const (
@@ -78,7 +78,7 @@ func (l *loop) run(ctx context.Context) *view {
 		// Waiting for the sources keeps the first write from saying "unknown" of what is about to be known.
 		if l.current.starting {
 			if !l.sourcesTried() && time.Now().Before(startDeadline) {
-				timer.Reset(time.Until(kubelet.Earliest(l.current.nextPass, startDeadline)))
+				timer.Reset(time.Until(deadline.Earliest(l.current.nextPass, startDeadline)))
 				continue
 			}
 			l.current.starting = false
@@ -91,7 +91,7 @@ func (l *loop) run(ctx context.Context) *view {
 			time.Sleep(burstRest)
 		}
 		timer.Stop()
-		if next := kubelet.Earliest(l.current.nextPass, after.Recheck); !next.IsZero() {
+		if next := deadline.Earliest(l.current.nextPass, after.Recheck); !next.IsZero() {
 			timer.Reset(time.Until(next))
 		}
 	}

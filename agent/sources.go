@@ -8,11 +8,11 @@ import (
 
 	"github.com/numascout/numascout/internal/capture"
 	"github.com/numascout/numascout/internal/config"
+	"github.com/numascout/numascout/internal/deadline"
 	"github.com/numascout/numascout/internal/debug"
 	"github.com/numascout/numascout/internal/kube"
 	"github.com/numascout/numascout/internal/notify"
 	"github.com/numascout/numascout/internal/report"
-	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/podresources"
 	"github.com/numascout/numascout/reporter"
 )
@@ -155,7 +155,7 @@ func newReadings(options Options) readings {
 }
 
 // wakeAt asks for another pass at that time or sooner. The zero time asks for none.
-func (r *readings) wakeAt(at time.Time) { r.nextPass = kubelet.Earliest(r.nextPass, at) }
+func (r *readings) wakeAt(at time.Time) { r.nextPass = deadline.Earliest(r.nextPass, at) }
 
 // isDue reports whether the time has come. The zero time never comes.
 func (r *readings) isDue(at time.Time) bool { return !at.IsZero() && !r.now.Before(at) }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/numascout/numascout/internal/hoststate"
 	"github.com/numascout/numascout/kubelet"
 )
 
@@ -71,7 +72,7 @@ func findMemoryFiles(host fs.FS) map[int]memoryFiles {
 }
 
 // readMemory fills in each NUMA node's memory, and returns the sizes of the hugepages in use.
-func readMemory(host fs.FS, into *kubelet.UsageSample) (pagesInUse []int64) {
+func readMemory(host fs.FS, into *hoststate.UsageSample) (pagesInUse []int64) {
 	into.Memory = map[int]int64{}
 	into.FreeHugepages = map[int]kubelet.Amounts{}
 	for node, files := range findMemoryFiles(host) {

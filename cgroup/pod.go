@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/numascout/numascout/internal/hoststate"
 	"github.com/numascout/numascout/kubelet"
 )
 
@@ -18,7 +19,7 @@ type pod struct {
 	// subdirs counts all cgroups in the pod's. Not all of them are containers.
 	subdirs    int
 	containers []container
-	cgroup     kubelet.PodCgroup
+	cgroup     hoststate.PodCgroup
 }
 
 // container is the cgroup of a container or a sandbox.
@@ -72,15 +73,15 @@ func (p *pod) refresh(kubepods tree, layout layout, cache setCache) bool {
 	return changed
 }
 
-func podCgroup(containers []container) kubelet.PodCgroup {
+func podCgroup(containers []container) hoststate.PodCgroup {
 	if len(containers) == 0 {
-		return kubelet.PodCgroup{}
+		return hoststate.PodCgroup{}
 	}
-	byID := make(map[string]kubelet.ContainerCgroup, len(containers))
+	byID := make(map[string]hoststate.ContainerCgroup, len(containers))
 	for _, c := range containers {
 		byID[c.id] = c.sets.cgroup()
 	}
-	return kubelet.PodCgroup{Containers: byID}
+	return hoststate.PodCgroup{Containers: byID}
 }
 
 // list finds the pod's containers. A pod that cannot be listed has none, but still exists.
@@ -139,7 +140,7 @@ func (l layout) setFiles(dir string) setFiles {
 // not be read is nil.
 type setPair struct{ cpus, mems *kubelet.IDSet }
 
-func (p setPair) cgroup() (sets kubelet.ContainerCgroup) {
+func (p setPair) cgroup() (sets hoststate.ContainerCgroup) {
 	if p.cpus != nil {
 		sets.CPUs = *p.cpus
 	}

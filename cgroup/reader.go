@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/numascout/numascout/internal/hoststate"
 	"github.com/numascout/numascout/kubelet"
 )
 
@@ -22,7 +23,7 @@ type Reader struct {
 	pods    map[string]*pod     // by path
 	running map[string][]string // container ids, by pod UID
 	sets    setCache
-	last    *kubelet.Cgroups
+	last    *hoststate.Cgroups
 	// readSinceSample is set if the latest reading succeeded and no Sample has used it yet.
 	readSinceSample bool
 }
@@ -50,13 +51,13 @@ func (r *Reader) SetPods(pods []kubelet.Pod) {
 
 // Read returns the effective sets of kubepods and of every container. A pod is absent only if its
 // cgroup is. While nothing changes, Read returns the same pointer.
-func (r *Reader) Read() (*kubelet.Cgroups, error) {
+func (r *Reader) Read() (*hoststate.Cgroups, error) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	return r.read()
 }
 
-func (r *Reader) read() (*kubelet.Cgroups, error) {
+func (r *Reader) read() (*hoststate.Cgroups, error) {
 	kubepods, dirs, err := r.open()
 	r.readSinceSample = err == nil
 	if err != nil {
@@ -83,8 +84,8 @@ func (r *Reader) read() (*kubelet.Cgroups, error) {
 	}
 	r.pods = pods
 	if changed {
-		r.last = &kubelet.Cgroups{CPUs: allowed.CPUs, Mems: allowed.Mems}
-		r.last.Pods = make(map[string]kubelet.PodCgroup, len(pods))
+		r.last = &hoststate.Cgroups{CPUs: allowed.CPUs, Mems: allowed.Mems}
+		r.last.Pods = make(map[string]hoststate.PodCgroup, len(pods))
 		for _, dir := range dirs {
 			r.last.Pods[dir.uid] = pods[dir.path].cgroup
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/numascout/numascout/internal/hoststate"
 	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/test/fixture"
 )
@@ -56,14 +57,14 @@ func (o *opaque) Open(name string) (fs.File, error) {
 	return struct{ fs.ReadDirFile }{file.(fs.ReadDirFile)}, nil
 }
 
-func sets(tb testing.TB, cpus, mems string) kubelet.ContainerCgroup {
+func sets(tb testing.TB, cpus, mems string) hoststate.ContainerCgroup {
 	cpuSet, cpusErr := kubelet.ParseIDSet(cpus)
 	memSet, memsErr := kubelet.ParseIDSet(mems)
 	fixture.Must(tb, errors.Join(cpusErr, memsErr))
-	return kubelet.ContainerCgroup{CPUs: cpuSet, Mems: memSet}
+	return hoststate.ContainerCgroup{CPUs: cpuSet, Mems: memSet}
 }
 
-func mustRead(tb testing.TB, reader *Reader) *kubelet.Cgroups {
+func mustRead(tb testing.TB, reader *Reader) *hoststate.Cgroups {
 	tb.Helper()
 	cgroups, err := reader.Read()
 	fixture.Must(tb, err)
@@ -98,9 +99,9 @@ func TestLayouts(t *testing.T) {
 			h.confine(c.kubepods+"/"+c.class+"/"+c.static, "0-1,4-7", "0-1")
 			h.confine(filepath.Join(c.kubepods, filepath.Dir(c.pinned), c.monitor), "0-7", "0-1")
 			all := sets(t, "0-7", "0-1")
-			want := &kubelet.Cgroups{CPUs: all.CPUs, Mems: all.Mems, Pods: map[string]kubelet.PodCgroup{
-				pinnedUID: {Containers: map[string]kubelet.ContainerCgroup{"aa": sets(t, "2-3", "1")}},
-				staticUID: {Containers: map[string]kubelet.ContainerCgroup{"bb": sets(t, "0-1,4-7", "0-1")}},
+			want := &hoststate.Cgroups{CPUs: all.CPUs, Mems: all.Mems, Pods: map[string]hoststate.PodCgroup{
+				pinnedUID: {Containers: map[string]hoststate.ContainerCgroup{"aa": sets(t, "2-3", "1")}},
+				staticUID: {Containers: map[string]hoststate.ContainerCgroup{"bb": sets(t, "0-1,4-7", "0-1")}},
 			}}
 			for _, files := range []fs.FS{os.DirFS(h.root), &opaque{FS: os.DirFS(h.root)}} {
 				reader := NewReader(files)
@@ -206,7 +207,7 @@ func TestOnlySandboxesAreSkipped(t *testing.T) {
 	mustRead(t, reader)
 	h.confine("kubepods/pod1/sandbox", "1", "0")
 	h.confine("kubepods/pod1/aa", "3", "0")
-	want := map[string]kubelet.ContainerCgroup{"sandbox": sets(t, "0-7", "0"), "aa": sets(t, "3", "0")}
+	want := map[string]hoststate.ContainerCgroup{"sandbox": sets(t, "0-7", "0"), "aa": sets(t, "3", "0")}
 	if diff := cmp.Diff(want, mustRead(t, reader).Pods["1"].Containers); diff != "" {
 		t.Error(diff)
 	}

@@ -6,15 +6,16 @@ import (
 	"os"
 	"time"
 
+	"github.com/numascout/numascout/internal/hoststate"
 	"github.com/numascout/numascout/kubelet"
 )
 
 // Sample returns the counters of the host and of every container. Where cgroups can't be read it
 // returns the error, and with it a sample that has the host's counters alone.
-func (r *Reader) Sample(now time.Time) (*kubelet.UsageSample, error) {
+func (r *Reader) Sample(now time.Time) (*hoststate.UsageSample, error) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	sample := &kubelet.UsageSample{Time: now, Busy: busyTimes(r.host)}
+	sample := &hoststate.UsageSample{Time: now, Busy: busyTimes(r.host)}
 	pagesInUse := readMemory(r.host, sample)
 	// We sample the containers that the latest Read found. Finding them again for each sample adds
 	// about an eighth to BenchmarkIdleMinute.
@@ -26,14 +27,14 @@ func (r *Reader) Sample(now time.Time) (*kubelet.UsageSample, error) {
 	r.readSinceSample = false
 	counters := openCounters(r.host, r.layout, pagesInUse)
 	defer counters.close()
-	sample.Containers = make(kubelet.Entries[kubelet.ContainerSample], len(r.pods))
+	sample.Containers = make(kubelet.Entries[hoststate.ContainerSample], len(r.pods))
 	for _, pod := range r.pods {
-		containers := make(map[string]kubelet.ContainerSample, len(pod.containers))
+		containers := make(map[string]hoststate.ContainerSample, len(pod.containers))
 		for _, c := range pod.containers {
 			if c.isSandbox {
 				continue
 			}
-			use := kubelet.ContainerSample{Allowed: c.sets.cgroup().CPUs}
+			use := hoststate.ContainerSample{Allowed: c.sets.cgroup().CPUs}
 			counters.readCPU(c.path, &use)
 			counters.readMemory(c.path, &use)
 			if use.HasCPU || use.Anonymous != nil {
@@ -91,7 +92,7 @@ func content(from tree, name string) []byte {
 	return data
 }
 
-func (c counters) readCPU(dir string, into *kubelet.ContainerSample) {
+func (c counters) readCPU(dir string, into *hoststate.ContainerSample) {
 	if !c.v1 {
 		micros, found := number(line(content(c.cpu, dir+"/cpu.stat"), "usage_usec "))
 		into.CPU = time.Duration(micros) * time.Microsecond
@@ -105,7 +106,7 @@ func (c counters) readCPU(dir string, into *kubelet.ContainerSample) {
 	}
 }
 
-func (c counters) readMemory(dir string, into *kubelet.ContainerSample) {
+func (c counters) readMemory(dir string, into *hoststate.ContainerSample) {
 	usedFile := "/memory.current"
 	anon, file, huge := "anon ", "file ", "total="
 	unit := int64(1)

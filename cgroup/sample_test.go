@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/numascout/numascout/internal/hoststate"
 	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/test/fixture"
 )
@@ -33,7 +34,7 @@ func TestSample(t *testing.T) {
 		t.Run(version, func(t *testing.T) {
 			const leaf = "kubepods/pod1/aa"
 			h := newHost(t).withNode8()
-			container := kubelet.ContainerSample{
+			container := hoststate.ContainerSample{
 				CPU: 3 * time.Second, HasCPU: true, Allowed: kubelet.NewIDSet(1),
 				Memory: 70 * page, Anonymous: map[int]int64{8: 50 * page}, Hugepages: map[int]int64{8: 2 << 20},
 			}
@@ -51,10 +52,10 @@ func TestSample(t *testing.T) {
 				h.write("memory/"+leaf+"/memory.numa_stat", "anon=1 N8=1\nhierarchical_file=30 N0=10 N8=20\nhierarchical_anon=50 N0=0 N8=50")
 				h.write("hugetlb/"+leaf+"/hugetlb.2MB.numa_stat", "total=0 N8=0\nhierarchical_total=2097152 N8=2097152")
 			}
-			want := &kubelet.UsageSample{
+			want := &hoststate.UsageSample{
 				Time: time.Unix(5, 0), Busy: map[int]time.Duration{0: 310 * time.Millisecond, 5: time.Second},
 				Memory: map[int]int64{8: 7 << 20}, FreeHugepages: map[int]kubelet.Amounts{8: {"hugepages-2Mi": 6 << 20}},
-				Containers: kubelet.Entries[kubelet.ContainerSample]{"1": {"aa": container}},
+				Containers: kubelet.Entries[hoststate.ContainerSample]{"1": {"aa": container}},
 			}
 			got, err := NewReader(os.DirFS(h.root)).Sample(want.Time)
 			fixture.Must(t, err)

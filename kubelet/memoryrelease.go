@@ -9,7 +9,7 @@ import (
 const (
 	maxReleaseStates = 4096
 	// maxMemoryOutcomes bounds the results that are published.
-	maxMemoryOutcomes = 8
+	maxMemoryOutcomes = 32
 )
 
 // ReleaseInAnyOrder returns every distinct table that releasing the containers' blocks can leave.

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"testing/fstest"
 
+	"github.com/numascout/numascout/internal/plainjson"
 	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/test/fixture"
 )
@@ -84,7 +85,7 @@ func checkTrim[T any](t *testing.T, data []byte, parse func([]byte) (*T, error),
 	trimmed, trimmedErr := parse(trim(data))
 	fixture.Expect(t, "parses", err == nil, trimmedErr == nil)
 	if err == nil {
-		fixture.Expect(t, "content", string(kubelet.JSON(whole)), string(kubelet.JSON(trimmed)))
+		fixture.Expect(t, "content", string(plainjson.Encode(whole)), string(plainjson.Encode(trimmed)))
 	}
 }
 
@@ -108,8 +109,8 @@ func TestEveryStepSurvivesExport(t *testing.T) {
 		fixture.Expect(
 			t,
 			step+": checkpoints",
-			string(kubelet.JSON(before.Checkpoints)),
-			string(kubelet.JSON(after.Checkpoints)),
+			string(plainjson.Encode(before.Checkpoints)),
+			string(plainjson.Encode(after.Checkpoints)),
 		)
 	}
 }

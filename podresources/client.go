@@ -128,7 +128,7 @@ func (c *Client) refresh(ctx context.Context, wantAllocatable bool) error {
 	if list.message != c.list.message || allocatable.message != c.allocatable.message {
 		c.list = list
 		c.allocatable = allocatable
-		c.resources = AnswersFromAPI(list.message, allocatable.message)
+		c.resources = FromAPI(list.message, allocatable.message)
 	}
 	return nil
 }

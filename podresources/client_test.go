@@ -18,7 +18,7 @@ import (
 	"github.com/numascout/numascout/test/fixture"
 )
 
-func twoPods(first, second kubelet.IDSet) fakekubelet.Books {
+func twoPods(first, second kubelet.IDSet) fakekubelet.State {
 	pod := func(name string, cpus kubelet.IDSet) fakekubelet.Pod {
 		return fakekubelet.Pod{
 			Namespace:  "ns",
@@ -27,7 +27,7 @@ func twoPods(first, second kubelet.IDSet) fakekubelet.Books {
 			Containers: []kubelet.ContainerAssignment{{Name: "app", CPUs: cpus}},
 		}
 	}
-	return fakekubelet.Books{CPUs: first.Union(second), Pods: []fakekubelet.Pod{pod("a", first), pod("b", second)}}
+	return fakekubelet.State{CPUs: first.Union(second), Pods: []fakekubelet.Pod{pod("a", first), pod("b", second)}}
 }
 
 func startClient(t *testing.T) (*fakekubelet.Kubelet, func() *kubelet.PodResources) {
@@ -53,7 +53,7 @@ func TestAnswersChangeOnlyWithTheirContent(t *testing.T) {
 	}
 	// The pods swap CPUs whose sums are equal.
 	fake.ChangeSilently(
-		func(books *fakekubelet.Books) { *books = twoPods(kubelet.NewIDSet(2, 3, 5), kubelet.NewIDSet(1, 4, 6)) },
+		func(books *fakekubelet.State) { *books = twoPods(kubelet.NewIDSet(2, 3, 5), kubelet.NewIDSet(1, 4, 6)) },
 	)
 	fixture.Expect(t, "CPUs", "2-3,5", read().Pods[0].Containers[0].CPUs.String())
 }
@@ -105,7 +105,7 @@ func TestReadPodsMakesOneCallUnlessTheKubeletMayHaveRestarted(t *testing.T) {
 	}
 	expectCalls("at first", 2)
 
-	fake.ChangeSilently(func(books *fakekubelet.Books) { books.Pods = books.Pods[:1] })
+	fake.ChangeSilently(func(books *fakekubelet.State) { books.Pods = books.Pods[:1] })
 	resources := expectCalls("after a pod has gone", 1)
 	fixture.Expect(t, "pods", 1, len(resources.Pods))
 	fixture.Expect(t, "allocatable CPUs", "1-2", resources.CPUs.String())
@@ -126,7 +126,7 @@ func TestReadPodsMakesOneCallUnlessTheKubeletMayHaveRestarted(t *testing.T) {
 
 // encodedList is a reply in which each pod has CPUs and memory, and the first pod has the given CPU.
 func encodedList(tb testing.TB, pods, firstCPU int) []byte {
-	var books fakekubelet.Books
+	var books fakekubelet.State
 	for i := range pods {
 		container := kubelet.ContainerAssignment{
 			Name:   "app",
@@ -164,7 +164,7 @@ func BenchmarkList(b *testing.B) {
 		changed := encodedList(b, pods, 1)
 		last, err := listReply{}.next(encodedList(b, pods, 0))
 		fixture.Must(b, err)
-		resources := AnswersFromAPI(last.message, nil)
+		resources := FromAPI(last.message, nil)
 		run := func(name string, read func()) {
 			b.Run(fmt.Sprint(pods, "pods/", name), func(b *testing.B) {
 				b.ReportAllocs()
@@ -175,18 +175,18 @@ func BenchmarkList(b *testing.B) {
 		}
 		run("baseline", func() {
 			var list api.ListPodResourcesResponse
-			if proto.Unmarshal(same, &list) != nil || !reflect.DeepEqual(resources, AnswersFromAPI(&list, nil)) {
+			if proto.Unmarshal(same, &list) != nil || !reflect.DeepEqual(resources, FromAPI(&list, nil)) {
 				b.Error("the same reply gave other resources")
 			}
 		})
 		run("unchanged", func() { _, _ = last.next(same) })
 		run("one pod changed", func() {
 			next, _ := last.next(changed)
-			AnswersFromAPI(next.message, nil)
+			FromAPI(next.message, nil)
 		})
 		run("every pod changed", func() {
 			next, _ := listReply{}.next(changed)
-			AnswersFromAPI(next.message, nil)
+			FromAPI(next.message, nil)
 		})
 	}
 }
@@ -202,10 +202,10 @@ func TestRepeatedClaimsAreNotKept(t *testing.T) {
 	list := &api.ListPodResourcesResponse{
 		PodResources: []*api.PodResources{{Containers: []*api.ContainerResources{container}}},
 	}
-	before := AnswersFromAPI(list, nil)
+	before := FromAPI(list, nil)
 	dropRepeatedClaims(list)
 	fixture.Expect(t, "claims", 2, len(container.DynamicResources))
-	fixture.Expect(t, "answers", before, AnswersFromAPI(list, nil))
+	fixture.Expect(t, "answers", before, FromAPI(list, nil))
 }
 
 func TestDeviceEntriesAreJoined(t *testing.T) {
@@ -216,7 +216,7 @@ func TestDeviceEntriesAreJoined(t *testing.T) {
 		}
 		return info
 	}
-	answers := AnswersFromAPI(nil, &api.AllocatableResourcesResponse{Devices: []*api.ContainerDevices{
+	answers := FromAPI(nil, &api.AllocatableResourcesResponse{Devices: []*api.ContainerDevices{
 		{
 			ResourceName: "x/a",
 			DeviceIds:    []string{"2", "1"},
@@ -268,9 +268,9 @@ func FuzzDigest(f *testing.F) {
 			return
 		}
 		fixture.Must(t, err)
-		fixture.Expect(t, "resources", AnswersFromAPI(list, nil), AnswersFromAPI(reply.message, nil))
+		fixture.Expect(t, "resources", FromAPI(list, nil), FromAPI(reply.message, nil))
 		ordered, _ := proto.Marshal(list)
-		answers := AnswersFromAPI(list, nil)
+		answers := FromAPI(list, nil)
 		slices.Reverse(list.PodResources)
 		reversed, _ := proto.Marshal(list)
 		fixture.Expect(t, "digest", digest(ordered, descriptor), digest(reversed, descriptor))

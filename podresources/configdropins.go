@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/numascout/numascout/api/quantity"
-	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/internal/plainjson"
 )
 
 // The limits of a drop-in directory. The size is that of the merged configuration, as JSON.
@@ -93,7 +93,7 @@ func (d dropInDir) mergeDropIns(base configFile) (*configFile, error) {
 	if err != nil {
 		return nil, err
 	}
-	merged := kubelet.JSON(base)
+	merged := plainjson.Encode(base)
 	for _, name := range names {
 		patch, err := (&File[[]byte]{Path: name, Open: d.files.Open, Parse: parseDropIn}).Read()
 		if err != nil {

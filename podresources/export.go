@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/cert"
 
+	"github.com/numascout/numascout/internal/plainjson"
 	"github.com/numascout/numascout/kubelet"
 )
 
@@ -25,7 +26,7 @@ func trim[T any](data []byte) []byte {
 	if err != nil {
 		return []byte(unparsed)
 	}
-	return kubelet.JSON(value)
+	return plainjson.Encode(value)
 }
 
 // TrimCPUCheckpoint returns the part of the file that numascout reads.
@@ -44,7 +45,7 @@ func TrimmedConfig(paths Paths) ([]byte, error) {
 	file, err := readConfigFiles(paths)
 	switch {
 	case file != nil:
-		return kubelet.JSON(file.withoutPaths()), err
+		return plainjson.Encode(file.withoutPaths()), err
 	case errors.Is(err, ErrUnparsed):
 		return []byte(unparsed), err
 	default:
@@ -89,18 +90,18 @@ func (r Recording) Export() (map[string][]byte, error) {
 	add(MemoryCheckpointName, r.Contents.memory, TrimMemoryCheckpoint)
 	add(DeviceCheckpointName, r.Contents.devices, TrimDeviceCheckpoint)
 	if file := r.Config.file; file != nil && r.Config.Source == kubelet.FromConfigz {
-		files[recorded(configzName)] = kubelet.JSON(configzReply{file.withoutPaths()})
+		files[recorded(configzName)] = plainjson.Encode(configzReply{file.withoutPaths()})
 	} else if file != nil {
-		files[recorded(configName)] = kubelet.JSON(file.withoutPaths())
+		files[recorded(configName)] = plainjson.Encode(file.withoutPaths())
 	}
 	if r.Node != nil {
 		node := corev1.Node{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Node"}}
 		node.Name = r.Node.Name
 		node.Status.NodeInfo.KubeletVersion = r.Node.KubeletVersion
-		files[recorded(nodeName)] = kubelet.JSON(node)
+		files[recorded(nodeName)] = plainjson.Encode(node)
 	}
 	if r.Pods != nil {
-		files[recorded(trimmedPodsName)] = kubelet.JSON(r.Pods)
+		files[recorded(trimmedPodsName)] = plainjson.Encode(r.Pods)
 	}
 	var listErr, allocatableErr error
 	if r.List != nil && r.Allocatable != nil {

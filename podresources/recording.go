@@ -48,7 +48,7 @@ func (r Recording) Answers() *kubelet.PodResources {
 	if r.List == nil || r.Allocatable == nil {
 		return nil
 	}
-	return AnswersFromAPI(r.List, r.Allocatable)
+	return FromAPI(r.List, r.Allocatable)
 }
 
 // ReadRecording reads the kubelet directory of a capture, which may lack any file or be absent.

@@ -6,11 +6,12 @@ import (
 
 	api "k8s.io/kubelet/pkg/apis/podresources/v1"
 
+	"github.com/numascout/numascout/internal/plainjson"
 	"github.com/numascout/numascout/kubelet"
 )
 
-// AnswersFromAPI puts the kubelet's two replies into a fixed order, without repeats.
-func AnswersFromAPI(list *api.ListPodResourcesResponse, reply *api.AllocatableResourcesResponse) *kubelet.PodResources {
+// FromAPI puts the kubelet's two replies into a fixed order, without repeats.
+func FromAPI(list *api.ListPodResourcesResponse, reply *api.AllocatableResourcesResponse) *kubelet.PodResources {
 	resources := &kubelet.PodResources{CPUs: idSet(reply.GetCpuIds())}
 	for _, block := range memoryBlocks(reply.GetMemory()) {
 		for _, node := range block.NUMA.List() {
@@ -35,7 +36,7 @@ func AnswersFromAPI(list *api.ListPodResourcesResponse, reply *api.AllocatableRe
 		if a.Name != b.Name {
 			return kubelet.ComparePodRefs(kubelet.PodRef{PodName: a.Name}, kubelet.PodRef{PodName: b.Name})
 		}
-		return slices.Compare(kubelet.JSON(a), kubelet.JSON(b)) // any fixed order will do for namesakes
+		return slices.Compare(plainjson.Encode(a), plainjson.Encode(b)) // any fixed order will do for namesakes
 	})
 	return resources
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/numascout/numascout/api/cnr"
 	"github.com/numascout/numascout/api/quantity"
 	"github.com/numascout/numascout/internal/kube"
-	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/internal/plainjson"
 	"github.com/numascout/numascout/kubelet/codec"
 )
 
@@ -65,7 +65,7 @@ func (p *cnrPlanner) Observe(stored *kube.Object) {
 	object.Status.TopologyZone = nil
 	object.ManagedFields = nil // They are large, and each plan copies the object.
 	p.stored = object
-	p.storedZones = kubelet.JSON(zones)
+	p.storedZones = plainjson.Encode(zones)
 	p.hasZones = zonesDamaged || len(zones) > 0
 	p.zonesAreOurs = codec.AreOurs(zones)
 }
@@ -92,7 +92,7 @@ func (p *cnrPlanner) Create(desired *Desired[cnr.CustomNodeResource]) []byte {
 	created.OwnerReferences = ownedBy(nil, object.Name, desired.NodeUID)
 	created.Spec.Taints = nil
 	created.Status = cnr.Status{}
-	return kubelet.JSON(created)
+	return plainjson.Encode(created)
 }
 
 // NextPatch normally writes the status first, and then the metadata and the spec.
@@ -138,7 +138,7 @@ func (p *cnrPlanner) statusPatch(
 	}
 	return &request{
 		verb: verbPatchStatus,
-		body: kubelet.JSON(cnrPatch{Metadata: withPrecondition(members{}, resourceVersion), Status: changed}),
+		body: plainjson.Encode(cnrPatch{Metadata: withPrecondition(members{}, resourceVersion), Status: changed}),
 		applied: func() {
 			p.stored.Status = status
 			if zonesChanged {
@@ -153,7 +153,7 @@ func (p *cnrPlanner) statusPatch(
 func (p *cnrPlanner) encodeZones(object *cnr.CustomNodeResource) []byte {
 	if p.encodedFrom != object {
 		p.encodedFrom = object
-		p.encodedZones = kubelet.JSON(object.Status.TopologyZone)
+		p.encodedZones = plainjson.Encode(object.Status.TopologyZone)
 	}
 	return p.encodedZones
 }
@@ -168,7 +168,7 @@ func (p *cnrPlanner) mainPatch(target *cnr.CustomNodeResource, resourceVersion s
 	_, writesTaints := changedSpec["taints"]
 	return &request{
 		verb:   verbPatch,
-		body:   kubelet.JSON(cnrPatch{Metadata: withPrecondition(changedMetadata, resourceVersion), Spec: changedSpec}),
+		body:   plainjson.Encode(cnrPatch{Metadata: withPrecondition(changedMetadata, resourceVersion), Spec: changedSpec}),
 		strict: writesTaints,
 		applied: func() {
 			p.stored.ObjectMeta = target.ObjectMeta

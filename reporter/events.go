@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/numascout/numascout/internal/kube"
+	"github.com/numascout/numascout/internal/plainjson"
 	"github.com/numascout/numascout/kubelet"
 )
 
@@ -90,7 +91,7 @@ func (e *Events) deliver(ctx context.Context, event *corev1.Event) {
 }
 
 func (e *Events) send(ctx context.Context, event *corev1.Event) error {
-	_, err := e.resource.Create(ctx, event.Namespace, kubelet.JSON(event))
+	_, err := e.resource.Create(ctx, event.Namespace, plainjson.Encode(event))
 	return err
 }
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/numascout/numascout/api/quantity"
 	"github.com/numascout/numascout/internal/kube"
-	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/internal/plainjson"
 )
 
 // nrtPlanner plans the writes of a NodeResourceTopology. No other manager shares its content.
@@ -47,7 +47,7 @@ type nrtPatch struct {
 func (c nrtContent) encode() encodedNRT {
 	return encodedNRT{
 		TopologyPolicies: encodeOptionalList(c.TopologyPolicies),
-		Zones:            kubelet.JSON(c.Zones),
+		Zones:            plainjson.Encode(c.Zones),
 		Attributes:       encodeOptionalList(c.Attributes),
 	}
 }
@@ -57,7 +57,7 @@ func encodeOptionalList[L ~[]E, E any](list L) json.RawMessage {
 	if len(list) == 0 {
 		list = nil
 	}
-	return kubelet.JSON(list)
+	return plainjson.Encode(list)
 }
 
 func parseNRT(stored *kube.Object) (content nrtContent) {
@@ -81,7 +81,7 @@ func (*nrtPlanner) ForgetSchema() {}
 func (*nrtPlanner) Create(desired *Desired[nrtapi.NodeResourceTopology]) []byte {
 	created := *desired.Object
 	created.OwnerReferences = ownedBy(nil, created.Name, desired.NodeUID)
-	return kubelet.JSON(created)
+	return plainjson.Encode(created)
 }
 
 func (p *nrtPlanner) NextPatch(desired *Desired[nrtapi.NodeResourceTopology], resourceVersion string) *request {
@@ -108,7 +108,7 @@ func (p *nrtPlanner) NextPatch(desired *Desired[nrtapi.NodeResourceTopology], re
 	}
 	return &request{
 		verb: verbPatch,
-		body: kubelet.JSON(nrtPatch{withPrecondition(changedMetadata, resourceVersion), changed}),
+		body: plainjson.Encode(nrtPatch{withPrecondition(changedMetadata, resourceVersion), changed}),
 		applied: func() {
 			p.storedMetadata = target
 			p.stored = p.encoded

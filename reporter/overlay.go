@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/internal/plainjson"
 	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/kubelet/codec"
 )
@@ -30,7 +31,7 @@ func relayedIn(object *cnr.CustomNodeResource) (entries relayed) {
 func (r relayed) recordIn(object *cnr.CustomNodeResource) {
 	slices.Sort(r)
 	if len(r) > 0 {
-		metav1.SetMetaDataAnnotation(&object.ObjectMeta, relayedAnnotation, string(kubelet.JSON(slices.Compact(r))))
+		metav1.SetMetaDataAnnotation(&object.ObjectMeta, relayedAnnotation, string(plainjson.Encode(slices.Compact(r))))
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/numascout/numascout/internal/kube"
-	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/internal/plainjson"
 )
 
 // planner works out the writes for one kind of object. It remembers the stored object's content.
@@ -71,8 +71,8 @@ type members map[string]json.RawMessage
 // changedMembers returns the merge patch from one struct to another. It is empty if they are equal.
 func changedMembers[T any](from, to T) members {
 	changed := members{}
-	before := kubelet.JSON(from)
-	after := kubelet.JSON(to)
+	before := plainjson.Encode(from)
+	after := plainjson.Encode(to)
 	if !bytes.Equal(before, after) {
 		// Neither call can fail, because each input is an encoded struct.
 		patch, _ := jsonpatch.CreateMergePatch(before, after)
@@ -85,7 +85,7 @@ func changedMembers[T any](from, to T) members {
 // object has changed. A merge patch replaces entire lists, and could otherwise erase entries that
 // another manager has just added.
 func withPrecondition(metadata members, resourceVersion string) members {
-	metadata["resourceVersion"] = kubelet.JSON(resourceVersion)
+	metadata["resourceVersion"] = plainjson.Encode(resourceVersion)
 	return metadata
 }
 

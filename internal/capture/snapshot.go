@@ -13,6 +13,7 @@ import (
 
 	"github.com/numascout/numascout/api/quantity"
 	"github.com/numascout/numascout/cgroup"
+	"github.com/numascout/numascout/internal/hoststate"
 	"github.com/numascout/numascout/internal/machine"
 	"github.com/numascout/numascout/internal/report"
 	"github.com/numascout/numascout/kubelet"
@@ -31,7 +32,7 @@ type Snapshot struct {
 	// PodResources is the decoded form of the kubelet's replies in Kubelet.
 	PodResources *kubelet.PodResources
 	Kernel       *report.Kernel
-	Sample       *kubelet.UsageSample
+	Sample       *hoststate.UsageSample
 	// Stored is not archived, because the agent's State has all that was taken from it.
 	Stored report.Stored
 	Notes  Notes

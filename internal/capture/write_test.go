@@ -15,6 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/numascout/numascout/cgroup"
+	"github.com/numascout/numascout/internal/hoststate"
 	"github.com/numascout/numascout/internal/machine"
 	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/test/fixture"
@@ -22,8 +23,8 @@ import (
 
 type hostReading struct {
 	Machine kubelet.Machine
-	Cgroups *kubelet.Cgroups
-	Sample  *kubelet.UsageSample
+	Cgroups *hoststate.Cgroups
+	Sample  *hoststate.UsageSample
 }
 
 func readHost(tb testing.TB, host fs.FS) (reading hostReading) {

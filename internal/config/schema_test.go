@@ -23,6 +23,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/internal/plainjson"
 	"github.com/numascout/numascout/internal/report/audit"
 	"github.com/numascout/numascout/internal/report/nrt"
 	"github.com/numascout/numascout/kubelet"
@@ -158,7 +159,7 @@ func TestTheChartsSchemaIsCurrent(t *testing.T) {
 	if !line.Match(text) {
 		t.Fatalf("%s has no line for config", path)
 	}
-	checkGenerated(t, path, line.ReplaceAllLiteral(text, fmt.Appendf(nil, `    "config": %s,`, kubelet.JSON(settings))))
+	checkGenerated(t, path, line.ReplaceAllLiteral(text, fmt.Appendf(nil, `    "config": %s,`, plainjson.Encode(settings))))
 }
 
 func checkGenerated(t *testing.T, path string, want []byte) {

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/internal/plainjson"
 	"github.com/numascout/numascout/internal/report"
 	"github.com/numascout/numascout/internal/report/audit"
 	"github.com/numascout/numascout/internal/report/nrt"
@@ -128,7 +129,7 @@ func (s Settings) ForReport() report.Settings {
 
 // Hash is a short digest of the settings. How the file spells or orders them plays no part.
 func (s Settings) Hash() string {
-	sum := sha256.Sum256(kubelet.JSON(s.normalized()))
+	sum := sha256.Sum256(plainjson.Encode(s.normalized()))
 	return hex.EncodeToString(sum[:6])
 }
 

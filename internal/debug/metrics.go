@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
 	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/internal/hoststate"
 	"github.com/numascout/numascout/internal/report/audit"
 	"github.com/numascout/numascout/internal/report/nrt"
 	"github.com/numascout/numascout/kubelet"
@@ -214,8 +215,8 @@ func (s scrape) countFindings(findings []kubelet.Finding) {
 	}
 }
 
-func (s scrape) use(group string, use kubelet.Use) {
-	load := func(numa string, load kubelet.Load) {
+func (s scrape) use(group string, use hoststate.Use) {
+	load := func(numa string, load hoststate.Load) {
 		if load.MilliCPU != nil {
 			s.set(s.cpu, float64(load.MilliCPU.Mean)/1000, numa, group)
 		}

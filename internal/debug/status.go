@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/numascout/numascout/internal/config"
+	"github.com/numascout/numascout/internal/hoststate"
 	"github.com/numascout/numascout/kubelet"
 )
 
@@ -18,13 +19,13 @@ type Agent interface {
 
 // Status is what an agent knows. Its JSON is the output of `numascout status -o json`.
 type Status struct {
-	Version  string         `json:"version"`
-	Node     kubelet.Node   `json:"report"`
-	Usage    *kubelet.Usage `json:"usage,omitempty"`
-	Sources  []Part         `json:"sources"`
-	Objects  []Part         `json:"objects"`
-	Plugins  []Part         `json:"plugins,omitempty"`
-	Settings Settings       `json:"settings"`
+	Version  string           `json:"version"`
+	Node     kubelet.Node     `json:"report"`
+	Usage    *hoststate.Usage `json:"usage,omitempty"`
+	Sources  []Part           `json:"sources"`
+	Objects  []Part           `json:"objects"`
+	Plugins  []Part           `json:"plugins,omitempty"`
+	Settings Settings         `json:"settings"`
 
 	// Ready is set when each enabled object is published, has no CRD, or is another producer's.
 	Ready bool `json:"-"`

@@ -17,7 +17,7 @@ import (
 	"github.com/numascout/numascout/api/cnr"
 	"github.com/numascout/numascout/api/quantity"
 	api "github.com/numascout/numascout/api/reporterplugin"
-	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/internal/plainjson"
 	"github.com/numascout/numascout/kubelet/codec"
 )
 
@@ -67,11 +67,11 @@ func decode(plugin string, wire []byte) (*answer, error) {
 }
 
 func measure(c codec.Contribution, wire []byte) *answer {
-	text := kubelet.JSON(c)
+	text := plainjson.Encode(c)
 	a := &answer{wire: wire, contribution: c, digest: sha256.Sum256(text), totalBytes: len(text)}
 	c.Status.TopologyZone = nil
 	c.Status.NodeMetricStatus = nil
-	a.sharedBytes = len(kubelet.JSON(c))
+	a.sharedBytes = len(plainjson.Encode(c))
 	return a
 }
 

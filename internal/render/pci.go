@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/numascout/numascout/internal/words"
 	"github.com/numascout/numascout/kubelet"
 )
 
@@ -52,7 +53,7 @@ func pciRow(devices []kubelet.PCIDevice) row {
 		functions = functions + device.VirtualFunctions
 	}
 	if names != nil {
-		facts = append(facts, kubelet.FirstFew(names, maxNames))
+		facts = append(facts, words.FirstFew(names, maxNames))
 	}
 	pciID := strings.Trim(first.Vendor+":"+first.Device, ":")
 	if identity := strings.TrimSpace(first.Driver + " " + pciID); identity != "" {

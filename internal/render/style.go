@@ -1,6 +1,9 @@
 package render
 
-import "github.com/numascout/numascout/kubelet"
+import (
+	"github.com/numascout/numascout/internal/hoststate"
+	"github.com/numascout/numascout/kubelet"
+)
 
 // Style is a terminal's graphic rendition.
 type Style string
@@ -22,7 +25,7 @@ type Options struct {
 	// Width is in columns, and 0 means 80.
 	Width int
 	// Usage, if set, is shown beside what is allocated.
-	Usage *kubelet.Usage
+	Usage *hoststate.Usage
 }
 
 // Paint returns the text in a style, if color is on.

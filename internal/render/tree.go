@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/numascout/numascout/internal/hoststate"
 	"github.com/numascout/numascout/kubelet"
 )
 
@@ -94,7 +95,7 @@ func policy(node kubelet.Node) string {
 // nodeView is a node with what several of its branches need.
 type nodeView struct {
 	kubelet.Node
-	usage       *kubelet.Usage
+	usage       *hoststate.Usage
 	zones       []kubelet.ZoneTotals
 	unplaced    kubelet.ZoneTotals
 	assignments map[kubelet.PodRef]kubelet.PodAssignment
@@ -102,7 +103,7 @@ type nodeView struct {
 	labelWidth int
 }
 
-func newNodeView(node kubelet.Node, usage *kubelet.Usage) nodeView {
+func newNodeView(node kubelet.Node, usage *hoststate.Usage) nodeView {
 	view := nodeView{
 		Node:        node,
 		usage:       usage,

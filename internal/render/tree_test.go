@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/numascout/numascout/internal/hoststate"
 	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/test/fixture"
 )
@@ -125,11 +126,11 @@ func crowded() kubelet.Node {
 	return node
 }
 
-func measuredUsage() *kubelet.Usage {
-	load := kubelet.Load{MilliCPU: &kubelet.Statistics{Mean: 3250, Max: 4000}, Memory: &kubelet.Statistics{P95: gibi}}
-	return &kubelet.Usage{
-		Node:          kubelet.Use{Total: load, NUMA: map[int]kubelet.Load{1: load}},
-		Groups:        []kubelet.GroupUse{{Level: "dedicated_cores", Use: kubelet.Use{Total: load}, Pods: []kubelet.PodName{{}}}, {Level: "system_cores"}},
+func measuredUsage() *hoststate.Usage {
+	load := hoststate.Load{MilliCPU: &hoststate.Statistics{Mean: 3250, Max: 4000}, Memory: &hoststate.Statistics{P95: gibi}}
+	return &hoststate.Usage{
+		Node:          hoststate.Use{Total: load, NUMA: map[int]hoststate.Load{1: load}},
+		Groups:        []hoststate.GroupUse{{Level: "dedicated_cores", Use: hoststate.Use{Total: load}, Pods: []kubelet.PodName{{}}}, {Level: "system_cores"}},
 		FreeHugepages: map[int]kubelet.Amounts{1: {"hugepages-1Gi": 5 * gibi}},
 	}
 }
@@ -144,7 +145,7 @@ func TestGoldenTrees(t *testing.T) {
 	styles := regexp.MustCompile("\x1b\\[[0-9]+m")
 	for name, c := range map[string]struct {
 		node  kubelet.Node
-		usage *kubelet.Usage
+		usage *hoststate.Usage
 	}{
 		"hardware": {hardwareOnly(), nil}, "managers-off": {managersOff(), nil}, "pinned": {pinned(), nil},
 		"troubled": {troubled(), measuredUsage()}, "crowded": {crowded(), nil}, "empty": {},

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/numascout/numascout/internal/hoststate"
 	"github.com/numascout/numascout/kubelet"
 )
 
@@ -29,8 +30,8 @@ func (v nodeView) measured(numa int, resource kubelet.Resource) string {
 func cores(milliCPU int64) string { return fmt.Sprintf("%.2f", float64(milliCPU)/1000) }
 
 // usage prints the node's total use, and that of each QoS group that has pods.
-func (p *Page) usage(usage *kubelet.Usage) {
-	if usage == nil || usage.Node.Total == (kubelet.Load{}) {
+func (p *Page) usage(usage *hoststate.Usage) {
+	if usage == nil || usage.Node.Total == (hoststate.Load{}) {
 		return
 	}
 	p.Gap()
@@ -43,7 +44,7 @@ func (p *Page) usage(usage *kubelet.Usage) {
 	}
 }
 
-func loadText(load kubelet.Load) string {
+func loadText(load hoststate.Load) string {
 	var parts []string
 	if cpu := load.MilliCPU; cpu != nil {
 		parts = append(parts, cores(cpu.Mean)+" CPUs (peak "+cores(cpu.Max)+")")

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/numascout/numascout/internal/words"
 	"github.com/numascout/numascout/kubelet"
 )
 
@@ -59,7 +60,7 @@ func (v nodeView) resourceRow(zone kubelet.ZoneTotals, resource kubelet.Resource
 			r.text += ", " + amount(lost) + " lost by the kubelet"
 		}
 		if ids := v.unhealthy(zone.NUMA, resource); ids != nil {
-			r.text += ", unhealthy: " + kubelet.FirstFew(ids, maxNames)
+			r.text += ", unhealthy: " + words.FirstFew(ids, maxNames)
 		}
 	}
 	r.text += v.measured(zone.NUMA, resource)

@@ -10,6 +10,8 @@ import (
 	nrtapi "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
 
 	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/internal/deadline"
+	"github.com/numascout/numascout/internal/hoststate"
 	"github.com/numascout/numascout/internal/report/audit"
 	"github.com/numascout/numascout/internal/report/ledger"
 	"github.com/numascout/numascout/kubelet"
@@ -45,8 +47,8 @@ type Report struct {
 	// Findings has every finding, whereas Node has a bounded number.
 	Findings []kubelet.Finding `json:"findings,omitempty"`
 	// Counted is the pods whose allocations, if any, are in Node, and the pods that have ended.
-	Counted []kubelet.Pod  `json:"-"`
-	Usage   *kubelet.Usage `json:"-"`
+	Counted []kubelet.Pod    `json:"-"`
+	Usage   *hoststate.Usage `json:"-"`
 
 	// CNR and NRT are the desired objects. Each is nil while there is nothing to publish, and stays
 	// the same pointer while its content stays the same.
@@ -88,7 +90,7 @@ func Build(previous State, seen Observation, now time.Time) (State, Report) {
 		due := next.StaleSince.Add(staleAfter)
 		stale = !now.Before(due)
 		if !stale {
-			report.Recheck = kubelet.Earliest(report.Recheck, due)
+			report.Recheck = deadline.Earliest(report.Recheck, due)
 		}
 	}
 

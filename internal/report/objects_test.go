@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/internal/hoststate"
 	"github.com/numascout/numascout/internal/report"
 	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/kubelet/codec"
@@ -131,14 +132,14 @@ func TestUsageKnowsDedicatedPodsOnANodeThatIsSummarized(t *testing.T) {
 		)
 	}
 	s.edit = func(seen *report.Observation) {
-		containers := kubelet.Entries[kubelet.ContainerSample]{"pinned-1": {"id": {}}}
-		seen.Sample = &kubelet.UsageSample{Time: s.now, Containers: containers}
+		containers := kubelet.Entries[hoststate.ContainerSample]{"pinned-1": {"id": {}}}
+		seen.Sample = &hoststate.UsageSample{Time: s.now, Containers: containers}
 	}
 	built := s.read().read().report
 	expect(t, "reason", "TooLarge", built.Node.Condition(kubelet.DetailComplete).Reason)
 	dedicated := slices.IndexFunc(
 		built.Usage.Groups,
-		func(g kubelet.GroupUse) bool { return g.Level == string(cnr.DedicatedCores) },
+		func(g hoststate.GroupUse) bool { return g.Level == string(cnr.DedicatedCores) },
 	)
 	expect(
 		t,

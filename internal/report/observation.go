@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/internal/hoststate"
 	"github.com/numascout/numascout/internal/report/nrt"
 	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/kubelet/codec"
@@ -42,7 +43,7 @@ type Observation struct {
 	// so the audit does not delay the publishing of an admission.
 	Kernel *Kernel
 	// Sample is added to the usage window once, by the first Build that sees it.
-	Sample *kubelet.UsageSample
+	Sample *hoststate.UsageSample
 
 	Plugins Plugins
 	Stored  Stored
@@ -51,8 +52,8 @@ type Observation struct {
 // Kernel is one reading of what the kernel enforces.
 type Kernel struct {
 	// Cgroups is nil if they cannot be read, and Problem then says why.
-	Cgroups *kubelet.Cgroups `json:"cgroups,omitempty"`
-	Problem string           `json:"problem,omitempty"`
+	Cgroups *hoststate.Cgroups `json:"cgroups,omitempty"`
+	Problem string             `json:"problem,omitempty"`
 	// Single marks a reading that no other follows, so findings need not outlast a grace period.
 	Single bool `json:"-"`
 }

@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/numascout/numascout/internal/plainjson"
 	"github.com/numascout/numascout/kubelet"
 )
 
@@ -132,5 +133,5 @@ func withRejection(
 
 // sameAllocations compares the stored form, because a record may have been read back from the object.
 func sameAllocations(a, b kubelet.Allocations) bool {
-	return bytes.Equal(kubelet.JSON(a), kubelet.JSON(b))
+	return bytes.Equal(plainjson.Encode(a), plainjson.Encode(b))
 }

@@ -31,9 +31,9 @@ type tester interface {
 type scenario struct {
 	t       tester
 	machine kubelet.Machine
-	kubelet fakekubelet.Books
+	kubelet fakekubelet.State
 	// files is what the checkpoints were written from, if not from kubelet.
-	files   *fakekubelet.Books
+	files   *fakekubelet.State
 	pods    []kubelet.Pod
 	cgroups sets.Set[string]
 	// edit changes each observation.
@@ -128,7 +128,7 @@ func (s *scenario) observe() report.Observation {
 	seen := report.Observation{
 		NodeName:     "node",
 		Machine:      s.machine,
-		PodResources: podresources.AnswersFromAPI(s.kubelet.List(), s.kubelet.Offer()),
+		PodResources: podresources.FromAPI(s.kubelet.List(), s.kubelet.Offer()),
 		Checkpoints: podresources.NewCheckpointReader(podresources.Paths{Root: "k", DevicePlugins: "k"}, disk.Open).
 			Read(),
 		Config: kubelet.ObservedConfig{

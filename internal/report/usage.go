@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/internal/hoststate"
 	"github.com/numascout/numascout/internal/report/usage"
 	"github.com/numascout/numascout/kubelet"
 )
@@ -11,12 +12,12 @@ import (
 // UsageState is the measured use of CPU and memory.
 type UsageState struct {
 	// Latest is the use as of the last sample.
-	Latest *kubelet.Usage `json:"latest,omitempty"`
+	Latest *hoststate.Usage `json:"latest,omitempty"`
 	// Published is nodeMetricStatus. It follows Latest only when the change is worth a write.
 	Published *cnr.NodeMetricStatus `json:"published,omitempty"`
 
 	window usage.Window
-	sample *kubelet.UsageSample
+	sample *hoststate.UsageSample
 }
 
 func measureUsage(state UsageState, node kubelet.Node, seen Observation, now time.Time) UsageState {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/internal/plainjson"
 	"github.com/numascout/numascout/kubelet"
 )
 
@@ -27,9 +28,9 @@ const TypeMachine cnr.ZoneType = "Machine"
 // MachineKey identifies the one zone of TypeMachine.
 func MachineKey() Key { return Key{TypeMachine, "machine"} }
 
-// RefusalsAnnotation holds the state before recent rejections. It is no part of the zones, which a
+// RejectionsAnnotation holds the state before recent rejections. It is no part of the zones, which a
 // rejected pod leaves as they were.
-const RefusalsAnnotation = kubelet.KeyPrefix + "refusals"
+const RejectionsAnnotation = kubelet.KeyPrefix + "refusals"
 
 // Attributes named as Katalyst names them.
 const (
@@ -92,4 +93,4 @@ func AreOurs(zones []cnr.Zone) bool {
 	return false
 }
 
-func jsonText[T any](value T) string { return string(kubelet.JSON(value)) }
+func jsonText[T any](value T) string { return string(plainjson.Encode(value)) }

@@ -38,7 +38,7 @@ func FromCNR(object *cnr.CustomNodeResource) (kubelet.Node, error) {
 		return d.node, err
 	}
 	// The record of rejections is only an aid, so damage to it does not fail the decoding.
-	if json.Unmarshal([]byte(object.Annotations[RefusalsAnnotation]), &d.node.Rejections) != nil {
+	if json.Unmarshal([]byte(object.Annotations[RejectionsAnnotation]), &d.node.Rejections) != nil {
 		d.node.Rejections = nil
 	}
 	if d.err != nil {

@@ -69,7 +69,7 @@ func TestDamageIsNamedAndLeavesNoBooks(t *testing.T) {
 
 func TestWhatIsOnlyAnAidMayBeDamaged(t *testing.T) {
 	object := tampered(attrKubelet, strings.Replace(jsonText(oddNode().Config), "{", `{"fieldOfALaterRelease":1,`, 1))
-	object.Annotations = map[string]string{RefusalsAnnotation: `[{"pod":`}
+	object.Annotations = map[string]string{RejectionsAnnotation: `[{"pod":`}
 	same(t, oddNode(), readBack(t, object))
 }
 

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/internal/plainjson"
 	"github.com/numascout/numascout/kubelet"
 )
 
@@ -93,7 +94,7 @@ func (d deviceZones) zonesWithin(resource kubelet.Resource, limit int) (zones []
 	for _, device := range d.byResource[resource] {
 		zone := d.zone(device)
 		zones = append(zones, zone)
-		size += len(kubelet.JSON(zone)) + len(",")
+		size += len(plainjson.Encode(zone)) + len(",")
 		if size > limit {
 			break
 		}

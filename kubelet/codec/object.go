@@ -34,7 +34,7 @@ func ToCNR(node kubelet.Node) *cnr.CustomNodeResource {
 		Status:     cnr.Status{TopologyZone: Zones(node), TopologyPolicy: PolicyName(node.Config)},
 	}
 	if len(node.Rejections) > 0 {
-		object.Annotations = map[string]string{RefusalsAnnotation: jsonText(node.Rejections)}
+		object.Annotations = map[string]string{RejectionsAnnotation: jsonText(node.Rejections)}
 	}
 	for _, key := range node.Taints {
 		object.Spec.Taints = append(object.Spec.Taints, cnr.Taint{

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/internal/plainjson"
 	"github.com/numascout/numascout/internal/report/nrt"
 	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/kubelet/codec"
@@ -64,7 +65,7 @@ func (c cluster) publishCNR(node, namespace, pod string) {
 		topology.Agent = kubelet.PodRef{PodName: kubelet.PodName{Namespace: namespace, Name: pod}, UID: "uid"}
 	}
 	topology.Conditions = []kubelet.Condition{{Type: kubelet.AgentReady, Status: "True"}}
-	object := string(kubelet.JSON(codec.ToCNR(topology)))
+	object := string(plainjson.Encode(codec.ToCNR(topology)))
 	c.send("POST", cnrs+asAgent, object)
 	c.send("PATCH", cnrs+"/"+node+"/status"+asAgent, object)
 }
@@ -72,7 +73,7 @@ func (c cluster) publishCNR(node, namespace, pod string) {
 func (c cluster) publishNRT(node, pool string) {
 	const manifest = `{"metadata": {"name": %q, "labels": {"kubernetes.io/os": "linux", "pool": %q}}}`
 	c.send("POST", "/api/v1/nodes", fmt.Sprintf(manifest, node, pool))
-	c.send("POST", nrts+asAgent, string(kubelet.JSON(nrt.FromNode(synthetic.Lab(node).Topology, nil, ""))))
+	c.send("POST", nrts+asAgent, string(plainjson.Encode(nrt.FromNode(synthetic.Lab(node).Topology, nil, ""))))
 }
 
 // versions returns each object's resourceVersion, by names such as CustomNodeResource/node-1.
@@ -131,12 +132,12 @@ func TestUninstallHookRemovesOnlyThisReleasesObjects(t *testing.T) {
 	var shared cnr.CustomNodeResource
 	fixture.Must(t, json.Unmarshal([]byte(c.kubectl("get", "kcnr", "shared", "-o", "json")), &shared))
 	fixture.Expect(t, "the shared object's labels", map[string]string{"theirs": "1"}, shared.Labels)
-	fixture.Expect(t, "its spec", string(kubelet.JSON(cnr.Spec{
+	fixture.Expect(t, "its spec", string(plainjson.Encode(cnr.Spec{
 		Taints:                 []cnr.Taint{{Key: "theirs", Effect: "NoSchedule", QoSLevel: cnr.DedicatedCores}},
 		NodeResourceProperties: []cnr.Property{{PropertyName: "nbw"}},
-	})), string(kubelet.JSON(shared.Spec)))
+	})), string(plainjson.Encode(shared.Spec)))
 	// "none" is the CRD's default.
-	fixture.Expect(t, "its status", `{"topologyPolicy":"none"}`, string(kubelet.JSON(shared.Status)))
+	fixture.Expect(t, "its status", `{"topologyPolicy":"none"}`, string(plainjson.Encode(shared.Status)))
 	fixture.Expect(t, "the shared NodeResourceTopology", `{"theirs":"1"} [] `,
 		c.kubectl("get", nrt.Plural, "shared", "-o", "jsonpath={.metadata.labels} {.zones} {.attributes}"))
 }

@@ -12,7 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/internal/plainjson"
 	"github.com/numascout/numascout/kubelet/admission"
 	"github.com/numascout/numascout/test/fixture"
 )
@@ -140,7 +140,7 @@ func (l *lab) awaitNothingMoreFits() (pods podStates) {
 func trialsOf(pods []corev1.Pod) (trials []*corev1.Pod) {
 	seen := map[string]bool{}
 	for _, pod := range pods {
-		if spec := string(kubelet.JSON(pod.Spec)); !seen[spec] {
+		if spec := string(plainjson.Encode(pod.Spec)); !seen[spec] {
 			seen[spec] = true
 			trial := newPod("like-"+pod.Name, "")
 			trial.Spec = *pod.Spec.DeepCopy()
@@ -153,7 +153,7 @@ func trialsOf(pods []corev1.Pod) (trials []*corev1.Pod) {
 func (l *lab) replicasThatFit(pod *corev1.Pod) int {
 	l.Helper()
 	file := filepath.Join(l.TempDir(), "pod.json")
-	fixture.Write(l, file, kubelet.JSON(pod))
+	fixture.Write(l, file, plainjson.Encode(pod))
 	var answer struct{ Nodes []admission.Capacity }
 	l.must(json.Unmarshal([]byte(l.numa("fit", "-f", file, "-o", "json")), &answer))
 	return answer.Nodes[0].Replicas

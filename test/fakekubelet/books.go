@@ -20,8 +20,8 @@ type Pod struct {
 	Containers           []kubelet.ContainerAssignment
 }
 
-// Books is a kubelet's state under the static policies.
-type Books struct {
+// State is a kubelet's state under the static policies.
+type State struct {
 	// CPUs, Memory and Devices are what it can hand out. It does not offer an Unhealthy device.
 	// With a nil Memory, its memory manager is off.
 	CPUs    kubelet.IDSet
@@ -32,8 +32,8 @@ type Books struct {
 }
 
 // NewBooks returns the books of an empty node whose first two CPUs are reserved.
-func NewBooks(machine kubelet.Machine) Books {
-	books := Books{CPUs: machine.CPUs().Difference(kubelet.NewIDSet(0, 1)), Memory: map[int]kubelet.Amounts{}}
+func NewBooks(machine kubelet.Machine) State {
+	books := State{CPUs: machine.CPUs().Difference(kubelet.NewIDSet(0, 1)), Memory: map[int]kubelet.Amounts{}}
 	for _, node := range machine.NUMA {
 		books.Memory[node.ID] = maps.Clone(node.Memory)
 		for resource, pool := range node.Memory {
@@ -46,10 +46,10 @@ func NewBooks(machine kubelet.Machine) Books {
 }
 
 // Admit adds a pod, and first releases what ended pods left.
-func (b *Books) Admit(pod Pod) { b.Pods, b.Ended = append(slices.Clone(b.Pods), pod), nil }
+func (b *State) Admit(pod Pod) { b.Pods, b.Ended = append(slices.Clone(b.Pods), pod), nil }
 
 // End takes the pod with that UID out of List.
-func (b *Books) End(uid string) {
+func (b *State) End(uid string) {
 	if i := slices.IndexFunc(b.Pods, func(pod Pod) bool { return pod.UID == uid }); i >= 0 {
 		b.Ended = append(slices.Clone(b.Ended), b.Pods[i])
 		b.Pods = slices.Delete(slices.Clone(b.Pods), i, i+1)
@@ -100,7 +100,7 @@ func deviceEntries(device kubelet.Device) (entries []*api.ContainerDevices) {
 	return entries
 }
 
-func (b Books) devicesOf(holding kubelet.ContainerAssignment) []kubelet.Device {
+func (b State) devicesOf(holding kubelet.ContainerAssignment) []kubelet.Device {
 	return slices.DeleteFunc(
 		slices.Clone(b.Devices),
 		func(d kubelet.Device) bool { return !slices.Contains(holding.Devices[d.Resource], d.ID) },
@@ -108,7 +108,7 @@ func (b Books) devicesOf(holding kubelet.ContainerAssignment) []kubelet.Device {
 }
 
 // List answers in a new order each time, and hides plain init containers.
-func (b Books) List() *api.ListPodResourcesResponse {
+func (b State) List() *api.ListPodResourcesResponse {
 	reply := &api.ListPodResourcesResponse{}
 	for _, pod := range b.Pods {
 		listed := &api.PodResources{Namespace: pod.Namespace, Name: pod.Name}
@@ -140,7 +140,7 @@ func (b Books) List() *api.ListPodResourcesResponse {
 }
 
 // Offer is the answer of GetAllocatableResources, in a new order each time.
-func (b Books) Offer() *api.AllocatableResourcesResponse {
+func (b State) Offer() *api.AllocatableResourcesResponse {
 	reply := &api.AllocatableResourcesResponse{CpuIds: shuffled(ids(b.CPUs))}
 	for node, amounts := range b.Memory {
 		for resource, size := range amounts {
@@ -169,7 +169,7 @@ func encode(value object) []byte {
 }
 
 // entries returns a checkpoint's entries: for each container, what of returns, unless that is nil.
-func (b Books) entries(of func(kubelet.ContainerAssignment) any) map[string]object {
+func (b State) entries(of func(kubelet.ContainerAssignment) any) map[string]object {
 	entries := map[string]object{}
 	for _, pod := range slices.Concat(b.Ended, b.Pods) {
 		for _, holding := range pod.Containers {
@@ -185,7 +185,7 @@ func (b Books) entries(of func(kubelet.ContainerAssignment) any) map[string]obje
 }
 
 // CPUCheckpoint is cpu_manager_state.
-func (b Books) CPUCheckpoint() []byte {
+func (b State) CPUCheckpoint() []byte {
 	shared := b.CPUs.Union(kubelet.NewIDSet(0, 1))
 	entries := b.entries(func(holding kubelet.ContainerAssignment) any {
 		shared = shared.Difference(holding.CPUs)
@@ -198,7 +198,7 @@ func (b Books) CPUCheckpoint() []byte {
 }
 
 // MemoryCheckpoint is memory_manager_state.
-func (b Books) MemoryCheckpoint() []byte {
+func (b State) MemoryCheckpoint() []byte {
 	if b.Memory == nil {
 		return encode(object{"policyName": "None", "machineState": object{}, "checksum": 1})
 	}
@@ -259,7 +259,7 @@ func (b Books) MemoryCheckpoint() []byte {
 const AllocationSecret = "c2VjcmV0LW9mLWEtZGV2aWNl"
 
 // DeviceCheckpoint is kubelet_internal_checkpoint.
-func (b Books) DeviceCheckpoint() []byte {
+func (b State) DeviceCheckpoint() []byte {
 	var entries []object
 	for _, pod := range slices.Concat(b.Ended, b.Pods) {
 		for _, holding := range pod.Containers {

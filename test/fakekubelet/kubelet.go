@@ -29,7 +29,7 @@ type Kubelet struct {
 	server *grpc.Server
 
 	mu    sync.Mutex
-	books Books
+	books State
 	list  func() *api.ListPodResourcesResponse
 	offer func() *api.AllocatableResourcesResponse
 	fault Fault
@@ -44,10 +44,10 @@ type Fault struct {
 }
 
 // New returns a kubelet that has written its state files and is not yet serving.
-func New(tb testing.TB, books Books) *Kubelet {
+func New(tb testing.TB, books State) *Kubelet {
 	tb.Helper()
 	k := &Kubelet{Root: fixture.SocketDir(tb), tb: tb}
-	k.Change(func(b *Books) { *b = books })
+	k.Change(func(b *State) { *b = books })
 	tb.Cleanup(k.Stop)
 	return k
 }
@@ -77,14 +77,14 @@ func (k *Kubelet) Stop() {
 }
 
 // Books returns the present state.
-func (k *Kubelet) Books() Books {
+func (k *Kubelet) Books() State {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	return k.books
 }
 
 // ChangeSilently changes the answers and no file.
-func (k *Kubelet) ChangeSilently(change func(*Books)) {
+func (k *Kubelet) ChangeSilently(change func(*State)) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	change(&k.books)
@@ -93,11 +93,11 @@ func (k *Kubelet) ChangeSilently(change func(*Books)) {
 }
 
 // Change changes the answers and then the files, in the order of an admission.
-func (k *Kubelet) Change(change func(*Books)) { k.Prepare(change)() }
+func (k *Kubelet) Change(change func(*State)) { k.Prepare(change)() }
 
 // Prepare does all the work of a Change that can be done unseen, and returns the rest. A benchmark
 // starts its clock in between.
-func (k *Kubelet) Prepare(change func(*Books)) (commit func()) {
+func (k *Kubelet) Prepare(change func(*State)) (commit func()) {
 	k.tb.Helper()
 	books := k.Books()
 	change(&books)
@@ -118,7 +118,7 @@ func (k *Kubelet) Prepare(change func(*Books)) (commit func()) {
 	}
 	fixture.Must(k.tb, os.MkdirAll(filepath.Join(k.Root, "device-plugins"), 0o750))
 	return func() {
-		k.ChangeSilently(func(b *Books) { *b = books })
+		k.ChangeSilently(func(b *State) { *b = books })
 		for _, name := range names {
 			fixture.Must(k.tb, os.Rename(staged(name), filepath.Join(k.Root, name)))
 		}

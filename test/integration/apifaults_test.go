@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/internal/plainjson"
 	"github.com/numascout/numascout/internal/report/nrt"
 	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/test/fakekubelet"
@@ -150,7 +151,7 @@ func TestAnotherWritersQuantitiesStallNothing(t *testing.T) {
 		fixture.Must(t, err)
 		fixture.Eventually(t, "the repair", func() error {
 			object, err := resource.Get(t.Context(), n.Name, metav1.GetOptions{})
-			return errors.Join(err, rig.Equal(left, strings.Count(string(kubelet.JSON(object)), slow)))
+			return errors.Join(err, rig.Equal(left, strings.Count(string(plainjson.Encode(object)), slow)))
 		})
 	}
 	awaitRepair(n.CNRResource(), `{"status": {"resources": {"capacity": {"a/b": SLOW}},

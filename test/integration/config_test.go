@@ -51,7 +51,7 @@ func (c configMap) set(body string) {
 // zone shows which settings are in force.
 func nodeWithWidget(t *testing.T) *rig.Node {
 	n := newNode(t)
-	n.Kubelet.Change(func(books *fakekubelet.Books) {
+	n.Kubelet.Change(func(books *fakekubelet.State) {
 		books.Devices = append(
 			books.Devices,
 			kubelet.Device{Resource: "x.io/widget", ID: "w0", NUMA: kubelet.NewIDSet(1)},

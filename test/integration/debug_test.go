@@ -154,7 +154,7 @@ func TestMetrics(t *testing.T) {
 func TestCapturesReplayAndHoldNoSecret(t *testing.T) {
 	n := newNode(t)
 	const secret = "hunter2-planted"
-	n.Kubelet.Change(func(books *fakekubelet.Books) {
+	n.Kubelet.Change(func(books *fakekubelet.State) {
 		books.Devices = []kubelet.Device{{Resource: "lab.test/nic", ID: "nic0", NUMA: kubelet.NewIDSet(1)}}
 	})
 	holding := rig.App(1, 4)

@@ -225,12 +225,12 @@ func TestBadCheckpoints(t *testing.T) {
 				}
 			}
 			pod := n.Create("c", rig.App(1, 6, 7))
-			n.Kubelet.ChangeSilently(func(books *fakekubelet.Books) { books.Admit(pod) })
+			n.Kubelet.ChangeSilently(func(books *fakekubelet.State) { books.Admit(pod) })
 			n.AwaitCondition(kubelet.AllocationsCurrent, kubelet.Unknown, fault.reason)
 			n.CNRs.Await("the figures from List", func(object *cnr.CustomNodeResource) error {
 				return rig.Equal(n.Free(), fixture.PublishedFree(object.Status.TopologyZone))
 			})
-			n.Kubelet.Change(func(*fakekubelet.Books) {})
+			n.Kubelet.Change(func(*fakekubelet.State) {})
 			n.AwaitExact()
 			n.NeverFreer(mark, free)
 		})

@@ -18,7 +18,7 @@ func TestAPodLeavesListWithNoEvent(t *testing.T) {
 	n.Delete(pod)
 	n.Polls(2)
 	n.AwaitExact()
-	n.Kubelet.ChangeSilently(func(books *fakekubelet.Books) { books.End(pod.UID) })
+	n.Kubelet.ChangeSilently(func(books *fakekubelet.State) { books.End(pod.UID) })
 	n.AwaitExact()
 }
 
@@ -30,7 +30,7 @@ func TestAPodInListAndNotInTheAPIServer(t *testing.T) {
 		UID:        "0b7e5c1a-0000-4000-8000-000000000001",
 		Containers: []kubelet.ContainerAssignment{rig.App(3, 12)},
 	}
-	n.Kubelet.Change(func(books *fakekubelet.Books) { books.Admit(pinned) })
+	n.Kubelet.Change(func(books *fakekubelet.State) { books.Admit(pinned) })
 	n.AwaitExact()
 
 	// With no CPU or device to join by, its UID is not known.
@@ -40,7 +40,7 @@ func TestAPodInListAndNotInTheAPIServer(t *testing.T) {
 		UID:        "0b7e5c1a-0000-4000-8000-000000000002",
 		Containers: []kubelet.ContainerAssignment{rig.App(0)},
 	}
-	n.Kubelet.Change(func(books *fakekubelet.Books) { books.Admit(loose) })
+	n.Kubelet.Change(func(books *fakekubelet.State) { books.Admit(loose) })
 	object := n.CNRs.Await("its memory", func(object *cnr.CustomNodeResource) error {
 		return rig.Equal(n.Free(), fixture.PublishedFree(object.Status.TopologyZone))
 	})
@@ -52,7 +52,7 @@ func TestAPodInListAndNotInTheAPIServer(t *testing.T) {
 	) {
 		t.Errorf("the consumers are %v", consumers)
 	}
-	n.Kubelet.ChangeSilently(func(books *fakekubelet.Books) { books.End(pinned.UID); books.End(loose.UID) })
+	n.Kubelet.ChangeSilently(func(books *fakekubelet.State) { books.End(pinned.UID); books.End(loose.UID) })
 	n.AwaitExact()
 }
 
@@ -63,16 +63,16 @@ func TestAPodRecreatedUnderItsName(t *testing.T) {
 	again := n.Create(old.Name, rig.App(3, 12, 13))
 	n.Polls(2)
 	n.AwaitExact() // the old allocation keeps the old UID
-	n.Kubelet.Change(func(books *fakekubelet.Books) { books.Admit(again) })
+	n.Kubelet.Change(func(books *fakekubelet.State) { books.Admit(again) })
 	n.AwaitExact()
-	n.Kubelet.ChangeSilently(func(books *fakekubelet.Books) { books.End(old.UID) })
+	n.Kubelet.ChangeSilently(func(books *fakekubelet.State) { books.End(old.UID) })
 	n.AwaitExact()
 }
 
 func TestDevicesRegisterLateAndTurnUnhealthy(t *testing.T) {
 	n, _ := busyNode(t)
-	devices := func(unhealthy bool) func(*fakekubelet.Books) {
-		return func(books *fakekubelet.Books) {
+	devices := func(unhealthy bool) func(*fakekubelet.State) {
+		return func(books *fakekubelet.State) {
 			books.Devices = []kubelet.Device{
 				{Resource: "lab.test/nic", ID: "nic0", NUMA: kubelet.NewIDSet(3), Unhealthy: unhealthy},
 				{Resource: "lab.test/nic", ID: "nic1", NUMA: kubelet.NewIDSet(3)},

@@ -146,7 +146,7 @@ func TestHalfAnAdmissionIsHeldBack(t *testing.T) {
 	half := pod
 	half.Containers = []kubelet.ContainerAssignment{{Name: "app", CPUs: kubelet.NewIDSet(12, 13)}}
 	begun := time.Now()
-	n.Kubelet.Change(func(books *fakekubelet.Books) { books.Admit(half) })
+	n.Kubelet.Change(func(books *fakekubelet.State) { books.Admit(half) })
 	// It does not get its memory, and is published as it is once the second is up. A slow machine
 	// can only make that later.
 	n.AwaitExact()
@@ -155,7 +155,7 @@ func TestHalfAnAdmissionIsHeldBack(t *testing.T) {
 			t.Errorf("half an admission was published after %s", waited)
 		}
 	}
-	n.Kubelet.Change(func(books *fakekubelet.Books) { books.End(pod.UID); books.Admit(pod) })
+	n.Kubelet.Change(func(books *fakekubelet.State) { books.End(pod.UID); books.Admit(pod) })
 	n.AwaitExact()
 }
 

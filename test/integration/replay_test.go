@@ -10,6 +10,7 @@ import (
 
 	"github.com/numascout/numascout/api/cnr"
 	"github.com/numascout/numascout/internal/capture"
+	"github.com/numascout/numascout/internal/plainjson"
 	"github.com/numascout/numascout/internal/report"
 	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/test/fakekubelet"
@@ -29,9 +30,9 @@ func withoutTimes(object *cnr.CustomNodeResource) string {
 	}
 	return fmt.Sprintf(
 		"%s\n%s\n%s",
-		kubelet.JSON(object.Labels),
-		kubelet.JSON(object.Spec),
-		kubelet.JSON(object.Status),
+		plainjson.Encode(object.Labels),
+		plainjson.Encode(object.Spec),
+		plainjson.Encode(object.Status),
 	)
 }
 
@@ -42,7 +43,7 @@ func TestAnAgentsCaptureReplaysTheAuditAndBothObjects(t *testing.T) {
 	config := filepath.Join(t.TempDir(), "config.yaml")
 	fixture.Write(t, config, []byte("apiVersion: numascout.dev/v1alpha1\nkind: AgentConfiguration\n"+
 		"nodeMetrics: {enabled: true}\ndeviceZones: {lab.test/nic: NIC}\nfindings: {silenced: [SharedCore]}\n"))
-	n.Kubelet.Change(func(books *fakekubelet.Books) {
+	n.Kubelet.Change(func(books *fakekubelet.State) {
 		books.Devices = []kubelet.Device{{Resource: "lab.test/nic", ID: "nic0", NUMA: kubelet.NewIDSet(1)}}
 	})
 	drifting := n.Run("drifting", rig.App(1, 4, 5))

@@ -133,6 +133,6 @@ func (s *simulation) beginFault() (end func()) {
 	default:
 		s.Kubelet.Write("cpu_manager_state", []byte(`{"policyName": "sta`))
 		s.Polls(1)
-		return func() { s.Kubelet.Change(func(*fakekubelet.Books) {}) }
+		return func() { s.Kubelet.Change(func(*fakekubelet.State) {}) }
 	}
 }

@@ -86,7 +86,7 @@ func (p *product) observe(
 		NodeName:     nodeName,
 		Machine:      p.machine,
 		Config:       p.config,
-		PodResources: podresources.AnswersFromAPI(list, allocatable),
+		PodResources: podresources.FromAPI(list, allocatable),
 		Checkpoints:  p.checkpoints.Read(),
 		PodsSynced:   true,
 		PodCgroups:   sets.New[string](),

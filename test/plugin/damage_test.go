@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/numascout/numascout/internal/plainjson"
 	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/kubelet/admission"
 	"github.com/numascout/numascout/kubelet/codec"
@@ -34,7 +35,9 @@ var damageValues = []string{
 // bytes seldom leaves it well-formed, so this one changes values.
 type embedded struct{ value any }
 
-func (e *embedded) MarshalJSON() ([]byte, error) { return json.Marshal(string(kubelet.JSON(e.value))) }
+func (e *embedded) MarshalJSON() ([]byte, error) {
+	return json.Marshal(string(plainjson.Encode(e.value)))
+}
 
 // site is one value of a document, and the way to replace it.
 type site struct {
@@ -89,7 +92,7 @@ func hostWithEverything() *synthetic.Host {
 // FuzzDamagedObject changes two values of a sound object. Every command must still give an answer.
 func FuzzDamagedObject(f *testing.F) {
 	h := hostWithEverything()
-	object := kubelet.JSON(codec.ToCNR(h.Topology))
+	object := plainjson.Encode(codec.ToCNR(h.Topology))
 	others := []any{h.Node}
 	for _, pod := range h.Pods {
 		others = append(others, pod)
@@ -107,7 +110,7 @@ func FuzzDamagedObject(f *testing.F) {
 		sites := sitesOf(site{document, func(to any) { document = to }})
 		damage(sites, index, damageValues[int(value)%len(damageValues)])
 		damage(sites, otherIndex, otherValue)
-		damaged := kubelet.JSON(document)
+		damaged := plainjson.Encode(document)
 		for _, line := range []string{
 			"top --numa", "fit --cpu 2 --memory 64Mi --device x.io/gpu=1 -o wide", "why", "describe node-1",
 			"describe pod/cache", "place --cpu 6 --memory 64Mi --add rt=1",

@@ -22,7 +22,7 @@ import (
 func (n *Node) Free() fixture.Free { return n.FreeIn(n.Kubelet.Books()) }
 
 // FreeIn is what such a kubelet would not have assigned if these were its books.
-func (n *Node) FreeIn(books fakekubelet.Books) fixture.Free {
+func (n *Node) FreeIn(books fakekubelet.State) fixture.Free {
 	n.tb.Helper()
 	offer, err := protojson.Marshal(books.Offer())
 	fixture.Must(n.tb, err)

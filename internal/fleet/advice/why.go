@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/numascout/numascout/internal/fleet"
+	"github.com/numascout/numascout/internal/plainjson"
 	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/kubelet/admission"
 )
@@ -22,7 +23,7 @@ func Why(f *fleet.Fleet, pods []*fleet.Pod) []fleet.Explanation {
 		if pod.Stuck == nil {
 			continue
 		}
-		key := failure{string(kubelet.JSON(pod.Stuck.Spec)), pod.Node, pod.Stuck.Reason}
+		key := failure{string(plainjson.Encode(pod.Stuck.Spec)), pod.Node, pod.Stuck.Reason}
 		if alike[key] == nil {
 			failures = append(failures, key)
 		}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/numascout/numascout/internal/fleet"
 	"github.com/numascout/numascout/internal/render"
-	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/internal/words"
 )
 
 // shortList is how many names are given before the rest are counted.
@@ -23,7 +23,7 @@ func (p *Page) names(names []string, limit int) string {
 	if p.Wide {
 		limit = len(names)
 	}
-	return kubelet.FirstFew(names, limit)
+	return words.FirstFew(names, limit)
 }
 
 func (p *Page) caveats(c fleet.Caveats) {

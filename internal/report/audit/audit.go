@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/numascout/numascout/internal/hoststate"
 	"github.com/numascout/numascout/kubelet"
 )
 
@@ -20,10 +21,10 @@ type Input struct {
 	Localities  []kubelet.DeviceLocality
 	Checkpoints kubelet.Checkpoints
 	// Cgroups is nil if they can't be read, and CgroupProblem then says why.
-	Cgroups       *kubelet.Cgroups
+	Cgroups       *hoststate.Cgroups
 	CgroupProblem string
 	// Usage is nil while nothing is measured.
-	Usage *kubelet.Usage
+	Usage *hoststate.Usage
 	// Complete is false while the Allocations may be stale. No finding is then raised or cleared.
 	Complete bool
 	// Single is set if no other reading will follow. Findings are then reported without a grace period.

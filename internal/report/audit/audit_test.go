@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/numascout/numascout/internal/hoststate"
 	"github.com/numascout/numascout/kubelet"
 )
 
@@ -40,8 +41,8 @@ func healthy() *world {
 	w.Node.Allocations = &kubelet.Allocations{CPUs: set("2-15")}
 	w.Checkpoints.CPU = &kubelet.CPUCheckpoint{Manager: kubelet.ManagerOn, Shared: set("0-15"), Entries: kubelet.Entries[kubelet.IDSet]{}}
 	w.Checkpoints.Memory = &kubelet.MemoryCheckpoint{Manager: kubelet.ManagerOn, Total: map[int]kubelet.Amounts{}, Entries: kubelet.Entries[[]kubelet.MemoryBlock]{}}
-	w.Cgroups = &kubelet.Cgroups{Pods: map[string]kubelet.PodCgroup{}}
-	w.Usage = &kubelet.Usage{Resident: kubelet.Entries[map[int]int64]{}, FreeHugepages: map[int]kubelet.Amounts{}}
+	w.Cgroups = &hoststate.Cgroups{Pods: map[string]hoststate.PodCgroup{}}
+	w.Usage = &hoststate.Usage{Resident: kubelet.Entries[map[int]int64]{}, FreeHugepages: map[int]kubelet.Amounts{}}
 	size := func() kubelet.Amounts { return kubelet.Amounts{"memory": 1024 * mebi, "hugepages-2Mi": 64 * mebi} }
 	for id, cpus := range []string{"0-7", "8-15"} {
 		socket := kubelet.Socket{ID: id}
@@ -65,12 +66,12 @@ func (w *world) run(name, cpus, mems string) {
 	w.Pods = append(w.Pods, kubelet.Pod{
 		Ref: ref(name), KubeletUID: name, Phase: kubelet.PodRunning, Containers: []kubelet.Container{{Name: "app", ID: "id", Running: true}},
 	})
-	w.Cgroups.Pods[name] = kubelet.PodCgroup{Containers: map[string]kubelet.ContainerCgroup{"sandbox": {CPUs: set("0-15"), Mems: set("0-1")}}}
+	w.Cgroups.Pods[name] = hoststate.PodCgroup{Containers: map[string]hoststate.ContainerCgroup{"sandbox": {CPUs: set("0-15"), Mems: set("0-1")}}}
 	w.confine(name, cpus, mems)
 }
 
 func (w *world) confine(name, cpus, mems string) {
-	w.Cgroups.Pods[name].Containers["id"] = kubelet.ContainerCgroup{CPUs: set(cpus), Mems: set(mems)}
+	w.Cgroups.Pods[name].Containers["id"] = hoststate.ContainerCgroup{CPUs: set(cpus), Mems: set(mems)}
 }
 
 // pin admits and starts a pod. It leaves the shared containers where they are.
@@ -145,7 +146,7 @@ func (w *world) budget(sideMems string) {
 	w.run("budget", "4-5", "0")
 	pod := &w.Pods[len(w.Pods)-1]
 	pod.Containers = append(pod.Containers, kubelet.Container{Name: "side", ID: "side", Running: true})
-	w.Cgroups.Pods["budget"].Containers["side"] = kubelet.ContainerCgroup{CPUs: set("6-7"), Mems: set(sideMems)}
+	w.Cgroups.Pods["budget"].Containers["side"] = hoststate.ContainerCgroup{CPUs: set("6-7"), Mems: set(sideMems)}
 }
 
 func (w *world) setPolicy(policy kubelet.TopologyPolicy, scope kubelet.TopologyScope) {
@@ -190,7 +191,7 @@ func TestEachKindAndItsNearMiss(t *testing.T) {
 		}, "error Intrusion web"},
 		{"a container on its own pod's CPUs", func(w *world) {
 			w.Pods[0].Containers = append(w.Pods[0].Containers, kubelet.Container{Name: "side", ID: "side", Running: true})
-			w.Cgroups.Pods["db"].Containers["side"] = kubelet.ContainerCgroup{CPUs: set("0-7")}
+			w.Cgroups.Pods["db"].Containers["side"] = hoststate.ContainerCgroup{CPUs: set("0-7")}
 		}, ""},
 		{"a pod known by name alone", func(w *world) { w.Node.Allocations.Pods[0].Pod.UID = kubelet.UnknownUID }, ""},
 
@@ -248,7 +249,7 @@ func TestEachKindAndItsNearMiss(t *testing.T) {
 		{"a debug container beside a budget", func(w *world) {
 			w.budget("0")
 			w.Pods[3].Ephemeral = []kubelet.Container{{Name: "debug", ID: "debug", Running: true}}
-			w.Cgroups.Pods["budget"].Containers["debug"] = kubelet.ContainerCgroup{CPUs: set("0-1"), Mems: set("0-1")}
+			w.Cgroups.Pods["budget"].Containers["debug"] = hoststate.ContainerCgroup{CPUs: set("0-1"), Mems: set("0-1")}
 		}, ""},
 		{"a shared container in a budget", func(w *world) {
 			w.budget("0")

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/numascout/numascout/internal/hoststate"
 	"github.com/numascout/numascout/kubelet"
 )
 
@@ -88,7 +89,7 @@ func hugepagesOverbooked(s *snapshot) (found []candidate) {
 }
 
 // SeesNoChange reports whether two measurements are the same in all that the audit looks at.
-func SeesNoChange(before, after *kubelet.Usage) bool {
+func SeesNoChange(before, after *hoststate.Usage) bool {
 	return before != nil && after != nil &&
 		reflect.DeepEqual(before.Resident, after.Resident) &&
 		reflect.DeepEqual(before.FreeHugepages, after.FreeHugepages)

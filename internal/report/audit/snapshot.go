@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/numascout/numascout/internal/hoststate"
 	"github.com/numascout/numascout/kubelet"
 )
 
@@ -31,7 +32,7 @@ type container struct {
 	assignment    kubelet.ContainerAssignment
 	podAssignment kubelet.PodAssignment
 	// cgroup has empty sets if it was not found.
-	cgroup kubelet.ContainerCgroup
+	cgroup hoststate.ContainerCgroup
 }
 
 func (c container) pinned() bool { return isPinned(c.assignment) }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/numascout/numascout/internal/deadline"
 	"github.com/numascout/numascout/kubelet"
 )
 
@@ -46,7 +47,7 @@ func Resume(published []kubelet.Finding) State {
 
 func (s State) recheck() (first time.Time) {
 	for _, wait := range s.Waiting {
-		first = kubelet.Earliest(first, wait.Due)
+		first = deadline.Earliest(first, wait.Due)
 	}
 	return first
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/numascout/numascout/internal/words"
 	"github.com/numascout/numascout/kubelet"
 )
 
@@ -50,7 +51,7 @@ func (r *update) condition() kubelet.Condition {
 	case len(awaiting) > 0:
 		message := fmt.Sprintf("the kubelet does not list %s, and nothing shows that they have ended, so their "+
 			"resources still count as allocated; check that the kubelet and numascout can reach the API server",
-			kubelet.FirstFew(awaiting, namedPods))
+			words.FirstFew(awaiting, namedPods))
 		return allocationsCurrent(kubelet.False, ReasonAwaitingEvidence, message)
 	case !r.hasCheckpoints() || r.lostCheckpoint():
 		problem := cmp.Or(r.Checkpoints.Problem,
@@ -60,7 +61,7 @@ func (r *update) condition() kubelet.Condition {
 	case len(unrecorded) > 0:
 		problem := cmp.Or(r.Checkpoints.Problem, "check --kubelet-root, and the log of the mirror container")
 		message := fmt.Sprintf("the kubelet's checkpoints lack %s, %s: %s",
-			kubelet.FirstFew(unrecorded, namedPods), upperBound, problem)
+			words.FirstFew(unrecorded, namedPods), upperBound, problem)
 		return allocationsCurrent(kubelet.Unknown, ReasonStaleCheckpoint, message)
 	default:
 		return allocationsCurrent(kubelet.True, ReasonCurrent, "")

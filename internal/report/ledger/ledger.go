@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/numascout/numascout/internal/deadline"
 	"github.com/numascout/numascout/kubelet"
 )
 
@@ -134,7 +135,7 @@ func (r *update) within(start time.Time, period time.Duration) bool {
 	if !r.now.Before(end) {
 		return false
 	}
-	r.recheck = kubelet.Earliest(r.recheck, end)
+	r.recheck = deadline.Earliest(r.recheck, end)
 	return true
 }
 

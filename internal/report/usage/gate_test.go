@@ -4,19 +4,19 @@ import (
 	"testing"
 	"time"
 
-	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/internal/hoststate"
 )
 
 func TestGate(t *testing.T) {
 	published := Status(feed(steady(10), steady(20)), at(0))
-	onNode8 := func(milliCPU, mebibytes int64) func(*kubelet.Usage) {
-		return func(u *kubelet.Usage) { u.Node.NUMA[8] = load(milliCPU, mebibytes) }
+	onNode8 := func(milliCPU, mebibytes int64) func(*hoststate.Usage) {
+		return func(u *hoststate.Usage) { u.Node.NUMA[8] = load(milliCPU, mebibytes) }
 	}
 	for _, c := range []struct {
 		name   string
 		gate   Gate
 		second int
-		edit   func(*kubelet.Usage)
+		edit   func(*hoststate.Usage)
 		want   bool
 	}{
 		{"no change, for long", Gate{}, 9999, onNode8(1100, 300), false},
@@ -27,9 +27,9 @@ func TestGate(t *testing.T) {
 		{"too soon", Gate{}, 59, onNode8(0, 0), false},
 		{"a shorter interval", Gate{MinInterval: 10 * time.Second}, 10, onNode8(0, 0), true},
 		{"the clock was set back", Gate{}, -3600, onNode8(0, 0), true},
-		{"noise on an idle group", Gate{}, 60, func(u *kubelet.Usage) { u.Groups[3].Total = load(50, 20) }, false},
-		{"a pod has gone", Gate{}, 60, func(u *kubelet.Usage) { u.Groups[1].Pods = nil }, true},
-		{"a figure has gone", Gate{}, 60, func(u *kubelet.Usage) { delete(u.Node.NUMA, 0) }, true},
+		{"noise on an idle group", Gate{}, 60, func(u *hoststate.Usage) { u.Groups[3].Total = load(50, 20) }, false},
+		{"a pod has gone", Gate{}, 60, func(u *hoststate.Usage) { u.Groups[1].Pods = nil }, true},
+		{"a figure has gone", Gate{}, 60, func(u *hoststate.Usage) { delete(u.Node.NUMA, 0) }, true},
 	} {
 		usage := feed(steady(10), steady(20))
 		c.edit(usage)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/internal/hoststate"
 	"github.com/numascout/numascout/kubelet"
 )
 
@@ -41,7 +42,7 @@ func newGroups(pods []kubelet.Pod, node kubelet.Node) groups {
 func (g groups) level(uid string) cnr.QoSLevel { return cmp.Or(g[uid].level, cnr.SharedCores) }
 
 // measured returns, in order, the pods of a QoS group that the sample covers.
-func (g groups) measured(level cnr.QoSLevel, sample *kubelet.UsageSample) (names []kubelet.PodName) {
+func (g groups) measured(level cnr.QoSLevel, sample *hoststate.UsageSample) (names []kubelet.PodName) {
 	for uid := range sample.Containers {
 		if g[uid].level == level {
 			names = append(names, g[uid].name)

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/internal/hoststate"
 	"github.com/numascout/numascout/kubelet"
 )
 
@@ -28,7 +29,7 @@ type point struct {
 }
 
 // measure turns a sample into a point. CPU use is a difference, so it is left out if before is nil.
-func measure(before, sample *kubelet.UsageSample, machine kubelet.Machine, groups groups) point {
+func measure(before, sample *hoststate.UsageSample, machine kubelet.Machine, groups groups) point {
 	p := point{sample.Time, map[series]float64{}}
 	for numa, bytes := range sample.Memory {
 		p.values[series{allGroups, numa, kubelet.Memory}] = float64(bytes)
@@ -62,7 +63,7 @@ func (p point) startGroups(machine kubelet.Machine, resource kubelet.Resource) {
 	}
 }
 
-func (p point) measureCPU(before, sample *kubelet.UsageSample, machine kubelet.Machine, groups groups) {
+func (p point) measureCPU(before, sample *hoststate.UsageSample, machine kubelet.Machine, groups groups) {
 	span := interval{
 		elapsed: sample.Time.Sub(before.Time),
 		cpus:    machine.CPUs().Size(),
@@ -113,7 +114,7 @@ func (i interval) milliCPU(used time.Duration) float64 {
 
 // shares splits a container's CPU time over NUMA nodes. cgroup v1 counts it by CPU. cgroup v2 does
 // not, so there the time is split over the CPUs that the container may use, by how busy each was.
-func (i interval) shares(then, now kubelet.ContainerSample) map[int]float64 {
+func (i interval) shares(then, now hoststate.ContainerSample) map[int]float64 {
 	// Every allowed CPU gets this small weight, so that the time is split evenly if all the CPUs were
 	// idle or /proc/stat is missing.
 	const floor = 1e-6

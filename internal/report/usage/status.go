@@ -10,12 +10,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/internal/hoststate"
 	"github.com/numascout/numascout/kubelet"
 )
 
 // Status returns use as Katalyst publishes it: the mean of CPU and the 95th percentile of memory.
 // It returns nil if usage is nil.
-func Status(usage *kubelet.Usage, now time.Time) *cnr.NodeMetricStatus {
+func Status(usage *hoststate.Usage, now time.Time) *cnr.NodeMetricStatus {
 	if usage == nil {
 		return nil
 	}
@@ -32,7 +33,7 @@ func Status(usage *kubelet.Usage, now time.Time) *cnr.NodeMetricStatus {
 	return status
 }
 
-func published(use kubelet.Use) cnr.Usage {
+func published(use hoststate.Use) cnr.Usage {
 	usage := cnr.Usage{GenericUsage: resourceList(use.Total)}
 	for _, numa := range slices.Sorted(maps.Keys(use.NUMA)) {
 		usage.NUMAUsage = append(usage.NUMAUsage, cnr.NUMAUsage{NUMAID: numa, Usage: resourceList(use.NUMA[numa])})
@@ -40,8 +41,8 @@ func published(use kubelet.Use) cnr.Usage {
 	return usage
 }
 
-func resourceList(load kubelet.Load) corev1.ResourceList {
-	if load == (kubelet.Load{}) {
+func resourceList(load hoststate.Load) corev1.ResourceList {
+	if load == (hoststate.Load{}) {
 		return nil
 	}
 	list := corev1.ResourceList{}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/internal/hoststate"
 	"github.com/numascout/numascout/kubelet"
 )
 
@@ -20,13 +21,13 @@ const maxPoints = 1024
 
 // Window holds the latest measurements. Its zero value is ready to use. It is not safe for concurrent use.
 type Window struct {
-	last   *kubelet.UsageSample
+	last   *hoststate.UsageSample
 	points []point
-	usage  *kubelet.Usage
+	usage  *hoststate.Usage
 }
 
 // Add takes in a sample. The pods and the node's Allocations decide each cgroup's QoS group.
-func (w *Window) Add(sample *kubelet.UsageSample, pods []kubelet.Pod, node kubelet.Node) {
+func (w *Window) Add(sample *hoststate.UsageSample, pods []kubelet.Pod, node kubelet.Node) {
 	if sample == nil {
 		return
 	}
@@ -39,13 +40,13 @@ func (w *Window) Add(sample *kubelet.UsageSample, pods []kubelet.Pod, node kubel
 	w.points = slices.DeleteFunc(w.points, func(p point) bool { return sample.Time.Sub(p.time) >= span })
 	w.last = sample
 
-	w.usage = &kubelet.Usage{
+	w.usage = &hoststate.Usage{
 		Node:          w.use(allGroups, node.Machine),
 		Resident:      resident(sample),
 		FreeHugepages: sample.FreeHugepages,
 	}
 	for _, level := range cnr.QoSLevels() {
-		group := kubelet.GroupUse{
+		group := hoststate.GroupUse{
 			Level: string(level),
 			Use:   w.use(level, node.Machine),
 			Pods:  groups.measured(level, sample),
@@ -55,25 +56,25 @@ func (w *Window) Add(sample *kubelet.UsageSample, pods []kubelet.Pod, node kubel
 }
 
 // Usage returns the use as of the last Add, or nil before the first. The result is never changed.
-func (w *Window) Usage() *kubelet.Usage { return w.usage }
+func (w *Window) Usage() *hoststate.Usage { return w.usage }
 
-func (w *Window) use(group cnr.QoSLevel, machine kubelet.Machine) kubelet.Use {
-	load := func(numa int) kubelet.Load {
-		return kubelet.Load{
+func (w *Window) use(group cnr.QoSLevel, machine kubelet.Machine) hoststate.Use {
+	load := func(numa int) hoststate.Load {
+		return hoststate.Load{
 			MilliCPU: w.statistics(series{group, numa, kubelet.CPU}),
 			Memory:   w.statistics(series{group, numa, kubelet.Memory}),
 		}
 	}
-	use := kubelet.Use{Total: load(allNUMA), NUMA: map[int]kubelet.Load{}}
+	use := hoststate.Use{Total: load(allNUMA), NUMA: map[int]hoststate.Load{}}
 	for _, numa := range machine.NUMA {
-		if measured := load(numa.ID); measured != (kubelet.Load{}) {
+		if measured := load(numa.ID); measured != (hoststate.Load{}) {
 			use.NUMA[numa.ID] = measured
 		}
 	}
 	return use
 }
 
-func (w *Window) statistics(of series) *kubelet.Statistics {
+func (w *Window) statistics(of series) *hoststate.Statistics {
 	var values []float64
 	for _, p := range w.points {
 		if value, measured := p.values[of]; measured {
@@ -84,7 +85,7 @@ func (w *Window) statistics(of series) *kubelet.Statistics {
 }
 
 // resident returns each container's anonymous memory and hugepages, by NUMA node.
-func resident(sample *kubelet.UsageSample) kubelet.Entries[map[int]int64] {
+func resident(sample *hoststate.UsageSample) kubelet.Entries[map[int]int64] {
 	pods := make(kubelet.Entries[map[int]int64], len(sample.Containers))
 	for uid, containers := range sample.Containers {
 		pods[uid] = make(map[string]map[int]int64, len(containers))
@@ -103,7 +104,7 @@ func resident(sample *kubelet.UsageSample) kubelet.Entries[map[int]int64] {
 }
 
 // summarize returns nil if there are no values. It sorts the values in place.
-func summarize(values []float64) *kubelet.Statistics {
+func summarize(values []float64) *hoststate.Statistics {
 	if len(values) == 0 {
 		return nil
 	}
@@ -114,7 +115,7 @@ func summarize(values []float64) *kubelet.Statistics {
 	}
 	round := func(value float64) int64 { return int64(math.Round(value)) }
 	rank := (95*len(values) + 99) / 100
-	return &kubelet.Statistics{
+	return &hoststate.Statistics{
 		Mean: round(sum / float64(len(values))),
 		Max:  round(values[len(values)-1]),
 		P95:  round(values[rank-1]),

@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/numascout/numascout/internal/hoststate"
 	"github.com/numascout/numascout/kubelet"
 )
 
@@ -28,13 +29,13 @@ func sparseNode() (kubelet.Node, []kubelet.Pod) {
 }
 
 // steady is a node where db burns CPU 3, and web uses 0.4 CPUs, mostly on node 0.
-func steady(second int) *kubelet.UsageSample {
+func steady(second int) *hoststate.UsageSample {
 	elapsed := time.Duration(second) * time.Second
-	return &kubelet.UsageSample{
+	return &hoststate.UsageSample{
 		Time:   at(second),
 		Busy:   map[int]time.Duration{0: elapsed * 3 / 10, 1: 0, 2: elapsed / 10, 3: elapsed},
 		Memory: map[int]int64{0: 100 * mebi, 8: 300 * mebi},
-		Containers: kubelet.Entries[kubelet.ContainerSample]{
+		Containers: kubelet.Entries[hoststate.ContainerSample]{
 			"db": {"a": {
 				CPU: elapsed, HasCPU: true, Allowed: kubelet.NewIDSet(3),
 				Memory: 210 * mebi, Anonymous: map[int]int64{8: 200 * mebi}, Hugepages: map[int]int64{0: 2 * mebi, 8: 4 * mebi},
@@ -44,7 +45,7 @@ func steady(second int) *kubelet.UsageSample {
 	}
 }
 
-func feed(samples ...*kubelet.UsageSample) *kubelet.Usage {
+func feed(samples ...*hoststate.UsageSample) *hoststate.Usage {
 	var window Window
 	node, pods := sparseNode()
 	for _, sample := range samples {
@@ -53,19 +54,21 @@ func feed(samples ...*kubelet.UsageSample) *kubelet.Usage {
 	return window.Usage()
 }
 
-func load(milliCPU, mebibytes int64) kubelet.Load {
-	flat := func(value int64) *kubelet.Statistics { return &kubelet.Statistics{Mean: value, Max: value, P95: value} }
-	return kubelet.Load{MilliCPU: flat(milliCPU), Memory: flat(mebibytes * mebi)}
+func load(milliCPU, mebibytes int64) hoststate.Load {
+	flat := func(value int64) *hoststate.Statistics {
+		return &hoststate.Statistics{Mean: value, Max: value, P95: value}
+	}
+	return hoststate.Load{MilliCPU: flat(milliCPU), Memory: flat(mebibytes * mebi)}
 }
 
 func TestSteadyUse(t *testing.T) {
-	use := func(total, first, second kubelet.Load) kubelet.Use {
-		return kubelet.Use{Total: total, NUMA: map[int]kubelet.Load{0: first, 8: second}}
+	use := func(total, first, second hoststate.Load) hoststate.Use {
+		return hoststate.Use{Total: total, NUMA: map[int]hoststate.Load{0: first, 8: second}}
 	}
 	idle := use(load(0, 0), load(0, 0), load(0, 0))
-	want := &kubelet.Usage{
+	want := &hoststate.Usage{
 		Node: use(load(1400, 400), load(300, 100), load(1100, 300)),
-		Groups: []kubelet.GroupUse{
+		Groups: []hoststate.GroupUse{
 			{Level: "dedicated_cores", Use: use(load(1000, 210), load(0, 0), load(1000, 200)), Pods: []kubelet.PodName{{Namespace: "ns", Name: "db"}}},
 			{Level: "shared_cores", Use: use(load(400, 0), load(300, 0), load(100, 0)), Pods: []kubelet.PodName{{Namespace: "ns", Name: "web"}}},
 			{Level: "reclaimed_cores", Use: idle},
@@ -89,23 +92,23 @@ func TestOneSampleHasMemoryAndNoCPU(t *testing.T) {
 }
 
 func TestOldSamplesLeaveTheWindow(t *testing.T) {
-	var samples []*kubelet.UsageSample
+	var samples []*hoststate.UsageSample
 	for i, mebibytes := range []int64{900, 10, 20, 30, 40, 50, 60} {
-		samples = append(samples, &kubelet.UsageSample{Time: at(10 * i), Memory: map[int]int64{8: mebibytes * mebi}})
+		samples = append(samples, &hoststate.UsageSample{Time: at(10 * i), Memory: map[int]int64{8: mebibytes * mebi}})
 	}
 	got := feed(samples...)
-	if want := (kubelet.Statistics{Mean: 35 * mebi, Max: 60 * mebi, P95: 60 * mebi}); *got.Node.NUMA[8].Memory != want || len(got.Node.NUMA) != 1 {
+	if want := (hoststate.Statistics{Mean: 35 * mebi, Max: 60 * mebi, P95: 60 * mebi}); *got.Node.NUMA[8].Memory != want || len(got.Node.NUMA) != 1 {
 		t.Errorf("got %+v", got.Node.NUMA[8].Memory)
 	}
-	if got.Groups[0].Total != (kubelet.Load{}) {
+	if got.Groups[0].Total != (hoststate.Load{}) {
 		t.Error("without cgroups, a group counts as measured")
 	}
 }
 
 func TestV1CountsByCPU(t *testing.T) {
 	before, after := steady(10), steady(20)
-	before.Containers["batch"] = map[string]kubelet.ContainerSample{"c": {HasCPU: true, PerCPU: make([]time.Duration, 4)}}
-	after.Containers["batch"] = map[string]kubelet.ContainerSample{"c": {
+	before.Containers["batch"] = map[string]hoststate.ContainerSample{"c": {HasCPU: true, PerCPU: make([]time.Duration, 4)}}
+	after.Containers["batch"] = map[string]hoststate.ContainerSample{"c": {
 		HasCPU: true, CPU: time.Second, PerCPU: []time.Duration{0, 0, time.Second, 0}, Allowed: kubelet.NewIDSet(0, 1, 2),
 	}}
 	if got := feed(before, after).Groups[2].NUMA; got[0].MilliCPU.Mean != 0 || got[8].MilliCPU.Mean != 100 {
@@ -114,12 +117,12 @@ func TestV1CountsByCPU(t *testing.T) {
 }
 
 func TestNoSpike(t *testing.T) {
-	for name, disturb := range map[string]func(*kubelet.UsageSample){
-		"counters reset":       func(s *kubelet.UsageSample) { *s = *steady(1); s.Time = at(1010) },
-		"a container vanishes": func(s *kubelet.UsageSample) { delete(s.Containers, "db") },
-		"a file is unreadable": func(s *kubelet.UsageSample) { s.Containers["db"]["a"] = kubelet.ContainerSample{} },
-		"all is unreadable":    func(s *kubelet.UsageSample) { s.Containers, s.Busy = nil, nil },
-		"the clock goes back":  func(s *kubelet.UsageSample) { s.Time = at(1000) },
+	for name, disturb := range map[string]func(*hoststate.UsageSample){
+		"counters reset":       func(s *hoststate.UsageSample) { *s = *steady(1); s.Time = at(1010) },
+		"a container vanishes": func(s *hoststate.UsageSample) { delete(s.Containers, "db") },
+		"a file is unreadable": func(s *hoststate.UsageSample) { s.Containers["db"]["a"] = hoststate.ContainerSample{} },
+		"all is unreadable":    func(s *hoststate.UsageSample) { s.Containers, s.Busy = nil, nil },
+		"the clock goes back":  func(s *hoststate.UsageSample) { s.Time = at(1000) },
 	} {
 		odd := steady(1010)
 		disturb(odd)
@@ -136,7 +139,7 @@ func TestNoSpike(t *testing.T) {
 }
 
 func TestSummarize(t *testing.T) {
-	for count, want := range map[int]kubelet.Statistics{
+	for count, want := range map[int]hoststate.Statistics{
 		1: {Mean: 1, Max: 1, P95: 1}, 5: {Mean: 3, Max: 5, P95: 5}, 21: {Mean: 11, Max: 21, P95: 20}, 100: {Mean: 51, Max: 100, P95: 95},
 	} {
 		var values []float64
@@ -158,8 +161,8 @@ func BenchmarkAdd(b *testing.B) {
 			before, after := steady(10), steady(20)
 			for i := range count {
 				pods = append(pods, pod(fmt.Sprint(i), ""))
-				before.Containers[fmt.Sprint(i)] = map[string]kubelet.ContainerSample{"a": {HasCPU: true}}
-				after.Containers[fmt.Sprint(i)] = map[string]kubelet.ContainerSample{"a": {HasCPU: true, CPU: time.Second, Allowed: cpus}}
+				before.Containers[fmt.Sprint(i)] = map[string]hoststate.ContainerSample{"a": {HasCPU: true}}
+				after.Containers[fmt.Sprint(i)] = map[string]hoststate.ContainerSample{"a": {HasCPU: true, CPU: time.Second, Allowed: cpus}}
 			}
 			for b.Loop() {
 				window := Window{last: before}

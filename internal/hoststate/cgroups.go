@@ -1,10 +1,14 @@
-package kubelet
+// Package hoststate is the plain data of what the kernel enforces and measures. Package cgroup reads it,
+// and the audit and the usage window judge it.
+package hoststate
+
+import "github.com/numascout/numascout/kubelet"
 
 // Cgroups is what the kernel enforces below kubepods.
 type Cgroups struct {
 	// CPUs and Mems are the sets that kubepods itself is allowed.
-	CPUs IDSet `json:"cpus,omitzero"`
-	Mems IDSet `json:"mems,omitzero"`
+	CPUs kubelet.IDSet `json:"cpus,omitzero"`
+	Mems kubelet.IDSet `json:"mems,omitzero"`
 	// Pods is keyed by the kubelet's pod UID.
 	Pods map[string]PodCgroup `json:"pods,omitempty"`
 }
@@ -17,6 +21,6 @@ type PodCgroup struct {
 
 // ContainerCgroup has a container's effective sets. One that could not be read is empty.
 type ContainerCgroup struct {
-	CPUs IDSet `json:"cpus,omitzero"`
-	Mems IDSet `json:"mems,omitzero"`
+	CPUs kubelet.IDSet `json:"cpus,omitzero"`
+	Mems kubelet.IDSet `json:"mems,omitzero"`
 }

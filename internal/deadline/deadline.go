@@ -1,4 +1,5 @@
-package kubelet
+// Package deadline works with times of which the zero value means never.
+package deadline
 
 import "time"
 

@@ -1,6 +1,10 @@
-package kubelet
+package hoststate
 
-import "time"
+import (
+	"time"
+
+	"github.com/numascout/numascout/kubelet"
+)
 
 // UsageSample is the kernel's counters at one moment. What could not be read is absent.
 type UsageSample struct {
@@ -10,9 +14,9 @@ type UsageSample struct {
 	// Memory is each NUMA node's used bytes, less page cache.
 	Memory map[int]int64
 	// FreeHugepages is in bytes, by NUMA node.
-	FreeHugepages map[int]Amounts
+	FreeHugepages map[int]kubelet.Amounts
 	// Containers is keyed by the kubelet's pod UID and then by the runtime's container id.
-	Containers Entries[ContainerSample]
+	Containers kubelet.Entries[ContainerSample]
 }
 
 // ContainerSample is the counters of one container's cgroup.
@@ -23,7 +27,7 @@ type ContainerSample struct {
 	// PerCPU splits CPU by CPU id. Only cgroup v1 has it.
 	PerCPU []time.Duration
 	// Allowed is the effective CPUs.
-	Allowed IDSet
+	Allowed kubelet.IDSet
 	// Memory is used bytes, less page cache. It counts only if Anonymous is not nil.
 	Memory int64
 	// Anonymous and Hugepages are bytes by NUMA node, without zeros.
@@ -38,9 +42,9 @@ type Usage struct {
 	Groups []GroupUse `json:"groups,omitempty"`
 	// Resident is each container's anonymous memory and hugepages in the latest sample, in bytes
 	// by NUMA node. It is keyed as UsageSample.Containers is.
-	Resident Entries[map[int]int64] `json:"resident,omitempty"`
+	Resident kubelet.Entries[map[int]int64] `json:"resident,omitempty"`
 	// FreeHugepages is from the latest sample, in bytes by NUMA node.
-	FreeHugepages map[int]Amounts `json:"freeHugepages,omitempty"`
+	FreeHugepages map[int]kubelet.Amounts `json:"freeHugepages,omitempty"`
 }
 
 // Use is a load in all, and by NUMA node.
@@ -55,7 +59,7 @@ type GroupUse struct {
 	Level string `json:"level"`
 	Use
 	// Pods is sorted, and has those that the latest sample measured.
-	Pods []PodName `json:"pods,omitempty"`
+	Pods []kubelet.PodName `json:"pods,omitempty"`
 }
 
 // Load is CPU and memory use. One that was not measured is nil; CPU takes two samples.

@@ -1,4 +1,5 @@
-package kubelet
+// Package words shortens lists of names for messages.
+package words
 
 import (
 	"fmt"
