@@ -15,6 +15,7 @@ import (
 
 	"github.com/numascout/numascout/api/cnr"
 	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/kubelet/admission"
 )
 
 // Builder trims objects as they arrive, so that a large cluster's full objects are never in memory
@@ -28,8 +29,10 @@ type Builder struct {
 	runtimeClasses  map[string]RuntimeClass
 	deviceClasses   map[string]DeviceClass
 
-	missing       []Part
-	podNamespaces []string
+	scheduling     Scheduling
+	skipsTemplates bool
+	missing        []Part
+	podNamespaces  []string
 	// allPodsListed is set when an absence of pods is a fact about the cluster, and not about the input.
 	allPodsListed bool
 	// created is when reading began. snapshotTaken is set if the latest pods came from a snapshot.
@@ -45,6 +48,7 @@ func NewBuilder() *Builder {
 		priorityClasses: map[string]PriorityClass{},
 		runtimeClasses:  map[string]RuntimeClass{},
 		deviceClasses:   map[string]DeviceClass{},
+		scheduling:      Scheduling{Templates: map[string]*Template{}},
 		created:         time.Now().Truncate(time.Second),
 	}
 }
@@ -82,10 +86,41 @@ func (b *Builder) AddNode(api *corev1.Node) {
 // AddPod adds a pod as the API server stores it.
 func (b *Builder) AddPod(api *corev1.Pod) {
 	pod := trimPod(api)
+	var template *Template
+	if b.needsTemplate(api, &pod) {
+		pod.TemplateID, template = templateOf(api, &pod)
+	}
 	b.locked(func() {
+		if template != nil {
+			b.scheduling.Templates[pod.TemplateID] = template
+		}
 		b.pods[pod.Ref.PodName] = &pod
 		b.snapshotTaken = time.Time{}
 	})
+}
+
+// SkipTemplates saves time and memory where no pod will be placed. It must come before any pod is added.
+func (b *Builder) SkipTemplates() { b.skipsTemplates = true }
+
+// Fork returns an empty Builder with the same settings, for Merge.
+func (b *Builder) Fork() *Builder {
+	fork := NewBuilder()
+	fork.skipsTemplates = b.skipsTemplates
+	return fork
+}
+
+func (b *Builder) needsTemplate(api *corev1.Pod, pod *Pod) bool {
+	if !b.skipsTemplates {
+		return pod.Active() || pod.Stuck != nil
+	}
+	// Even then, a pod that may be in flight has to be counted.
+	settled := pod.Pinned != nil && b.created.Sub(pod.Pinned.Since) > admission.MissingPodGrace
+	return pod.Active() && !settled && admission.MayBePinned(api)
+}
+
+func (s *Scheduling) merge(other Scheduling) {
+	s.FromVersion1 = s.FromVersion1 || other.FromVersion1
+	maps.Copy(s.Templates, other.Templates)
 }
 
 // AddQuota adds a ResourceQuota.
@@ -146,6 +181,7 @@ func (b *Builder) AgentNamespaces() (namespaces []string) {
 func (b *Builder) Merge(other *Builder) {
 	b.locked(func() {
 		maps.Copy(b.pods, other.pods)
+		b.scheduling.merge(other.scheduling)
 		maps.Copy(b.quotas, other.quotas)
 		maps.Copy(b.priorityClasses, other.priorityClasses)
 		maps.Copy(b.runtimeClasses, other.runtimeClasses)
@@ -166,6 +202,7 @@ func (b *Builder) mergeNode(added *Node) {
 func (b *Builder) AddFleet(f *Fleet) {
 	b.locked(func() {
 		b.snapshotTaken = f.ReadAt
+		b.scheduling.merge(f.Scheduling)
 		b.missing = append(b.missing, f.Missing...)
 		b.podNamespaces = append(b.podNamespaces, f.PodNamespaces...)
 		b.allPodsListed = b.allPodsListed || !f.Lacks(PartPods)
@@ -203,6 +240,7 @@ func (b *Builder) Build() *Fleet {
 		Missing:         slices.Compact(slices.Sorted(slices.Values(b.missing))),
 		PodNamespaces:   slices.Compact(slices.Sorted(slices.Values(b.podNamespaces))),
 		Nodes:           sortedByKey(b.nodes),
+		Scheduling:      b.scheduling,
 		PriorityClasses: sortedByKey(b.priorityClasses),
 		RuntimeClasses:  sortedByKey(b.runtimeClasses),
 		DeviceClasses:   sortedByKey(b.deviceClasses),
@@ -211,6 +249,7 @@ func (b *Builder) Build() *Fleet {
 		}),
 	}
 	for _, pod := range b.pods {
+		pod.template = f.Templates[pod.TemplateID]
 		node := b.nodes[pod.Node]
 		if node == nil {
 			f.Unplaced = append(f.Unplaced, *pod)

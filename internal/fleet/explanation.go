@@ -24,6 +24,11 @@ type Explanation struct {
 	Node    string `json:"node,omitempty"`
 	Reason  string `json:"reason,omitempty"`
 	Pending bool   `json:"pending,omitempty"`
+	// Message is the kubelet's own, or for pending pods the scheduler's.
+	Message string `json:"message,omitempty"`
+	// Waits is set for pods of numascout's scheduler. Preventable is set where that scheduler would have helped.
+	Waits       bool `json:"waits,omitempty"`
+	Preventable bool `json:"preventable,omitempty"`
 	// Answers is what each node says of pending pods.
 	Answers []Answer `json:"answers,omitempty"`
 

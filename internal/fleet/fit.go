@@ -21,7 +21,7 @@ func (f *Fleet) Fit(w Workload) []NodeFit { return f.FitAtMost(w, w.mostPerNode(
 func (f *Fleet) FitAtMost(w Workload, limit int) []NodeFit {
 	fits := make([]NodeFit, len(f.Nodes))
 	inParallel(len(fits), func(i int) {
-		fits[i] = NodeFit{w.Name, f.Nodes[i].Name, f.Nodes[i].predictor.Capacity(w.Pod, limit)}
+		fits[i] = NodeFit{w.Name, f.Nodes[i].Name, f.Nodes[i].Capacity(w, limit)}
 	})
 	return fits
 }
@@ -78,4 +78,19 @@ func GroupAnswers(fits []NodeFit) (answers []Answer) {
 func (n *Node) StrandedBy(w Workload, replicas int) int64 {
 	taken := (int64(replicas)*w.Pod.Footprint.MilliCPU + 999) / 1000
 	return max(n.predictor.FreeCPUs()-taken, 0)
+}
+
+// RefusalRisks returns the nodes to which the workload's scheduler may send a replica that the kubelet refuses.
+func (f *Fleet) RefusalRisks(w Workload, fits []NodeFit) (nodes []string) {
+	if w.Waits() || w.Spec().NodeName != "" || w.OnePerNode {
+		return nil
+	}
+	for i, fit := range fits {
+		predictor := f.Nodes[i].predictor
+		isCertain := fit.Outcome != admission.Unknown && !fit.AtLeast && fit.RejectedBy != admission.Scheduler
+		if isCertain && fit.Replicas < w.Replicas && fit.Replicas < predictor.RoomByTotals(w.Pod) {
+			nodes = append(nodes, fit.Node)
+		}
+	}
+	return nodes
 }

@@ -46,10 +46,18 @@ type Fleet struct {
 	PriorityClasses []PriorityClass `json:"priorityClasses,omitempty"`
 	RuntimeClasses  []RuntimeClass  `json:"runtimeClasses,omitempty"`
 	DeviceClasses   []DeviceClass   `json:"deviceClasses,omitempty"`
+	Scheduling
 	// Unplaced is the pods that are on none of Nodes.
 	Unplaced []Pod `json:"unplacedPods,omitempty"`
 	// Nodes is sorted by name.
 	Nodes []*Node `json:"nodes,omitempty"`
+}
+
+// Scheduling is what it takes to place pods together, or to move them. Hashes leave it out.
+type Scheduling struct {
+	// FromVersion1 is set if the data comes from a snapshot of version 1, which has none of the rest.
+	FromVersion1 bool                 `json:"fromVersion1,omitempty"`
+	Templates    map[string]*Template `json:"templates,omitempty"`
 }
 
 // Quota is a ResourceQuota.

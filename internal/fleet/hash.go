@@ -18,6 +18,7 @@ func (f *Fleet) Hashes() (total string, nodes []string) {
 	inParallel(len(nodes), func(i int) { nodes[i] = f.Nodes[i].hash() })
 	rest := *f
 	rest.Nodes = nil
+	rest.Scheduling = Scheduling{}
 	rest.Unplaced = podsToHash(f.Unplaced)
 	return digest(struct {
 		Rest  Fleet
@@ -49,6 +50,9 @@ func podsToHash(pods []Pod) []Pod {
 	pods = slices.Clone(pods)
 	for i, pod := range pods {
 		pods[i].Pinned = nil
+		pods[i].TemplateID = ""
+		pods[i].Terminating = false
+		pods[i].Unready = false
 		if pod.Stuck != nil {
 			pods[i].Stuck = &Stuck{Reason: pod.Stuck.Reason, Spec: pod.Stuck.Spec}
 		}
@@ -75,6 +79,11 @@ func (f *Fleet) RestoreQuantities() {
 		if node.Object != nil {
 			node.Object.Capacity = canonical(node.Object.Capacity)
 			node.Object.Allocatable = canonical(node.Object.Allocatable)
+		}
+	}
+	for _, template := range f.Templates {
+		if template != nil {
+			template.restoreQuantities()
 		}
 	}
 	for pod := range f.Pods {

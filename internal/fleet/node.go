@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
+	"github.com/numascout/numascout/internal/placement"
 	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/kubelet/admission"
 )
@@ -23,9 +24,11 @@ type Node struct {
 	Pods   []Pod       `json:"pods,omitempty"`
 
 	predictor *admission.Node
-	trust     Trust
-	caveat    string
-	cluster   clusterFacts
+	// forecast is set if the node has pods in flight, which predictor has already admitted.
+	forecast *placement.Forecast
+	trust    Trust
+	caveat   string
+	cluster  clusterFacts
 }
 
 // NodeObject is the part of a Node that the commands use.

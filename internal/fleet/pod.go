@@ -32,6 +32,14 @@ type Pod struct {
 	// Stuck is set for a pod that the kubelet rejected, or that has no node.
 	Stuck *Stuck `json:"stuck,omitempty"`
 
+	// TemplateID is a key in Fleet.Templates. A snapshot of version 1 lacks it, and the next two fields.
+	TemplateID  string `json:"template,omitempty"`
+	Terminating bool   `json:"terminating,omitempty"`
+	// Unready is set if the pod's Ready condition is false.
+	Unready bool `json:"unready,omitempty"`
+
+	template *Template
+	doomed   bool
 	// isReady is the pod's Ready condition. It is not stored, since it changes too often to be hashed.
 	isReady bool
 }
@@ -42,6 +50,8 @@ type Stuck struct {
 	// Reason is the kubelet's reason for the rejection. It is empty for a pod without a node.
 	Reason string         `json:"reason,omitempty"`
 	Spec   corev1.PodSpec `json:"spec"`
+	// Message is the kubelet's for a rejected pod, and the scheduler's for one without a node.
+	Message string `json:"message,omitempty"`
 }
 
 // Active reports whether the pod counts against its node and its quota.
@@ -52,14 +62,14 @@ func (p *Pod) StuckPod() *corev1.Pod {
 	return &corev1.Pod{Spec: p.Stuck.Spec, Status: corev1.PodStatus{QOSClass: p.QoS}}
 }
 
-// belongsToItsNode reports whether the pod is a DaemonSet's, or the mirror of a static pod.
-func (p *Pod) belongsToItsNode() bool {
+// BelongsToItsNode reports whether the pod is a DaemonSet's, or the mirror of a static pod.
+func (p *Pod) BelongsToItsNode() bool {
 	return len(p.Owners) > 0 &&
 		(strings.HasPrefix(p.Owners[0], "daemonset/") || strings.HasPrefix(p.Owners[0], "node/"))
 }
 
 func (p *Pod) bound() admission.BoundPod {
-	return admission.BoundPod{Pod: p.Ref.PodName, Footprint: p.Footprint, Fixed: p.belongsToItsNode()}
+	return admission.BoundPod{Pod: p.Ref.PodName, Footprint: p.Footprint, Fixed: p.BelongsToItsNode()}
 }
 
 func (p *Pod) evidence() admission.PodEvidence {
@@ -79,6 +89,9 @@ func trimPod(api *corev1.Pod) Pod {
 		Ready:     evidence.Agent && evidence.Ready,
 		Pinned:    evidence.Pinned,
 		isReady:   evidence.Ready,
+
+		Terminating: api.DeletionTimestamp != nil,
+		Unready:     failedCondition(api, corev1.PodReady) != nil,
 	}
 	if pod.Ref.Namespace == "" {
 		pod.Ref.Namespace = metav1.NamespaceDefault
@@ -86,11 +99,25 @@ func trimPod(api *corev1.Pod) Pod {
 	if pod.Phase == corev1.PodFailed {
 		if seen := kubelet.PodFromAPI(api); seen.RejectionReason != "" {
 			pod.Stuck = &Stuck{Created: seen.Created, Reason: seen.RejectionReason, Spec: trimSpec(&api.Spec)}
+			pod.Stuck.Message = strings.TrimPrefix(api.Status.Message, kubelet.RejectionPrefix)
 		}
 	} else if pod.Node == "" && pod.Active() {
 		pod.Stuck = &Stuck{Spec: trimSpec(&api.Spec)}
+		if condition := failedCondition(api, corev1.PodScheduled); condition != nil {
+			pod.Stuck.Message = condition.Message
+		}
 	}
 	return pod
+}
+
+func failedCondition(api *corev1.Pod, kind corev1.PodConditionType) *corev1.PodCondition {
+	for i := range api.Status.Conditions {
+		condition := &api.Status.Conditions[i]
+		if condition.Type == kind && condition.Status == corev1.ConditionFalse {
+			return condition
+		}
+	}
+	return nil
 }
 
 // ownersOf infers a Deployment or a CronJob from the name of the ReplicaSet or Job that it created,

@@ -113,7 +113,7 @@ func (n *Node) summarize(w *Workload) Summary {
 	if w == nil {
 		return s
 	}
-	if capacity := n.predictor.Capacity(w.Pod, w.mostPerNode()); capacity.Outcome != admission.Unknown {
+	if capacity := n.Capacity(*w, w.mostPerNode()); capacity.Outcome != admission.Unknown {
 		s.Replicas = &capacity.Replicas
 		if s.Headroom != nil {
 			s.Headroom.Stranded.CPUs = n.StrandedBy(*w, capacity.Replicas)

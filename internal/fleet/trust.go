@@ -3,6 +3,7 @@ package fleet
 import (
 	"slices"
 
+	"github.com/numascout/numascout/internal/placement"
 	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/kubelet/admission"
 )
@@ -38,11 +39,12 @@ func (n *Node) Predictor() *admission.Node { return n.predictor }
 type clusterFacts struct {
 	fleet         *Fleet
 	hasAgents     bool
+	shapes        *placement.Shapes
 	deviceClasses map[kubelet.Resource]string
 }
 
 func (f *Fleet) clusterFacts() clusterFacts {
-	facts := clusterFacts{fleet: f, deviceClasses: classesByResource(f.DeviceClasses)}
+	facts := clusterFacts{fleet: f, shapes: placement.NewShapes(), deviceClasses: classesByResource(f.DeviceClasses)}
 	for pod := range f.Pods {
 		facts.hasAgents = facts.hasAgents || pod.Agent && pod.Node != ""
 	}
@@ -80,6 +82,7 @@ func (n *Node) prepare(cluster clusterFacts) {
 	n.trust, snapshot.UnknownReason = n.judge(freshness)
 	snapshot.Caveat = freshness.Caveat
 	n.predictor = admission.NewNode(snapshot)
+	n.admitArrivals(snapshot)
 	if n.predictor.UnknownReason() != "" && n.trust.AllowsPrediction() {
 		n.trust = TrustPartial
 	}

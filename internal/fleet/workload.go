@@ -17,14 +17,18 @@ import (
 type Workload struct {
 	// Name is KIND/NAME, such as deployment/web. It is empty for a pod that was given by its size.
 	Name string
-	Pod  *admission.Pod
+	// Namespace is empty until the command line has supplied the default.
+	Namespace string
+	Pod       *admission.Pod
 	// Replicas is what the manifest asks for.
 	Replicas int
 	// OnePerNode is set for a DaemonSet.
 	OnePerNode bool
 
-	// template is the pod as the manifest has it, before a RuntimeClass is applied.
-	template corev1.PodTemplateSpec
+	// template is the pod as the user wrote it, and manifest is the pod as the API server would create it.
+	template   corev1.PodTemplateSpec
+	manifest   *corev1.Pod
+	hasVolumes bool
 }
 
 // NewWorkload returns a workload of one replica.
@@ -34,8 +38,23 @@ func NewWorkload(name string, spec corev1.PodSpec) Workload {
 
 // WorkloadOf is NewWorkload for a pod with labels and annotations, some of which the kubelet checks.
 func WorkloadOf(name string, template corev1.PodTemplateSpec) Workload {
-	pod := admission.NewPod(&corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec})
-	return Workload{Name: name, Pod: pod, Replicas: 1, template: template}
+	w := Workload{Name: name, Replicas: 1, template: template}
+	w.hasVolumes = slices.ContainsFunc(template.Spec.Volumes, mayTieToNodes)
+	w.setPod(&corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec})
+	return w
+}
+
+func (w *Workload) setPod(pod *corev1.Pod) {
+	w.manifest = pod
+	w.Pod = admission.NewPod(pod)
+}
+
+// Spec returns the pod's spec, which must not be changed.
+func (w Workload) Spec() *corev1.PodSpec { return &w.manifest.Spec }
+
+// Waits reports whether the pod stays Pending where a kubelet would refuse it. A pod of another scheduler fails.
+func (w Workload) Waits() bool {
+	return w.Spec().SchedulerName == SchedulerName && w.Spec().NodeName == ""
 }
 
 func (w Workload) mostPerNode() int {
@@ -80,6 +99,6 @@ func (f *Fleet) AsCreated(w Workload) (created Workload, warnings []string) {
 	spec.Overhead = maps.Clone(class.Overhead)
 	spec.NodeSelector = labels.Merge(spec.NodeSelector, class.NodeSelector)
 	spec.Tolerations = slices.Concat(spec.Tolerations, class.Tolerations)
-	w.Pod = admission.NewPod(&corev1.Pod{ObjectMeta: w.template.ObjectMeta, Spec: spec})
+	w.setPod(&corev1.Pod{ObjectMeta: w.template.ObjectMeta, Spec: spec})
 	return w, warnings
 }

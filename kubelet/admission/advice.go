@@ -34,6 +34,10 @@ func (n *Node) Remedies(p *Pod) (remedies []Remedy) {
 	if gone := n.podsToMove(p); gone != nil {
 		remedies = append(remedies, Remedy{Gone: gone})
 	}
+	// Other settings are tried on the published state, which lacks the pods that were applied since.
+	if len(n.tracked) > 0 {
+		return remedies
+	}
 	scope := kubelet.ScopePod
 	if n.rules.podScope {
 		scope = kubelet.ScopeContainer
@@ -62,7 +66,7 @@ func (n *Node) admits(p *Pod) bool {
 func (n *Node) podsToMove(p *Pod) []kubelet.PodName {
 	pods := n.podsByBurden()
 	for _, pod := range pods {
-		if n.without([]kubelet.PodName{pod}).admits(p) {
+		if n.Without([]kubelet.PodName{pod}).admits(p) {
 			return []kubelet.PodName{pod}
 		}
 	}
@@ -87,14 +91,14 @@ func (n *Node) podsToMove(p *Pod) []kubelet.PodName {
 
 // fewestOf returns some of the pods whose leaving gets p admitted and of which none can be spared, or nil.
 func (n *Node) fewestOf(pods []kubelet.PodName, p *Pod) []kubelet.PodName {
-	if len(pods) < 2 || !n.without(pods).admits(p) {
+	if len(pods) < 2 || !n.Without(pods).admits(p) {
 		return nil
 	}
 	// Sparing long runs of pods first keeps the number of trials near the length of the answer.
 	for run := len(pods) / 2; run > 0; run /= 2 {
 		for start := 0; start < len(pods); {
 			fewer := slices.Delete(slices.Clone(pods), start, min(start+run, len(pods)))
-			if n.without(fewer).admits(p) {
+			if n.Without(fewer).admits(p) {
 				pods = fewer
 			} else {
 				start += run
@@ -129,4 +133,13 @@ func (n *Node) podsByBurden() []kubelet.PodName {
 		a, b := burdens[x], burdens[y]
 		return cmp.Or(cmp.Compare(b.wasted, a.wasted), cmp.Compare(a.milliCPU, b.milliCPU), cmp.Compare(a.memory, b.memory), cmp.Compare(x.String(), y.String()))
 	})
+}
+
+// IsManagersReason reports whether a reason for a rejection is one of the resource managers'.
+func IsManagersReason(reason string) bool {
+	switch reason {
+	case TopologyAffinityError, SMTAlignmentError, UnexpectedAdmissionError, EmptyPodSharedPoolError:
+		return true
+	}
+	return false
 }

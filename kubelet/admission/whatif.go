@@ -1,6 +1,8 @@
 package admission
 
 import (
+	"slices"
+
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/numascout/numascout/kubelet"
@@ -18,22 +20,42 @@ func (n *Node) AsRejected(rejection kubelet.Rejection) *Node {
 	return NewNode(Snapshot{Topology: topology})
 }
 
-// without returns the node once every pod of those names is gone.
-func (n *Node) without(names []kubelet.PodName) *Node {
-	unlisted := sets.New(names...)
+// Without returns the node once every pod of those names is gone, whether it is published or applied.
+func (n *Node) Without(names []kubelet.PodName) *Node {
+	wanted := sets.New(names...)
 	var pods []kubelet.PodRef
-	for _, published := range n.snapshot.Topology.Allocations.Pods {
-		if unlisted.Has(published.Pod.PodName) {
-			pods = append(pods, published.Pod)
+	add := func(pod kubelet.PodRef) {
+		if wanted.Has(pod.PodName) && !slices.Contains(pods, pod) {
+			pods = append(pods, pod)
 		}
 	}
-	for _, pod := range pods {
-		unlisted.Delete(pod.PodName)
+	if allocations := n.snapshot.Topology.Allocations; allocations != nil {
+		for _, published := range allocations.Pods {
+			add(published.Pod)
+		}
 	}
-	for name := range unlisted {
+	for _, pod := range n.tracked {
+		add(pod)
+	}
+	for _, pod := range pods {
+		wanted.Delete(pod.PodName)
+	}
+	for name := range wanted {
 		pods = append(pods, kubelet.PodRef{PodName: name})
 	}
 	return n.Release(pods...)
+}
+
+// RoomByTotals counts the copies of the pod that a scheduler which ignores NUMA would send to the node.
+func (n *Node) RoomByTotals(p *Pod) int {
+	if !n.Schedulable(p) {
+		return 0
+	}
+	copies, _ := n.room(p, Scheduler)
+	if len(p.Footprint.Ports) > 0 {
+		return min(copies, 1)
+	}
+	return copies
 }
 
 func (n *Node) withConfig(change func(*kubelet.Config)) *Node {

@@ -51,7 +51,9 @@ func exampleHosts() (hosts []*synthetic.Host) {
 		Remedy: "Give the init container no more than the app containers request.",
 	}}
 	for _, suffix := range []string{"a", "b", "c"} {
-		ownedByWeb(crowded.Refuse("web-7c9-"+suffix, admission.TopologyAffinityError, "cpu=3 memory=64Mi"))
+		refused := crowded.Refuse("web-7c9-"+suffix, admission.TopologyAffinityError, "cpu=3 memory=64Mi")
+		refused.Status.Message = kubelet.RejectionPrefix + "Resources cannot be allocated with Topology locality"
+		ownedByWeb(refused)
 	}
 	first := kubelet.PodFromAPI(crowded.Pods[4])
 	crowded.Topology.Rejections = []kubelet.Rejection{{

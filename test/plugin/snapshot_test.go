@@ -18,7 +18,10 @@ func TestVersionOneGivesTheSameAnswers(t *testing.T) {
 		"place -f WEB --spread zone", "zones -f WEB", "claim -n shop --cpu 60 --memory 8Gi -f WEB",
 	} {
 		old := numa(t, line+" -o json --from testdata/fleet-v1.json")
-		if current := numa(t, line+" -o json --from FLEET"); old != current || old.status != 0 {
+		current := numa(t, line+" -o json --from FLEET")
+		// Version 1 did not keep the kubelet's message.
+		current.out = strings.Replace(current.out, `      "message": "Resources cannot be allocated with Topology locality",`+"\n", "", 1)
+		if old != current || old.status != 0 {
 			t.Errorf("%s: version 1 says\n%+v\nand the current version\n%+v", line, old, current)
 		}
 	}

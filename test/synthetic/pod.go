@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/numascout/numascout/internal/fleet"
+	"github.com/numascout/numascout/kubelet"
 )
 
 // Amounts parses "cpu=2 memory=1Gi", which must be valid.
@@ -63,7 +64,7 @@ func (h *Host) Refuse(name, reason, amounts string) *corev1.Pod {
 		Phase:    corev1.PodFailed,
 		QOSClass: corev1.PodQOSGuaranteed,
 		Reason:   reason,
-		Message:  "Pod was rejected: " + reason,
+		Message:  kubelet.RejectionPrefix + reason,
 	}
 	return pod
 }

@@ -52,6 +52,7 @@ The exit status is 0 if each workload is admitted by at least one node.`,
 		return emit(a, format, nodeList[fleet.NodeFit]{slices.Concat(fits...)}, func(page *cluster.Page) {
 			for i, w := range workloads {
 				page.Fit(*w, fits[i])
+				page.RefusalRisks(f.RefusalRisks(*w, fits[i]))
 			}
 			page.LeftOut()
 		})

@@ -37,11 +37,15 @@ func Why(f *fleet.Fleet, pods []*fleet.Pod) []fleet.Explanation {
 		latest := slices.MaxFunc(alike[key], func(a, b *fleet.Pod) int {
 			return a.Stuck.Created.Compare(b.Stuck.Created)
 		})
-		workload := fleet.Workload{Pod: admission.NewPod(latest.StuckPod())}
+		workload, _ := latest.Replacement()
 		if fitsBySpec[key.spec] == nil {
 			fitsBySpec[key.spec] = f.FitAtMost(workload, 1)
 		}
 		explanations[i] = explain(f, latest, workload.Pod, fitsBySpec[key.spec])
+		explanations[i].Message = latest.Stuck.Message
+		explanations[i].Waits = workload.Waits()
+		explanations[i].Preventable = !workload.Waits() && !latest.BelongsToItsNode() && latest.Node != "" &&
+			explanations[i].Shortage != nil
 		for _, pod := range alike[key] {
 			explanations[i].Pods = append(explanations[i].Pods, pod.Ref.PodName)
 		}

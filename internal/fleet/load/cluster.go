@@ -302,7 +302,7 @@ func (c *Cluster) list(ctx context.Context, l listing, builder *fleet.Builder) e
 	var listed *fleet.Builder
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (apiruntime.Object, error) {
 		if options.Continue == "" {
-			listed = fleet.NewBuilder() // an abandoned attempt may hold objects that have been deleted since
+			listed = builder.Fork() // an abandoned attempt may hold objects that have been deleted since
 		}
 		page, objects, err := l.readPage(ctx, options, listed)
 		if err != nil {

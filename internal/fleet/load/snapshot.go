@@ -128,6 +128,7 @@ func addSnapshot(builder *fleet.Builder, o object) error {
 	}
 	f := &stored.Fleet
 	f.ReadAt = stored.Taken
+	f.FromVersion1 = f.FromVersion1 || stored.Version == 1
 	for _, node := range nodes {
 		f.Nodes = append(f.Nodes, node.Node)
 	}

@@ -39,7 +39,7 @@ func (p *Page) Fit(w fleet.Workload, fits []fleet.NodeFit) {
 		p.SayStyled(render.Bold, "%s fits on %d of %s: %s%s in all%s.",
 			name, nodes, render.Count(len(fits), "node"), atLeast, render.Count(total, "replica"), wanted)
 	}
-	p.answers(fleet.GroupAnswers(fits), true)
+	p.answers(fleet.GroupAnswers(fits), true, w.Waits())
 	if p.Wide || placesDevicesOnFewNodes(fits) {
 		p.placements(fits)
 	}
@@ -63,7 +63,7 @@ func placesDevicesOnFewNodes(fits []fleet.NodeFit) bool {
 // LeftOut names the checks that were not made.
 func (p *Page) LeftOut() { p.SayStyled(render.Faint, "Not checked: %s.", admission.LeftOut) }
 
-func (p *Page) answers(answers []fleet.Answer, counted bool) {
+func (p *Page) answers(answers []fleet.Answer, counted, waits bool) {
 	previous := ""
 	for _, a := range answers {
 		verdict := string(a.Outcome)
@@ -77,6 +77,8 @@ func (p *Page) answers(answers []fleet.Answer, counted bool) {
 			style = render.Green
 		case a.Outcome == admission.Admit:
 			style = render.Green
+		case a.Outcome == admission.Reject && waits && admission.IsManagersReason(a.Reason):
+			verdict = "Wait (" + a.Reason + ")"
 		case a.Outcome == admission.Reject:
 			verdict = "Reject " + a.Reason
 			style = render.Red
@@ -128,3 +130,13 @@ func alignedWord(aligned *bool) (string, render.Style) {
 }
 
 func idList(ids []int) string { return cmp.Or(kubelet.NewIDSet(ids...).String(), "-") }
+
+// RefusalRisks warns of the nodes to which a scheduler may send a pod that then fails.
+func (p *Page) RefusalRisks(nodes []string) {
+	if len(nodes) > 0 {
+		p.SayStyled(render.Yellow, "Its scheduler may send a replica to %s, to be refused there. %s",
+			p.names(nodes, shortList), useOurScheduler)
+	}
+}
+
+const useOurScheduler = "Setting schedulerName: " + fleet.SchedulerName + " prevents that."

@@ -35,11 +35,17 @@ func (p *Page) Why(e fleet.Explanation, namespace string) {
 		p.shortage(e.Shortage, e.Obstacles)
 	}
 	p.SayParts(render.Plain, p.remedies(e), p.fitsNow(e))
+	if e.Preventable {
+		p.Say("Its scheduler does not look at NUMA nodes, so this can happen again. %s", useOurScheduler)
+	}
 	p.listings("Warning", e.Warnings)
 }
 
 func (p *Page) whyPending(e fleet.Explanation, subject string) {
 	p.SayStyled(render.Bold, "%s pending.", subject)
+	if e.Message != "" {
+		p.Say("The scheduler says: %s", e.Message)
+	}
 	if len(e.FitsOn) > 0 {
 		p.Say("The scheduler may be waiting on what is not checked here: %s.", admission.LeftOut)
 		return
@@ -50,7 +56,7 @@ func (p *Page) whyPending(e fleet.Explanation, subject string) {
 			answers[i].Explanation = "" // it is told in full below
 		}
 	}
-	p.answers(answers, false)
+	p.answers(answers, false, e.Waits)
 	if e.Node != "" {
 		p.SayParts(render.Plain, "The nearest miss is "+e.Node, policyAndScope(e)+".")
 	}
@@ -58,6 +64,9 @@ func (p *Page) whyPending(e fleet.Explanation, subject string) {
 
 func (p *Page) whyRejected(e fleet.Explanation, subject string) {
 	p.SayParts(render.Bold, fmt.Sprintf("%s refused by %s: %s", subject, e.Node, e.Reason), policyAndScope(e))
+	if e.Message != "" {
+		p.Say("The kubelet says: %s", e.Message)
+	}
 	if e.Basis == fleet.BasisPresent && e.Verdict.Outcome != admission.Unknown {
 		p.SayStyled(render.Yellow, "The state before the refusal is not on record, so this speaks of the present.")
 	}

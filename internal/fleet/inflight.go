@@ -1,0 +1,158 @@
+package fleet
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/numascout/numascout/internal/placement"
+	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/kubelet/admission"
+)
+
+// SchedulerName is the spec.schedulerName of numascout's scheduler.
+const SchedulerName = "numascout"
+
+// arrival is a pod that is bound to a node, and that the node's object does not list yet.
+type arrival struct {
+	pod      *Pod
+	workload Workload
+}
+
+// arrivals returns the pods that may be in flight. Their node's managers may turn out to ignore them.
+func (n *Node) arrivals() (arrivals []arrival) {
+	allocations := n.Topology().Allocations
+	if allocations == nil {
+		return nil
+	}
+	for i := range n.Pods {
+		pod := &n.Pods[i]
+		mayBePinned := pod.QoS == corev1.PodQOSGuaranteed || pod.hasDevices()
+		if !pod.Active() || !mayBePinned || pod.Terminating || pod.isMirror() || pod.isListedIn(allocations) {
+			continue
+		}
+		w, exact := n.likeOf(pod).Replacement()
+		if exact {
+			arrivals = append(arrivals, arrival{pod, w})
+		}
+	}
+	return arrivals
+}
+
+// likeOf lets a rejected replica speak for a pending one in a snapshot of version 1, which has no other specs.
+func (n *Node) likeOf(pod *Pod) *Pod {
+	if pod.template != nil || pod.Phase != corev1.PodPending || len(pod.Owners) == 0 {
+		return pod
+	}
+	for i := range n.Pods {
+		other := &n.Pods[i]
+		if other.Stuck != nil && other.Ref.Namespace == pod.Ref.Namespace && slices.Equal(other.Owners, pod.Owners) {
+			return other
+		}
+	}
+	return pod
+}
+
+func (p *Pod) hasDevices() bool {
+	for name := range p.Other {
+		if name.IsExtended() {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *Pod) isMirror() bool { return len(p.Owners) > 0 && strings.HasPrefix(p.Owners[0], "node/") }
+
+// isListedIn is also true where the object has too many pods to name them.
+func (p *Pod) isListedIn(allocations *kubelet.Allocations) bool {
+	return slices.ContainsFunc(allocations.Pods, func(holder kubelet.PodAssignment) bool {
+		unidentified := holder.Pod.UID == kubelet.UnknownUID && holder.Pod.PodName == p.Ref.PodName
+		return holder.Pod.UID == p.Ref.UID || unidentified || holder.Pod == kubelet.AllPods()
+	})
+}
+
+// admitArrivals counts the pods in flight, and makes the scheduler's forecast of them. A pod that the
+// kubelet is about to reject will hold nothing, and is not counted.
+func (n *Node) admitArrivals(snapshot admission.Snapshot) {
+	if n.predictor.UnknownReason() != "" {
+		return
+	}
+	arrivals := slices.DeleteFunc(n.arrivals(), func(a arrival) bool { return !n.predictor.Manages(a.workload.Pod) })
+	if len(arrivals) == 0 {
+		return
+	}
+	snapshot.Pods = slices.DeleteFunc(slices.Clone(snapshot.Pods), func(bound admission.BoundPod) bool {
+		return slices.ContainsFunc(arrivals, func(a arrival) bool { return a.pod.Ref.PodName == bound.Pod })
+	})
+	published := admission.NewNode(snapshot)
+	n.predictor = published
+	changes := n.changesOfHolders()
+	var sim admission.Simulator
+	for _, a := range arrivals {
+		result := sim.Admit(n.predictor, a.workload.Pod)
+		a.pod.doomed = result.Outcome == admission.Reject
+		if a.pod.doomed {
+			continue
+		}
+		n.predictor = cmp.Or(result.ApplyAnyway(a.pod.Ref), n.predictor)
+		changes = append(changes, placement.Change{
+			Pods:   []kubelet.PodRef{a.pod.Ref},
+			Shape:  n.shapeOf(a.workload),
+			Starts: published.ChangesAtStart(a.workload.Pod),
+		})
+	}
+	n.forecast = placement.NewForecast(published, changes)
+}
+
+// changesOfHolders lists the published pods that are ending, or may yet return their init containers' memory.
+func (n *Node) changesOfHolders() (changes []placement.Change) {
+	for _, holder := range n.CNR.Allocations.Pods {
+		change := placement.Change{
+			Pods:   []kubelet.PodRef{holder.Pod},
+			Starts: admission.HoldsInitMemory(holder),
+			Leaves: slices.ContainsFunc(n.Pods, func(pod Pod) bool { return pod.Ref == holder.Pod && pod.Terminating }),
+		}
+		if change.Starts || change.Leaves {
+			changes = append(changes, change)
+		}
+	}
+	return changes
+}
+
+func (n *Node) shapeOf(w Workload) *placement.Shape {
+	stored := w.manifest.DeepCopy()
+	kubelet.SetDefaults(stored, n.CNR.Config.Features())
+	return n.cluster.shapes.Of(stored)
+}
+
+// Doomed reports whether the pod is bound to a node whose kubelet is about to reject it.
+func (p *Pod) Doomed() bool { return p.doomed }
+
+// Deferral says why the node's answer for the workload depends on pods in flight, or is empty.
+func (n *Node) Deferral(w Workload) string {
+	if n.forecast == nil {
+		return ""
+	}
+	decision := n.forecast.Decide(&admission.Simulator{}, n.shapeOf(w))
+	if decision.Outcome != placement.Deferred {
+		return ""
+	}
+	return "the answer depends on the order in which pods that are bound there start or end"
+}
+
+// Capacity counts the replicas that the node takes, up to the limit, after its pods in flight.
+func (n *Node) Capacity(w Workload, limit int) admission.Capacity {
+	capacity := n.predictor.Capacity(w.Pod, limit)
+	cause := n.Deferral(w)
+	if cause == "" || !n.predictor.Schedulable(w.Pod) {
+		return capacity
+	}
+	return admission.Capacity{Verdict: admission.Verdict{
+		Outcome:     admission.Unknown,
+		Explanation: cause,
+		Containers:  []admission.Placement{},
+	}}
+}
