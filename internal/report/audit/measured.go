@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 
-	"github.com/numascout/numascout/internal/hoststate"
 	"github.com/numascout/numascout/kubelet"
 )
 
@@ -86,11 +84,4 @@ func hugepagesOverbooked(s *snapshot) (found []candidate) {
 		}
 	}
 	return found
-}
-
-// SeesNoChange reports whether two measurements are the same in all that the audit looks at.
-func SeesNoChange(before, after *hoststate.Usage) bool {
-	return before != nil && after != nil &&
-		reflect.DeepEqual(before.Resident, after.Resident) &&
-		reflect.DeepEqual(before.FreeHugepages, after.FreeHugepages)
 }
