@@ -53,7 +53,7 @@ func TestAnswersChangeOnlyWithTheirContent(t *testing.T) {
 	}
 	// The pods swap CPUs whose sums are equal.
 	fake.ChangeSilently(
-		func(books *fakekubelet.State) { *books = twoPods(kubelet.NewIDSet(2, 3, 5), kubelet.NewIDSet(1, 4, 6)) },
+		func(state *fakekubelet.State) { *state = twoPods(kubelet.NewIDSet(2, 3, 5), kubelet.NewIDSet(1, 4, 6)) },
 	)
 	fixture.Expect(t, "CPUs", "2-3,5", read().Pods[0].Containers[0].CPUs.String())
 }
@@ -105,7 +105,7 @@ func TestReadPodsMakesOneCallUnlessTheKubeletMayHaveRestarted(t *testing.T) {
 	}
 	expectCalls("at first", 2)
 
-	fake.ChangeSilently(func(books *fakekubelet.State) { books.Pods = books.Pods[:1] })
+	fake.ChangeSilently(func(state *fakekubelet.State) { state.Pods = state.Pods[:1] })
 	resources := expectCalls("after a pod has gone", 1)
 	fixture.Expect(t, "pods", 1, len(resources.Pods))
 	fixture.Expect(t, "allocatable CPUs", "1-2", resources.CPUs.String())
@@ -126,7 +126,7 @@ func TestReadPodsMakesOneCallUnlessTheKubeletMayHaveRestarted(t *testing.T) {
 
 // encodedList is a reply in which each pod has CPUs and memory, and the first pod has the given CPU.
 func encodedList(tb testing.TB, pods, firstCPU int) []byte {
-	var books fakekubelet.State
+	var state fakekubelet.State
 	for i := range pods {
 		container := kubelet.ContainerAssignment{
 			Name:   "app",
@@ -137,11 +137,11 @@ func encodedList(tb testing.TB, pods, firstCPU int) []byte {
 			container.CPUs = kubelet.NewIDSet(firstCPU)
 		}
 		name := fmt.Sprint("pod-", i)
-		books.Pods = append(books.Pods, fakekubelet.Pod{
+		state.Pods = append(state.Pods, fakekubelet.Pod{
 			Namespace: "ns", Name: name, UID: name, Containers: []kubelet.ContainerAssignment{container},
 		})
 	}
-	wire, err := proto.Marshal(books.List())
+	wire, err := proto.Marshal(state.List())
 	fixture.Must(tb, err)
 	return wire
 }

@@ -208,7 +208,7 @@ type Status struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The agent's version.
 	Version string `protobuf:"bytes,1,opt,name=version,proto3" json:"version,omitempty"`
-	// The node as it is published: hardware, the kubelet's settings and books, conditions, findings.
+	// The node as it is published: hardware, the kubelet's settings and allocations, conditions, findings.
 	Report *structpb.Struct `protobuf:"bytes,2,opt,name=report,proto3" json:"report,omitempty"`
 	// Measured use of CPU and memory.
 	Usage         *structpb.Struct `protobuf:"bytes,3,opt,name=usage,proto3" json:"usage,omitempty"`

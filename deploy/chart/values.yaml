@@ -9,7 +9,7 @@ image:
 
 # The kubelet's --root-dir.
 kubeletRoot: /var/lib/kubelet
-# The kubelet keeps this folder here whatever its root is.
+# The kubelet keeps this directory here whatever its root is.
 devicePluginDir: /var/lib/kubelet/device-plugins
 # The kubelet's --config, read where /configz is refused, as before Kubernetes 1.33.
 # config.yaml in kubeletRoot if empty. Say none if the kubelet has no such flag.

@@ -13,14 +13,14 @@ import (
 func TestPCIDevices(t *testing.T) {
 	host := twoSockets()
 	add := func(address, class, node string, files ...string) string {
-		folder := "sys/devices/pci0000:00/" + address
+		dir := "sys/devices/pci0000:00/" + address
 		host.link(pciDir+"/"+address, "../../../devices/pci0000:00/"+address)
-		host.set(folder+"/class", class)
-		host.set(folder+"/numa_node", node)
+		host.set(dir+"/class", class)
+		host.set(dir+"/numa_node", node)
 		for i := 0; i < len(files); i += 2 {
-			host.set(folder+"/"+files[i], files[i+1])
+			host.set(dir+"/"+files[i], files[i+1])
 		}
-		return folder
+		return dir
 	}
 	add("0000:00:00.0", "0x060000", "2")
 	add("0000:00:17.0", "0x010601", "2")

@@ -30,7 +30,7 @@ func subset[T comparable](t *rapid.T, label string, of []T) []T {
 	return rapid.SliceOfNDistinct(rapid.SampledFrom(of), 0, 3, rapid.ID).Draw(t, label)
 }
 
-// randomHolding takes no care to be possible: a kubelet's books can be broken.
+// randomHolding takes no care to be possible: a kubelet's allocations can be broken.
 func randomHolding(t *rapid.T, name string) kubelet.ContainerAssignment {
 	holding := kubelet.ContainerAssignment{
 		Name: name,
@@ -95,9 +95,9 @@ func TestInvariants(t *testing.T) {
 	})
 }
 
-func checkNothingIsHeldTwice(t *rapid.T, books kubelet.Allocations) {
+func checkNothingIsHeldTwice(t *rapid.T, allocations kubelet.Allocations) {
 	owners := map[string]kubelet.PodRef{}
-	for _, holder := range books.Pods {
+	for _, holder := range allocations.Pods {
 		for _, holding := range holder.Containers {
 			held := slices.Clone(holding.Devices["x/gpu"])
 			for _, cpu := range holding.CPUs.List() {

@@ -12,7 +12,7 @@ func (s *scenario) refuse(uid string) {
 	s.pod(uid).Phase, s.pod(uid).RejectionReason = kubelet.PodFailed, "TopologyAffinityError"
 }
 
-func TestARefusalKeepsTheBooksThatThePodMet(t *testing.T) {
+func TestARejectionKeepsTheAllocationsThatThePodMet(t *testing.T) {
 	s := newScenario(t)
 	s.run("blocker-1", app(1, 4))
 	ahead := s.read().create("ahead-1", app(2, 8))

@@ -56,7 +56,7 @@ func newScenario(t tester) *scenario {
 		})
 		s.machine.Sockets[0].Cores = append(s.machine.Sockets[0].Cores, ids(4*id, 4*id+1), ids(4*id+2, 4*id+3))
 	}
-	s.kubelet = fakekubelet.NewBooks(s.machine)
+	s.kubelet = fakekubelet.NewState(s.machine)
 	return s
 }
 

@@ -12,9 +12,9 @@ const gpu, nic = "x.io/gpu", "x.io/nic"
 
 func TestDevices(t *testing.T) {
 	heldAndUnhealthy := func(h *synthetic.Host) {
-		books := h.Hold("a", "", 0, "").Topology.Allocations
-		books.Devices[0].Unhealthy = true
-		books.Pods[0].Containers[0].Devices = map[kubelet.Resource][]string{gpu: {books.Devices[0].ID}}
+		allocations := h.Hold("a", "", 0, "").Topology.Allocations
+		allocations.Devices[0].Unhealthy = true
+		allocations.Pods[0].Containers[0].Devices = map[kubelet.Resource][]string{gpu: {allocations.Devices[0].ID}}
 	}
 	oneMoreInCapacity := func(h *synthetic.Host) { h.Node.Status.Capacity[gpu] = synthetic.Amounts("n=3")["n"] }
 	check(t, []prediction{

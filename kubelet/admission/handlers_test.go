@@ -68,7 +68,7 @@ func TestOrdinaryChecks(t *testing.T) {
 		"a tolerated cordon": {"", func(h *synthetic.Host, spec *corev1.PodSpec) {
 			h.Node.Spec.Unschedulable, spec.Tolerations = true, []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
 		}, "/"},
-		"a taint settles what the books cannot": {"", func(h *synthetic.Host, _ *corev1.PodSpec) {
+		"a taint settles what the allocations cannot": {"", func(h *synthetic.Host, _ *corev1.PodSpec) {
 			h.Topology.Allocations, h.Node.Spec.Taints = nil, []corev1.Taint{{Key: "a", Effect: corev1.TaintEffectNoSchedule}}
 		}, "TaintToleration"},
 		"a critical pod may evict": {"cpu=15", func(_ *synthetic.Host, spec *corev1.PodSpec) { spec.PriorityClassName = "system-node-critical" }, "Unknown"},

@@ -32,11 +32,11 @@ func TestMemory(t *testing.T) {
 
 func TestOrdersOfRelease(t *testing.T) {
 	twoOutcomes := func(h *synthetic.Host) {
-		books := h.Topology.Allocations
-		table := kubelet.NewMemoryTable(kubelet.MemoryIndex(books.Memory), books.Memory)
+		allocations := h.Topology.Allocations
+		table := kubelet.NewMemoryTable(kubelet.MemoryIndex(allocations.Memory), allocations.Memory)
 		lost := table.State()
 		lost[0].Free[kubelet.Memory] = 100 * mi
-		books.Memory, books.MemoryOutcomes = lost, [][]kubelet.NodeMemory{books.Memory, lost}
+		allocations.Memory, allocations.MemoryOutcomes = lost, [][]kubelet.NodeMemory{allocations.Memory, lost}
 	}
 	tooMany := func(h *synthetic.Host) { h.Topology.Allocations.MemoryUndetermined = true }
 	check(t, []prediction{

@@ -47,7 +47,7 @@ func TestLargeMachines(t *testing.T) {
 	})
 }
 
-func TestDataInDoubt(t *testing.T) {
+func TestDataThatIsUncertain(t *testing.T) {
 	for want, change := range map[string]func(*kubelet.Node){
 		"AgentReady is False":           func(n *kubelet.Node) { n.Conditions[0].Status = kubelet.False },
 		"AllocationsCurrent is Unknown": func(n *kubelet.Node) { n.Conditions[1].Status = kubelet.Unknown },

@@ -35,7 +35,7 @@ func TestObjectThatIsNotOursToRead(t *testing.T) {
 		node, err := FromCNR(object)
 		if !errors.Is(err, want) || node.Allocations != nil ||
 			AreOurs(object.Status.TopologyZone) != errors.Is(want, ErrNewer) {
-			t.Errorf("got %v and books %v, want %v", err, node.Allocations, want)
+			t.Errorf("got %v and allocations %v, want %v", err, node.Allocations, want)
 		}
 	}
 }
@@ -57,7 +57,7 @@ var damage = []struct{ attribute, value string }{
 	{attrFunctions, "1e99"},
 }
 
-func TestDamageIsNamedAndLeavesNoBooks(t *testing.T) {
+func TestDamageIsNamedAndLeavesNoAllocations(t *testing.T) {
 	for _, test := range damage {
 		node, err := FromCNR(tampered(test.attribute, test.value))
 		if !strings.Contains(fmt.Sprint(err), "damaged "+test.attribute) || node.Allocations != nil ||

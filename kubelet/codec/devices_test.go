@@ -41,7 +41,7 @@ func TestDeviceZones(t *testing.T) {
 	same(t, node, readBack(t, object))
 }
 
-func TestDeviceZonesNeedTheBooks(t *testing.T) {
+func TestDeviceZonesNeedTheAllocations(t *testing.T) {
 	unknown, totals := oddNode(), oddNode()
 	unknown.Allocations, totals.TotalsOnly = nil, true
 	for _, node := range []kubelet.Node{unknown, totals} {

@@ -27,13 +27,13 @@ func TestZoneTree(t *testing.T) {
 }
 
 // Katalyst's scheduler panics on a Numa zone without the map, and unknown must not read as zero.
-func TestUnknownBooksGiveAnEmptyAllocatable(t *testing.T) {
+func TestUnknownAllocationsGiveAnEmptyAllocatable(t *testing.T) {
 	node := oddNode()
 	node.Allocations = nil
 	same(t, len(node.Machine.NUMA), strings.Count(jsonText(Zones(node)), `"allocatable":{}`))
 }
 
-func TestTotalsOnlyLeavesOutTheBooksAlone(t *testing.T) {
+func TestTotalsOnlyLeavesOutTheAllocationsAlone(t *testing.T) {
 	node := oddNode()
 	node.TotalsOnly = true
 	same(t, outline("", Zones(oddNode())), outline("", Zones(node)))

@@ -42,7 +42,7 @@ func TestEveryFormatOpensWhole(t *testing.T) {
 		node, err := codec.FromCNR(&stored)
 		fixture.Must(t, err)
 
-		// The amounts are drawn anew from the books, so these match only if those were understood.
+		// The amounts are drawn anew from the allocations, so these match only if those were understood.
 		rewritten := codec.ToCNR(node)
 		if diff := cmp.Diff(
 			fixture.PublishedFree(stored.Status.TopologyZone),

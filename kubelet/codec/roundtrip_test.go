@@ -72,8 +72,8 @@ func drawMachine(t *rapid.T) (m kubelet.Machine) {
 	return m
 }
 
-func drawBooks(t *rapid.T, m kubelet.Machine) *kubelet.Allocations {
-	books := &kubelet.Allocations{CPUs: m.CPUs()}
+func drawAllocations(t *rapid.T, m kubelet.Machine) *kubelet.Allocations {
+	allocations := &kubelet.Allocations{CPUs: m.CPUs()}
 	for i, numa := range m.NUMA {
 		size := rapid.Int64Range(1, 1<<50).Draw(t, "block")
 		device := kubelet.Device{
@@ -84,16 +84,16 @@ func drawBooks(t *rapid.T, m kubelet.Machine) *kubelet.Allocations {
 		if rapid.Bool().Draw(t, "a virtual function without topology") {
 			device.ID, device.NUMA = fmt.Sprintf("0000:%02x:00.%d", i, i%2), ids()
 		}
-		books.Devices = append(books.Devices, device)
-		books.Memory = append(books.Memory, kubelet.NodeMemory{
+		allocations.Devices = append(allocations.Devices, device)
+		allocations.Memory = append(allocations.Memory, kubelet.NodeMemory{
 			NUMA:        numa.ID,
 			Group:       ids(numa.ID),
 			Allocatable: kubelet.Amounts{kubelet.Memory: size + 1},
 			Free:        kubelet.Amounts{kubelet.Memory: 1},
 		})
 		if rapid.Bool().Draw(t, "held") {
-			books.Pods = append(
-				books.Pods,
+			allocations.Pods = append(
+				allocations.Pods,
 				kubelet.PodAssignment{Pod: podRef(fmt.Sprint("pod-", i)), Containers: []kubelet.ContainerAssignment{
 					{
 						Name:    "c",
@@ -106,13 +106,13 @@ func drawBooks(t *rapid.T, m kubelet.Machine) *kubelet.Allocations {
 			)
 		}
 	}
-	return books
+	return allocations
 }
 
 func drawNode(t *rapid.T) kubelet.Node {
 	node, when := oddNode(), time.Unix(2e9, 0).UTC()
 	node.Machine = drawMachine(t)
-	node.Allocations = drawBooks(t, node.Machine)
+	node.Allocations = drawAllocations(t, node.Machine)
 	node.Config.MemoryManager = rapid.SampledFrom([]kubelet.Manager{
 		kubelet.ManagerOn,
 		kubelet.ManagerOff,
@@ -132,7 +132,7 @@ func drawNode(t *rapid.T) kubelet.Node {
 			{Pod: podRef("late"), Created: when, Config: node.Config, Allocations: *node.Allocations},
 		}
 	}
-	if rapid.Bool().Draw(t, "the books are unknown") {
+	if rapid.Bool().Draw(t, "the allocations are unknown") {
 		node.Allocations = nil
 	}
 	return node

@@ -39,7 +39,7 @@ func Start(tb testing.TB) *Server {
 	return server
 }
 
-// Run starts a server and puts its kubeconfig in dir. KUBEBUILDER_ASSETS names the binaries' folder.
+// Run starts a server and puts its kubeconfig in dir. KUBEBUILDER_ASSETS names the binaries' directory.
 func Run(dir string) (*Server, error) {
 	if os.Getenv("KUBEBUILDER_ASSETS") == "" {
 		return nil, errors.New("KUBEBUILDER_ASSETS is unset: run `make test`, which fetches kube-apiserver and etcd")

@@ -113,7 +113,7 @@ func BenchmarkIdle(b *testing.B) {
 	// A real node's memory never stands still, so each sample has to be audited.
 	for tick := range int64(minutes * 12) {
 		for _, n := range []*rig.Node{audited, mirrored, large} {
-			n.Touch(n.Kubelet.Books().Pods[0], "app", 0, (1+tick)<<12)
+			n.Touch(n.Kubelet.State().Pods[0], "app", 0, (1+tick)<<12)
 		}
 		time.Sleep(time.Minute / 12)
 	}

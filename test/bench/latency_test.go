@@ -169,10 +169,10 @@ func measureChanges(b *testing.B, s shape, n *rig.Node, rounds int, processes []
 	began := time.Now()
 	for round := range rounds {
 		pod := n.Create(fmt.Sprint("timed-", round), s.lastCore())
-		timed(pod, true, n.Kubelet.Prepare(func(books *fakekubelet.State) { books.Admit(pod) }))
+		timed(pod, true, n.Kubelet.Prepare(func(state *fakekubelet.State) { state.Admit(pod) }))
 		n.Delete(pod)
 		timed(pod, false, func() {
-			n.Kubelet.ChangeSilently(func(books *fakekubelet.State) { books.End(pod.UID) })
+			n.Kubelet.ChangeSilently(func(state *fakekubelet.State) { state.End(pod.UID) })
 			n.Kubelet.Write("dra_manager_state", nil)
 		})
 	}
@@ -257,7 +257,7 @@ func BenchmarkBurstAndSilentChange(b *testing.B) {
 	defer ticker.Stop()
 	for _, pod := range pods {
 		<-ticker.C
-		n.Kubelet.Change(func(books *fakekubelet.State) { books.Admit(pod) })
+		n.Kubelet.Change(func(state *fakekubelet.State) { state.Admit(pod) })
 	}
 	awaitEvent(b, n.CNRs, 0, containing(rig.Consumer(pods[len(pods)-1])))
 	n.Polls(2)
@@ -270,7 +270,7 @@ func BenchmarkBurstAndSilentChange(b *testing.B) {
 		n.Delete(pod)
 		n.Polls(2) // and so the change comes at the worst moment, right after a poll
 		from, start := len(n.CNRs.Versions()), time.Now()
-		n.Kubelet.ChangeSilently(func(books *fakekubelet.State) { books.End(pod.UID) })
+		n.Kubelet.ChangeSilently(func(state *fakekubelet.State) { state.End(pod.UID) })
 		silent = append(silent, awaitEvent(b, n.CNRs, from, anyEvent).Seen.Sub(start))
 	}
 	figure("a change with no event, at worst", silent.percentile(100)/1000, 1.5, "s")

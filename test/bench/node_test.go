@@ -74,7 +74,7 @@ func (s shape) newNode(b *testing.B) *rig.Node {
 		pods[i] = n.Create(fmt.Sprintf("workload-7c9d5b6f4-%05d", i), s.holding(i))
 		n.Start(pods[i])
 	}
-	n.Kubelet.Change(func(books *fakekubelet.State) { books.Pods = pods })
+	n.Kubelet.Change(func(state *fakekubelet.State) { state.Pods = pods })
 	n.Kubelet.Start()
 	n.Watch()
 	// A server that has just got a CRD answers 429 until its cache of that kind is filled.

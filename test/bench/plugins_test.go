@@ -10,7 +10,7 @@ import (
 	"github.com/numascout/numascout/test/fixture"
 )
 
-// faultyPlugins returns a folder with one plugin that works, and one each that hangs, sends bad JSON and floods.
+// faultyPlugins returns a directory with one plugin that works, and one each that hangs, sends bad JSON and floods.
 func faultyPlugins(b *testing.B) string {
 	dir := fixture.SocketDir(b)
 	fakeplugin.Start(b, dir, "works", fakeplugin.Answer("Metadata.Labels", `{"example.com/rack": "r7"}`))

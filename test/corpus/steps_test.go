@@ -17,7 +17,7 @@ import (
 	"github.com/numascout/numascout/test/fixture"
 )
 
-func TestEveryRecordedStepEqualsTheKubeletsBooks(t *testing.T) {
+func TestEveryRecordedStepEqualsTheKubeletsAllocations(t *testing.T) {
 	steps, root := fixture.Steps(t), fixture.Machine(t)
 	if len(steps) != 29 {
 		t.Fatalf("found %d steps, want 29", len(steps))
@@ -33,7 +33,7 @@ func TestEveryRecordedStepEqualsTheKubeletsBooks(t *testing.T) {
 			zones, files := codec.Zones(report.Node), fixture.RecordedFiles(t, step)
 			got := fixture.PublishedFree(zones)
 			if strings.HasPrefix(step, "none/") {
-				// With the managers off, the kubelet keeps books of devices alone.
+				// With the managers off, the kubelet keeps allocations of devices alone.
 				for key := range got {
 					if !strings.Contains(key, "lab.test") {
 						delete(got, key)

@@ -30,10 +30,10 @@ type fate struct {
 
 // TestVerdicts takes each recorded verdict through the whole product: the kubelet's state as a
 // capture, the capture as a CustomNodeResource in JSON, and that through `kubectl numa fit`.
-// NUMASCOUT_VERDICTS names a folder that test/lab/verdicts wrote, to be played instead.
+// NUMASCOUT_VERDICTS names a directory that test/lab/verdicts wrote, to be played instead.
 func TestVerdicts(t *testing.T) {
-	if folder := os.Getenv("NUMASCOUT_VERDICTS"); folder != "" {
-		playVerdicts(t, folder)
+	if dir := os.Getenv("NUMASCOUT_VERDICTS"); dir != "" {
+		playVerdicts(t, dir)
 		return
 	}
 	archives, err := filepath.Glob(fixture.Recording("verdicts*.tar.xz"))
@@ -48,12 +48,12 @@ func TestVerdicts(t *testing.T) {
 	}
 }
 
-func playVerdicts(t *testing.T, folder string) {
-	cases, err := filepath.Glob(filepath.Join(folder, "cases", "*"))
+func playVerdicts(t *testing.T, dir string) {
+	cases, err := filepath.Glob(filepath.Join(dir, "cases", "*"))
 	if err != nil || cases == nil {
-		t.Fatalf("found no cases in %s: %v", folder, err)
+		t.Fatalf("found no cases in %s: %v", dir, err)
 	}
-	machine := fixture.Unpack(t, filepath.Join(folder, "machine.tar.gz"))
+	machine := fixture.Unpack(t, filepath.Join(dir, "machine.tar.gz"))
 	var wrong, unknown int
 	for _, dir := range cases {
 		var want struct {

@@ -16,9 +16,9 @@ import (
 	"github.com/numascout/numascout/test/fixture"
 )
 
-func in(folder, program string, args ...string) *exec.Cmd {
+func in(dir, program string, args ...string) *exec.Cmd {
 	command := exec.Command(program, args...)
-	command.Dir = folder
+	command.Dir = dir
 	return command
 }
 

@@ -69,7 +69,7 @@ func (l *lab) volume(name string) string {
 	return fmt.Sprintf("/var/lib/kubelet/pods/%s/volumes/kubernetes.io~empty-dir/%s", l.agentPod().UID, name)
 }
 
-// proc returns the /proc folder on the node of the container "agent" or "mirror".
+// proc returns the /proc directory on the node of the container "agent" or "mirror".
 func (l *lab) proc(container string) string {
 	l.Helper()
 	return "/proc/" + l.guest("head -n 1 "+l.cgroup(l.agentPod(), container)+"/cgroup.procs")

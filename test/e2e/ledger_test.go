@@ -18,7 +18,7 @@ import (
 	"github.com/numascout/numascout/test/fixture"
 )
 
-func TestObjectsFollowTheKubeletsBooks(t *testing.T) {
+func TestObjectsFollowTheKubeletsAllocations(t *testing.T) {
 	l := start(t)
 	l.restartKubelet("LAB_TOPOLOGY_POLICY=restricted") // which admits memory over two NUMA nodes
 	t.Cleanup(func() { l.restartKubelet() })

@@ -40,19 +40,19 @@ func hasCondition(object *cnr.CustomNodeResource, kind kubelet.ConditionType, st
 // awaitExact waits until both objects equal the kubelet's own files, and returns what is free.
 func (l *lab) awaitExact() (free fixture.Free) {
 	l.Helper()
-	l.awaitCNR("the objects equal the kubelet's books", func(object *cnr.CustomNodeResource) error {
+	l.awaitCNR("the objects equal the kubelet's allocations", func(object *cnr.CustomNodeResource) error {
 		topology, err := get[v1alpha2.NodeResourceTopology](nrt.Plural, nodeName)
 		if err != nil {
 			return err
 		}
-		books := l.kubeletFiles()
-		free = books.Free(l)
+		state := l.kubeletFiles()
+		free = state.Free(l)
 		return errors.Join(
 			hasCondition(object, kubelet.AgentReady, corev1.ConditionTrue),
 			hasCondition(object, kubelet.AllocationsCurrent, corev1.ConditionTrue),
 			differ("free in the CustomNodeResource", free, fixture.PublishedFree(object.Status.TopologyZone)),
 			differ("free in the NodeResourceTopology", free, fixture.Available(&topology)),
-			differ("consumers", holders(books.Pods), fixture.Consumers(object.Status.TopologyZone)))
+			differ("consumers", holders(state.Pods), fixture.Consumers(object.Status.TopologyZone)))
 	})
 	return free
 }

@@ -241,7 +241,7 @@ func checkPodsDeleteCleanly(l *lab, pods ...*corev1.Pod) {
 		}
 	}
 	l.deleteAllPods()
-	l.await("the pods' mounts and folders are gone", func() (err error) {
+	l.await("the pods' mounts and directories are gone", func() (err error) {
 		left := l.guest(traces)
 		for _, pod := range pods {
 			if strings.Contains(left, string(pod.UID)) {

@@ -29,7 +29,7 @@ type Kubelet struct {
 	server *grpc.Server
 
 	mu    sync.Mutex
-	books State
+	state State
 	list  func() *api.ListPodResourcesResponse
 	offer func() *api.AllocatableResourcesResponse
 	fault Fault
@@ -44,10 +44,10 @@ type Fault struct {
 }
 
 // New returns a kubelet that has written its state files and is not yet serving.
-func New(tb testing.TB, books State) *Kubelet {
+func New(tb testing.TB, state State) *Kubelet {
 	tb.Helper()
 	k := &Kubelet{Root: fixture.SocketDir(tb), tb: tb}
-	k.Change(func(b *State) { *b = books })
+	k.Change(func(b *State) { *b = state })
 	tb.Cleanup(k.Stop)
 	return k
 }
@@ -76,20 +76,20 @@ func (k *Kubelet) Stop() {
 	}
 }
 
-// Books returns the present state.
-func (k *Kubelet) Books() State {
+// State returns the present state.
+func (k *Kubelet) State() State {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	return k.books
+	return k.state
 }
 
 // ChangeSilently changes the answers and no file.
 func (k *Kubelet) ChangeSilently(change func(*State)) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	change(&k.books)
-	k.list = k.books.List
-	k.offer = k.books.Offer
+	change(&k.state)
+	k.list = k.state.List
+	k.offer = k.state.Offer
 }
 
 // Change changes the answers and then the files, in the order of an admission.
@@ -99,8 +99,8 @@ func (k *Kubelet) Change(change func(*State)) { k.Prepare(change)() }
 // starts its clock in between.
 func (k *Kubelet) Prepare(change func(*State)) (commit func()) {
 	k.tb.Helper()
-	books := k.Books()
-	change(&books)
+	state := k.State()
+	change(&state)
 	names := []string{
 		"device-plugins/kubelet_internal_checkpoint",
 		"cpu_manager_state",
@@ -109,16 +109,16 @@ func (k *Kubelet) Prepare(change func(*State)) (commit func()) {
 	}
 	staged := func(name string) string { return filepath.Join(k.Root, "staged", name) }
 	for i, content := range [][]byte{
-		books.DeviceCheckpoint(),
-		books.CPUCheckpoint(),
-		books.MemoryCheckpoint(),
+		state.DeviceCheckpoint(),
+		state.CPUCheckpoint(),
+		state.MemoryCheckpoint(),
 		[]byte("{}"),
 	} {
 		fixture.Write(k.tb, staged(names[i]), content)
 	}
 	fixture.Must(k.tb, os.MkdirAll(filepath.Join(k.Root, "device-plugins"), 0o750))
 	return func() {
-		k.ChangeSilently(func(b *State) { *b = books })
+		k.ChangeSilently(func(b *State) { *b = state })
 		for _, name := range names {
 			fixture.Must(k.tb, os.Rename(staged(name), filepath.Join(k.Root, name)))
 		}

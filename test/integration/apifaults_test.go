@@ -237,7 +237,7 @@ func TestOtherWritersEntriesSurvive(t *testing.T) {
 		}
 		return false
 	})
-	n.Pin(n.Kubelet.Books().Pods[0], rig.App(1, 4, 5, 6))
+	n.Pin(n.Kubelet.State().Pods[0], rig.App(1, 4, 5, 6))
 	n.AwaitTaints("theirs", string(kubelet.TaintDrift))
 	object := n.AwaitExact()
 	fixture.Must(t, errors.Join(

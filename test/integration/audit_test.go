@@ -22,7 +22,7 @@ import (
 func TestDriftIsTaintedAndClears(t *testing.T) {
 	n, agent := busyNode(t)
 	n.PatchCNR(`{"spec": {"taints": [{"key": "theirs", "effect": "NoSchedule", "qosLevel": "shared_cores"}]}}`)
-	pod := n.Kubelet.Books().Pods[0]
+	pod := n.Kubelet.State().Pods[0]
 	n.Pin(pod, rig.App(1, 4, 5, 6, 7))
 	n.AwaitCondition(kubelet.PinningEnforced, kubelet.False, "")
 	n.AwaitTaints("theirs", string(kubelet.TaintDrift))
@@ -48,7 +48,7 @@ func TestDriftIsTaintedAndClears(t *testing.T) {
 func TestASampleAloneBringsAFinding(t *testing.T) {
 	n, _ := busyNode(t)
 	n.AwaitStatus("CPUs (peak") // the second sample, after which nothing else asks for an audit
-	n.Touch(n.Kubelet.Books().Pods[0], "app", 3, 64<<20)
+	n.Touch(n.Kubelet.State().Pods[0], "app", 3, 64<<20)
 	n.AwaitEvent("a", "RemoteMemory")
 }
 

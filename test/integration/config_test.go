@@ -22,7 +22,7 @@ import (
 	"github.com/numascout/numascout/test/rig"
 )
 
-// configMap is a folder laid out as the kubelet mounts a ConfigMap.
+// configMap is a directory laid out as the kubelet mounts a ConfigMap.
 type configMap struct {
 	t    *testing.T
 	file string
@@ -51,9 +51,9 @@ func (c configMap) set(body string) {
 // zone shows which settings are in force.
 func nodeWithWidget(t *testing.T) *rig.Node {
 	n := newNode(t)
-	n.Kubelet.Change(func(books *fakekubelet.State) {
-		books.Devices = append(
-			books.Devices,
+	n.Kubelet.Change(func(state *fakekubelet.State) {
+		state.Devices = append(
+			state.Devices,
 			kubelet.Device{Resource: "x.io/widget", ID: "w0", NUMA: kubelet.NewIDSet(1)},
 		)
 	})
@@ -94,7 +94,7 @@ func TestConfigReloadsAndABadFileKeepsTheLastGood(t *testing.T) {
 	held := widgetZone(awaitWidget(n, "First", kubelet.True)).Allocations
 	fixture.Must(
 		t,
-		errors.Join(rig.Equal(1, len(held)), rig.Equal(rig.Consumer(n.Kubelet.Books().Pods[0]), held[0].Consumer)),
+		errors.Join(rig.Equal(1, len(held)), rig.Equal(rig.Consumer(n.Kubelet.State().Pods[0]), held[0].Consumer)),
 	)
 	since := len(n.CNRs.Versions())
 

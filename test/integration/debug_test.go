@@ -154,8 +154,8 @@ func TestMetrics(t *testing.T) {
 func TestCapturesReplayAndHoldNoSecret(t *testing.T) {
 	n := newNode(t)
 	const secret = "hunter2-planted"
-	n.Kubelet.Change(func(books *fakekubelet.State) {
-		books.Devices = []kubelet.Device{{Resource: "lab.test/nic", ID: "nic0", NUMA: kubelet.NewIDSet(1)}}
+	n.Kubelet.Change(func(state *fakekubelet.State) {
+		state.Devices = []kubelet.Device{{Resource: "lab.test/nic", ID: "nic0", NUMA: kubelet.NewIDSet(1)}}
 	})
 	holding := rig.App(1, 4)
 	holding.Devices = map[kubelet.Resource][]string{"lab.test/nic": {"nic0"}}

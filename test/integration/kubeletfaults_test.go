@@ -225,7 +225,7 @@ func TestBadCheckpoints(t *testing.T) {
 				}
 			}
 			pod := n.Create("c", rig.App(1, 6, 7))
-			n.Kubelet.ChangeSilently(func(books *fakekubelet.State) { books.Admit(pod) })
+			n.Kubelet.ChangeSilently(func(state *fakekubelet.State) { state.Admit(pod) })
 			n.AwaitCondition(kubelet.AllocationsCurrent, kubelet.Unknown, fault.reason)
 			n.CNRs.Await("the figures from List", func(object *cnr.CustomNodeResource) error {
 				return rig.Equal(n.Free(), fixture.PublishedFree(object.Status.TopologyZone))

@@ -13,12 +13,12 @@ import (
 
 func TestAPodLeavesListWithNoEvent(t *testing.T) {
 	n, _ := busyNode(t)
-	pod := n.Kubelet.Books().Pods[0]
+	pod := n.Kubelet.State().Pods[0]
 	// Gone from the API server, it still holds for as long as the kubelet lists it.
 	n.Delete(pod)
 	n.Polls(2)
 	n.AwaitExact()
-	n.Kubelet.ChangeSilently(func(books *fakekubelet.State) { books.End(pod.UID) })
+	n.Kubelet.ChangeSilently(func(state *fakekubelet.State) { state.End(pod.UID) })
 	n.AwaitExact()
 }
 
@@ -30,7 +30,7 @@ func TestAPodInListAndNotInTheAPIServer(t *testing.T) {
 		UID:        "0b7e5c1a-0000-4000-8000-000000000001",
 		Containers: []kubelet.ContainerAssignment{rig.App(3, 12)},
 	}
-	n.Kubelet.Change(func(books *fakekubelet.State) { books.Admit(pinned) })
+	n.Kubelet.Change(func(state *fakekubelet.State) { state.Admit(pinned) })
 	n.AwaitExact()
 
 	// With no CPU or device to join by, its UID is not known.
@@ -40,7 +40,7 @@ func TestAPodInListAndNotInTheAPIServer(t *testing.T) {
 		UID:        "0b7e5c1a-0000-4000-8000-000000000002",
 		Containers: []kubelet.ContainerAssignment{rig.App(0)},
 	}
-	n.Kubelet.Change(func(books *fakekubelet.State) { books.Admit(loose) })
+	n.Kubelet.Change(func(state *fakekubelet.State) { state.Admit(loose) })
 	object := n.CNRs.Await("its memory", func(object *cnr.CustomNodeResource) error {
 		return rig.Equal(n.Free(), fixture.PublishedFree(object.Status.TopologyZone))
 	})
@@ -52,28 +52,28 @@ func TestAPodInListAndNotInTheAPIServer(t *testing.T) {
 	) {
 		t.Errorf("the consumers are %v", consumers)
 	}
-	n.Kubelet.ChangeSilently(func(books *fakekubelet.State) { books.End(pinned.UID); books.End(loose.UID) })
+	n.Kubelet.ChangeSilently(func(state *fakekubelet.State) { state.End(pinned.UID); state.End(loose.UID) })
 	n.AwaitExact()
 }
 
 func TestAPodRecreatedUnderItsName(t *testing.T) {
 	n, _ := busyNode(t)
-	old := n.Kubelet.Books().Pods[0]
+	old := n.Kubelet.State().Pods[0]
 	n.Delete(old)
 	again := n.Create(old.Name, rig.App(3, 12, 13))
 	n.Polls(2)
 	n.AwaitExact() // the old allocation keeps the old UID
-	n.Kubelet.Change(func(books *fakekubelet.State) { books.Admit(again) })
+	n.Kubelet.Change(func(state *fakekubelet.State) { state.Admit(again) })
 	n.AwaitExact()
-	n.Kubelet.ChangeSilently(func(books *fakekubelet.State) { books.End(old.UID) })
+	n.Kubelet.ChangeSilently(func(state *fakekubelet.State) { state.End(old.UID) })
 	n.AwaitExact()
 }
 
 func TestDevicesRegisterLateAndTurnUnhealthy(t *testing.T) {
 	n, _ := busyNode(t)
 	devices := func(unhealthy bool) func(*fakekubelet.State) {
-		return func(books *fakekubelet.State) {
-			books.Devices = []kubelet.Device{
+		return func(state *fakekubelet.State) {
+			state.Devices = []kubelet.Device{
 				{Resource: "lab.test/nic", ID: "nic0", NUMA: kubelet.NewIDSet(3), Unhealthy: unhealthy},
 				{Resource: "lab.test/nic", ID: "nic1", NUMA: kubelet.NewIDSet(3)},
 			}

@@ -146,7 +146,7 @@ func TestHalfAnAdmissionIsHeldBack(t *testing.T) {
 	half := pod
 	half.Containers = []kubelet.ContainerAssignment{{Name: "app", CPUs: kubelet.NewIDSet(12, 13)}}
 	begun := time.Now()
-	n.Kubelet.Change(func(books *fakekubelet.State) { books.Admit(half) })
+	n.Kubelet.Change(func(state *fakekubelet.State) { state.Admit(half) })
 	// It does not get its memory, and is published as it is once the second is up. A slow machine
 	// can only make that later.
 	n.AwaitExact()
@@ -155,7 +155,7 @@ func TestHalfAnAdmissionIsHeldBack(t *testing.T) {
 			t.Errorf("half an admission was published after %s", waited)
 		}
 	}
-	n.Kubelet.Change(func(books *fakekubelet.State) { books.End(pod.UID); books.Admit(pod) })
+	n.Kubelet.Change(func(state *fakekubelet.State) { state.End(pod.UID); state.Admit(pod) })
 	n.AwaitExact()
 }
 
@@ -177,7 +177,7 @@ func TestRefusalsAreRecordedOncePerStorm(t *testing.T) {
 		n.Refuse(n.Create(name, rig.App(1, 1, 2, 3, 4, 5)))
 	}
 	n.Polls(3)
-	n.Remove(n.Kubelet.Books().Pods[0])
+	n.Remove(n.Kubelet.State().Pods[0])
 	fixture.Must(t, rig.Equal([]kubelet.Rejection{recorded}, refusals(n.AwaitExact())))
 }
 

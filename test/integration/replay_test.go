@@ -43,8 +43,8 @@ func TestAnAgentsCaptureReplaysTheAuditAndBothObjects(t *testing.T) {
 	config := filepath.Join(t.TempDir(), "config.yaml")
 	fixture.Write(t, config, []byte("apiVersion: numascout.dev/v1alpha1\nkind: AgentConfiguration\n"+
 		"nodeMetrics: {enabled: true}\ndeviceZones: {lab.test/nic: NIC}\nfindings: {silenced: [SharedCore]}\n"))
-	n.Kubelet.Change(func(books *fakekubelet.State) {
-		books.Devices = []kubelet.Device{{Resource: "lab.test/nic", ID: "nic0", NUMA: kubelet.NewIDSet(1)}}
+	n.Kubelet.Change(func(state *fakekubelet.State) {
+		state.Devices = []kubelet.Device{{Resource: "lab.test/nic", ID: "nic0", NUMA: kubelet.NewIDSet(1)}}
 	})
 	drifting := n.Run("drifting", rig.App(1, 4, 5))
 	n.Pin(drifting, rig.App(1, 4, 5, 6, 7))

@@ -56,15 +56,15 @@ func TestSimulation(t *testing.T) {
 func (s *simulation) settle() {
 	s.AwaitExact()
 	s.check()
-	s.witnesses, s.checked = s.Kubelet.Books().Pods, s.Mark()
+	s.witnesses, s.checked = s.Kubelet.State().Pods, s.Mark()
 }
 
 func (s *simulation) check() {
 	s.t.Helper()
-	books := s.Kubelet.Books()
-	books.Pods, books.Ended = s.witnesses, nil
+	state := s.Kubelet.State()
+	state.Pods, state.Ended = s.witnesses, nil
 	next := s.Mark()
-	s.NeverFreer(s.checked, s.FreeIn(books))
+	s.NeverFreer(s.checked, s.FreeIn(state))
 	s.checked = next
 	if object := s.CNRs.Latest(); object != nil && len(object.Status.TopologyZone) > 0 {
 		_, err := codec.FromCNR(object)
@@ -73,14 +73,14 @@ func (s *simulation) check() {
 }
 
 func (s *simulation) changePods() {
-	books := s.Kubelet.Books()
+	state := s.Kubelet.State()
 	numa := s.random.IntN(len(s.Machine.NUMA))
-	free := s.Machine.NUMA[numa].CPUs.Intersection(books.CPUs)
-	for _, pod := range books.Pods {
+	free := s.Machine.NUMA[numa].CPUs.Intersection(state.CPUs)
+	for _, pod := range state.Pods {
 		free = free.Difference(kubelet.PodAssignment{Containers: pod.Containers}.CPUs())
 	}
-	if len(books.Pods) > 0 && (free.IsEmpty() || s.random.IntN(3) == 0) {
-		pod := books.Pods[s.random.IntN(len(books.Pods))]
+	if len(state.Pods) > 0 && (free.IsEmpty() || s.random.IntN(3) == 0) {
+		pod := state.Pods[s.random.IntN(len(state.Pods))]
 		s.witnesses = slices.DeleteFunc(
 			slices.Clone(s.witnesses),
 			func(p fakekubelet.Pod) bool { return p.UID == pod.UID },

@@ -41,7 +41,7 @@ func awaitNothingAvailable(n *rig.Node) {
 // With the memory manager off, nothing in List shows that a checkpoint lacks an init container's CPUs.
 func TestAStalledMirrorIsNotTrusted(t *testing.T) {
 	n := newNode(t)
-	n.Kubelet.Change(func(books *fakekubelet.State) { books.Memory = nil })
+	n.Kubelet.Change(func(state *fakekubelet.State) { state.Memory = nil })
 	_, mirror := n.StartMirrored()
 	check := func() error {
 		_, err := n.Command("mirror", "--check", "--to", n.MirrorDir())

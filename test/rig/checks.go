@@ -19,20 +19,20 @@ import (
 )
 
 // Free is what the fake kubelet of a lab machine has not assigned.
-func (n *Node) Free() fixture.Free { return n.FreeIn(n.Kubelet.Books()) }
+func (n *Node) Free() fixture.Free { return n.FreeIn(n.Kubelet.State()) }
 
-// FreeIn is what such a kubelet would not have assigned if these were its books.
-func (n *Node) FreeIn(books fakekubelet.State) fixture.Free {
+// FreeIn is what such a kubelet would not have assigned if these were its allocations.
+func (n *Node) FreeIn(state fakekubelet.State) fixture.Free {
 	n.tb.Helper()
-	offer, err := protojson.Marshal(books.Offer())
+	offer, err := protojson.Marshal(state.Offer())
 	fixture.Must(n.tb, err)
 	files := fixture.KubeletFiles{
-		CPU:         books.CPUCheckpoint(),
-		Memory:      books.MemoryCheckpoint(),
-		Devices:     books.DeviceCheckpoint(),
+		CPU:         state.CPUCheckpoint(),
+		Memory:      state.MemoryCheckpoint(),
+		Devices:     state.DeviceCheckpoint(),
 		Allocatable: offer,
 	}
-	for _, pod := range books.Pods {
+	for _, pod := range state.Pods {
 		files.Pods = append(files.Pods, corev1.Pod{ObjectMeta: metav1.ObjectMeta{UID: types.UID(pod.UID)}})
 	}
 	return files.Free(n.tb)
@@ -84,7 +84,7 @@ func (n *Node) AwaitExactCNR() *cnr.CustomNodeResource {
 	n.tb.Helper()
 	free := n.Free()
 	var consumers []string
-	for _, pod := range n.Kubelet.Books().Pods {
+	for _, pod := range n.Kubelet.State().Pods {
 		consumers = append(consumers, Consumer(pod))
 	}
 	slices.Sort(consumers)

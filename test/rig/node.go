@@ -60,7 +60,7 @@ func (c *Cluster) NewNodeOn(tb testing.TB, hostRoot string) *Node {
 		Machine:  hardware,
 		tb:       tb,
 		runDir:   fixture.SocketDir(tb),
-		Kubelet:  fakekubelet.New(tb, fakekubelet.NewBooks(hardware)),
+		Kubelet:  fakekubelet.New(tb, fakekubelet.NewState(hardware)),
 		Proxy:    newProxy(tb, c.Config),
 	}
 	n.Configz = n.Kubelet.ServeConfigz()

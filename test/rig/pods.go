@@ -62,7 +62,7 @@ func (n *Node) Create(name string, containers ...kubelet.ContainerAssignment) fa
 func (n *Node) Admit(name string, containers ...kubelet.ContainerAssignment) fakekubelet.Pod {
 	n.tb.Helper()
 	pod := n.Create(name, containers...)
-	n.Kubelet.Change(func(books *fakekubelet.State) { books.Admit(pod) })
+	n.Kubelet.Change(func(state *fakekubelet.State) { state.Admit(pod) })
 	return pod
 }
 
@@ -141,7 +141,7 @@ func (n *Node) Delete(pod fakekubelet.Pod) {
 // Remove ends a pod in the order of a deletion: it leaves List, its cgroup goes, and then its object.
 func (n *Node) Remove(pod fakekubelet.Pod) {
 	n.tb.Helper()
-	n.Kubelet.ChangeSilently(func(books *fakekubelet.State) { books.End(pod.UID) })
+	n.Kubelet.ChangeSilently(func(state *fakekubelet.State) { state.End(pod.UID) })
 	fixture.Must(n.tb, os.RemoveAll(n.cgroupPath("pod"+pod.UID)))
 	n.Delete(pod)
 }

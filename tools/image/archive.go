@@ -12,12 +12,12 @@ import (
 
 // writeArchive writes an OCI layout as one tar file, as containerd, Podman and skopeo read it.
 func writeArchive(path, reference string, index v1.ImageIndex) error {
-	folder, err := os.MkdirTemp("", "numascout-image")
+	dir, err := os.MkdirTemp("", "numascout-image")
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(folder)
-	store, err := layout.Write(folder, empty.Index)
+	defer os.RemoveAll(dir)
+	store, err := layout.Write(dir, empty.Index)
 	if err != nil {
 		return err
 	}
@@ -30,5 +30,5 @@ func writeArchive(path, reference string, index v1.ImageIndex) error {
 		return err
 	}
 	archive := tar.NewWriter(file)
-	return errors.Join(archive.AddFS(os.DirFS(folder)), archive.Close(), file.Close())
+	return errors.Join(archive.AddFS(os.DirFS(dir)), archive.Close(), file.Close())
 }

@@ -62,9 +62,9 @@ func TestPushedImageHasEachPlatformsBinaryAndEqualsTheArchive(t *testing.T) {
 	t.Setenv("DOCKER_CONFIG", t.TempDir())
 	server := httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))))
 	defer server.Close()
-	reference, folder := strings.TrimPrefix(server.URL, "http://")+"/numascout:v1", t.TempDir()
+	reference, dir := strings.TrimPrefix(server.URL, "http://")+"/numascout:v1", t.TempDir()
 	must(t, run(arguments(t, "-name", reference, "-push")))
-	must(t, run(arguments(t, "-name", reference, "-o", folder+"/image.tar")))
+	must(t, run(arguments(t, "-name", reference, "-o", dir+"/image.tar")))
 
 	tag, err := name.NewTag(reference)
 	must(t, err)
@@ -77,8 +77,8 @@ func TestPushedImageHasEachPlatformsBinaryAndEqualsTheArchive(t *testing.T) {
 		}
 	}
 
-	must(t, exec.Command("tar", "-C", folder, "-xf", folder+"/image.tar").Run())
-	archived, err := layout.ImageIndexFromPath(folder)
+	must(t, exec.Command("tar", "-C", dir, "-xf", dir+"/image.tar").Run())
+	archived, err := layout.ImageIndexFromPath(dir)
 	must(t, err)
 	must(t, validate.Index(archived))
 	manifest, err := archived.IndexManifest()

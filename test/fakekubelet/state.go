@@ -31,18 +31,18 @@ type State struct {
 	Pods, Ended []Pod
 }
 
-// NewBooks returns the books of an empty node whose first two CPUs are reserved.
-func NewBooks(machine kubelet.Machine) State {
-	books := State{CPUs: machine.CPUs().Difference(kubelet.NewIDSet(0, 1)), Memory: map[int]kubelet.Amounts{}}
+// NewState returns the state of an empty node whose first two CPUs are reserved.
+func NewState(machine kubelet.Machine) State {
+	state := State{CPUs: machine.CPUs().Difference(kubelet.NewIDSet(0, 1)), Memory: map[int]kubelet.Amounts{}}
 	for _, node := range machine.NUMA {
-		books.Memory[node.ID] = maps.Clone(node.Memory)
+		state.Memory[node.ID] = maps.Clone(node.Memory)
 		for resource, pool := range node.Memory {
 			if resource.IsHugepages() {
-				books.Memory[node.ID][kubelet.Memory] -= pool
+				state.Memory[node.ID][kubelet.Memory] -= pool
 			}
 		}
 	}
-	return books
+	return state
 }
 
 // Admit adds a pod, and first releases what ended pods left.
