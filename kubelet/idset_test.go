@@ -1,8 +1,11 @@
 package kubelet_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
+
+	"k8s.io/utils/cpuset"
 
 	"github.com/numascout/numascout/kubelet"
 )
@@ -16,6 +19,72 @@ func TestHugeListsAreRefused(t *testing.T) {
 	if set, err := kubelet.ParseIDSet("0-8191\n"); err != nil || set.Size() != 8192 {
 		t.Errorf("the largest machine gave %d ids, %v", set.Size(), err)
 	}
+}
+
+func TestIDSetAgreesWithKubernetes(t *testing.T) {
+	// Every subset of these is made, with its ids out of order and one of them twice.
+	subsets := [][]int{nil}
+	for _, id := range []int{3, 0, 70, 2, 4, 3} {
+		for _, subset := range subsets {
+			subsets = append(subsets, append(slices.Clone(subset), id))
+		}
+	}
+	for _, first := range subsets {
+		for _, second := range subsets {
+			compareWithKubernetes(t, first, second)
+		}
+	}
+}
+
+func compareWithKubernetes(t *testing.T, first, second []int) {
+	t.Helper()
+	a, b := kubelet.NewIDSet(first...), kubelet.NewIDSet(second...)
+	wantA, wantB := cpuset.New(first...), cpuset.New(second...)
+	same := func(what string, got kubelet.IDSet, want cpuset.CPUSet) {
+		if got.String() != want.String() || got.Size() != want.Size() || !slices.Equal(got.List(), want.List()) {
+			t.Fatalf("the %s of %q and %q is %q, want %q", what, wantA, wantB, got, want)
+		}
+	}
+	same("union", a.Union(b), wantA.Union(wantB))
+	same("intersection", a.Intersection(b), wantA.Intersection(wantB))
+	same("difference", a.Difference(b), wantA.Difference(wantB))
+	same("first", a, wantA)
+	if a.IsSubsetOf(b) != wantA.IsSubsetOf(wantB) || a.Equal(b) != wantA.Equals(wantB) {
+		t.Fatalf("%q and %q are compared wrongly", wantA, wantB)
+	}
+}
+
+func FuzzParseIDSet(f *testing.F) {
+	for _, seed := range []string{"", "0-3,8\n", "8,0-3,2", "1,", "3-1", "0--3", "-1", "+1", "1-2-3", "8191", "1, 2"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, list string) {
+		got, err := kubelet.ParseIDSet(list)
+		// Kubernetes' parser has no limit, and would fill the memory.
+		if err != nil && strings.Contains(err.Error(), "goes past the highest id") {
+			return
+		}
+		want, wantErr := cpuset.Parse(strings.TrimSpace(list))
+		if (err == nil) != (wantErr == nil) || got.String() != want.String() {
+			t.Errorf("%q gave %q and %v, want %q and %v", list, got, err, want, wantErr)
+		}
+	})
+}
+
+// BenchmarkIDSet takes a pod's CPUs out of a node's, from text to text.
+func BenchmarkIDSet(b *testing.B) {
+	b.Run("IDSet", func(b *testing.B) {
+		for b.Loop() {
+			node, _ := kubelet.ParseIDSet("2-127")
+			_ = node.Difference(kubelet.NewIDSet(4, 5, 68, 69)).String()
+		}
+	})
+	b.Run("cpuset", func(b *testing.B) {
+		for b.Loop() {
+			node, _ := cpuset.Parse("2-127")
+			_ = node.Difference(cpuset.New(4, 5, 68, 69)).String()
+		}
+	})
 }
 
 func FuzzMemoryBlock(f *testing.F) {

@@ -84,11 +84,11 @@ func (m Machine) CPUs() IDSet {
 	var cpus []int
 	for _, socket := range m.Sockets {
 		for _, core := range socket.Cores {
-			cpus = append(cpus, core.UnsortedList()...)
+			cpus = append(cpus, core.List()...)
 		}
 	}
 	for _, node := range m.NUMA {
-		cpus = append(cpus, node.CPUs.UnsortedList()...)
+		cpus = append(cpus, node.CPUs.List()...)
 	}
 	return NewIDSet(cpus...)
 }
@@ -104,7 +104,7 @@ func (m Machine) NUMAIndex() NUMAIndex {
 
 // NUMAOf returns the NUMA nodes that have any of the CPUs.
 func (m Machine) NUMAOf(cpus IDSet) IDSet {
-	listed := cpus.UnsortedList()
+	listed := cpus.List()
 	var nodes []int
 	for _, node := range m.NUMA {
 		if slices.ContainsFunc(listed, node.CPUs.Contains) {
@@ -118,7 +118,7 @@ func (m Machine) NUMAOf(cpus IDSet) IDSet {
 func (m Machine) NUMAByCPU() map[int]int {
 	nodes := map[int]int{}
 	for _, node := range m.NUMA {
-		for _, cpu := range node.CPUs.UnsortedList() {
+		for cpu := range node.CPUs.All() {
 			nodes[cpu] = node.ID
 		}
 	}

@@ -23,7 +23,7 @@ func (a Allocations) Summarized() Allocations {
 	blocks := map[place]MemoryBlock{}
 	for _, pod := range a.Pods {
 		for _, container := range pod.Containers {
-			cpus = append(cpus, container.CPUs.UnsortedList()...)
+			cpus = append(cpus, container.CPUs.List()...)
 			for _, block := range container.Memory {
 				key := place{block.Resource, block.NUMA.String()}
 				block.Bytes += blocks[key].Bytes

@@ -45,7 +45,7 @@ func (zone *zoneBuilder) add(holder int, resource Resource, amount int64) {
 func (s totalsBuilder) addCPUs(n Node) {
 	owner := make(map[int]int, n.Allocations.CPUs.Size())
 	for i, holder := range n.Allocations.Pods {
-		for _, cpu := range holder.CPUs().UnsortedList() {
+		for cpu := range holder.CPUs().All() {
 			owner[cpu] = i
 		}
 	}
@@ -56,7 +56,7 @@ func (s totalsBuilder) addCPUs(n Node) {
 			continue
 		}
 		var allocatable int64
-		for _, cpu := range node.CPUs.UnsortedList() {
+		for cpu := range node.CPUs.All() {
 			holder, held := owner[cpu]
 			if held {
 				zone.add(holder, CPU, 1)
@@ -124,7 +124,7 @@ func unmanagedMemory(node NUMANode, resource Resource, settings Config) int64 {
 func (s totalsBuilder) addDevices(allocations Allocations) {
 	for stock := range allocations.DeviceStock() {
 		var zones []*zoneBuilder
-		for _, id := range stock.NUMA.UnsortedList() {
+		for id := range stock.NUMA.All() {
 			if zone := s.byNUMA[id]; zone != nil {
 				zones = append(zones, zone)
 			}

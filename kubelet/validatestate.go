@@ -89,9 +89,9 @@ func (c *CPUCheckpoint) assignedCPUs() (ofContainers, ofBudgets IDSet) {
 	for _, containers := range c.Entries {
 		for name, cpus := range containers {
 			if name == "" {
-				budgetCPUs = append(budgetCPUs, cpus.UnsortedList()...)
+				budgetCPUs = append(budgetCPUs, cpus.List()...)
 			} else {
-				containerCPUs = append(containerCPUs, cpus.UnsortedList()...)
+				containerCPUs = append(containerCPUs, cpus.List()...)
 			}
 		}
 	}
@@ -185,7 +185,7 @@ func (c *MemoryCheckpoint) nodesWithOtherGroups(blocks []MemoryBlock) IDSet {
 	}
 	var differing []int
 	for _, block := range blocks {
-		for _, id := range block.NUMA.UnsortedList() {
+		for id := range block.NUMA.All() {
 			if !groups[id].Equal(block.NUMA) {
 				differing = append(differing, id)
 			}

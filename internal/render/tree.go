@@ -151,7 +151,7 @@ func (v nodeView) branches() (branches []branch) {
 func (v nodeView) socketHeading(socket kubelet.Socket) row {
 	var ids []int
 	for _, core := range socket.Cores {
-		ids = append(ids, core.UnsortedList()...)
+		ids = append(ids, core.List()...)
 	}
 	cpus := kubelet.NewIDSet(ids...)
 	caches := 0

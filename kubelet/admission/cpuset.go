@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// cpuSet has a bit for each CPU id. All sets of one machine have the same length. It stands in for
-// kubelet.IDSet, whose every operation makes a map, because one prediction takes hundreds of them.
+// cpuSet has a bit for each CPU id. All sets of one machine have the same length. Unlike a
+// kubelet.IDSet it changes in place, because one prediction takes hundreds of operations on sets.
 type cpuSet []uint64
 
 func (s cpuSet) has(cpu int) bool { return s[cpu/64]&(1<<(cpu%64)) != 0 }

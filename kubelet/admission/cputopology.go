@@ -158,7 +158,7 @@ func (t *cpuTopology) newGroups(count int) []cpuGroup {
 // setOf leaves out ids past the machine's last CPU.
 func (t *cpuTopology) setOf(ids kubelet.IDSet) cpuSet {
 	set := make(cpuSet, t.words)
-	for _, cpu := range ids.UnsortedList() {
+	for cpu := range ids.All() {
 		if cpu < 64*t.words {
 			set.add(cpu)
 		}

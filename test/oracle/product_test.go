@@ -137,7 +137,7 @@ func assignsCPUTwice(checkpoint *kubelet.CPUCheckpoint) bool {
 	holders := map[int]string{}
 	for pod, containers := range checkpoint.Entries {
 		for _, cpus := range containers {
-			for _, cpu := range cpus.UnsortedList() {
+			for cpu := range cpus.All() {
 				if holder, held := holders[cpu]; held && holder != pod {
 					return true
 				}

@@ -65,7 +65,7 @@ func (p *Page) cpuMap(node kubelet.Node) {
 	}
 	marks := map[int]byte{}
 	legend := &render.Table{Indent: 3}
-	for _, cpu := range node.Allocations.CPUs.UnsortedList() {
+	for cpu := range node.Allocations.CPUs.All() {
 		marks[cpu] = '.'
 	}
 	for _, assignment := range node.Allocations.Pods {
@@ -77,7 +77,7 @@ func (p *Page) cpuMap(node kubelet.Node) {
 		if next := legend.Len(); next < len(podMarks) {
 			mark = podMarks[next]
 		}
-		for _, cpu := range cpus.UnsortedList() {
+		for cpu := range cpus.All() {
 			marks[cpu] = mark
 		}
 		held := cpus.String()

@@ -57,13 +57,13 @@ func (s *snapshot) cpuClaims() map[kubelet.PodRef][]int {
 	if checkpoint := s.Checkpoints.CPU; checkpoint != nil {
 		for ref, pod := range s.live {
 			for cpus := range maps.Values(checkpoint.Entries[pod.KubeletUID]) {
-				claims[ref] = append(claims[ref], cpus.UnsortedList()...)
+				claims[ref] = append(claims[ref], cpus.List()...)
 			}
 		}
 	}
 	for ref, listed := range s.listedPods() {
 		for _, assignment := range listed.Containers {
-			claims[ref] = append(claims[ref], assignment.CPUs.UnsortedList()...)
+			claims[ref] = append(claims[ref], assignment.CPUs.List()...)
 		}
 	}
 	for ref, cpus := range claims {

@@ -64,7 +64,7 @@ func hugepagesOverbooked(s *snapshot) (found []candidate) {
 			}
 			// The kernel takes a pod's pages from any NUMA node of its group, so only the group's sum is comparable.
 			shortfall := node.Free[resource] - kernel
-			for _, other := range node.Group.UnsortedList() {
+			for other := range node.Group.All() {
 				if pages, known := s.Usage.FreeHugepages[other][resource]; known && other != node.NUMA {
 					shortfall += free[other][resource] - pages
 				}

@@ -14,7 +14,7 @@ func sharedCores(s *snapshot) (found []candidate) {
 	cores := map[int]kubelet.IDSet{}
 	for _, socket := range s.Node.Machine.Sockets {
 		for _, core := range socket.Cores {
-			for _, cpu := range core.UnsortedList() {
+			for cpu := range core.All() {
 				cores[cpu] = core
 			}
 		}
@@ -25,8 +25,8 @@ func sharedCores(s *snapshot) (found []candidate) {
 				continue
 			}
 			var foreign []int
-			for _, cpu := range assignment.CPUs.UnsortedList() {
-				for _, sibling := range cores[cpu].UnsortedList() {
+			for cpu := range assignment.CPUs.All() {
+				for sibling := range cores[cpu].All() {
 					if s.owners[sibling] != pod.Pod {
 						foreign = append(foreign, sibling)
 					}

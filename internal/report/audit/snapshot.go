@@ -54,7 +54,7 @@ func newSnapshot(in Input, findings []kubelet.Finding) *snapshot {
 	assignments := map[kubelet.PodRef][]kubelet.ContainerAssignment{}
 	for _, pod := range in.Node.Allocations.Pods {
 		assignments[pod.Pod] = pod.Containers
-		for _, cpu := range pod.CPUs().UnsortedList() {
+		for cpu := range pod.CPUs().All() {
 			s.owners[cpu] = pod.Pod
 		}
 	}
@@ -98,7 +98,7 @@ func (s *snapshot) addRunning(pod *kubelet.Pod, assignments []kubelet.ContainerA
 func (s *snapshot) ownedByOthers(cpus kubelet.IDSet, self kubelet.PodRef) (kubelet.IDSet, []kubelet.PodRef) {
 	var hit []int
 	var pods []kubelet.PodRef
-	for _, cpu := range cpus.UnsortedList() {
+	for cpu := range cpus.All() {
 		owner, held := s.owners[cpu]
 		// An owner that the ledger knows by name alone may be this very pod.
 		mayBeSelf := owner == self || owner.UID == kubelet.UnknownUID && owner.PodName == self.PodName

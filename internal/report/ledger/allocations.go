@@ -19,7 +19,7 @@ func newClaims() claims { return claims{sets.New[int](), sets.New[kubelet.Device
 
 func (c claims) add(assignments []kubelet.ContainerAssignment) {
 	for _, assignment := range assignments {
-		c.cpus.Insert(assignment.CPUs.UnsortedList()...)
+		c.cpus.Insert(assignment.CPUs.List()...)
 		for resource, ids := range assignment.Devices {
 			for _, id := range ids {
 				c.devices.Insert(kubelet.DeviceKey{Resource: resource, ID: id})
@@ -30,7 +30,7 @@ func (c claims) add(assignments []kubelet.ContainerAssignment) {
 
 func (c claims) overlap(assignments []kubelet.ContainerAssignment) bool {
 	for _, assignment := range assignments {
-		if c.cpus.HasAny(assignment.CPUs.UnsortedList()...) {
+		if c.cpus.HasAny(assignment.CPUs.List()...) {
 			return true
 		}
 		for resource, ids := range assignment.Devices {
@@ -49,7 +49,7 @@ func (c claims) unclaimed(assignment kubelet.ContainerAssignment) kubelet.Contai
 	if !c.overlap([]kubelet.ContainerAssignment{assignment}) {
 		return assignment
 	}
-	assignment.CPUs = kubelet.NewIDSet(slices.DeleteFunc(assignment.CPUs.UnsortedList(), c.cpus.Has)...)
+	assignment.CPUs = kubelet.NewIDSet(slices.DeleteFunc(assignment.CPUs.List(), c.cpus.Has)...)
 	var devices []kubelet.Device
 	for resource, ids := range assignment.Devices {
 		for _, id := range ids {
@@ -157,13 +157,13 @@ func (r *update) heldButFreeCPUs() kubelet.IDSet {
 	released := sets.New[int]()
 	for uid := range r.next.Departed {
 		if !live.Has(uid) {
-			released.Insert(file.ReleasedWith(uid).UnsortedList()...)
+			released.Insert(file.ReleasedWith(uid).List()...)
 		}
 	}
 	var both []int
 	for uid := range live {
 		for _, cpus := range file.Entries[uid] {
-			for _, cpu := range cpus.UnsortedList() {
+			for cpu := range cpus.All() {
 				if file.Shared.Contains(cpu) || released.Has(cpu) {
 					both = append(both, cpu)
 				}

@@ -90,7 +90,7 @@ func (r *update) newJoiner() joiner {
 	if file := r.cpuCheckpoint(); file != nil {
 		for uid, containers := range file.Entries {
 			for _, cpus := range containers {
-				for _, cpu := range cpus.UnsortedList() {
+				for cpu := range cpus.All() {
 					j.byCPU[cpu] = append(j.byCPU[cpu], uid)
 				}
 			}

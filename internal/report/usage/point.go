@@ -130,7 +130,7 @@ func (i interval) shares(then, now hoststate.ContainerSample) map[int]float64 {
 			weigh(cpu, float64(now.PerCPU[cpu]-then.PerCPU[cpu]))
 		}
 	} else {
-		for _, cpu := range now.Allowed.UnsortedList() {
+		for cpu := range now.Allowed.All() {
 			weigh(cpu, i.busy[cpu]+floor)
 		}
 	}
