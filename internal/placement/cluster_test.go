@@ -18,7 +18,7 @@ import (
 
 func TestUnknownIsNotYes(t *testing.T) {
 	reportOf := func(text string) *placement.Report {
-		report, err := placement.NewDecoder().Decode([]byte(text))
+		report, err := placement.DecodeReport([]byte(text))
 		if err == nil {
 			t.Errorf("%s decodes without an error", text)
 		}
@@ -225,7 +225,7 @@ func TestNoWakeUpIsLost(t *testing.T) {
 		w := newWorld(t, twoByFour())
 		text, err := json.Marshal(codec.ToCNR(w.host.Topology))
 		fixture.Must(t, err)
-		report, err := placement.NewDecoder().Decode(text)
+		report, err := placement.DecodeReport(text)
 		fixture.Must(t, err)
 		w.SetReport("node", nil)
 		var woken []*corev1.Pod

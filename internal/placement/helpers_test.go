@@ -74,7 +74,7 @@ func (w *world) Node(string) *corev1.Node { return w.host.Node }
 func (w *world) publish() {
 	text, err := json.Marshal(codec.ToCNR(w.host.Topology))
 	fixture.Must(w.t, err)
-	report, err := placement.NewDecoder().Decode(text)
+	report, err := placement.DecodeReport(text)
 	fixture.Must(w.t, err)
 	w.SetReport("node", report)
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/lru"
 
 	"github.com/numascout/numascout/api/cnr"
 	"github.com/numascout/numascout/api/quantity"
@@ -26,19 +25,9 @@ const (
 	damagedObject  = unusableObject + "it is damaged"
 )
 
-// maxSharedSets bounds the sets of CPUs that a Decoder remembers.
-const maxSharedSets = 8192
-
-// Decoder makes Reports that share their sets of CPUs. Those are most of a Report's memory, and nodes of one
-// model have the same. It is safe for concurrent use.
-type Decoder struct{ sets *lru.Cache }
-
-// NewDecoder returns a decoder that has seen nothing.
-func NewDecoder() *Decoder { return &Decoder{sets: lru.New(maxSharedSets)} }
-
-// Decode reads the JSON of a CustomNodeResource. It also returns a Report with an error, which
+// DecodeReport reads the JSON of a CustomNodeResource. It also returns a Report with an error, which
 // then has the details of why the node is untrusted.
-func (d *Decoder) Decode(text []byte) (*Report, error) {
+func DecodeReport(text []byte) (*Report, error) {
 	var object cnr.CustomNodeResource
 	if err := quantity.Unmarshal(text, &object); err != nil {
 		return &Report{problem: damagedObject}, err
@@ -56,45 +45,11 @@ func (d *Decoder) Decode(text []byte) (*Report, error) {
 	for i := range topology.Conditions {
 		topology.Conditions[i].Message = ""
 	}
-	d.shareSets(&topology)
 	report := &Report{topology: topology}
 	if slices.ContainsFunc(report.holders(), isSummary) {
 		report.problem = "it has too many pinned pods for its CustomNodeResource to list them"
 	}
 	return report, nil
-}
-
-func (d *Decoder) shareSets(topology *kubelet.Node) {
-	machine := &topology.Machine
-	for _, socket := range machine.Sockets {
-		for i := range socket.Cores {
-			d.share(&socket.Cores[i])
-		}
-	}
-	for i := range machine.NUMA {
-		d.share(&machine.NUMA[i].CPUs)
-	}
-	for i := range machine.L3 {
-		d.share(&machine.L3[i].CPUs)
-	}
-	if topology.Allocations == nil {
-		return
-	}
-	d.share(&topology.Allocations.CPUs)
-	for _, holder := range topology.Allocations.Pods {
-		for i := range holder.Containers {
-			d.share(&holder.Containers[i].CPUs)
-		}
-	}
-}
-
-func (d *Decoder) share(set *kubelet.IDSet) {
-	key := set.String()
-	if known, found := d.sets.Get(key); found {
-		*set = known.(kubelet.IDSet)
-		return
-	}
-	d.sets.Add(key, *set)
 }
 
 func isSummary(holder kubelet.PodAssignment) bool { return holder.Pod == kubelet.AllPods() }

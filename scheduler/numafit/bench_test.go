@@ -87,7 +87,7 @@ func benchmarkFilter(b *testing.B, pod *corev1.Pod) {
 		r.Filter(ctx, state, pod, node)
 	})
 	object := objectOf(b, host.Topology)
-	run("decode", func() { _, _ = decodeObject(klog.Background(), decoder, object) })
+	run("decode", func() { _, _ = decodeObject(klog.Background(), object) })
 }
 
 func BenchmarkUnpinnedPod(b *testing.B) {

@@ -56,11 +56,8 @@ func objectOf(tb testing.TB, node kubelet.Node) *unstructured.Unstructured {
 	return object
 }
 
-// decoder serves all tests, as one serves all nodes of a cluster.
-var decoder = placement.NewDecoder()
-
 func reportOf(tb testing.TB, node kubelet.Node) *placement.Report {
-	decoded, err := decodeObject(klog.Background(), decoder, objectOf(tb, node))
+	decoded, err := decodeObject(klog.Background(), objectOf(tb, node))
 	fixture.Must(tb, err)
 	return decoded.report
 }

@@ -82,7 +82,7 @@ type decodedObject struct {
 // watchObjects has an informer of its own. As a cluster event, the object would get a second informer,
 // which could requeue a pod before this one has stored the change.
 func (p *Plugin) watchObjects(ctx context.Context, client dynamic.Interface) error {
-	logger, decoder := klog.FromContext(ctx), placement.NewDecoder()
+	logger := klog.FromContext(ctx)
 	// The objects arrive unstructured, so that one that cannot be decoded does not stop the whole list.
 	informer := dynamicinformer.NewFilteredDynamicInformer(client, cnrResource(), "", 0, nil, nil).Informer()
 	transformErr := informer.SetTransform(func(object any) (any, error) {
@@ -90,7 +90,7 @@ func (p *Plugin) watchObjects(ctx context.Context, client dynamic.Interface) err
 		if !isRaw {
 			return object, nil
 		}
-		return decodeObject(logger, decoder, raw)
+		return decodeObject(logger, raw)
 	})
 	set := func(object any) {
 		decoded := object.(*decodedObject)
@@ -111,15 +111,13 @@ func (p *Plugin) watchObjects(ctx context.Context, client dynamic.Interface) err
 	return nil
 }
 
-func decodeObject(
-	logger klog.Logger, decoder *placement.Decoder, raw *unstructured.Unstructured,
-) (*decodedObject, error) {
+func decodeObject(logger klog.Logger, raw *unstructured.Unstructured) (*decodedObject, error) {
 	raw.SetManagedFields(nil)
 	text, err := raw.MarshalJSON()
 	if err != nil {
 		return nil, fmt.Errorf("encoding the CustomNodeResource %q: %w", raw.GetName(), err)
 	}
-	report, err := decoder.Decode(text)
+	report, err := placement.DecodeReport(text)
 	if err != nil {
 		logger.V(2).Info("The node's CustomNodeResource cannot be used", "node", raw.GetName(), "err", err)
 	}
