@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/kubelet/codec"
 )
 
 func (s *scenario) refuse(uid string) {
@@ -48,4 +49,25 @@ func TestRefusalsAreBounded(t *testing.T) {
 	expect(t, "records while their pods exist", 8, len(s.after(2*time.Hour).report.Node.Rejections))
 	s.pods = nil
 	expect(t, "records after that", 0, len(s.read().report.Node.Rejections))
+}
+
+func TestARejectionKeepsItsPodsAmongTenThousandDevices(t *testing.T) {
+	s := newScenario(t)
+	for i := range 10_000 {
+		device := kubelet.Device{Resource: "x/slice", ID: fmt.Sprintf("GPU-%036d", i), NUMA: ids(i % 4)}
+		s.kubelet.Devices = append(s.kubelet.Devices, device)
+	}
+	blocker := app(1, 4)
+	blocker.Devices = map[kubelet.Resource][]string{"x/slice": {s.kubelet.Devices[1].ID}}
+	s.run("blocker-1", blocker)
+	s.read().create("web-1", app(1, 4, 5, 6, 7))
+	s.read().refuse("web-1")
+
+	stored, err := codec.FromCNR(s.read().report.CNR)
+	expect(t, "error", nil, err)
+	rejection, found := stored.RejectionOf(*s.pod("web-1"))
+	expect(t, "found", true, found)
+	expect(t, "pods in the record", 1, len(rejection.Allocations.Pods))
+	expect(t, "pod in the record", s.pod("blocker-1").Ref, rejection.Allocations.Pods[0].Pod)
+	expect(t, "pod in the object", s.pod("blocker-1").Ref, stored.Allocations.Pods[0].Pod)
 }

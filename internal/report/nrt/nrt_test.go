@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/numascout/numascout/internal/report"
 	"github.com/numascout/numascout/internal/report/nrt"
@@ -137,4 +139,22 @@ func TestFingerprintCountsWhatTheSchedulerCounts(t *testing.T) {
 	r.Counted[0].Phase, r.Counted[1].Phase = kubelet.PodSucceeded, kubelet.PodFailed
 	expectFive(nrt.InformerDedicated, true)
 	expectFive(nrt.InformerShared, false)
+}
+
+func TestFingerprintCountsADeviceRequestOfZero(t *testing.T) {
+	fingerprintWith := func(requests corev1.ResourceList) string {
+		pod := &corev1.Pod{
+			Spec: corev1.PodSpec{
+				Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: requests}}},
+			},
+			Status: corev1.PodStatus{Phase: corev1.PodRunning},
+		}
+		pods := []kubelet.Pod{kubelet.PodFromAPI(pod)}
+		return nrt.FromNode(reportOf(0).Node, pods, nrt.InformerDedicated).Attributes[0].Value
+	}
+	zero := fingerprintWith(corev1.ResourceList{"x/gpu": resource.MustParse("0")})
+	one := fingerprintWith(corev1.ResourceList{"x/gpu": resource.MustParse("1")})
+	if none := fingerprintWith(nil); zero != one || zero == none {
+		t.Errorf("got %s for zero devices, %s for one, and %s for no request", zero, one, none)
+	}
 }
