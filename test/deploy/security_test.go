@@ -9,9 +9,12 @@ import (
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/test/apiserver"
 	"github.com/numascout/numascout/test/fixture"
 )
@@ -75,4 +78,24 @@ func TestCgroupsAreMountedRecursivelyIfEveryNodeCan(t *testing.T) {
 		fixture.Expect(t, "a recursive mount with "+set, want, recursive)
 		fixture.Expect(t, "the need for cgroup v2 with "+set, !want, slices.Contains(hostPaths(t, pod, agent), onlyOnV2))
 	}
+}
+
+func TestOnlyTheAgentsPodNeedsMoreThanRestricted(t *testing.T) {
+	c := cluster{t, apiserver.Start(t)}
+	c.kubectl("label", "namespace", "default", "pod-security.kubernetes.io/enforce=restricted")
+	documents := render(t, "--set", "scheduler.enabled=true,config.taints.drift=false")
+	admit := func(template corev1.PodTemplateSpec) error {
+		pod := corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "trial"}, Spec: template.Spec}
+		return send(t, c.Config, "POST", "/api/v1/namespaces/default/pods?dryRun=All", string(kubelet.JSON(pod)))
+	}
+	agent := decode[appsv1.DaemonSet](t, documents["DaemonSet"]).Spec.Template
+	fixture.Eventually(t, "the agent's pod is refused", func() error {
+		if err := admit(agent); err == nil || !strings.Contains(err.Error(), "violates PodSecurity") {
+			return fmt.Errorf("creating it gave %w", err)
+		}
+		return nil
+	})
+	fixture.Must(t, admit(decode[appsv1.Deployment](t, documents["Deployment"]).Spec.Template))
+	fixture.Must(t, admit(decode[batchv1.Job](t, documents["Job"][:1]).Spec.Template))
+	fixture.Must(t, admit(decode[batchv1.Job](t, documents["Job"][1:]).Spec.Template))
 }

@@ -71,3 +71,17 @@ func checkEveryVersionHas(l *lab, since *history, free fixture.Free) {
 		l.must(differ("NodeResourceTopology "+version.ResourceVersion, free, fixture.Available(&version)))
 	}
 }
+
+func TestStalledMirrorIsRestarted(t *testing.T) {
+	l := start(t)
+	// The check that ends every test allows no restart, so the pod is replaced before it.
+	t.Cleanup(func() {
+		l.kubectl("-n", namespace, "rollout", "restart", daemonSet)
+		l.awaitRollout()
+	})
+	l.guest("kill -STOP " + strings.TrimPrefix(l.proc("mirror"), "/proc/"))
+	l.await("the kubelet has restarted the mirror", func() error {
+		return differ("its restarts", 1, l.agentPod().Status.InitContainerStatuses[0].RestartCount)
+	})
+	l.awaitExact()
+}
