@@ -3,8 +3,13 @@
 package e2e
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
+	"net/http"
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -182,17 +187,37 @@ func TestSchedulerPreemptsForNUMAAlone(t *testing.T) {
 
 func TestSchedulerServesMetricsThatNameNoPod(t *testing.T) {
 	l := startWithScheduler(t)
-	pods, err := get[corev1.PodList]("pods", "-n", namespace, "-l", schedulerSelector)
-	l.must(err)
-	scrape := func(path string) (string, error) {
-		return tryGuest(fmt.Sprintf("wget -qO- --no-check-certificate https://%s:10259%s", pods.Items[0].Status.PodIP, path))
+	// Like the chart's PodMonitor, this client has no credentials and accepts the self-signed certificate.
+	client := http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}
+	address := l.forward("deployment/numascout-scheduler", 10259)
+	scrape := func(path string) (int, string) {
+		response, err := client.Get("https://" + address + path)
+		l.must(err)
+		defer response.Body.Close()
+		body, err := io.ReadAll(response.Body)
+		l.must(err)
+		return response.StatusCode, string(body)
 	}
-	if metrics := l.ok(scrape("/metrics")); !strings.Contains(metrics, "numascout_scheduler_nodes") {
+	if _, metrics := scrape("/metrics"); !strings.Contains(metrics, "numascout_scheduler_nodes") {
 		t.Errorf("the plugin's metrics are not in:\n%s", metrics)
 	}
-	if _, err := scrape("/metrics/resources"); err == nil || !strings.Contains(err.Error(), "403") {
-		t.Errorf("the metrics of each pod, without credentials, gave %v", err)
-	}
+	status, _ := scrape("/metrics/resources")
+	l.must(differ("the status of each pod's metrics", http.StatusForbidden, status))
+}
+
+// forward returns an address on the host that leads to a pod's port until the test ends.
+func (l *lab) forward(target string, port int) (address string) {
+	l.Helper()
+	kubectl := filepath.Join(strings.TrimSpace(l.ok(try("", script(), "dir"))), "k8s", "bin", "kubectl")
+	command := exec.CommandContext(l.Context(), kubectl, "--kubeconfig", l.kubeconfig(), "--cache-dir", l.TempDir(),
+		"-n", namespace, "port-forward", "--address=127.0.0.1", target, fmt.Sprint(":", port))
+	output, err := command.StdoutPipe()
+	l.must(err)
+	l.must(command.Start())
+	l.Cleanup(func() { _ = command.Wait() }) // The end of the test's context has killed it.
+	_, err = fmt.Fscanf(output, "Forwarding from %s", &address)
+	l.must(err)
+	return address
 }
 
 func TestSchedulerTakesALabelledNamespace(t *testing.T) {
