@@ -905,6 +905,7 @@ spec:
             - {name: NUMASCOUT_CONFIG, value: /etc/numascout/config.yaml}
             - {name: NUMASCOUT_KUBELET_ROOT, value: /mirror}
             - {name: NUMASCOUT_POD_RESOURCES_SOCKET, value: /pod-resources/kubelet.sock}
+            - {name: NUMASCOUT_IMPERSONATE_NODE, value: "true"}
           ports:
             - {name: metrics, containerPort: 9464}
           livenessProbe:

@@ -132,6 +132,9 @@ spec:
             - {name: NUMASCOUT_CONFIG, value: /etc/numascout/config.yaml}
             - {name: NUMASCOUT_KUBELET_ROOT, value: /mirror}
             - {name: NUMASCOUT_POD_RESOURCES_SOCKET, value: /pod-resources/kubelet.sock}
+            {{- if include "numascout.impersonatesNode" . }}
+            - {name: NUMASCOUT_IMPERSONATE_NODE, value: "true"}
+            {{- end }}
           ports:
             - {name: metrics, containerPort: {{ .Values.metrics.port }}}
           livenessProbe:
