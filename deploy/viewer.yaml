@@ -16,7 +16,7 @@ rules:
     resources: [pods]
     verbs: [list, watch]
   - apiGroups: [""]
-    resources: [resourcequotas]
+    resources: [resourcequotas, limitranges]
     verbs: [list]
   - apiGroups: [scheduling.k8s.io]
     resources: [priorityclasses]

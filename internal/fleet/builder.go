@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -11,6 +12,7 @@ import (
 	nodev1 "k8s.io/api/node/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/numascout/numascout/api/cnr"
@@ -121,6 +123,23 @@ func (b *Builder) needsTemplate(api *corev1.Pod, pod *Pod) bool {
 func (s *Scheduling) merge(other Scheduling) {
 	s.FromVersion1 = s.FromVersion1 || other.FromVersion1
 	maps.Copy(s.Templates, other.Templates)
+	s.LimitRanges = append(s.LimitRanges, other.LimitRanges...)
+}
+
+// AddLimitRange adds a LimitRange.
+func (b *Builder) AddLimitRange(api *corev1.LimitRange) {
+	limits := LimitRangeOf(api)
+	limits.Namespace = cmp.Or(limits.Namespace, metav1.NamespaceDefault)
+	b.locked(func() { b.scheduling.LimitRanges = append(b.scheduling.LimitRanges, limits) })
+}
+
+// latestByName sorts objects by their names, and keeps the last of each name.
+func latestByName[T fmt.Stringer](objects []T) []T {
+	byName := map[string]T{}
+	for _, object := range objects {
+		byName[object.String()] = object
+	}
+	return sortedByKey(byName)
 }
 
 // AddQuota adds a ResourceQuota.
@@ -248,6 +267,7 @@ func (b *Builder) Build() *Fleet {
 			return cmp.Compare(x.String(), y.String())
 		}),
 	}
+	f.LimitRanges = latestByName(f.LimitRanges)
 	for _, pod := range b.pods {
 		pod.template = f.Templates[pod.TemplateID]
 		node := b.nodes[pod.Node]

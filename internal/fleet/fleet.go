@@ -29,6 +29,7 @@ const (
 	PartPriorityClasses Part = "priorityclasses"
 	PartRuntimeClasses  Part = "runtimeclasses"
 	PartDeviceClasses   Part = "deviceclasses"
+	PartLimitRanges     Part = "limitranges"
 )
 
 // Fleet is a cluster at one moment, trimmed to what the commands use.
@@ -38,6 +39,8 @@ const (
 type Fleet struct {
 	// ReadAt is when the pods were read. A snapshot stores it in its header.
 	ReadAt time.Time `json:"-"`
+	// Notes says what was passed over in the input.
+	Notes []string `json:"-"`
 	// Missing is the parts that could not be read, or not completely.
 	Missing []Part `json:"missing,omitempty"`
 	// PodNamespaces is the namespaces whose pods were read although PartPods is missing.
@@ -58,6 +61,7 @@ type Scheduling struct {
 	// FromVersion1 is set if the data comes from a snapshot of version 1, which has none of the rest.
 	FromVersion1 bool                 `json:"fromVersion1,omitempty"`
 	Templates    map[string]*Template `json:"templates,omitempty"`
+	LimitRanges  []LimitRange         `json:"limitRanges,omitempty"`
 }
 
 // Quota is a ResourceQuota.

@@ -1,11 +1,13 @@
 package fleet
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
@@ -22,14 +24,48 @@ type Workload struct {
 	Pod       *admission.Pod
 	// Replicas is what the manifest asks for.
 	Replicas int
-	// OnePerNode is set for a DaemonSet.
-	OnePerNode bool
+	Controller
+	// Forbidden says why the API server would refuse the pods. AsCreated sets it.
+	Forbidden string
 
 	// template is the pod as the user wrote it, and manifest is the pod as the API server would create it.
 	template   corev1.PodTemplateSpec
 	manifest   *corev1.Pod
 	hasVolumes bool
 }
+
+// MaxReplicas is several times the pods that Kubernetes supports in one cluster.
+const MaxReplicas = 1_000_000
+
+// Controller is how a workload's pods are made and replaced.
+type Controller struct {
+	// OnePerNode is set for a DaemonSet.
+	OnePerNode bool
+	// CountUnknown is set for a kind whose number of pods is not known. Replicas is then 1.
+	CountUnknown bool
+	// The pods that the workload replaces have Owner, as KIND/NAME, among their owners, or else have OwnerLabels.
+	Owner       string
+	OwnerLabels labels.Set
+	// Rolling is nil if the old pods may all end before the new ones start.
+	Rolling *RollingUpdate
+}
+
+// RollingUpdate is an update strategy in numbers of pods.
+type RollingUpdate struct{ MaxSurge, MaxUnavailable int }
+
+// Replaces reports whether the pod is one of the workload's own, which an update would replace.
+func (w Workload) Replaces(pod *Pod) bool {
+	if !pod.Active() || pod.Ref.Namespace != cmp.Or(w.Namespace, metav1.NamespaceDefault) {
+		return false
+	}
+	if w.OwnerLabels != nil && pod.template != nil {
+		return labels.ValidatedSetSelector(w.OwnerLabels).Matches(labels.Set(pod.template.Labels))
+	}
+	return slices.Contains(pod.Owners, w.Owner)
+}
+
+// Labels returns the pod's labels.
+func (w Workload) Labels() map[string]string { return w.manifest.Labels }
 
 // NewWorkload returns a workload of one replica.
 func NewWorkload(name string, spec corev1.PodSpec) Workload {
@@ -72,33 +108,50 @@ func (w Workload) NeedsClasses() bool {
 
 func (w Workload) runtimeClass() string { return ptr.Deref(w.template.Spec.RuntimeClassName, "") }
 
-// AsCreated returns the workload with what its RuntimeClass adds to each pod, and warns of a class
-// for which the API server would refuse the pod.
+// AsCreated returns the workload with what its namespace's LimitRanges and its RuntimeClass add to each pod.
+// It warns of a class that is missing.
 func (f *Fleet) AsCreated(w Workload) (created Workload, warnings []string) {
-	const refusal = ", so the API server would refuse the pod"
-	if name := w.template.Spec.PriorityClassName; name != "" && len(f.PriorityClasses) > 0 &&
-		!slices.ContainsFunc(f.PriorityClasses, func(c PriorityClass) bool { return c.Name == name }) {
-		warnings = append(warnings, fmt.Sprintf("the cluster has no PriorityClass %q", name)+refusal)
-	}
-	if w.runtimeClass() == "" {
-		return w, warnings
+	pod := (&corev1.Pod{ObjectMeta: w.template.ObjectMeta, Spec: w.template.Spec}).DeepCopy()
+	w.Forbidden = f.applyLimitRanges(pod, w.Namespace)
+	name := pod.Spec.PriorityClassName
+	isNamed := func(c PriorityClass) bool { return c.Name == name }
+	if name != "" && len(f.PriorityClasses) > 0 && !slices.ContainsFunc(f.PriorityClasses, isNamed) {
+		const missing = "the cluster has no PriorityClass %q, so the API server would refuse the pod"
+		warnings = append(warnings, fmt.Sprintf(missing, name))
 	}
 	i := slices.IndexFunc(f.RuntimeClasses, func(c RuntimeClass) bool { return c.Name == w.runtimeClass() })
-	if i < 0 {
+	if i >= 0 {
+		class := f.RuntimeClasses[i]
+		if labels.Conflicts(class.NodeSelector, pod.Spec.NodeSelector) {
+			w.Forbidden = fmt.Sprintf("its node selector conflicts with that of the RuntimeClass %q", class.Name)
+		}
+		pod.Spec.Overhead = maps.Clone(class.Overhead)
+		pod.Spec.NodeSelector = labels.Merge(pod.Spec.NodeSelector, class.NodeSelector)
+		pod.Spec.Tolerations = slices.Concat(pod.Spec.Tolerations, class.Tolerations)
+	} else if w.runtimeClass() != "" {
 		const notRead = "no RuntimeClass %q was read, so its overhead and node selector are not counted"
-		return w, append(warnings, fmt.Sprintf(notRead, w.runtimeClass()))
+		warnings = append(warnings, fmt.Sprintf(notRead, w.runtimeClass()))
 	}
-	class := f.RuntimeClasses[i]
-	spec := w.template.Spec
-	if labels.Conflicts(class.NodeSelector, spec.NodeSelector) {
-		warnings = append(
-			warnings,
-			fmt.Sprintf("its node selector conflicts with that of the RuntimeClass %q", class.Name)+refusal,
-		)
-	}
-	spec.Overhead = maps.Clone(class.Overhead)
-	spec.NodeSelector = labels.Merge(spec.NodeSelector, class.NodeSelector)
-	spec.Tolerations = slices.Concat(spec.Tolerations, class.Tolerations)
-	w.setPod(&corev1.Pod{ObjectMeta: w.template.ObjectMeta, Spec: spec})
+	w.setPod(pod)
 	return w, warnings
+}
+
+// applyLimitRanges fills in the defaults, and says why the API server would then refuse the pod.
+func (f *Fleet) applyLimitRanges(pod *corev1.Pod, namespace string) (violation string) {
+	isElsewhere := func(r LimitRange) bool { return r.Namespace != namespace }
+	ranges := slices.DeleteFunc(slices.Clone(f.LimitRanges), isElsewhere)
+	if len(ranges) == 0 {
+		return ""
+	}
+	// The API server takes a missing request from the pod's own limit before it looks at any LimitRange.
+	for container := range kubelet.ContainersOf(&pod.Spec) {
+		container.Resources.Requests = withDefaults(container.Resources.Requests, container.Resources.Limits)
+	}
+	for _, r := range ranges {
+		r.applyDefaults(pod)
+	}
+	for _, r := range ranges {
+		violation = cmp.Or(violation, r.violation(pod))
+	}
+	return violation
 }

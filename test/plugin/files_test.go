@@ -92,8 +92,14 @@ func TestMistakesGetAClearMessage(t *testing.T) {
 }
 
 func TestAnswersDoNotMislead(t *testing.T) {
-	numa(t, "place -f WEB --from FLEET").expect(t, 0, "Not checked: pod affinity")
-	numa(t, "zones -f WEB --from FLEET").expect(t, 0, "Not checked: pod affinity")
+	pod := synthetic.Pod(synthetic.App("app", "cpu=3 memory=64Mi"))
+	pod.Spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{}}}}
+	for _, command := range []string{"fit", "place --replicas 6", "zones --replicas 6"} {
+		numa(t, command+" --from FLEET -f", jsonFile(t, pod)).expect(t, 0, "its volumes are not checked")
+		if r := numa(t, command+" --from FLEET -f WEB"); strings.Contains(r.out+r.errOut, "ot checked") {
+			t.Errorf("%s warns of what the manifest does not use:\n%s%s", command, r.out, r.errOut)
+		}
+	}
 	numa(t, "place --cpu 5 --memory 1Mi --from FLEET").expect(t, 1, "fit tells why")
 	numa(t, "zones -f WEB --without zone=a --without zone=b --from FLEET").expect(t, 1, "two zones or more")
 	numa(t, "fit --cpu 1 --memory 0.1Gi --from FLEET").expect(t, 1, "1 CPU and 107374183 bytes")

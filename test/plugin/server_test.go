@@ -182,7 +182,7 @@ func (s server) checkCommands(t *testing.T, snapshot string) {
 		{"top --by zone -f " + kata, 0, "0% 4 8c"},
 		{"place --replicas 5 -f " + kata, 1, "room for 4 of 5"},
 		{"claim -n shop --cpu 10 --memory 1Gi -f " + kata, 0, "allows 2 more of these pods"},
-		{"fit -f " + sandboxed("kata", map[string]string{corev1.LabelTopologyZone: "a"}), 0, "conflicts with that of the RuntimeClass"},
+		{"fit -f " + sandboxed("kata", map[string]string{corev1.LabelTopologyZone: "a"}), 1, "conflicts with that of the RuntimeClass"},
 		{"fit -f " + sandboxed("absent", nil), 0, `no RuntimeClass "absent" was read`},
 		{"why deploy/web", 0, "web-7c9-a and 2 more were refused by node-1"},
 		{"why huge", 0, "It would fit with 4 CPUs."},

@@ -42,11 +42,11 @@ The exit status is 0 if each workload is admitted by at least one node.`,
 			return err
 		}
 		fits := make([][]fleet.NodeFit, len(workloads))
-		allFit := true
+		allFit := len(a.manifest.Opaque) == 0
 		for i, w := range workloads {
 			fits[i] = f.Fit(*w)
 			admits := func(fit fleet.NodeFit) bool { return fit.Outcome == admission.Admit }
-			allFit = allFit && slices.ContainsFunc(fits[i], admits)
+			allFit = allFit && w.Forbidden == "" && slices.ContainsFunc(fits[i], admits)
 		}
 		a.answer(allFit)
 		return emit(a, format, nodeList[fleet.NodeFit]{slices.Concat(fits...)}, func(page *cluster.Page) {
@@ -54,7 +54,9 @@ The exit status is 0 if each workload is admitted by at least one node.`,
 				page.Fit(*w, fits[i])
 				page.RefusalRisks(f.RefusalRisks(*w, fits[i]))
 			}
-			page.LeftOut()
+			for _, name := range a.manifest.Opaque {
+				page.Say("%s.", fleet.OpaqueRemark(name))
+			}
 		})
 	}
 	return cmd

@@ -122,6 +122,12 @@ func (a *app) noteMissing(f *fleet.Fleet, q load.Query) {
 	if f.Lacks(fleet.PartPods) {
 		a.note("Note: the cluster's pods %s: their requests and the agents' readiness are left out.", cause)
 	}
+	for _, note := range f.Notes {
+		a.note("Note: %s.", note)
+	}
+	if q.LimitRanges && f.Lacks(fleet.PartLimitRanges) {
+		a.note("Note: LimitRanges %s: their defaults are left out.", cause)
+	}
 	if q.Quotas && f.Lacks(fleet.PartQuotas) {
 		a.note("Note: ResourceQuotas %s.", cause)
 	}
@@ -139,22 +145,33 @@ func (a *app) loadFor(
 	q load.Query,
 	workloads ...*fleet.Workload,
 ) (*fleet.Fleet, error) {
-	workloads = slices.DeleteFunc(slices.Clone(workloads), func(w *fleet.Workload) bool {
-		return w == nil || !w.NeedsClasses()
-	})
-	q.Classes = len(workloads) > 0
-	f, err := a.load(cmd.Context(), q)
+	workloads = slices.DeleteFunc(slices.Clone(workloads), func(w *fleet.Workload) bool { return w == nil })
+	f, err := a.load(cmd.Context(), q.For(workloads...))
 	if err != nil {
 		return nil, err
 	}
 	for _, w := range workloads {
-		var warnings []string
-		*w, warnings = f.AsCreated(*w)
-		for _, warning := range warnings {
-			a.note("Warning: %s: %s.", w.Name, warning)
+		for _, warning := range a.create(f, w) {
+			a.note("Warning: %s: %s.", cmp.Or(w.Name, "the pod"), warning)
 		}
 	}
 	return nodes.apply(f)
+}
+
+// create turns the workload into what the API server would create, and returns the warnings about it.
+func (a *app) create(f *fleet.Fleet, w *fleet.Workload) (warnings []string) {
+	w.Namespace = cmp.Or(w.Namespace, a.namespace())
+	applied := *f
+	for _, limits := range a.manifest.LimitRanges {
+		limits.Namespace = cmp.Or(limits.Namespace, a.namespace())
+		isReplaced := func(old fleet.LimitRange) bool { return old.PodName == limits.PodName }
+		applied.LimitRanges = append(slices.DeleteFunc(slices.Clone(applied.LimitRanges), isReplaced), limits)
+	}
+	*w, warnings = applied.AsCreated(*w)
+	if w.Forbidden != "" {
+		warnings = append(warnings, "the API server would refuse the pod: "+w.Forbidden)
+	}
+	return append(warnings, w.Unchecked()...)
 }
 
 // selector is the flag -l.

@@ -15,9 +15,6 @@ import (
 	"github.com/numascout/numascout/internal/fleet/plan"
 )
 
-// maxReplicas is several times the pods that Kubernetes supports in one cluster.
-const maxReplicas = 1_000_000
-
 func addGrouping(cmd *cobra.Command) *fleet.Grouping {
 	g := &fleet.Grouping{}
 	cmd.Flags().StringSliceVar(&g.PoolLabels, "pool-label", nil, "A further `LABEL` that names a node's pool")
@@ -86,8 +83,9 @@ func (a *app) loadForPlan(cmd *cobra.Command, p *planFlags) (*fleet.Fleet, *flee
 		return nil, w, fmt.Errorf("%s has no count of replicas: give --replicas, or ask fit which nodes take it",
 			w.Name)
 	}
-	if w.Replicas < 1 || w.Replicas > maxReplicas {
-		return nil, w, fmt.Errorf("cannot plan %d replicas: give --replicas from 1 to %d", w.Replicas, maxReplicas)
+	if w.Replicas < 1 || w.Replicas > fleet.MaxReplicas {
+		return nil, w, fmt.Errorf("cannot plan %d replicas: give --replicas from 1 to %d",
+			w.Replicas, fleet.MaxReplicas)
 	}
 	f, err := a.loadFor(cmd, p.nodes, load.Query{}, w)
 	if err != nil {

@@ -12,6 +12,8 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"github.com/numascout/numascout/internal/fleet/load"
 )
 
 // The exit statuses.
@@ -28,7 +30,9 @@ type app struct {
 	from []string
 	// stdinUsed is set once a flag has taken standard input.
 	stdinUsed bool
-	status    int
+	// manifest is what the files of -f hold.
+	manifest load.Manifest
+	status   int
 }
 
 // Run runs one command line, and returns its exit status.

@@ -14,7 +14,7 @@ import (
 	"github.com/numascout/numascout/internal/render"
 )
 
-func everything() load.Query { return load.Query{Quotas: true, Classes: true} }
+func everything() load.Query { return load.Query{Quotas: true, Classes: true, LimitRanges: true} }
 
 func (a *app) snapshot() *cobra.Command {
 	cmd := &cobra.Command{

@@ -52,10 +52,10 @@ whether the row can be trusted; -o wide gives the cause.`,
 			return err
 		}
 		if t.watch {
-			q := load.Query{Classes: workload != nil && workload.NeedsClasses()}
+			q := load.Query{}.For(workload)
 			return a.watch(cmd.Context(), t.format, q, func(f *fleet.Fleet) (string, error) {
 				if workload != nil {
-					*workload, _ = f.AsCreated(*workload)
+					a.create(f, workload)
 				}
 				f, err = t.nodes.apply(f)
 				if err != nil {

@@ -72,17 +72,25 @@ func (a *app) workloads(w *workloadFlags) (workloads []*fleet.Workload, err erro
 			return nil, err
 		}
 		defer file.Close()
-		found, err := load.Workloads(in)
-		if err != nil {
+		if err := a.manifest.Read(in); err != nil {
 			return nil, err
 		}
-		for i := range found {
-			workloads = append(workloads, &found[i])
-		}
+	}
+	if err := a.manifest.CheckNotEmpty(); err != nil {
+		return nil, err
+	}
+	for _, warning := range a.manifest.Warnings {
+		a.note("Warning: %s.", warning)
+	}
+	if w.name != "" {
+		a.manifest.Opaque = nil
+	}
+	for i := range a.manifest.Workloads {
+		workloads = append(workloads, &a.manifest.Workloads[i])
 	}
 	all := namesOf(workloads)
 	workloads = slices.DeleteFunc(workloads, func(found *fleet.Workload) bool {
-		return w.name != "" && found.Name != w.name && !strings.HasSuffix(found.Name, "/"+w.name)
+		return w.name != "" && !strings.Contains("/"+found.Name+"/", "/"+w.name+"/")
 	})
 	if len(workloads) == 0 {
 		return nil, fmt.Errorf("the manifest has no workload %q: it has %s", w.name, all)
@@ -98,6 +106,9 @@ func (a *app) workload(w *workloadFlags) (*fleet.Workload, error) {
 	}
 	if len(workloads) > 1 {
 		return nil, fmt.Errorf("the manifest has %s: choose one with --workload", namesOf(workloads))
+	}
+	for _, name := range a.manifest.Opaque {
+		a.note("Warning: %s.", fleet.OpaqueRemark(name))
 	}
 	return workloads[0], nil
 }

@@ -38,6 +38,19 @@ type Query struct {
 	SkipTopology bool
 	// Quotas asks for ResourceQuotas, and Classes for PriorityClasses, RuntimeClasses and DeviceClasses.
 	Quotas, Classes bool
+	// LimitRanges asks for those.
+	LimitRanges bool
+}
+
+// For adds what it takes to judge the workloads, of which any may be nil.
+func (q Query) For(workloads ...*fleet.Workload) Query {
+	for _, w := range workloads {
+		if w != nil {
+			q.LimitRanges = true
+			q.Classes = q.Classes || w.NeedsClasses()
+		}
+	}
+	return q
 }
 
 // onNode returns the options that select the query's node by the given field.
@@ -152,6 +165,10 @@ func (c *Cluster) partsOf(q Query) []listing {
 	}
 	if q.Quotas {
 		parts = append(parts, listingOf(fleet.PartQuotas, all, core.ResourceQuotas("").List, (*builder).AddQuota))
+	}
+	if q.LimitRanges {
+		ranges := core.LimitRanges("")
+		parts = append(parts, listingOf(fleet.PartLimitRanges, all, ranges.List, (*builder).AddLimitRange))
 	}
 	if q.Classes {
 		priorities := c.client.SchedulingV1().PriorityClasses()

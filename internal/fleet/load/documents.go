@@ -5,12 +5,14 @@ package load
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
 
+	yamlv2 "go.yaml.in/yaml/v2"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
@@ -21,6 +23,8 @@ import (
 type object struct {
 	envelope
 	raw json.RawMessage
+	// repeatedKeys has the path of each key that the object's YAML gives twice.
+	repeatedKeys []string
 }
 
 type envelope struct {
@@ -28,11 +32,17 @@ type envelope struct {
 	Kind       string `json:"kind"`
 	Metadata   struct {
 		Name         string `json:"name"`
+		Namespace    string `json:"namespace"`
 		GenerateName string `json:"generateName"`
 	} `json:"metadata"`
 	Items json.RawMessage `json:"items"`
 	// Version is a snapshot's.
 	Version json.RawMessage `json:"version"`
+}
+
+// name is KIND/NAME, as kubectl prints it.
+func (e envelope) name() string {
+	return strings.ToLower(e.Kind) + "/" + cmp.Or(e.Metadata.Name, e.Metadata.GenerateName)
 }
 
 // group is empty for the core API.
@@ -55,8 +65,8 @@ func eachObject(in Input, limit int64, visit func(object) error) error {
 	text := bufio.NewReader(transform.NewReader(bounded, unicode.BOMOverride(transform.Nop)))
 	next := documents(text)
 	for number, empty := 1, true; ; number++ {
-		raw, err := next()
-		empty = empty && (err != nil || string(raw) == "null")
+		document, err := next()
+		empty = empty && (err != nil || string(document.raw) == "null")
 		switch {
 		case errors.Is(err, io.EOF) && empty:
 			return fmt.Errorf("reading %s: it is empty", in.Name)
@@ -65,7 +75,7 @@ func eachObject(in Input, limit int64, visit func(object) error) error {
 		case errors.Is(err, io.ErrUnexpectedEOF):
 			return fmt.Errorf("reading %s: it is truncated: copy or write it again", in.Name)
 		case err == nil:
-			err = visitDocument(raw, envelope{}, 0, visit)
+			err = visitDocument(document, envelope{}, 0, visit)
 		}
 		if err != nil && number > 1 {
 			return fmt.Errorf("reading %s, document %d: %w", in.Name, number, err)
@@ -76,49 +86,82 @@ func eachObject(in Input, limit int64, visit func(object) error) error {
 	}
 }
 
-// documents splits the text into JSON documents. It does what apimachinery's YAMLOrJSONDecoder does,
-// but with the strict YAML parser: that decoder takes the last of two equal keys, and so would
-// silently lose one of two objects that have no --- between them.
-func documents(text *bufio.Reader) (next func() (json.RawMessage, error)) {
-	if start, _ := text.Peek(text.Size()); utilyaml.IsJSONBuffer(start) { // an error comes again on reading
+// documents splits the text into JSON documents, as apimachinery's YAMLOrJSONDecoder does. That decoder
+// takes the last of two equal keys in silence, and so would lose one of two objects with no --- between them.
+func documents(text *bufio.Reader) (next func() (object, error)) {
+	start, _ := text.Peek(text.Size()) // an error comes again on reading
+	if utilyaml.IsJSONBuffer(start) {
 		decoder := json.NewDecoder(text)
-		return func() (raw json.RawMessage, err error) {
-			err = decoder.Decode(&raw)
+		return func() (o object, err error) {
+			err = decoder.Decode(&o.raw)
 			if syntax, found := errors.AsType[*json.SyntaxError](err); found {
 				err = fmt.Errorf("it is not valid JSON at byte %d: %w", syntax.Offset, err)
 			}
-			return raw, err
+			return o, err
 		}
 	}
 	reader := utilyaml.NewYAMLReader(text)
-	return func() (json.RawMessage, error) {
+	return func() (object, error) {
 		document, err := reader.Read()
 		if err != nil {
-			return nil, err
+			return object{}, err
 		}
-		raw, err := yaml.YAMLToJSONStrict(document)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", yamlFault(document), err)
-		}
-		return raw, nil
+		return fromYAML(document)
 	}
 }
 
-// yamlFault names the likely mistake in a document that the strict parser refused.
-func yamlFault(document []byte) string {
-	if _, err := yaml.YAMLToJSON(document); err == nil {
-		return "a key is repeated, or --- is missing between two objects"
-	} else if bytes.Contains(document, []byte("{{")) {
-		return "it is not valid YAML (if it is a template, render it first, as with helm template)"
+func fromYAML(document []byte) (object, error) {
+	raw, strictErr := yaml.YAMLToJSONStrict(document)
+	if strictErr == nil {
+		return object{raw: raw}, nil
 	}
-	return "it is neither plain JSON nor YAML indented with spaces"
+	raw, err := yaml.YAMLToJSON(document)
+	if err != nil && bytes.Contains(document, []byte("{{")) {
+		const advice = "it is not valid YAML (if it is a template, render it first, as with helm template)"
+		return object{}, fmt.Errorf("%s: %w", advice, err)
+	}
+	if err != nil {
+		return object{}, fmt.Errorf("it is neither plain JSON nor YAML indented with spaces: %w", err)
+	}
+	var ordered yamlv2.MapSlice
+	if yamlv2.Unmarshal(document, &ordered) != nil {
+		return object{}, strictErr
+	}
+	repeated := repeatedKeys(ordered, "")
+	for _, path := range repeated {
+		if !strings.Contains(path, ".") || isAboutResources(path) {
+			return object{}, fmt.Errorf("a key is repeated, or --- is missing between two objects: %w", strictErr)
+		}
+	}
+	return object{raw: raw, repeatedKeys: repeated}, nil
 }
 
-func visitDocument(raw json.RawMessage, list envelope, depth int, visit func(object) error) error {
+// repeatedKeys walks decoded YAML. A key that overrides one from a merged anchor does not count.
+func repeatedKeys(value any, path string) (paths []string) {
+	switch value := value.(type) {
+	case yamlv2.MapSlice:
+		seen := map[string]bool{}
+		for _, item := range value {
+			inner := strings.TrimPrefix(fmt.Sprint(path, ".", item.Key), ".")
+			if seen[inner] {
+				paths = append(paths, inner)
+			}
+			seen[inner] = true
+			paths = append(paths, repeatedKeys(item.Value, inner)...)
+		}
+	case []any:
+		for i, item := range value {
+			paths = append(paths, repeatedKeys(item, fmt.Sprintf("%s[%d]", path, i))...)
+		}
+	}
+	return paths
+}
+
+func visitDocument(o object, list envelope, depth int, visit func(object) error) error {
+	raw := o.raw
 	if string(raw) == "null" {
 		return nil
 	}
-	o := object{raw: raw}
 	if bytes.HasPrefix(raw, []byte("[")) {
 		o.Kind = "List"
 		o.Items = raw
@@ -145,9 +188,11 @@ func visitDocument(raw json.RawMessage, list envelope, depth int, visit func(obj
 		return fmt.Errorf("the items of a %s are not a list", o.Kind)
 	}
 	for _, item := range items {
-		if err := visitDocument(item, o.envelope, depth+1, visit); err != nil {
+		member := object{raw: item, repeatedKeys: o.repeatedKeys}
+		if err := visitDocument(member, o.envelope, depth+1, visit); err != nil {
 			return err
 		}
+		o.repeatedKeys = nil
 	}
 	return nil
 }

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
@@ -22,21 +24,38 @@ const MaxFleetBytes = 4 << 30
 // Files reads snapshots and files of objects as one fleet. Later objects replace earlier ones.
 func Files(inputs ...Input) (*fleet.Fleet, error) {
 	builder := fleet.NewBuilder()
+	var notes []string
 	for _, in := range inputs {
-		if err := addFile(builder, in); err != nil {
+		passedOver, err := addFile(builder, in)
+		if err != nil {
 			return nil, err
 		}
+		for _, kind := range slices.Sorted(maps.Keys(passedOver)) {
+			objects := "objects"
+			if passedOver[kind] == 1 {
+				objects = "object"
+			}
+			notes = append(notes, fmt.Sprintf("%s: passed over %d %s of kind %.40s",
+				in.Name, passedOver[kind], objects, kind))
+		}
 	}
-	return builder.Build(), nil
+	f := builder.Build()
+	f.Notes = notes
+	return f, nil
 }
 
-func addFile(builder *fleet.Builder, in Input) error {
+// addFile counts, by kind, the objects for which a fleet has no use.
+func addFile(builder *fleet.Builder, in Input) (passedOver map[string]int, err error) {
+	passedOver = map[string]int{}
 	var used bool
 	var lastKind string
-	err := eachObject(in, MaxFleetBytes, func(o object) error {
+	err = eachObject(in, MaxFleetBytes, func(o object) error {
 		known, err := addObject(builder, o)
 		used = used || known
 		lastKind = o.Kind
+		if !known {
+			passedOver[o.Kind]++
+		}
 		if err != nil && o.Kind != snapshotKind {
 			return fmt.Errorf("%s %q: %w", o.Kind, o.Metadata.Name, err)
 		}
@@ -44,9 +63,9 @@ func addFile(builder *fleet.Builder, in Input) error {
 	})
 	if err == nil && !used && lastKind != "" {
 		const wanted = "snapshot, CustomNodeResource, Node or Pod"
-		return fmt.Errorf("reading %s: it has no %s (found %.40s)", in.Name, wanted, lastKind)
+		return nil, fmt.Errorf("reading %s: it has no %s (found %.40s)", in.Name, wanted, lastKind)
 	}
-	return err
+	return passedOver, err
 }
 
 func addObject(builder *fleet.Builder, o object) (known bool, err error) {
@@ -62,6 +81,8 @@ func addObject(builder *fleet.Builder, o object) (known bool, err error) {
 			kubelet.SetDefaultRequests(pod)
 			builder.AddPod(pod)
 		})
+	case "/LimitRange":
+		return true, add(o, builder.AddLimitRange)
 	case "/ResourceQuota":
 		return true, add(o, builder.AddQuota)
 	case schedulingv1.GroupName + "/PriorityClass":

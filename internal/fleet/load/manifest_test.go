@@ -1,12 +1,14 @@
 package load
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/numascout/numascout/internal/fleet"
 	"github.com/numascout/numascout/test/fixture"
 	"github.com/numascout/numascout/test/synthetic"
 )
@@ -18,10 +20,16 @@ const (
 
 func text(content string) Input { return Input{"test.yaml", strings.NewReader(content)} }
 
+func workloadsOf(in Input) ([]fleet.Workload, error) {
+	var manifest Manifest
+	err := manifest.Read(in)
+	return manifest.Workloads, cmp.Or(err, manifest.CheckNotEmpty())
+}
+
 // fitted spells each workload, the replicas that it wants, and how many an empty lab node takes.
 func fitted(t *testing.T, manifest string) string {
 	t.Helper()
-	workloads, err := Workloads(text(manifest))
+	workloads, err := workloadsOf(text(manifest))
 	fixture.Must(t, err)
 	var parts []string
 	for _, w := range workloads {
@@ -44,6 +52,32 @@ func TestKindsOfWorkload(t *testing.T) {
 	}
 }
 
+func TestOperatorsCounts(t *testing.T) {
+	for _, c := range []struct{ apiVersion, kind, spec, want string }{
+		{"jobset.x-k8s.io/v1alpha2", "JobSet",
+			"{replicatedJobs: [{name: a, replicas: 2, template: {spec: {parallelism: 3, template: POD}}}, {name: b, template: {spec: {template: POD}}}]}",
+			"jobset/x/a 6 3, jobset/x/b 1 3"},
+		{"leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet", "{replicas: 2, leaderWorkerTemplate: {size: 4, leaderTemplate: POD, workerTemplate: POD}}",
+			"leaderworkerset/x/leader 2 3, leaderworkerset/x/worker 6 3"},
+		{"leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet", "{leaderWorkerTemplate: {size: 4, workerTemplate: POD}}", "leaderworkerset/x 4 3"},
+		{"kubeflow.org/v1", "PyTorchJob", "{pytorchReplicaSpecs: {Master: {template: POD}, Worker: {replicas: 7, template: POD}}}",
+			"pytorchjob/x/master 1 3, pytorchjob/x/worker 7 3"},
+		{"ray.io/v1", "RayJob", "{rayClusterSpec: {headGroupSpec: {template: POD}, workerGroupSpecs: [{groupName: g, replicas: 1, minReplicas: 2, numOfHosts: 2, template: POD}]}}",
+			"rayjob/x/head 1 3, rayjob/x/g 4 3"},
+		{"batch.volcano.sh/v1alpha1", "Job", "{tasks: [{name: w, replicas: 5, template: POD}]}", "job/x 5 3"},
+		{"example.test/v1", "Thing", "{replicas: 5, a: POD, b: [POD]}", "thing/x/a 1 3, thing/x/b[0] 1 3"},
+	} {
+		manifest := fmt.Sprintf("apiVersion: %s\nkind: %s\nmetadata: {name: x}\nspec: %s", c.apiVersion, c.kind, strings.ReplaceAll(c.spec, "POD", "{spec: "+spec+"}"))
+		if got := fitted(t, manifest); got != c.want {
+			t.Errorf("got  %s\nwant %s", got, c.want)
+		}
+		_, err := workloadsOf(text(strings.ReplaceAll(manifest, "limits", "limit")))
+		if err == nil || !strings.Contains(err.Error(), `.spec.containers[0].resources.limit"`) {
+			t.Errorf("%s with a misspelt field: got %v", c.kind, err)
+		}
+	}
+}
+
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(deployment)
 	fixture.Must(t, err)
@@ -56,6 +90,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"UTF-16":               utf16,
 		"JSON with a mark":     "\ufeff" + asJSON,
 		"a List":               `{"kind": "List", "items": [` + asJSON + `]}`,
+		"an anchor overridden": strings.Replace(deployment, "name: web", "name: web\n  labels: &l {a: b}\n  annotations: {<<: *l, a: c}", 1),
 		"an array":             "[" + asJSON + "]",
 		"a hash that is a sum": strings.Replace(deployment, "name: web", "name: web\n  labels: {commit: \"12e4567\"}", 1),
 	} {
@@ -86,13 +121,17 @@ func TestErrorsNameThePlace(t *testing.T) {
 		{"name: app, ", "", place + "name"},
 		{spec, "{}", "spec.template.spec.containers: a pod needs at least one"},
 		{"Deployment", "Deploymnet", `kind: "Deploymnet" is not one of`},
-		{"apps/v1", "argoproj.io/v1", "(found Deployment)"},
+		{"apps/v1\nkind: Deployment", "v1\nkind: Service", "(found Service)"},
+		{"resources: {limits: {cpu: 3, memory: 64Mi}}", "limits: {cpu: 3}", `unknown field "spec.template.spec.containers[0].limits"`},
+		{"replicas: 4", "replicas: -4", "the count must be from 0"},
+		{"replicas: 4", "strategy: {rollingUpdate: {maxSurge: many}}", "rollingUpdate.maxSurge"},
+		{"{containers", "{topologySpreadConstraints: [{topologyKey: zone}], containers", "maxSkew of at least 1"},
 		{"kind: Deployment\n", "", "has no kind"},
 		{"apiVersion", "kind: A\n---\n\tapiVersion", "test.yaml, document 2"},
 		{"replicas: 4", "replicas: " + strings.Repeat("[", 20000), "max depth"},
 		{"apiVersion", strings.Repeat("# padding\n", MaxManifestBytes/10+1) + "apiVersion", "over the limit of 16 MiB"},
 	} {
-		if _, err := Workloads(text(strings.Replace(deployment, c.old, c.new, 1))); err == nil || !strings.Contains(err.Error(), c.want) {
+		if _, err := workloadsOf(text(strings.Replace(deployment, c.old, c.new, 1))); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("with %.30q, got %v; want %q", c.new, err, c.want)
 		}
 	}
@@ -103,7 +142,7 @@ func FuzzWorkloads(f *testing.F) {
 	f.Add(`{"kind": "PodList", "items": [{"spec": {"initContainers": [{"name": "a"}], "containers": [{"name": "b", "resources": {"limits": {"x.io/gpu": 2}}}]}}]}`)
 	nodes := synthetic.Fleet(synthetic.Lab("n").Devices("x.io/gpu", "0", "1-2", ""))
 	f.Fuzz(func(t *testing.T, manifest string) {
-		workloads, err := Workloads(text(manifest))
+		workloads, err := workloadsOf(text(manifest))
 		if err == nil && len(workloads) == 0 {
 			t.Error("neither a workload nor an error")
 		}

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -9,9 +10,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/numascout/numascout/api/quantity"
+	"github.com/numascout/numascout/internal/fleet"
 	"github.com/numascout/numascout/kubelet"
 )
 
@@ -40,7 +43,39 @@ func validate(spec *corev1.PodSpec, path string) error {
 			return fmt.Errorf("%s.resources.%w", place, err)
 		}
 	}
-	return validateAffinity(spec.Affinity, path)
+	return cmp.Or(validateAffinity(spec.Affinity, path), validatePlacementRules(spec, path))
+}
+
+func validatePlacementRules(spec *corev1.PodSpec, path string) error {
+	affinity, antiAffinity := fleet.AffinityTerms(spec)
+	for _, term := range slices.Concat(affinity, antiAffinity) {
+		if err := validateRule(term.TopologyKey, term.LabelSelector, term.NamespaceSelector); err != nil {
+			return fmt.Errorf("%s.affinity: %w", path, err)
+		}
+	}
+	for i, constraint := range spec.TopologySpreadConstraints {
+		err := validateRule(constraint.TopologyKey, constraint.LabelSelector)
+		mode := constraint.WhenUnsatisfiable
+		if constraint.MaxSkew < 1 || mode != corev1.DoNotSchedule && mode != corev1.ScheduleAnyway {
+			err = errors.New("it needs a maxSkew of at least 1, and whenUnsatisfiable: DoNotSchedule or ScheduleAnyway")
+		}
+		if err != nil {
+			return fmt.Errorf("%s.topologySpreadConstraints[%d]: %w", path, i, err)
+		}
+	}
+	return nil
+}
+
+func validateRule(topologyKey string, selectors ...*metav1.LabelSelector) error {
+	if topologyKey == "" {
+		return errors.New("topologyKey is missing")
+	}
+	for _, selector := range selectors {
+		if _, err := metav1.LabelSelectorAsSelector(selector); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func validateAffinity(affinity *corev1.Affinity, path string) error {

@@ -60,9 +60,6 @@ func placesDevicesOnFewNodes(fits []fleet.NodeFit) bool {
 	return nodes > 0 && nodes <= shortList
 }
 
-// LeftOut names the checks that were not made.
-func (p *Page) LeftOut() { p.SayStyled(render.Faint, "Not checked: %s.", admission.LeftOut) }
-
 func (p *Page) answers(answers []fleet.Answer, counted, waits bool) {
 	previous := ""
 	for _, a := range answers {

@@ -31,9 +31,6 @@ func (p *Page) Plan(result plan.Plan) {
 		p.Say("No node admits the pod: kubectl numa fit tells why.")
 	}
 	p.caveats(result.Caveats)
-	if result.Outcome == plan.Placed {
-		p.LeftOut()
-	}
 }
 
 func (p *Page) placed(result plan.Plan) {

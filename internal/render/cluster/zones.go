@@ -57,7 +57,4 @@ func (p *Page) Routing(r plan.Routing) {
 		p.Say("No count that fits would work.")
 	}
 	p.caveats(r.Caveats)
-	if r.Hints {
-		p.LeftOut()
-	}
 }
