@@ -1,6 +1,6 @@
 # All that kubectl numa reads. Bind it with, for example:
 #   kubectl create clusterrolebinding numascout-viewers --clusterrole numascout-viewer --group sre
-# Leave out the rule for pods to hide their specs: the plugin then says what it cannot tell.
+# Leave out the rules for pods and apps to hide their specs: the plugin then says what it cannot tell.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -16,8 +16,15 @@ rules:
     resources: [pods]
     verbs: [list, watch]
   - apiGroups: [""]
-    resources: [resourcequotas, limitranges]
+    resources: [resourcequotas, limitranges, namespaces]
     verbs: [list]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list]
+  # For fit deploy/NAME, sts/NAME and ds/NAME.
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets, daemonsets]
+    verbs: [get]
   - apiGroups: [scheduling.k8s.io]
     resources: [priorityclasses]
     verbs: [list]

@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -17,6 +18,8 @@ type PodAssignments struct {
 	QoS        corev1.PodQOSClass  `json:"qos,omitempty"`
 	Containers []LocatedAssignment `json:"containers"`
 	Findings   []kubelet.Finding   `json:"findings,omitempty"`
+	// NotPinned says why the pod, or one of its containers, has no CPUs of its own.
+	NotPinned string `json:"notPinned,omitempty"`
 	// UnknownReason says why the containers may be incomplete or out of date.
 	UnknownReason string `json:"doubt,omitempty"`
 	// Warning says why it could not be checked that the data is current.
@@ -42,6 +45,7 @@ func (f *Fleet) AssignmentsOf(name kubelet.PodName) (h PodAssignments, found boo
 			h.Node = pod.Node
 			h.Phase = pod.Phase
 			h.QoS = pod.QoS
+			h.NotPinned = f.WhyNotPinned(pod)
 			found = true
 		}
 	}
@@ -79,7 +83,7 @@ func (n *Node) addAssignments(h *PodAssignments) (holds bool) {
 		}
 	}
 	for _, finding := range topology.Findings {
-		if finding.Pod.PodName == h.Pod {
+		if finding.Pod.PodName == h.Pod || slices.Contains(finding.Hurts, h.Pod) {
 			h.Findings = append(h.Findings, finding)
 		}
 	}

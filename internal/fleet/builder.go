@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -124,6 +125,7 @@ func (s *Scheduling) merge(other Scheduling) {
 	s.FromVersion1 = s.FromVersion1 || other.FromVersion1
 	maps.Copy(s.Templates, other.Templates)
 	s.LimitRanges = append(s.LimitRanges, other.LimitRanges...)
+	s.Budgets = append(s.Budgets, other.Budgets...)
 }
 
 // AddLimitRange adds a LimitRange.
@@ -131,6 +133,11 @@ func (b *Builder) AddLimitRange(api *corev1.LimitRange) {
 	limits := LimitRangeOf(api)
 	limits.Namespace = cmp.Or(limits.Namespace, metav1.NamespaceDefault)
 	b.locked(func() { b.scheduling.LimitRanges = append(b.scheduling.LimitRanges, limits) })
+}
+
+// AddBudget adds a PodDisruptionBudget.
+func (b *Builder) AddBudget(api *policyv1.PodDisruptionBudget) {
+	b.locked(func() { b.scheduling.Budgets = append(b.scheduling.Budgets, budgetOf(api)) })
 }
 
 // latestByName sorts objects by their names, and keeps the last of each name.
@@ -268,6 +275,7 @@ func (b *Builder) Build() *Fleet {
 		}),
 	}
 	f.LimitRanges = latestByName(f.LimitRanges)
+	f.Budgets = latestByName(f.Budgets)
 	for _, pod := range b.pods {
 		pod.template = f.Templates[pod.TemplateID]
 		node := b.nodes[pod.Node]

@@ -19,6 +19,8 @@ const (
 // Explanation is why some pods with the same requests do not run. Package advice makes it.
 type Explanation struct {
 	Pods []kubelet.PodName `json:"pods"`
+	// Workload is set in the place of Pods for pods that do not exist yet.
+	Workload string `json:"workload,omitempty"`
 	// Node is the node that rejected the pods, for Reason. For pending pods, it is the node that
 	// comes nearest to admitting them.
 	Node    string `json:"node,omitempty"`
@@ -41,6 +43,13 @@ type Explanation struct {
 	Obstacles []admission.Obstacle `json:"obstacles,omitempty"`
 	// Remedies hold for Node as it is now.
 	Remedies []admission.Remedy `json:"remedies,omitempty"`
+	// Moves is where the pods that a remedy takes off Node would go. It is empty if no place was found for them.
+	Moves []PodLocation `json:"moves,omitempty"`
+	// Scale is set if the workload has more replicas than fit.
+	Scale *Scale `json:"scale,omitempty"`
+	// Gates is the scheduling gates of pending pods, and Unchecked what else they may be waiting for.
+	Gates     []string `json:"gates,omitempty"`
+	Unchecked []string `json:"unchecked,omitempty"`
 	// Containers counts the containers of one pod.
 	Containers int `json:"-"`
 	// FitsOn is the nodes that would admit such a pod now.
@@ -49,4 +58,26 @@ type Explanation struct {
 	UnknownOn int `json:"unknownOn,omitempty"`
 	// Warnings lists the nodes of which it could not be checked that their data is current.
 	Warnings Listings `json:"warnings,omitempty"`
+}
+
+// Scale is the remedy for a workload that has more replicas than fit.
+type Scale struct {
+	Workload string `json:"workload"`
+	// Fit is how many replicas fit, of at least Wanted.
+	Fit    int `json:"fit"`
+	Wanted int `json:"wanted"`
+	// CPUs is the most that Container was found to be able to ask for, so that Wanted replicas fit. It may be 0.
+	Container string `json:"container,omitempty"`
+	CPUs      int64  `json:"cpus,omitempty"`
+}
+
+// WhyNotPinned says why a running pod, or one of its containers, has no CPUs of its own. It is empty if they all
+// have, and if the pod's spec is not known.
+func (f *Fleet) WhyNotPinned(pod *Pod) string {
+	node := f.Node(pod.Node)
+	if node == nil || !pod.Active() || pod.template == nil {
+		return ""
+	}
+	w, _ := pod.Replacement()
+	return node.predictor.WhyNotPinned(w.Pod)
 }

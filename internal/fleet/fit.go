@@ -12,6 +12,8 @@ type NodeFit struct {
 	Workload string `json:"workload,omitempty"`
 	Node     string `json:"node"`
 	admission.Capacity
+	// Apart is set where the pod's own anti-affinity, and not the node, limits it to one replica.
+	Apart bool `json:"-"`
 }
 
 // Fit returns each node's answer, in the order of Nodes.
@@ -21,7 +23,7 @@ func (f *Fleet) Fit(w Workload) []NodeFit { return f.FitAtMost(w, w.mostPerNode(
 func (f *Fleet) FitAtMost(w Workload, limit int) []NodeFit {
 	fits := make([]NodeFit, len(f.Nodes))
 	inParallel(len(fits), func(i int) {
-		fits[i] = NodeFit{w.Name, f.Nodes[i].Name, f.Nodes[i].Capacity(w, limit)}
+		fits[i] = NodeFit{Workload: w.Name, Node: f.Nodes[i].Name, Capacity: f.Nodes[i].Capacity(w, limit)}
 	})
 	return fits
 }
@@ -82,13 +84,13 @@ func (n *Node) StrandedBy(w Workload, replicas int) int64 {
 
 // RefusalRisks returns the nodes to which the workload's scheduler may send a replica that the kubelet refuses.
 func (f *Fleet) RefusalRisks(w Workload, fits []NodeFit) (nodes []string) {
-	if w.Waits() || w.Spec().NodeName != "" || w.OnePerNode {
+	if w.Waits() || w.Forbidden != "" || w.Spec().NodeName != "" || w.OnePerNode {
 		return nil
 	}
 	for i, fit := range fits {
 		predictor := f.Nodes[i].predictor
 		isCertain := fit.Outcome != admission.Unknown && !fit.AtLeast && fit.RejectedBy != admission.Scheduler
-		if isCertain && fit.Replicas < w.Replicas && fit.Replicas < predictor.RoomByTotals(w.Pod) {
+		if isCertain && fit.Replicas < w.Replicas && !fit.Apart && fit.Replicas < predictor.RoomByTotals(w.Pod) {
 			nodes = append(nodes, fit.Node)
 		}
 	}

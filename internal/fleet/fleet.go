@@ -30,6 +30,7 @@ const (
 	PartRuntimeClasses  Part = "runtimeclasses"
 	PartDeviceClasses   Part = "deviceclasses"
 	PartLimitRanges     Part = "limitranges"
+	PartBudgets         Part = "poddisruptionbudgets"
 )
 
 // Fleet is a cluster at one moment, trimmed to what the commands use.
@@ -54,6 +55,10 @@ type Fleet struct {
 	Unplaced []Pod `json:"unplacedPods,omitempty"`
 	// Nodes is sorted by name.
 	Nodes []*Node `json:"nodes,omitempty"`
+	// Displaced is the pods of the nodes that a what-if has taken away. They need other nodes.
+	Displaced []*Pod `json:"-"`
+
+	unselected []*Node
 }
 
 // Scheduling is what it takes to place pods together, or to move them. Hashes leave it out.
@@ -62,6 +67,7 @@ type Scheduling struct {
 	FromVersion1 bool                 `json:"fromVersion1,omitempty"`
 	Templates    map[string]*Template `json:"templates,omitempty"`
 	LimitRanges  []LimitRange         `json:"limitRanges,omitempty"`
+	Budgets      []Budget             `json:"budgets,omitempty"`
 }
 
 // Quota is a ResourceQuota.
@@ -106,6 +112,7 @@ func (f *Fleet) Pods(yield func(*Pod) bool) {
 func (f *Fleet) Select(keep func(*Node) bool) *Fleet {
 	selected := *f
 	selected.Nodes = slices.DeleteFunc(slices.Clone(f.Nodes), func(n *Node) bool { return !keep(n) })
+	selected.unselected = slices.Concat(f.unselected, slices.DeleteFunc(slices.Clone(f.Nodes), keep))
 	return &selected
 }
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/numascout/numascout/internal/placement"
 	"github.com/numascout/numascout/kubelet"
@@ -87,7 +88,7 @@ func (n *Node) admitArrivals(snapshot admission.Snapshot) {
 	snapshot.Pods = slices.DeleteFunc(slices.Clone(snapshot.Pods), func(bound admission.BoundPod) bool {
 		return slices.ContainsFunc(arrivals, func(a arrival) bool { return a.pod.Ref.PodName == bound.Pod })
 	})
-	published := admission.NewNode(snapshot)
+	published := admission.NewNode(snapshot).Release(n.predecessorsOf(arrivals)...)
 	n.predictor = published
 	changes := n.changesOfHolders()
 	var sim admission.Simulator
@@ -105,6 +106,16 @@ func (n *Node) admitArrivals(snapshot admission.Snapshot) {
 		})
 	}
 	n.forecast = placement.NewForecast(published, changes)
+}
+
+// predecessorsOf returns the holders that must have ended, since a pod in flight has taken their name.
+func (n *Node) predecessorsOf(arrivals []arrival) (pods []kubelet.PodRef) {
+	for _, holder := range n.CNR.Allocations.Pods {
+		if slices.ContainsFunc(arrivals, func(a arrival) bool { return a.pod.Ref.PodName == holder.Pod.PodName }) {
+			pods = append(pods, holder.Pod)
+		}
+	}
+	return pods
 }
 
 // changesOfHolders lists the published pods that are ending, or may yet return their init containers' memory.
@@ -145,7 +156,16 @@ func (n *Node) Deferral(w Workload) string {
 
 // Capacity counts the replicas that the node takes, up to the limit, after its pods in flight.
 func (n *Node) Capacity(w Workload, limit int) admission.Capacity {
+	if w.Forbidden != "" {
+		return admission.Capacity{Verdict: admission.Verdict{
+			Outcome:     admission.Reject,
+			Reason:      string(metav1.StatusReasonForbidden),
+			Explanation: "the API server would refuse the pod",
+			Containers:  []admission.Placement{},
+		}}
+	}
 	capacity := n.predictor.Capacity(w.Pod, limit)
+	capacity.Warnings = append(capacity.Warnings, n.hugepageWarnings(w, &capacity)...)
 	cause := n.Deferral(w)
 	if cause == "" || !n.predictor.Schedulable(w.Pod) {
 		return capacity

@@ -45,8 +45,19 @@ type Summary struct {
 	Trust    Trust  `json:"trust"`
 	Cause    string `json:"cause,omitempty"`
 	// Warning says why it could not be checked that the data is current.
-	Warning string        `json:"warning,omitempty"`
-	NUMA    []NUMASummary `json:"numa"`
+	Warning string          `json:"warning,omitempty"`
+	NUMA    []NUMASummary   `json:"numa"`
+	Devices []DeviceSummary `json:"devices,omitempty"`
+}
+
+// DeviceSummary is one kind of device on one node.
+type DeviceSummary struct {
+	Resource kubelet.Resource `json:"resource"`
+	// Free counts the healthy devices that no pod holds.
+	Free  int64 `json:"free"`
+	Total int64 `json:"total"`
+	// MostOnOneNUMA is the most of them that one NUMA node has. A device of no NUMA node counts toward none.
+	MostOnOneNUMA int64 `json:"mostOnOneNuma"`
 }
 
 // NUMASummary is one NUMA node at a glance.
@@ -57,6 +68,8 @@ type NUMASummary struct {
 	Pods   int  `json:"pods"`
 	// Largest is set by TopByNUMA, where the node has a Headroom.
 	Largest *admission.Size `json:"largest,omitempty"`
+	// Replicas is set when a workload was given. It counts those that would be pinned here, wholly or in part.
+	Replicas *int `json:"replicas,omitempty"`
 	// Findings counts the findings about the pods here, and those about the node itself.
 	Findings int `json:"findings"`
 }
@@ -90,6 +103,7 @@ func (n *Node) summarize(w *Workload) Summary {
 	}
 	s.Trust, s.Cause = n.Trust()
 	s.Warning = n.caveat
+	s.Devices = devicesOf(topology.Allocations)
 	for _, zone := range n.ZoneTotals() {
 		use := func(resource kubelet.Resource) *Use {
 			_, listed := zone.Allocatable[resource]
@@ -115,6 +129,7 @@ func (n *Node) summarize(w *Workload) Summary {
 	}
 	if capacity := n.Capacity(*w, w.mostPerNode()); capacity.Outcome != admission.Unknown {
 		s.Replicas = &capacity.Replicas
+		s.countByNUMA(*w, &capacity)
 		if s.Headroom != nil {
 			s.Headroom.Stranded.CPUs = n.StrandedBy(*w, capacity.Replicas)
 		}
@@ -125,9 +140,62 @@ func (n *Node) summarize(w *Workload) Summary {
 func findingsOn(zone kubelet.ZoneTotals, findings []kubelet.Finding) (count int) {
 	for _, finding := range findings {
 		isAbout := func(pod kubelet.PodAmounts) bool { return pod.Pod == finding.Pod }
-		if finding.Pod.UID == "" || slices.ContainsFunc(zone.Pods, isAbout) {
+		numa, named := numaOf(finding)
+		if finding.Pod.UID == "" && (!named || numa == zone.NUMA) || slices.ContainsFunc(zone.Pods, isAbout) {
 			count++
 		}
 	}
 	return count
+}
+
+// countByNUMA also works out the CPUs that the replicas would leave free on each NUMA node.
+func (s *Summary) countByNUMA(w Workload, capacity *admission.Capacity) {
+	counts := map[int]int{}
+	taken := map[int]int64{}
+	for replica := range capacity.Replicas {
+		nodes := capacity.NUMA(replica)
+		for _, numa := range nodes {
+			counts[numa]++
+			taken[numa] += w.Pod.Footprint.MilliCPU / int64(len(nodes))
+		}
+	}
+	for i, numa := range s.NUMA {
+		s.NUMA[i].Replicas = new(counts[numa.NUMA])
+		if s.Headroom == nil || s.Headroom.StrandedByNUMA == nil || numa.CPUs == nil {
+			continue
+		}
+		stranded := s.Headroom.StrandedByNUMA[numa.NUMA]
+		stranded.CPUs = max(numa.CPUs.Total-numa.CPUs.Used-taken[numa.NUMA]/1000, 0)
+		s.Headroom.StrandedByNUMA[numa.NUMA] = stranded
+		if stranded == (admission.Size{}) {
+			delete(s.Headroom.StrandedByNUMA, numa.NUMA)
+		}
+	}
+}
+
+func devicesOf(allocations *kubelet.Allocations) []DeviceSummary {
+	if allocations == nil {
+		return nil
+	}
+	type place struct {
+		resource kubelet.Resource
+		numa     int
+	}
+	byResource := map[string]DeviceSummary{}
+	freeAt := map[place]int64{}
+	for stock := range allocations.DeviceStock() {
+		summary := byResource[string(stock.Resource)]
+		summary.Resource = stock.Resource
+		summary.Total += stock.Count
+		if stock.Holder < 0 && !stock.Unhealthy {
+			summary.Free += stock.Count
+			for _, numa := range stock.NUMA.List() {
+				at := place{stock.Resource, numa}
+				freeAt[at] += stock.Count
+				summary.MostOnOneNUMA = max(summary.MostOnOneNUMA, freeAt[at])
+			}
+		}
+		byResource[string(stock.Resource)] = summary
+	}
+	return sortedByKey(byResource)
 }

@@ -54,14 +54,22 @@ type Controller struct {
 type RollingUpdate struct{ MaxSurge, MaxUnavailable int }
 
 // Replaces reports whether the pod is one of the workload's own, which an update would replace.
-func (w Workload) Replaces(pod *Pod) bool {
-	if !pod.Active() || pod.Ref.Namespace != cmp.Or(w.Namespace, metav1.NamespaceDefault) {
+func (w *Workload) Replaces(pod *Pod) bool {
+	if w.Owner == "" || !pod.Active() || pod.Ref.Namespace != cmp.Or(w.Namespace, metav1.NamespaceDefault) {
 		return false
 	}
 	if w.OwnerLabels != nil && pod.template != nil {
 		return labels.ValidatedSetSelector(w.OwnerLabels).Matches(labels.Set(pod.template.Labels))
 	}
 	return slices.Contains(pod.Owners, w.Owner)
+}
+
+// OnAnyNode returns the workload without its affinity.
+func (w Workload) OnAnyNode() Workload {
+	pod := *w.manifest
+	pod.Spec.Affinity = nil
+	w.setPod(&pod)
+	return w
 }
 
 // Labels returns the pod's labels.

@@ -2,6 +2,7 @@ package admission
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 
@@ -23,7 +24,15 @@ type Remedy struct {
 }
 
 // Remedies returns the smallest change of each kind that gets a rejected pod past the kubelet.
-func (n *Node) Remedies(p *Pod) (remedies []Remedy) {
+func (n *Node) Remedies(p *Pod) []Remedy {
+	for gone := range n.WaysToMakeRoom(p, func(kubelet.PodName) bool { return true }) {
+		return n.RemediesWith(p, gone)
+	}
+	return n.RemediesWith(p, nil)
+}
+
+// RemediesWith is Remedies for a caller who has chosen among WaysToMakeRoom. With nil, no pod is to leave.
+func (n *Node) RemediesWith(p *Pod, gone []kubelet.PodName) (remedies []Remedy) {
 	verdict := n.PredictBound(p)
 	if verdict.Outcome != Reject || n.unknownReason != "" {
 		return nil
@@ -31,7 +40,7 @@ func (n *Node) Remedies(p *Pod) (remedies []Remedy) {
 	if remedy, found := n.resize(p, verdict); found {
 		remedies = append(remedies, remedy)
 	}
-	if gone := n.podsToMove(p); gone != nil {
+	if gone != nil {
 		remedies = append(remedies, Remedy{Gone: gone})
 	}
 	// Other settings are tried on the published state, which lacks the pods that were applied since.
@@ -47,7 +56,8 @@ func (n *Node) Remedies(p *Pod) (remedies []Remedy) {
 	}
 	// A looser policy gives up alignment for every pod, so it is the last resort.
 	for _, policy := range []kubelet.TopologyPolicy{kubelet.PolicyRestricted, kubelet.PolicyBestEffort} {
-		if remedies == nil && n.rules.policy.RejectsUnaligned() && n.withConfig(func(s *kubelet.Config) { s.Policy = policy }).admits(p) {
+		loosen := func(s *kubelet.Config) { s.Policy = policy }
+		if remedies == nil && n.rules.policy.RejectsUnaligned() && n.withConfig(loosen).admits(p) {
 			remedies = append(remedies, Remedy{Policy: policy})
 		}
 	}
@@ -62,14 +72,30 @@ func (n *Node) admits(p *Pod) bool {
 		n.firstObjection(checksAfterManagers(), p) == nil
 }
 
-// podsToMove returns one pod if that is enough, and else the shortest list found.
-func (n *Node) podsToMove(p *Pod) []kubelet.PodName {
-	pods := n.podsByBurden()
-	for _, pod := range pods {
-		if n.Without([]kubelet.PodName{pod}).admits(p) {
-			return []kubelet.PodName{pod}
+// WaysToMakeRoom yields sets of pods whose leaving gets a rejected pod admitted, and of which none can be
+// spared: first single pods, and then longer lists, the shortest first.
+func (n *Node) WaysToMakeRoom(p *Pod, mayMove func(kubelet.PodName) bool) iter.Seq[[]kubelet.PodName] {
+	return func(yield func([]kubelet.PodName) bool) {
+		if n.unknownReason != "" || n.admits(p) {
+			return
+		}
+		pods := slices.DeleteFunc(n.podsByBurden(), func(pod kubelet.PodName) bool { return !mayMove(pod) })
+		for _, pod := range pods {
+			gone := []kubelet.PodName{pod}
+			if n.Without(gone).admits(p) && !yield(gone) {
+				return
+			}
+		}
+		for _, gone := range n.listsToMove(pods, p) {
+			if !yield(gone) {
+				return
+			}
 		}
 	}
+}
+
+// listsToMove tries all of the pods, and those of each NUMA node.
+func (n *Node) listsToMove(pods []kubelet.PodName, p *Pod) (found [][]kubelet.PodName) {
 	lists := [][]kubelet.PodName{pods}
 	zones, _ := n.snapshot.Topology.ZoneTotals()
 	for _, zone := range zones {
@@ -77,16 +103,16 @@ func (n *Node) podsToMove(p *Pod) []kubelet.PodName {
 		for _, held := range zone.Pods {
 			here.Insert(held.Pod.PodName)
 		}
-		lists = append(lists, slices.DeleteFunc(slices.Clone(pods), func(pod kubelet.PodName) bool { return !here.Has(pod) }))
+		isElsewhere := func(pod kubelet.PodName) bool { return !here.Has(pod) }
+		lists = append(lists, slices.DeleteFunc(slices.Clone(pods), isElsewhere))
 	}
-	var best []kubelet.PodName
 	for _, list := range lists {
-		gone := n.fewestOf(list, p)
-		if gone != nil && (best == nil || len(gone) < len(best)) {
-			best = gone
+		if gone := n.fewestOf(list, p); len(gone) > 1 {
+			found = append(found, gone)
 		}
 	}
-	return best
+	slices.SortStableFunc(found, func(a, b []kubelet.PodName) int { return cmp.Compare(len(a), len(b)) })
+	return found
 }
 
 // fewestOf returns some of the pods whose leaving gets p admitted and of which none can be spared, or nil.
@@ -131,7 +157,12 @@ func (n *Node) podsByBurden() []kubelet.PodName {
 	}
 	return slices.SortedFunc(maps.Keys(burdens), func(x, y kubelet.PodName) int {
 		a, b := burdens[x], burdens[y]
-		return cmp.Or(cmp.Compare(b.wasted, a.wasted), cmp.Compare(a.milliCPU, b.milliCPU), cmp.Compare(a.memory, b.memory), cmp.Compare(x.String(), y.String()))
+		return cmp.Or(
+			cmp.Compare(b.wasted, a.wasted),
+			cmp.Compare(a.milliCPU, b.milliCPU),
+			cmp.Compare(a.memory, b.memory),
+			cmp.Compare(x.String(), y.String()),
+		)
 	})
 }
 
@@ -142,4 +173,22 @@ func IsManagersReason(reason string) bool {
 		return true
 	}
 	return false
+}
+
+// WhyNotPinned says why the pod, or an app container of it, has no CPUs of its own on the node. It is empty if
+// they all have.
+func (n *Node) WhyNotPinned(p *Pod) string {
+	view := p.viewOn(n)
+	if cause := view.whyNothingIsPinned(); cause != "" {
+		return cause
+	}
+	if n.snapshot.Topology.Config.CPUManager == kubelet.ManagerOff {
+		return "the node's CPU manager is off"
+	}
+	for i, container := range view.request.Containers {
+		if container.App && container.CPUs == 0 {
+			return view.whyNoOwnCPUs(i)
+		}
+	}
+	return ""
 }

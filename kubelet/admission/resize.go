@@ -29,7 +29,7 @@ func (n *Node) resize(p *Pod, verdict Verdict) (remedy Remedy, found bool) {
 	}
 	slices.SortStableFunc(candidates, func(a, b smallerRequests) int { return cmp.Compare(a.loss, b.loss) })
 	for _, candidate := range candidates[:min(len(candidates), maxResizes)] {
-		if n.admits(p.resized(candidate.Container, candidate.Requests)) {
+		if n.admits(p.Resized(candidate.Container, candidate.Requests)) {
 			return candidate.Remedy, true
 		}
 	}
@@ -115,4 +115,16 @@ func (n *Node) amountsToTry(p *Pod, verdict Verdict, resource kubelet.Resource, 
 	}
 	slices.Sort(amounts)
 	return slices.Compact(amounts)
+}
+
+// LargestContainer returns the app container that requests the most whole CPUs, and how many.
+func (p *Pod) LargestContainer() (name string, cpus int64) {
+	for _, container := range p.manifest.Spec.Containers {
+		milliCPU := kubelet.MilliValue(container.Resources.Requests[corev1.ResourceCPU])
+		if milliCPU%1000 == 0 && milliCPU/1000 > cpus {
+			name = container.Name
+			cpus = milliCPU / 1000
+		}
+	}
+	return name, cpus
 }

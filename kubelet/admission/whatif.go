@@ -1,8 +1,10 @@
 package admission
 
 import (
+	"cmp"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/numascout/numascout/kubelet"
@@ -64,8 +66,8 @@ func (n *Node) withConfig(change func(*kubelet.Config)) *Node {
 	return NewNode(snapshot)
 }
 
-// resized returns the pod with other requests and limits for one container.
-func (p *Pod) resized(name string, amounts kubelet.Amounts) *Pod {
+// Resized returns the pod with other requests and limits for one container.
+func (p *Pod) Resized(name string, amounts kubelet.Amounts) *Pod {
 	manifest := p.manifest.DeepCopy()
 	for container := range kubelet.ContainersOf(&manifest.Spec) {
 		if container.Name != name {
@@ -73,11 +75,74 @@ func (p *Pod) resized(name string, amounts kubelet.Amounts) *Pod {
 		}
 		resources := &container.Resources
 		for resource, quantity := range amounts.ResourceList() {
-			if resources.Limits[resource].Equal(resources.Requests[resource]) {
+			limit, limited := resources.Limits[resource]
+			if limited && limit.Equal(resources.Requests[resource]) {
 				resources.Limits[resource] = quantity
 			}
 			resources.Requests[resource] = quantity
 		}
 	}
 	return NewPod(manifest)
+}
+
+// Offer is Predict without the words. For Admit it also returns the node once it has admitted the pod.
+func (sim *Simulator) Offer(n *Node, p *Pod, as kubelet.PodRef) (*Node, Outcome) {
+	// The scheduler's checks come first, since they are the cheapest and turn most full nodes away.
+	objection := n.askScheduler(p)
+	if objection == nil || objection.Outcome != Reject {
+		objection = cmp.Or(n.firstObjection(append(checksBeforeManagers(), checksAfterManagers()...), p), objection)
+	}
+	if objection != nil && objection.Outcome == Reject {
+		return nil, Reject
+	}
+	result := sim.Admit(n, p)
+	if objection != nil && result.Outcome == Admit {
+		return nil, Unknown
+	}
+	return result.Apply(as), result.Outcome
+}
+
+// NUMAUsed returns the NUMA nodes to which the pod that was last admitted has, or may have, pinned CPUs or memory.
+func (sim *Simulator) NUMAUsed() []int { return sim.Index.IDs(sim.nodesUsed()) }
+
+// IsSelectedBy reports whether the Node meets the pod's node name, selector and affinity.
+func (n *Node) IsSelectedBy(p *Pod) bool {
+	if p.isBound() && p.manifest.Spec.NodeName != n.snapshot.Topology.Name {
+		return false
+	}
+	if n.snapshot.Object == nil {
+		return true
+	}
+	// A malformed term matches nothing, so its error adds nothing.
+	matches, _ := p.affinity.Match(n.snapshot.Object)
+	return matches
+}
+
+// IsToleratedBy reports whether the pod tolerates the taints that keep new pods off the Node.
+func (n *Node) IsToleratedBy(p *Pod) bool {
+	return n.checkTaints(p, Scheduler, corev1.TaintEffectNoSchedule, corev1.TaintEffectNoExecute) == nil
+}
+
+// MayTake is false if the node turns the pod away whatever its other pods are.
+func (n *Node) MayTake(p *Pod) bool {
+	return n.IsSelectedBy(p) && (p.isBound() || n.IsToleratedBy(p) && n.checkCordon(p) == nil)
+}
+
+// Unrequested returns what the active pods leave of Allocatable, by the more generous of the two counts.
+func (n *Node) Unrequested(resource kubelet.Resource) int64 {
+	return max(n.unrequested(resource, Scheduler), n.unrequested(resource, Kubelet))
+}
+
+// Cordoned returns the node with the mark and the taint of a cordon.
+func (n *Node) Cordoned() *Node {
+	if n.snapshot.Object == nil {
+		return n
+	}
+	object := *n.snapshot.Object
+	object.Spec.Unschedulable = true
+	cordon := corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
+	object.Spec.Taints = append(slices.Clip(object.Spec.Taints), cordon)
+	next := *n
+	next.snapshot.Object = &object
+	return &next
 }

@@ -105,6 +105,26 @@ func BenchmarkAnswers(b *testing.B) {
 		})
 	}
 	measure(b, "zones", func(*testing.B) { new(cluster.Page).Routing(plan.Route(f, w, 10_000)) })
+	var ten []fleet.Workload
+	for i := range 10 {
+		ten = append(ten, synthetic.Workload(fmt.Sprintf("cpu=%d memory=%dGi", 2+i, 1+i)))
+		ten[i].Replicas = 1000
+	}
+	measure(b, "fit/10-workloads", func(b *testing.B) {
+		page := new(cluster.Page)
+		for _, w := range ten {
+			page.Fit(w, f.Fit(w))
+		}
+		if joint := plan.Gate(f, ten); joint.Outcome != plan.Placed {
+			b.Fatal(joint.Unmet)
+		}
+	})
+	measure(b, "can-drain", func(b *testing.B) {
+		drain, err := plan.CanDrain(f, []plan.Removal{{Key: fleet.KeyZone, Value: "zone-7"}}, fleet.Grouping{})
+		if new(cluster.Page).Drain(drain); err != nil || drain.Outcome != plan.Placed {
+			b.Fatal(err, drain.Unmet)
+		}
+	})
 	ask := plan.Ask{Amount: 1 << 20, Overcommit: big.NewRat(1, 1), MaxShare: big.NewRat(1, 1)}
 	measure(b, "claim", func(*testing.B) {
 		new(cluster.Page).Decision(plan.Decide(f, plan.Claim{Namespace: "default", CPU: ask, Memory: ask}, &w))

@@ -67,6 +67,7 @@ func exampleHosts() (hosts []*synthetic.Host) {
 
 func exampleQuota() *corev1.ResourceQuota {
 	return &corev1.ResourceQuota{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "ResourceQuota"},
 		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "compute"},
 		Spec:       corev1.ResourceQuotaSpec{Hard: synthetic.Amounts("requests.cpu=24 requests.memory=4Gi pods=50")},
 	}
@@ -80,11 +81,21 @@ func laterHosts() []*synthetic.Host {
 	return append(slices.Delete(hosts, 5, 6), exampleHost(7))
 }
 
+// equip adds the labels and resources that real nodes have, so that real manifests find nodes in the examples.
+func equip(h *synthetic.Host) *synthetic.Host {
+	h.Label(corev1.LabelOSStable, "linux").Label(corev1.LabelArchStable, "amd64").Label("node-role.kubernetes.io/worker", "")
+	h.Offer(kubelet.Resource(corev1.ResourceEphemeralStorage), 100*synthetic.Gi)
+	if name := h.Node.Name; name == "node-4" || name == "node-5" {
+		h.Label("nvidia.com/gpu.present", "true").Devices("nvidia.com/gpu", "1", "1", "2", "3")
+	}
+	return h
+}
+
 func TestExampleSnapshotsAreCurrent(t *testing.T) {
 	for name, hosts := range map[string][]*synthetic.Host{"fleet.json": exampleHosts(), "fleet-later.json": laterHosts()} {
 		builder, path := fleet.NewBuilder(), fixture.Path("examples", name)
 		for _, h := range hosts {
-			h.AddTo(builder)
+			equip(h).AddTo(builder)
 		}
 		builder.AddQuota(exampleQuota())
 		fresh := path

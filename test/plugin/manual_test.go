@@ -44,7 +44,7 @@ func TestTheManualsCommands(t *testing.T) {
 	}
 }
 
-var commandNames = []string{"top", "describe", "findings", "fit", "why", "snapshot", "diff", "place", "zones", "claim"}
+var commandNames = []string{"top", "describe", "findings", "fit", "why", "snapshot", "diff", "place", "can-drain", "zones", "claim"}
 
 func TestEveryHelpHasAnExample(t *testing.T) {
 	for _, name := range append([]string{"", "version", "completion", "completion zsh", "help"}, commandNames...) {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -62,6 +63,11 @@ func (s server) store(ctx context.Context, h *synthetic.Host) error {
 		}
 		if kubelet.PodFromAPI(pod).Ref == h.Topology.Agent {
 			h.Topology.Agent.UID = string(stored.UID)
+		}
+		for i := range h.Topology.Allocations.Pods {
+			if holder := &h.Topology.Allocations.Pods[i].Pod; holder.UID == string(pod.UID) {
+				holder.UID = string(stored.UID)
+			}
 		}
 		pod.Status.QOSClass = stored.Status.QOSClass
 		stored.Status = pod.Status
@@ -126,6 +132,7 @@ func TestOnARealAPIServer(t *testing.T) {
 	s.numa(t, "snapshot --as viewer -o", snapshot).expect(t, 0, "Saved 6 nodes and 16 pods")
 
 	t.Run("the cluster and its snapshot give one answer", func(t *testing.T) { s.checkCommands(t, snapshot) })
+	t.Run("a live workload", s.checkLiveWorkload)
 	t.Run("a snapshot keeps no secret", func(t *testing.T) {
 		if text := string(fixture.Read(t, snapshot)); strings.Contains(text, "hunter2") || strings.Contains(text, "example.test/app") {
 			t.Error("it has a pod's environment or image")
@@ -184,6 +191,10 @@ func (s server) checkCommands(t *testing.T, snapshot string) {
 		{"claim -n shop --cpu 10 --memory 1Gi -f " + kata, 0, "allows 2 more of these pods"},
 		{"fit -f " + sandboxed("kata", map[string]string{corev1.LabelTopologyZone: "a"}), 1, "conflicts with that of the RuntimeClass"},
 		{"fit -f " + sandboxed("absent", nil), 0, `no RuntimeClass "absent" was read`},
+		{"can-drain node-3", 0, "can be drained"},
+		{"top -l kubernetes.io/hostname=node-2", 0, "node-2 single"},
+		{"why etl", 0, "etl was not refused"},
+		{"why nosuchpod", 2, "found no pod for pod/nosuchpod"},
 		{"why deploy/web", 0, "web-7c9-a and 2 more were refused by node-1"},
 		{"why huge", 0, "It would fit with 4 CPUs."},
 		{"why -A", 0, "default/huge is pending"},
@@ -203,6 +214,21 @@ func (s server) checkCommands(t *testing.T, snapshot string) {
 			}
 		}
 	}
+}
+
+func (s server) checkLiveWorkload(t *testing.T) {
+	var web appsv1.Deployment
+	fixture.Must(t, yaml.Unmarshal(fixture.Read(t, fixture.Path("examples", "fleet-web.yaml")), &web))
+	_, err := s.client.AppsV1().Deployments("default").Create(t.Context(), &web, metav1.CreateOptions{})
+	fixture.Must(t, err)
+	r := s.numa(t, "fit deploy/web --as viewer")
+	r.expect(t, 0, "room for all 6 pods")
+	if r.errOut != "" {
+		t.Errorf("the viewer role lacks something: %s", r.errOut)
+	}
+	s.numa(t, "fit sts/web --as viewer").expect(t, 2, `found no statefulset "web"`)
+	numa(t, "__complete --as viewer --kubeconfig "+s.Kubeconfig+" top -n", "").expect(t, 0, "kube-system")
+	numa(t, "__complete --as viewer --kubeconfig "+s.Kubeconfig+" describe", "").expect(t, 0, "node-1", "pod/etl")
 }
 
 func (s server) checkAgentNamespace(t *testing.T) {

@@ -12,19 +12,25 @@ import (
 
 // The files testdata/*-v1.json were written by the release whose snapshots have version 1.
 
+const versionOneNote = "Note: a snapshot of version 1 lacks the pods' labels and specs, LimitRanges and disruption budgets.\n"
+
 func TestVersionOneGivesTheSameAnswers(t *testing.T) {
+	// The example has gained labels and devices since, so the cluster is made again without them.
+	same := clusterFile(t, exampleHosts(), exampleQuota())
 	for _, line := range []string{
 		"top", "top --numa", "top --by zone", "findings", "describe pod/etl", "fit -f WEB", "why",
 		"place -f WEB --spread zone", "zones -f WEB", "claim -n shop --cpu 60 --memory 8Gi -f WEB",
 	} {
 		old := numa(t, line+" -o json --from testdata/fleet-v1.json")
-		current := numa(t, line+" -o json --from FLEET")
+		current := numa(t, line+" -o json --from", same)
 		// Version 1 did not keep the kubelet's message.
 		current.out = strings.Replace(current.out, `      "message": "Resources cannot be allocated with Topology locality",`+"\n", "", 1)
+		old.errOut = strings.Replace(old.errOut, versionOneNote, "", 1)
 		if old != current || old.status != 0 {
 			t.Errorf("%s: version 1 says\n%+v\nand the current version\n%+v", line, old, current)
 		}
 	}
+	numa(t, "fit -f WEB --from testdata/fleet-v1.json").expect(t, 0, strings.TrimSpace(versionOneNote))
 	numa(t, "diff testdata/fleet-v1.json testdata/fleet-later-v1.json").expect(t, 1, "Nodes added: node-7")
 	numa(t, "snapshot --from testdata/fleet-v1.json -o -").expect(t, 0, `"hash":"c19c5f3673b24c72ceb4739f1167c074"`)
 }

@@ -31,22 +31,39 @@ This program acts as that one when it is linked under that name on the PATH.`
 		config, _ := a.kube.ToRawKubeConfigLoader().RawConfig() // without one there is nothing to offer
 		return slices.Sorted(maps.Keys(config.Contexts)), cobra.ShellCompDirectiveNoFileComp
 	})
-	completeFlag(root, "namespace", a.completeFrom(func(f *fleet.Fleet) (names []string) {
-		for pod := range f.Pods {
-			names = append(names, pod.Ref.Namespace)
-		}
-		return names
-	}))
+	completeFlag(root, "namespace", a.completeNamespaces)
 }
+
+func (a *app) completeNamespaces(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	if a.from != nil {
+		return a.completeFrom(load.Query{}, namespacesOfPods)(cmd, args, typed)
+	}
+	live, err := a.cluster()
+	if err != nil {
+		return nil, cobra.ShellCompDirectiveError
+	}
+	return live.Namespaces(cmd.Context()), cobra.ShellCompDirectiveNoFileComp
+}
+
+func namespacesOfPods(f *fleet.Fleet) (names []string) {
+	for pod := range f.Pods {
+		names = append(names, pod.Ref.Namespace)
+	}
+	return names
+}
+
+func podsOnly() load.Query { return load.Query{SkipNodes: true} }
 
 func completeFlag(cmd *cobra.Command, flag string, complete cobra.CompletionFunc) {
 	_ = cmd.RegisterFlagCompletionFunc(flag, complete) // it fails only for a flag that does not exist
 }
 
-// completeFrom offers names from the Nodes and pods.
-func (a *app) completeFrom(names func(*fleet.Fleet) []string) cobra.CompletionFunc {
+// completeFrom offers names from the Nodes and the current namespace's pods, less what the query skips.
+func (a *app) completeFrom(q load.Query, names func(*fleet.Fleet) []string) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
-		f, err := a.read(cmd.Context(), load.Query{SkipTopology: true})
+		q.SkipTopology = true
+		q.PodNamespace = a.namespace()
+		f, err := a.read(cmd.Context(), q)
 		if err != nil {
 			return nil, cobra.ShellCompDirectiveError
 		}

@@ -19,7 +19,7 @@ func (a *app) describe() *cobra.Command {
 		Example: `  kubectl numa describe node-4
   kubectl numa describe pod/etl -n batch`,
 		Args: cobra.RangeArgs(1, 2),
-		ValidArgsFunction: a.completeFrom(func(f *fleet.Fleet) (names []string) {
+		ValidArgsFunction: a.completeFrom(load.Query{}, func(f *fleet.Fleet) (names []string) {
 			for _, node := range f.Nodes {
 				names = append(names, node.Name)
 			}
@@ -41,7 +41,7 @@ func (a *app) describe() *cobra.Command {
 		if t.kind == kindPod {
 			return a.describePod(cmd, format, kubelet.PodName{Namespace: a.namespace(), Name: t.name})
 		}
-		f, err := a.load(cmd.Context(), load.Query{Node: t.name})
+		f, err := a.load(cmd.Context(), load.Query{Node: t.name, Specs: true})
 		if err != nil {
 			return err
 		}
@@ -55,7 +55,7 @@ func (a *app) describe() *cobra.Command {
 }
 
 func (a *app) describePod(cmd *cobra.Command, format *cli.Choice, name kubelet.PodName) error {
-	var q load.Query
+	q := load.Query{Specs: true}
 	if a.from == nil {
 		live, err := a.cluster()
 		if err != nil {

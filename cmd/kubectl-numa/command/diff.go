@@ -30,7 +30,7 @@ B defaults to the cluster, or to --from. The exit status is 0 for no change and
 		if len(args) == 2 {
 			a.from = args[1:]
 		}
-		before, err := a.readFiles(args[:1])
+		before, err := a.readFiles(args[:1], everything())
 		if err != nil {
 			return err
 		}

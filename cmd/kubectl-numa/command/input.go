@@ -44,7 +44,7 @@ func (a *app) open(path string) (load.Input, io.Closer, error) {
 	return load.Input{Name: path, Reader: file}, file, err
 }
 
-func (a *app) readFiles(paths []string) (*fleet.Fleet, error) {
+func (a *app) readFiles(paths []string, q load.Query) (*fleet.Fleet, error) {
 	var inputs []load.Input
 	for _, path := range paths {
 		in, file, err := a.open(path)
@@ -56,7 +56,7 @@ func (a *app) readFiles(paths []string) (*fleet.Fleet, error) {
 	}
 	notice := time.AfterFunc(progressEvery, func() { a.note("Still reading %s...", paths[0]) })
 	defer notice.Stop()
-	return load.Files(inputs...)
+	return load.FilesFor(q, inputs...)
 }
 
 func (a *app) cluster() (*load.Cluster, error) {
@@ -93,7 +93,7 @@ func (a *app) readCluster(ctx context.Context, cluster *load.Cluster, q load.Que
 // read reads the files of --from, or else the cluster.
 func (a *app) read(ctx context.Context, q load.Query) (*fleet.Fleet, error) {
 	if a.from != nil {
-		return a.readFiles(a.from)
+		return a.readFiles(a.from, q)
 	}
 	cluster, err := a.cluster()
 	if err != nil {
@@ -128,6 +128,12 @@ func (a *app) noteMissing(f *fleet.Fleet, q load.Query) {
 	if q.LimitRanges && f.Lacks(fleet.PartLimitRanges) {
 		a.note("Note: LimitRanges %s: their defaults are left out.", cause)
 	}
+	if q.Budgets && f.Lacks(fleet.PartBudgets) {
+		a.note("Note: PodDisruptionBudgets %s.", cause)
+	}
+	if q.Templates && f.FromVersion1 {
+		a.note("Note: a snapshot of version 1 lacks the pods' labels and specs, LimitRanges and disruption budgets.")
+	}
 	if q.Quotas && f.Lacks(fleet.PartQuotas) {
 		a.note("Note: ResourceQuotas %s.", cause)
 	}
@@ -146,6 +152,7 @@ func (a *app) loadFor(
 	workloads ...*fleet.Workload,
 ) (*fleet.Fleet, error) {
 	workloads = slices.DeleteFunc(slices.Clone(workloads), func(w *fleet.Workload) bool { return w == nil })
+	q.NodeSelector = nodes.String()
 	f, err := a.load(cmd.Context(), q.For(workloads...))
 	if err != nil {
 		return nil, err

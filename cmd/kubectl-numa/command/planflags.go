@@ -62,40 +62,53 @@ func addPlanFlags(cmd *cobra.Command) *planFlags {
 	return p
 }
 
-// loadForPlan returns the fleet after --add and --without, and the workload with its count of replicas.
+// loadForPlan returns the fleet after --add and --without, and gives a single workload its count of replicas.
 // It checks the flags first, since reading a cluster can take long.
-func (a *app) loadForPlan(cmd *cobra.Command, p *planFlags) (*fleet.Fleet, *fleet.Workload, error) {
+func (a *app) loadForPlan(cmd *cobra.Command, p *planFlags, workloads ...*fleet.Workload) (*fleet.Fleet, error) {
 	additions, err := parseEach("--add", p.add, parseAddition)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	removals, err := parseEach("--without", p.without, parseRemoval)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	w, err := a.workload(&p.pod)
+	if err := p.setReplicas(cmd, workloads); err != nil {
+		return nil, err
+	}
+	f, err := a.loadFor(cmd, p.nodes, load.Query{Templates: true, Classes: len(removals) > 0}, workloads...)
 	if err != nil {
-		return nil, w, err
-	}
-	if cmd.Flags().Changed("replicas") {
-		w.Replicas = p.replicas
-	} else if w.OnePerNode {
-		return nil, w, fmt.Errorf("%s has no count of replicas: give --replicas, or ask fit which nodes take it",
-			w.Name)
-	}
-	if w.Replicas < 1 || w.Replicas > fleet.MaxReplicas {
-		return nil, w, fmt.Errorf("cannot plan %d replicas: give --replicas from 1 to %d",
-			w.Replicas, fleet.MaxReplicas)
-	}
-	f, err := a.loadFor(cmd, p.nodes, load.Query{}, w)
-	if err != nil {
-		return nil, w, err
+		return nil, err
 	}
 	if err := p.grouping.CheckLabels(f); err != nil {
-		return nil, w, err
+		return nil, err
 	}
-	f, err = plan.WhatIf(f, additions, removals, *p.grouping)
-	return f, w, err
+	return plan.WhatIf(f, additions, removals, *p.grouping)
+}
+
+func (p *planFlags) setReplicas(cmd *cobra.Command, workloads []*fleet.Workload) error {
+	w := workloads[0]
+	given := cmd.Flags().Changed("replicas")
+	for _, other := range workloads {
+		if other.CountUnknown && !given {
+			return fmt.Errorf("the count of %s is unknown: choose it with --workload, and give --replicas", other.Name)
+		}
+	}
+	switch {
+	case len(workloads) > 1 && given:
+		return fmt.Errorf("--replicas is for one workload, and the manifest has %s: choose one with --workload",
+			namesOf(workloads))
+	case len(workloads) > 1:
+		return nil
+	case given:
+		w.Replicas = p.replicas
+	case w.OnePerNode:
+		return fmt.Errorf("%s has no count of replicas: give --replicas, or ask fit which nodes take it", w.Name)
+	}
+	if w.Replicas < 1 || w.Replicas > fleet.MaxReplicas {
+		return fmt.Errorf("cannot plan %d replicas: give --replicas from 1 to %d", w.Replicas, fleet.MaxReplicas)
+	}
+	return nil
 }
 
 func parseEach[T any](flag string, values []string, parse func(string) (T, error)) ([]T, error) {

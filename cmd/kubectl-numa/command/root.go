@@ -95,6 +95,7 @@ or not known, and 2 for an error.`,
 		a.snapshot(),
 		a.diff(),
 		a.place(),
+		a.canDrain(),
 		a.zones(),
 		a.claim(),
 	)

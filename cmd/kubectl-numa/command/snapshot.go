@@ -14,7 +14,9 @@ import (
 	"github.com/numascout/numascout/internal/render"
 )
 
-func everything() load.Query { return load.Query{Quotas: true, Classes: true, LimitRanges: true} }
+func everything() load.Query {
+	return load.Query{Quotas: true, Classes: true, LimitRanges: true, Budgets: true, Templates: true}
+}
 
 func (a *app) snapshot() *cobra.Command {
 	cmd := &cobra.Command{
@@ -22,7 +24,7 @@ func (a *app) snapshot() *cobra.Command {
 		Short: "Save what the other commands read, for --from and diff",
 		Long: `Save what the other commands read, for --from and diff.
 
-It keeps names, labels of nodes and amounts: no environment, arguments or images.`,
+It keeps names, labels and amounts: no environment, arguments or images.`,
 		Example: `  kubectl numa snapshot -o monday.json
   kubectl numa top --from monday.json`,
 		Args: cobra.NoArgs,

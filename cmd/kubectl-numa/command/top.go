@@ -52,7 +52,7 @@ whether the row can be trusted; -o wide gives the cause.`,
 			return err
 		}
 		if t.watch {
-			q := load.Query{}.For(workload)
+			q := load.Query{NodeSelector: t.nodes.String()}.For(workload)
 			return a.watch(cmd.Context(), t.format, q, func(f *fleet.Fleet) (string, error) {
 				if workload != nil {
 					a.create(f, workload)

@@ -1,7 +1,9 @@
 package command
 
 import (
+	"context"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -22,7 +24,7 @@ Without a name, it explains every such pod of the namespace.`,
   kubectl numa why deploy/web -n shop
   kubectl numa why -A`,
 		Args: cobra.MaximumNArgs(2),
-		ValidArgsFunction: a.completeFrom(func(f *fleet.Fleet) (names []string) {
+		ValidArgsFunction: a.completeFrom(podsOnly(), func(f *fleet.Fleet) (names []string) {
 			namespace := a.namespace()
 			for pod := range f.Pods {
 				if pod.Stuck != nil && pod.Ref.Namespace == namespace {
@@ -49,31 +51,67 @@ Without a name, it explains every such pod of the namespace.`,
 		if err != nil {
 			return err
 		}
-		f, err := a.load(cmd.Context(), load.Query{Classes: true})
-		if err != nil {
-			return err
-		}
 		namespace := a.namespace()
 		if *everywhere {
 			namespace = ""
+		}
+		q, err := a.queryForWhy(cmd.Context(), t, namespace)
+		if err != nil {
+			return err
+		}
+		f, err := a.load(cmd.Context(), q)
+		if err != nil {
+			return err
 		}
 		pods, err := podsOf(f, t, namespace)
 		if err != nil {
 			return err
 		}
-		explanations := advice.Why(f, pods)
-		return emit(a, format, struct {
-			Explanations []fleet.Explanation `json:"explanations"`
-		}{explanations}, func(page *cluster.Page) {
-			for _, e := range explanations {
-				page.Why(e, namespace)
-			}
-			if len(explanations) == 0 {
-				page.NothingStuck(pods)
+		answer := whyAnswer{Explanations: advice.Why(f, pods)}
+		if len(answer.Explanations) == 0 && len(pods) > 0 && t.name != "" {
+			answer.NotPinned = f.WhyNotPinned(pods[0])
+		}
+		return emit(a, format, answer, func(page *cluster.Page) {
+			page.Why(answer.Explanations, namespace)
+			if len(answer.Explanations) == 0 {
+				page.NothingStuck(pods, answer.NotPinned)
 			}
 		})
 	}
 	return cmd
+}
+
+// whyAnswer is the JSON of why.
+type whyAnswer struct {
+	Explanations []fleet.Explanation `json:"explanations"`
+	// NotPinned says why the pod that was named runs without CPUs of its own.
+	NotPinned string `json:"notPinned,omitempty"`
+}
+
+// queryForWhy first looks at the named pods alone. Only a stuck pod needs the whole cluster to be read.
+func (a *app) queryForWhy(ctx context.Context, t target, namespace string) (load.Query, error) {
+	all := load.Query{Classes: true, Templates: true, Budgets: true}
+	if a.from != nil || namespace == "" {
+		return all, nil
+	}
+	probe := load.Query{SkipTopology: true, SkipNodes: true, PodNamespace: namespace}
+	if t.kind == kindPod && t.name != "" {
+		probe = load.Query{SkipTopology: true, SkipNodes: true, PodName: t.name}
+	}
+	f, err := a.read(ctx, probe)
+	if err != nil || f.Lacks(fleet.PartPods) {
+		return all, err
+	}
+	pods, err := podsOf(f, t, namespace)
+	switch {
+	case err != nil && probe.PodNamespace != "":
+		return all, fmt.Errorf("found no pod for %s in namespace %s: name its namespace with -n", t, namespace)
+	case err != nil || slices.ContainsFunc(pods, func(pod *fleet.Pod) bool { return pod.Stuck != nil }):
+		return all, err
+	case len(pods) == 1:
+		return load.Query{Node: pods[0].Node, Specs: true}, nil
+	}
+	return load.Query{SkipTopology: true, PodNamespace: namespace, Specs: true}, nil
 }
 
 // podsOf looks in every namespace if the given one is empty.

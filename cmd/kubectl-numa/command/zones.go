@@ -21,12 +21,19 @@ controller's own code. The exit status is 0 if hints would be on.`,
 	}
 	flags := addPlanFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		f, w, err := a.loadForPlan(cmd, flags)
+		w, err := a.workload(&flags.pod)
+		if err != nil {
+			return err
+		}
+		f, err := a.loadForPlan(cmd, flags, w)
 		if err != nil {
 			return err
 		}
 		routing := plan.Route(f, *w, w.Replicas)
-		a.answer(routing.Hints)
+		if w.HasPlacementRules() {
+			a.note("Warning: %s: its own affinity and spread may deal the replicas over the zones otherwise.", w.Name)
+		}
+		a.answer(routing.Hints && plan.Stranded(routing.Displaced) == 0)
 		return emit(a, flags.format, routing, func(page *cluster.Page) { page.Routing(routing) })
 	}
 	return cmd

@@ -38,8 +38,18 @@ type Query struct {
 	SkipTopology bool
 	// Quotas asks for ResourceQuotas, and Classes for PriorityClasses, RuntimeClasses and DeviceClasses.
 	Quotas, Classes bool
-	// LimitRanges asks for those.
-	LimitRanges bool
+	// LimitRanges and Budgets ask for LimitRanges and PodDisruptionBudgets.
+	LimitRanges, Budgets bool
+	// Templates asks for each pod's labels and spec, which it takes to place or move pods.
+	Templates bool
+	// Specs asks for the same, of a command that places nothing.
+	Specs bool
+	// NodeSelector is a label selector. The nodes that it leaves out may or may not be read.
+	NodeSelector string
+	// PodNamespace and PodName limit the pods. Verdicts on such a fleet would be wrong.
+	PodNamespace, PodName string
+	// SkipNodes and SkipPods are for a command that only wants names.
+	SkipNodes, SkipPods bool
 }
 
 // For adds what it takes to judge the workloads, of which any may be nil.
@@ -51,6 +61,14 @@ func (q Query) For(workloads ...*fleet.Workload) Query {
 		}
 	}
 	return q
+}
+
+func (q Query) newBuilder() *fleet.Builder {
+	builder := fleet.NewBuilder()
+	if !q.Templates && !q.Specs {
+		builder.SkipTemplates()
+	}
+	return builder
 }
 
 // onNode returns the options that select the query's node by the given field.
@@ -96,19 +114,24 @@ func NewCluster(config *rest.Config) (*Cluster, error) {
 func (c *Cluster) Read(ctx context.Context, q Query) (*fleet.Fleet, error) {
 	c.objects = 0
 	c.versions = map[string]string{}
-	builder := fleet.NewBuilder()
+	builder := q.newBuilder()
 	lists, listCtx := errgroup.WithContext(ctx)
-	if !q.SkipTopology {
-		lists.Go(func() error { return c.readCNRs(listCtx, q, builder) })
-	}
-	for _, part := range c.partsOf(q) {
-		lists.Go(func() error { return c.readPart(listCtx, part, builder) })
+	queries := c.narrow(ctx, q)
+	for _, q := range queries {
+		if !q.SkipTopology {
+			lists.Go(func() error { return c.readCNRs(listCtx, q, builder) })
+		}
+		for _, part := range c.partsOf(q) {
+			lists.Go(func() error { return c.readPart(listCtx, part, builder) })
+		}
 	}
 	if err := lists.Wait(); err != nil {
 		return nil, err
 	}
-	if err := c.completePods(ctx, q, builder); err != nil {
-		return nil, fmt.Errorf("listing pods: %w", err)
+	for _, q := range queries {
+		if err := c.completePods(ctx, q, builder); err != nil {
+			return nil, fmt.Errorf("listing pods: %w", err)
+		}
 	}
 	return builder.Build(), nil
 }
@@ -159,9 +182,17 @@ func (c *Cluster) partsOf(q Query) []listing {
 	type builder = fleet.Builder
 	core := c.client.CoreV1()
 	all := metav1.ListOptions{}
-	parts := []listing{
-		listingOf(fleet.PartNodes, q.onNode(metav1.ObjectNameField), core.Nodes().List, (*builder).AddNode),
-		listingOf(fleet.PartPods, q.onNode("spec.nodeName"), core.Pods("").List, (*builder).AddPod),
+	var parts []listing
+	if !q.SkipNodes {
+		options := q.onNode(metav1.ObjectNameField)
+		parts = append(parts, listingOf(fleet.PartNodes, options, core.Nodes().List, (*builder).AddNode))
+	}
+	if !q.SkipPods {
+		options := q.onNode("spec.nodeName")
+		if q.PodName != "" {
+			options.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, q.PodName).String()
+		}
+		parts = append(parts, listingOf(fleet.PartPods, options, core.Pods(q.PodNamespace).List, (*builder).AddPod))
 	}
 	if q.Quotas {
 		parts = append(parts, listingOf(fleet.PartQuotas, all, core.ResourceQuotas("").List, (*builder).AddQuota))
@@ -169,6 +200,10 @@ func (c *Cluster) partsOf(q Query) []listing {
 	if q.LimitRanges {
 		ranges := core.LimitRanges("")
 		parts = append(parts, listingOf(fleet.PartLimitRanges, all, ranges.List, (*builder).AddLimitRange))
+	}
+	if q.Budgets {
+		budgets := c.client.PolicyV1().PodDisruptionBudgets("")
+		parts = append(parts, listingOf(fleet.PartBudgets, all, budgets.List, (*builder).AddBudget))
 	}
 	if q.Classes {
 		priorities := c.client.SchedulingV1().PriorityClasses()
@@ -206,6 +241,9 @@ func (c *Cluster) readPart(ctx context.Context, l listing, builder *fleet.Builde
 
 // completePods reads the further pods that show whether the objects are current.
 func (c *Cluster) completePods(ctx context.Context, q Query, builder *fleet.Builder) error {
+	if q.SkipPods {
+		return nil
+	}
 	if _, listed := c.versions[string(fleet.PartPods)]; !listed {
 		return c.readAllowedPods(ctx, q, builder)
 	}

@@ -25,6 +25,8 @@ type object struct {
 	raw json.RawMessage
 	// repeatedKeys has the path of each key that the object's YAML gives twice.
 	repeatedKeys []string
+	// items is those of a list that was taken apart while it was read.
+	items []json.RawMessage
 }
 
 type envelope struct {
@@ -63,7 +65,7 @@ func eachObject(in Input, limit int64, visit func(object) error) error {
 		return fmt.Errorf("reading %s: %w", in.Name, err)
 	}
 	text := bufio.NewReader(transform.NewReader(bounded, unicode.BOMOverride(transform.Nop)))
-	next := documents(text)
+	next := documents(text, visit)
 	for number, empty := 1, true; ; number++ {
 		document, err := next()
 		empty = empty && (err != nil || string(document.raw) == "null")
@@ -88,14 +90,14 @@ func eachObject(in Input, limit int64, visit func(object) error) error {
 
 // documents splits the text into JSON documents, as apimachinery's YAMLOrJSONDecoder does. That decoder
 // takes the last of two equal keys in silence, and so would lose one of two objects with no --- between them.
-func documents(text *bufio.Reader) (next func() (object, error)) {
+func documents(text *bufio.Reader, visit func(object) error) (next func() (object, error)) {
 	start, _ := text.Peek(text.Size()) // an error comes again on reading
 	if utilyaml.IsJSONBuffer(start) {
 		decoder := json.NewDecoder(text)
 		return func() (o object, err error) {
-			err = decoder.Decode(&o.raw)
-			if syntax, found := errors.AsType[*json.SyntaxError](err); found {
-				err = fmt.Errorf("it is not valid JSON at byte %d: %w", syntax.Offset, err)
+			o, err = nextJSON(decoder, visit)
+			if _, found := errors.AsType[*json.SyntaxError](err); found {
+				err = fmt.Errorf("it is not valid JSON at byte %d or soon after: %w", decoder.InputOffset(), err)
 			}
 			return o, err
 		}
@@ -105,6 +107,9 @@ func documents(text *bufio.Reader) (next func() (object, error)) {
 		document, err := reader.Read()
 		if err != nil {
 			return object{}, err
+		}
+		if list, split := splitYAMLList(document); split {
+			return list, nil
 		}
 		return fromYAML(document)
 	}
@@ -175,7 +180,7 @@ func visitDocument(o object, list envelope, depth int, visit func(object) error)
 		o.Kind = strings.TrimSuffix(list.Kind, "List")
 	}
 	if o.Kind == "" {
-		return errors.New("an object has no kind")
+		return noKindError{}
 	}
 	if !strings.HasSuffix(o.Kind, "List") || o.Items == nil {
 		return visit(o)
@@ -187,7 +192,7 @@ func visitDocument(o object, list envelope, depth int, visit func(object) error)
 	if err := json.Unmarshal(o.Items, &items); err != nil {
 		return fmt.Errorf("the items of a %s are not a list", o.Kind)
 	}
-	for _, item := range items {
+	for _, item := range append(items, o.items...) {
 		member := object{raw: item, repeatedKeys: o.repeatedKeys}
 		if err := visitDocument(member, o.envelope, depth+1, visit); err != nil {
 			return err

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 
@@ -22,8 +23,11 @@ import (
 const MaxFleetBytes = 4 << 30
 
 // Files reads snapshots and files of objects as one fleet. Later objects replace earlier ones.
-func Files(inputs ...Input) (*fleet.Fleet, error) {
-	builder := fleet.NewBuilder()
+func Files(inputs ...Input) (*fleet.Fleet, error) { return FilesFor(Query{Templates: true}, inputs...) }
+
+// FilesFor is Files for a command that may not need the pods' templates. The rest of the query is ignored.
+func FilesFor(q Query, inputs ...Input) (*fleet.Fleet, error) {
+	builder := q.newBuilder()
 	var notes []string
 	for _, in := range inputs {
 		passedOver, err := addFile(builder, in)
@@ -83,6 +87,8 @@ func addObject(builder *fleet.Builder, o object) (known bool, err error) {
 		})
 	case "/LimitRange":
 		return true, add(o, builder.AddLimitRange)
+	case policyv1.GroupName + "/PodDisruptionBudget":
+		return true, add(o, builder.AddBudget)
 	case "/ResourceQuota":
 		return true, add(o, builder.AddQuota)
 	case schedulingv1.GroupName + "/PriorityClass":

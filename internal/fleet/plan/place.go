@@ -1,10 +1,12 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/numascout/numascout/internal/fleet"
+	"github.com/numascout/numascout/internal/fleet/plan/affinity"
 	"github.com/numascout/numascout/internal/fleet/plan/spread"
 )
 
@@ -36,6 +38,8 @@ type Plan struct {
 	Keys   []fleet.Key `json:"keys,omitempty"`
 	Nodes  []Placement `json:"nodes"`
 	Groups []KeyGroups `json:"groups,omitempty"`
+	// Displaced is where the pods of the nodes that were taken away would go.
+	Displaced []Move `json:"displaced,omitempty"`
 	fleet.Caveats
 }
 
@@ -57,8 +61,92 @@ type KeyGroups struct {
 	Replicas map[string]int `json:"replicas"`
 }
 
-// Place chooses nodes for the replicas. It fails only for a key that no node has.
+// Place chooses nodes for the replicas, and for the fleet's displaced pods. It fails only for a key that no
+// node has.
 func Place(f *fleet.Fleet, w fleet.Workload, replicas int, spreads []Spread, g fleet.Grouping) (Plan, error) {
+	w.Replicas = replicas
+	vacated := Vacated(f, w)
+	settled, moves := Resettle(vacated)
+	plan, err := deal(settled, w, replicas, spreads, g)
+	plan.Displaced = moves
+	isValid := plan.Outcome == Placed && Stranded(moves) == 0 && keepsTheRules(settled, w, plan.Nodes)
+	if err != nil || isValid || plan.Outcome != Placed && len(moves) == 0 && !w.HasPlacementRules() {
+		return plan, err
+	}
+	// The even plan breaks a rule, or another choice for the displaced pods may leave more room.
+	joint := Together(vacated, []fleet.Workload{w})
+	if joint.Outcome == Placed && !w.OnePerNode {
+		plan.adopt(joint, f, spreads, g)
+		return plan, nil
+	}
+	if plan.Outcome == Placed || joint.Outcome == Impossible && len(moves) == 0 {
+		plan.Unmet = cmp.Or(joint.Unmet, "a pod affinity or a topology spread constraint is in the way")
+		plan.Short = 0
+	}
+	plan.reject(PlanNotKnown)
+	if joint.Outcome == Impossible && !w.OnePerNode {
+		plan.Outcome = Impossible
+	}
+	return plan, nil
+}
+
+func (p *Plan) reject(outcome PlanOutcome) {
+	p.Outcome = outcome
+	p.Nodes = []Placement{}
+	p.Groups = nil
+}
+
+// adopt takes a plan that was found with no regard to the spreads, if it happens to meet them.
+func (p *Plan) adopt(joint Joint, f *fleet.Fleet, spreads []Spread, g fleet.Grouping) {
+	earlier := *p
+	p.Outcome = Placed
+	p.Unmet = ""
+	p.Short = 0
+	p.Room = max(p.Room, p.Replicas)
+	p.Nodes = joint.Workloads[0].Nodes
+	p.Displaced = joint.Displaced
+	p.Groups = nil
+	p.group(f, g)
+	for i, s := range spreads {
+		groups := p.Groups[i].Replicas
+		if len(groups) < s.Min || s.Max > 0 && len(groups) > s.Max || groups[""] > 0 {
+			*p = earlier
+			p.reject(PlanNotKnown)
+			p.Unmet = cmp.Or(p.Unmet, "no plan was found that meets both --spread and the pods' own rules")
+			return
+		}
+	}
+}
+
+// keepsTheRules reports whether some order of the placements passes affinity and spread at every step.
+func keepsTheRules(f *fleet.Fleet, w fleet.Workload, placements []Placement) bool {
+	rules := affinity.New(f.AllNodes(), []fleet.Workload{w})
+	var waiting []int
+	for _, at := range placements {
+		node, _ := slices.BinarySearchFunc(f.Nodes, at.Node, func(n *fleet.Node, name string) int {
+			return cmp.Compare(n.Name, name)
+		})
+		waiting = append(waiting, slices.Repeat([]int{node}, at.Replicas)...)
+	}
+	for len(waiting) > 0 {
+		var later []int
+		for _, node := range waiting {
+			if rules.Objection(0, node) == "" {
+				rules.Effect(0).Add(node, 1)
+			} else {
+				later = append(later, node)
+			}
+		}
+		if len(later) == len(waiting) {
+			return false
+		}
+		waiting = later
+	}
+	return !rules.Uncertain
+}
+
+// deal spreads the replicas evenly over the room that each node has for them.
+func deal(f *fleet.Fleet, w fleet.Workload, replicas int, spreads []Spread, g fleet.Grouping) (Plan, error) {
 	plan := Plan{Replicas: replicas, Nodes: []Placement{}}
 	var bounds []spread.Bounds
 	for _, s := range spreads {
@@ -69,6 +157,7 @@ func Place(f *fleet.Fleet, w fleet.Workload, replicas int, spreads []Spread, g f
 		bounds = append(bounds, s.Bounds)
 	}
 	fits := f.Fit(w)
+	ApplyRules(f, []fleet.Workload{w}, [][]fleet.NodeFit{fits})
 	plan.Caveats = fleet.CaveatsOf(fits)
 	slots := make([]spread.Slot, len(fits))
 	for i, node := range f.Nodes {

@@ -53,6 +53,10 @@ func TestWhatIf(t *testing.T) {
 	f := synthetic.Fleet(hosts...)
 	changed, err := plan.WhatIf(f, []plan.Addition{{Pool: "rt", Count: 3}}, []plan.Removal{{Key: fleet.KeyZone, Value: "b"}}, fleet.Grouping{})
 	fixture.Must(t, err)
+	if answer, _ := place(t, changed, 1); answer.Outcome != plan.Impossible || plan.Stranded(answer.Displaced) != 1 {
+		t.Errorf("the lost node's pod of 14 CPUs fits nowhere: got %+v", answer)
+	}
+	changed.Displaced = nil
 	if answer, _ := place(t, changed, 9, plan.Spread{Key: fleet.KeyZone}); fmt.Sprint(answer.Groups) != "[{zone map[a:6 c:3]}]" {
 		t.Errorf("new nodes must be empty, usual, and in the zones that are left: got %+v", answer)
 	}

@@ -24,16 +24,18 @@ type Addition struct {
 	Count int
 }
 
-// WhatIf returns the fleet after the changes. The pods of a lost node go with it.
+// WhatIf returns the fleet after the changes. The pods of a lost node become its Displaced.
 func WhatIf(f *fleet.Fleet, additions []Addition, removals []Removal, g fleet.Grouping) (*fleet.Fleet, error) {
-	changed := f.Select(func(*fleet.Node) bool { return true })
-	for _, r := range removals {
-		groupOf := g.GroupOf(r.Key)
-		lost := func(n *fleet.Node) bool { return groupOf(n) == r.Value }
-		if !slices.ContainsFunc(f.Nodes, lost) {
-			return nil, fmt.Errorf("no node has %s=%s", r.Key, r.Value)
+	isLost, err := matchRemovals(f, removals, g)
+	if err != nil {
+		return nil, err
+	}
+	changed := new(*f)
+	changed.Nodes = slices.DeleteFunc(slices.Clone(f.Nodes), isLost)
+	for _, node := range f.Nodes {
+		if isLost(node) {
+			changed.Displaced = append(changed.Displaced, node.Movable()...)
 		}
-		changed.Nodes = slices.DeleteFunc(changed.Nodes, lost)
 	}
 	kept := changed.Select(func(*fleet.Node) bool { return true })
 	added := map[string]int{}
@@ -77,4 +79,23 @@ func templatesOf(f *fleet.Fleet, pool string, g fleet.Grouping) (templates []*fl
 		templates = append(templates, byZone[zone])
 	}
 	return templates
+}
+
+// matchRemovals returns a test for the nodes that the removals name. Each must name some node.
+func matchRemovals(f *fleet.Fleet, removals []Removal, g fleet.Grouping) (func(*fleet.Node) bool, error) {
+	named := map[string]bool{}
+	for _, r := range removals {
+		groupOf := g.GroupOf(r.Key)
+		found := false
+		for _, node := range f.Nodes {
+			if groupOf(node) == r.Value {
+				named[node.Name] = true
+				found = true
+			}
+		}
+		if !found {
+			return nil, fmt.Errorf("no node has %s=%s", r.Key, r.Value)
+		}
+	}
+	return func(node *fleet.Node) bool { return named[node.Name] }, nil
 }

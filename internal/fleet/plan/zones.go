@@ -29,6 +29,8 @@ type Routing struct {
 	// Smallest is the fewest replicas that fit and get hints, or 0 if no number does.
 	Smallest int         `json:"smallestReplicas"`
 	Zones    []ZoneShare `json:"zones"`
+	// Displaced is where the pods of the nodes that were taken away would go.
+	Displaced []Move `json:"displaced,omitempty"`
 	fleet.Caveats
 }
 
@@ -56,8 +58,11 @@ func isWorker(n *fleet.Node) bool {
 
 // Route asks the controller's own code about the replicas that really fit.
 func Route(f *fleet.Fleet, w fleet.Workload, replicas int) Routing {
+	vacated := Vacated(f, w)
+	f, moves := Resettle(vacated)
 	fits := f.Fit(w)
-	r := Routing{Replicas: replicas, Caveats: fleet.CaveatsOf(fits), Zones: []ZoneShare{}}
+	ApplyRules(f, []fleet.Workload{w}, [][]fleet.NodeFit{fits})
+	r := Routing{Replicas: replicas, Caveats: fleet.CaveatsOf(fits), Zones: []ZoneShare{}, Displaced: moves}
 	zones := map[string]ZoneShare{}
 	var nodes []*corev1.Node
 	var milliCPU int64

@@ -150,9 +150,14 @@ func (p *Page) Pod(h fleet.PodAssignments) {
 	case len(h.Containers) > 0:
 		p.Table(t)
 		p.alignmentReasons(h.Containers)
+		if h.NotPinned != "" {
+			p.Say("Not every container has CPUs of its own: %s.", h.NotPinned)
+		}
 	case h.UnknownReason != "":
 	case h.Node == "" || h.Phase == corev1.PodFailed:
 		p.Say("It holds nothing. Ask: kubectl numa why -n %s %s", h.Pod.Namespace, h.Pod.Name)
+	case h.NotPinned != "":
+		p.Say("Nothing is pinned: %s.", h.NotPinned)
 	case h.QoS != "" && h.QoS != corev1.PodQOSGuaranteed:
 		p.Say("Nothing is pinned: only a Guaranteed pod gets CPUs and memory of its own.")
 	default:

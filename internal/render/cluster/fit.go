@@ -131,7 +131,7 @@ func idList(ids []int) string { return cmp.Or(kubelet.NewIDSet(ids...).String(),
 // RefusalRisks warns of the nodes to which a scheduler may send a pod that then fails.
 func (p *Page) RefusalRisks(nodes []string) {
 	if len(nodes) > 0 {
-		p.SayStyled(render.Yellow, "Its scheduler may send a replica to %s, to be refused there. %s",
+		p.SayStyled(render.Yellow, "Its scheduler may send a pod to a node that refuses it (%s). %s",
 			p.names(nodes, shortList), useOurScheduler)
 	}
 }

@@ -30,6 +30,7 @@ func (p *Page) Plan(result plan.Plan) {
 	if result.Room == 0 && result.Unknown == nil && result.Warnings == nil {
 		p.Say("No node admits the pod: kubectl numa fit tells why.")
 	}
+	p.displaced(result.Displaced)
 	p.caveats(result.Caveats)
 }
 
@@ -51,26 +52,30 @@ func (p *Page) placed(result plan.Plan) {
 	t := render.NewTable(append(header, "REPLICAS", "STRANDED", "NUMA OF EACH")...)
 	for _, at := range result.Nodes {
 		row := []string{at.Node}
-		numa := []string{}
 		for i, key := range result.Keys {
 			if key != fleet.KeyNode {
 				row = append(row, at.Groups[i])
 			}
 		}
-		for _, ids := range at.NUMA {
-			numa = append(numa, idList(ids))
-		}
-		if !slices.ContainsFunc(at.NUMA, func(ids []int) bool { return len(ids) > 0 }) {
-			numa = []string{"not pinned"}
-		}
 		t.Add(append(
 			row,
 			strconv.Itoa(at.Replicas),
 			size(admission.Size{CPUs: at.StrandedCPUs}),
-			strings.Join(numa, " "),
+			numaOfEach(at.NUMA),
 		)...)
 	}
 	if len(result.Nodes) > 0 {
 		p.ShortTable(t, "node")
 	}
+}
+
+func numaOfEach(replicas [][]int) string {
+	if !slices.ContainsFunc(replicas, func(ids []int) bool { return len(ids) > 0 }) {
+		return "not pinned"
+	}
+	var lists []string
+	for _, ids := range replicas {
+		lists = append(lists, idList(ids))
+	}
+	return strings.Join(lists, " ")
 }

@@ -63,12 +63,31 @@ func (p *Page) Top(summaries []fleet.Summary) {
 		}
 		return t
 	})
+	p.devices(summaries)
+}
+
+func (p *Page) devices(summaries []fleet.Summary) {
+	t := render.NewTable("NODE", "DEVICE", "FREE", "MOST ON ONE NUMA NODE")
+	for _, s := range summaries {
+		for _, d := range s.Devices {
+			t.Add(s.Node, string(d.Resource), fmt.Sprintf("%d/%d", d.Free, d.Total), fmt.Sprint(d.MostOnOneNUMA))
+		}
+	}
+	if t.Len() > 0 {
+		p.Gap()
+		p.Table(t)
+	}
 }
 
 // TopByNUMA prints a row for each NUMA node.
 func (p *Page) TopByNUMA(summaries []fleet.Summary) {
+	header := []string{"NODE", "NUMA", "POLICY", "CPUS", "MEMORY", "LARGEST", "STRANDED", "FINDINGS", "DATA"}
+	counted := slices.ContainsFunc(summaries, func(s fleet.Summary) bool { return s.Replicas != nil })
+	if counted {
+		header[5] = "REPLICAS"
+	}
 	p.widest(func(bar int) *render.Table {
-		t := render.NewTable("NODE", "NUMA", "POLICY", "CPUS", "MEMORY", "LARGEST", "STRANDED", "FINDINGS", "DATA")
+		t := render.NewTable(header...)
 		for _, s := range summaries {
 			if len(s.NUMA) == 0 {
 				t.Add(s.Node, "-", p.policy(s.Policy), "-", "-", "-", "-", strconv.Itoa(s.Findings), string(s.Trust))
@@ -79,6 +98,9 @@ func (p *Page) TopByNUMA(summaries []fleet.Summary) {
 				if n.Largest != nil {
 					largest = size(*n.Largest)
 					stranded = size(s.Headroom.StrandedByNUMA[n.NUMA])
+				}
+				if counted {
+					largest = replicas(n.Replicas)
 				}
 				t.Add(s.Node, strconv.Itoa(n.NUMA), p.policy(s.Policy),
 					cpuUse(n.CPUs, bar, s.Trust), p.memoryUse(n.Memory, bar, s.Trust),

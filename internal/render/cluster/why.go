@@ -12,8 +12,68 @@ import (
 	"github.com/numascout/numascout/kubelet/admission"
 )
 
-// Why prints one explanation. Pods of the given namespace go by their bare names.
-func (p *Page) Why(e fleet.Explanation, namespace string) {
+// Why prints the first few explanations. Pods of the given namespace go by their bare names.
+func (p *Page) Why(explanations []fleet.Explanation, namespace string) {
+	shown := len(explanations)
+	if !p.Wide {
+		shown = min(shown, shortList)
+	}
+	for _, e := range explanations[:shown] {
+		p.explanation(e, namespace)
+	}
+	pods := 0
+	for _, e := range explanations[shown:] {
+		pods += len(e.Pods)
+	}
+	if pods > 0 {
+		p.Gap()
+		p.Say("And %s with other causes or on other nodes: -o wide lists all.", render.Count(pods, "more pod"))
+	}
+}
+
+// Advice prints what would let a new workload fit. The explanation may be nil.
+func (p *Page) Advice(e *fleet.Explanation) {
+	if e == nil {
+		return
+	}
+	p.scale(*e)
+	if len(e.Remedies) > 0 {
+		p.Say("The nearest miss is %s. %s", e.Node, p.remedies(*e))
+		p.moves(*e)
+	}
+}
+
+func (p *Page) scale(e fleet.Explanation) {
+	s := e.Scale
+	if s == nil {
+		return
+	}
+	text := fmt.Sprintf("There is room for %s of %s: scale it to %d", render.Count(s.Fit, "replica"), s.Workload, s.Fit)
+	if s.CPUs > 0 {
+		text += ", or ask for " + render.Count(int(s.CPUs), "CPU")
+		if e.Containers > 1 {
+			text += fmt.Sprintf(" in container %q", s.Container)
+		}
+		text += fmt.Sprintf(" to make room for %d", s.Wanted)
+	}
+	p.Say("%s.", text)
+}
+
+// moves says where the pods that a remedy names would go.
+func (p *Page) moves(e fleet.Explanation) {
+	var moves []string
+	for _, to := range e.Moves {
+		moves = append(moves, fmt.Sprintf("%s can move to %s", to.Pod, to.Node))
+	}
+	namesPods := slices.ContainsFunc(e.Remedies, func(r admission.Remedy) bool { return r.Gone != nil })
+	if moves != nil {
+		p.Say("%s.", p.names(moves, shortList))
+	} else if namesPods {
+		p.SayStyled(render.Yellow, "That is no move: no other place was found for what would have to go.")
+	}
+}
+
+func (p *Page) explanation(e fleet.Explanation, namespace string) {
 	p.Gap()
 	who := e.Pods[0].String()
 	is := " is"
@@ -34,7 +94,12 @@ func (p *Page) Why(e fleet.Explanation, namespace string) {
 	if e.Shortage != nil {
 		p.shortage(e.Shortage, e.Obstacles)
 	}
-	p.SayParts(render.Plain, p.remedies(e), p.fitsNow(e))
+	p.scale(e)
+	if remedies := p.remedies(e); remedies != "" {
+		p.Say("%s", remedies)
+	}
+	p.moves(e)
+	p.Say("%s", p.fitsNow(e))
 	if e.Preventable {
 		p.Say("Its scheduler does not look at NUMA nodes, so this can happen again. %s", useOurScheduler)
 	}
@@ -46,8 +111,13 @@ func (p *Page) whyPending(e fleet.Explanation, subject string) {
 	if e.Message != "" {
 		p.Say("The scheduler says: %s", e.Message)
 	}
-	if len(e.FitsOn) > 0 {
-		p.Say("The scheduler may be waiting on what is not checked here: %s.", admission.LeftOut)
+	if len(e.Gates) > 0 {
+		p.Say("No scheduler looks at it until its scheduling gates are removed: %s.", p.names(e.Gates, shortList))
+	}
+	for _, remark := range e.Unchecked {
+		p.SayStyled(render.Yellow, "Warning: %s.", remark)
+	}
+	if len(e.FitsOn) >= len(e.Pods) {
 		return
 	}
 	answers := slices.Clone(e.Answers)
@@ -198,10 +268,13 @@ func (p *Page) fitsNow(e fleet.Explanation) string {
 }
 
 // NothingStuck is the answer for pods that need no explanation.
-func (p *Page) NothingStuck(pods []*fleet.Pod) {
+func (p *Page) NothingStuck(pods []*fleet.Pod, notPinned string) {
 	if len(pods) == 1 {
 		p.Say("%s was not refused: it is %s on %s.", pods[0].Ref.Name, pods[0].Phase, pods[0].Node)
 	} else {
 		p.Say("None of %s was refused or lacks a node.", render.Count(len(pods), "pod"))
+	}
+	if notPinned != "" {
+		p.Say("Not pinned: %s.", notPinned)
 	}
 }

@@ -56,5 +56,6 @@ func (p *Page) Routing(r plan.Routing) {
 	default:
 		p.Say("No count that fits would work.")
 	}
+	p.displaced(r.Displaced)
 	p.caveats(r.Caveats)
 }
