@@ -7,6 +7,9 @@ IMAGE_PLATFORMS ?= linux-amd64 linux-arm64
 PLATFORMS ?= $(IMAGE_PLATFORMS) darwin-amd64 darwin-arm64 windows-amd64
 SOAK ?= 30m
 ORACLE_VERDICTS ?= 200000
+SIMULATION_NODES ?= 100
+SIMULATION_PODS ?= 10000
+SIMULATION_SEED ?= 1
 # Makes releases reproducible. Tests turn it off, since it recompiles every dependency.
 TRIMPATH ?= -trimpath
 
@@ -32,7 +35,7 @@ for_platform = GOOS=$(word 1,$(subst -, ,$(1))) GOARCH=$(word 2,$(subst -, ,$(1)
 dist_binaries = $(patsubst %,bin/%/numascout,$(filter linux-%,$(PLATFORMS))) $(PLATFORMS:%=bin/%/kubectl-numa)
 generated = api deploy/chart/files deploy/numascout.yaml deploy/numascout-1.36.yaml
 
-.PHONY: help build show test test-deploy test-scheduler oracle e2e e2e-all soak bench lint generate check-generated image push dist clean FORCE
+.PHONY: help build show test test-deploy test-scheduler oracle simulate e2e e2e-all soak bench lint generate check-generated image push dist clean FORCE
 
 help: ## List these targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 18
@@ -57,6 +60,10 @@ test-scheduler: ## Test the scheduler's module, which needs Kubernetes' source
 
 oracle: ## Compare ORACLE_VERDICTS=200000 predictions with the kubelet's own code (root or user namespaces)
 	ORACLE_VERDICTS=$(ORACLE_VERDICTS) go -C test/oracle test -count 1 -timeout 0 -v $(TESTFLAGS) ./...
+
+simulate: ## Schedule SIMULATION_PODS=10000 on SIMULATION_NODES=100 with the kubelet's own code (as for oracle)
+	$(with_servers) SIMULATION_NODES=$(SIMULATION_NODES) SIMULATION_PODS=$(SIMULATION_PODS) SIMULATION_SEED=$(SIMULATION_SEED) \
+		go -C test/oracle test -tags bench -count 1 -timeout 0 -v -run Simulation $(TESTFLAGS) .
 
 e2e: ## Boot the lab, install the image with the chart, and test on its kubelet
 	$(run_e2e)

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime/pprof"
+	"slices"
 	"syscall"
 
 	"github.com/go-logr/logr"
@@ -36,15 +37,10 @@ type shard struct {
 
 func mountNamespace() (string, error) { return os.Readlink("/proc/self/ns/mnt") }
 
-// run plays the shard in a child process with a mount namespace of its own.
-func (s shard) run(ctx context.Context) (*tally, error) {
-	var err error
-	s.ParentNamespace, err = mountNamespace()
-	if err != nil {
-		return nil, err
-	}
+// isolatedChild returns a command that runs this program again, in a mount namespace of its own.
+func isolatedChild(ctx context.Context, variables ...string) *exec.Cmd {
 	child := exec.CommandContext(ctx, "/proc/self/exe")
-	child.Env = append(os.Environ(), shardVariable+"="+string(toJSON(s)), "GOMAXPROCS=1", "GOGC=800")
+	child.Env = slices.Concat(os.Environ(), variables, []string{"GOMAXPROCS=1"})
 	child.Stderr = os.Stderr
 	child.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNS, Pdeathsig: syscall.SIGKILL}
 	if os.Geteuid() != 0 {
@@ -52,6 +48,17 @@ func (s shard) run(ctx context.Context) (*tally, error) {
 		child.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}
 		child.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}
 	}
+	return child
+}
+
+// run plays the shard in a child process with a mount namespace of its own.
+func (s shard) run(ctx context.Context) (*tally, error) {
+	var err error
+	s.ParentNamespace, err = mountNamespace()
+	if err != nil {
+		return nil, err
+	}
+	child := isolatedChild(ctx, shardVariable+"="+string(toJSON(s)), "GOGC=800")
 	output, err := child.Output()
 	if err != nil {
 		return nil, fmt.Errorf("playing from seed %d in a mount namespace, which needs root or user namespaces: %w",
@@ -82,7 +89,7 @@ func serveShard(encoded string) error {
 		}
 		defer pprof.StopCPUProfile()
 	}
-	if err := s.coverHostPaths(); err != nil {
+	if err := coverHostPaths(s.ParentNamespace); err != nil {
 		return err
 	}
 	klog.SetLoggerWithOptions(logr.Discard(), klog.ContextualLogger(true))
@@ -94,13 +101,13 @@ func serveShard(encoded string) error {
 }
 
 // coverHostPaths mounts tmpfs over the paths that cadvisor and the device manager have built in.
-func (s shard) coverHostPaths() error {
+func coverHostPaths(parentNamespace string) error {
 	own, err := mountNamespace()
 	if err != nil {
 		return err
 	}
-	if s.ParentNamespace == "" || s.ParentNamespace == own {
-		return errors.New("refusing to mount outside a private mount namespace: do not set " + shardVariable)
+	if parentNamespace == "" || parentNamespace == own {
+		return errors.New("refusing to mount outside a private mount namespace: only the test may start its children")
 	}
 	if err := syscall.Mount("", "/", "", syscall.MS_REC|syscall.MS_PRIVATE, ""); err != nil {
 		return fmt.Errorf("making the mounts private: %w", err)
