@@ -17,4 +17,14 @@
 //
 // The kubelet's feature gates and paths belong to a process, so the work is shared among GOMAXPROCS child processes.
 // Each has a private mount namespace, in a user namespace unless it runs as root, and changes nothing of the host.
+//
+// With the build tag bench there is also TestSimulation, which `make simulate` runs. It puts many such nodes, each in
+// a child process, under a real API server and numascout-scheduler. It reads these variables:
+//
+//	SIMULATION_NODES  how many nodes there are (16)
+//	SIMULATION_PODS   how many pods the scheduler is given (400)
+//	SIMULATION_SEED   the seed of the nodes, the pods and the delays (1)
+//
+// A seed does not fix the scheduler's choice among equal nodes, nor the kubelet's among devices. So a refusal is
+// printed with the node's machine, its configuration and all that happened on it.
 package oracle
