@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -20,7 +21,7 @@ type fakeSource struct {
 	hasTried bool
 	// poll, if set, is how often the source asks for a pass.
 	poll    time.Duration
-	updates int
+	updates atomic.Int64
 }
 
 func (*fakeSource) run(context.Context)               {}
@@ -28,7 +29,7 @@ func (*fakeSource) describe(*readings, *debug.Status) {}
 func (s *fakeSource) tried() bool                     { return s.hasTried }
 
 func (s *fakeSource) update(_ context.Context, r *readings) bool {
-	s.updates++
+	s.updates.Add(1)
 	if s.poll > 0 {
 		r.wakeAt(r.now.Add(s.poll))
 	}
@@ -42,6 +43,7 @@ type testLoop struct {
 	a, b *fakeSource
 	// builds has the view of each pass that built a report.
 	builds []*view
+	mutex  sync.Mutex
 	// stop ends the loop, and returns its last view.
 	stop func() *view
 }
@@ -53,6 +55,8 @@ func startLoop(t *testing.T, poll time.Duration) *testLoop {
 		b: &fakeSource{changed: changeFlag{wake: wake}},
 	}
 	record := func(v *view) {
+		l.mutex.Lock()
+		defer l.mutex.Unlock()
 		if v.rebuilt {
 			l.builds = append(l.builds, v)
 		}
@@ -73,6 +77,8 @@ func startLoop(t *testing.T, poll time.Duration) *testLoop {
 func (l *testLoop) causesAfter(passed time.Duration) []string {
 	time.Sleep(passed)
 	synctest.Wait()
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
 	var causes []string
 	for _, build := range l.builds {
 		causes = append(causes, build.cause)
@@ -106,9 +112,9 @@ func TestPollsThatFindNothingBuildNothing(t *testing.T) {
 		l.a.changed.raise()
 		l.b.changed.raise()
 		l.causesAfter(time.Second / 2)
-		before := l.a.updates
+		before := l.a.updates.Load()
 		fixture.Expect(t, "builds", 1, len(l.causesAfter(10*time.Second)))
-		fixture.Expect(t, "polls", 10, l.a.updates-before)
+		fixture.Expect(t, "polls", 10, l.a.updates.Load()-before)
 	})
 }
 
