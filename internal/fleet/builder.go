@@ -203,7 +203,7 @@ func (b *Builder) AgentNamespaces() (namespaces []string) {
 	return namespaces
 }
 
-// Merge takes over the objects of another Builder, which must not be used again.
+// Merge adds the objects of another Builder, which must not change meanwhile.
 func (b *Builder) Merge(other *Builder) {
 	b.locked(func() {
 		maps.Copy(b.pods, other.pods)
@@ -276,17 +276,18 @@ func (b *Builder) Build() *Fleet {
 	}
 	f.LimitRanges = latestByName(f.LimitRanges)
 	f.Budgets = latestByName(f.Budgets)
-	for _, pod := range b.pods {
+	for _, stored := range b.pods {
+		pod := *stored // BuildCopy shares the stored pods
 		pod.template = f.Templates[pod.TemplateID]
 		node := b.nodes[pod.Node]
 		if node == nil {
-			f.Unplaced = append(f.Unplaced, *pod)
+			f.Unplaced = append(f.Unplaced, pod)
 			continue
 		}
 		if node.CNR != nil && pod.Ref == node.CNR.Agent {
 			pod.Ready = pod.Ready || pod.isReady
 		}
-		node.Pods = append(node.Pods, *pod)
+		node.Pods = append(node.Pods, pod)
 	}
 	byName := func(x, y Pod) int { return kubelet.ComparePodRefs(x.Ref, y.Ref) }
 	slices.SortFunc(f.Unplaced, byName)
@@ -297,6 +298,33 @@ func (b *Builder) Build() *Fleet {
 	inParallel(len(f.Nodes), func(i int) { f.Nodes[i].prepare(cluster) })
 	return f
 }
+
+// BuildCopy is Build for a Builder that goes on taking changes. The fleet is as of now.
+func (b *Builder) BuildCopy() *Fleet {
+	fork := b.Fork()
+	b.locked(func() {
+		b.created = fork.created
+		used := map[string]bool{}
+		for _, pod := range b.pods {
+			used[pod.TemplateID] = true
+		}
+		maps.DeleteFunc(b.scheduling.Templates, func(id string, _ *Template) bool { return !used[id] })
+		maps.DeleteFunc(b.nodes, func(_ string, node *Node) bool { return node.Object == nil && node.CNR == nil })
+		fork.Merge(b)
+		fork.missing = slices.Clone(b.missing)
+		fork.allPodsListed = b.allPodsListed
+	})
+	return fork.Build()
+}
+
+// RemovePod takes back a pod that was deleted.
+func (b *Builder) RemovePod(name kubelet.PodName) { b.locked(func() { delete(b.pods, name) }) }
+
+// RemoveNode takes back a Node that was deleted.
+func (b *Builder) RemoveNode(name string) { b.locked(func() { b.node(name).Object = nil }) }
+
+// RemoveCNR takes back a CustomNodeResource that was deleted.
+func (b *Builder) RemoveCNR(name string) { b.locked(func() { b.node(name).CNR = nil }) }
 
 // podsWereLeftOut reports whether the input has no pod at all, although an object speaks of one.
 func (b *Builder) podsWereLeftOut() bool {

@@ -95,11 +95,20 @@ func (sim *Simulator) Offer(n *Node, p *Pod, as kubelet.PodRef) (*Node, Outcome)
 	if objection != nil && objection.Outcome == Reject {
 		return nil, Reject
 	}
+	if n.snapshot.Object == nil && len(n.tracked) > 0 && !n.hardwareHasRoom(p) {
+		return nil, Unknown
+	}
 	result := sim.Admit(n, p)
 	if objection != nil && result.Outcome == Admit {
 		return nil, Unknown
 	}
 	return result.Apply(as), result.Outcome
+}
+
+// hardwareHasRoom stands in for the Node's allocatable where the Node is missing.
+func (n *Node) hardwareHasRoom(p *Pod) bool {
+	copies := min(n.copiesBy(kubelet.CPU, p, Scheduler), n.copiesBy(kubelet.Memory, p, Scheduler))
+	return copies > 0 && len(n.snapshot.Pods) < defaultMaxPods
 }
 
 // NUMAUsed returns the NUMA nodes to which the pod that was last admitted has, or may have, pinned CPUs or memory.

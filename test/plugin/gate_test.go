@@ -131,8 +131,19 @@ func TestRulesAndGates(t *testing.T) {
 	guard.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{term}}}
 	fit(1, "", "-l", "kubernetes.io/hostname=node-4", "--from", jsonFile(t, guard)).expect(t, 1, "Reject InterPodAffinity")
 
+	fit(5, fmt.Sprintf(spread, "DoNotSchedule"), "--from", "testdata/fleet-v1.json").expect(t, 1, "Not known to fit", "were not read")
+
 	const byLabel = "affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname, labelSelector: {}, namespaceSelector: {matchLabels: {team: a}}}]}}"
 	fit(1, byLabel).expect(t, 1, "selects namespaces by their labels")
+}
+
+func TestAMissingNodeHasNoEndlessRoom(t *testing.T) {
+	from := jsonFile(t, codec.ToCNR(synthetic.Lab("n").Topology))
+	fit := func(replicas int) result {
+		return numa(t, "fit --from", from, "-f", workloadFile(t, "Deployment", fmt.Sprint("replicas: ", replicas), "", 0))
+	}
+	fit(2).expect(t, 0, "Fits (NUMA-only)")
+	fit(1000).expect(t, 1, "Does not fit")
 }
 
 func TestCanDrain(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -75,7 +76,18 @@ func (s server) store(ctx context.Context, h *synthetic.Host) error {
 			return err
 		}
 	}
-	object := codec.ToCNR(h.Topology)
+	return s.storeCNR(ctx, codec.ToCNR(h.Topology))
+}
+
+// listsOfPods returns the API server's own count of the lists of all pods.
+func listsOfPods(t *testing.T, s server) string {
+	metrics, err := s.client.CoreV1().RESTClient().Get().AbsPath("/metrics").DoRaw(t.Context())
+	fixture.Must(t, err)
+	return regexp.MustCompile(`(?m)^apiserver_request_total\{code="200".*resource="pods",scope="cluster".*verb="LIST".*$`).FindString(string(metrics))
+}
+
+func (s server) storeCNR(ctx context.Context, object *cnr.CustomNodeResource) error {
+	core := s.client.CoreV1()
 	status, _ := json.Marshal(map[string]cnr.Status{"status": object.Status})
 	object.Status = cnr.Status{}
 	body, _ := json.Marshal(object)
@@ -291,6 +303,22 @@ func (s server) checkWatch(t *testing.T) {
 	_, err := s.client.CoreV1().Pods("kube-system").Patch(ctx, "numascout-node-4", types.MergePatchType, status, metav1.PatchOptions{}, "status")
 	fixture.Must(t, err)
 	awaitRow("stale")
+	objectPath := []string{"/apis", cnr.APIVersion, cnr.Plural, "node-4"}
+	core := s.client.CoreV1().RESTClient()
+	stored, err := core.Get().AbsPath(objectPath...).SetHeader("Accept", "application/json").DoRaw(ctx)
+	fixture.Must(t, err)
+	lists := listsOfPods(t, s)
+	_, err = core.Delete().AbsPath(objectPath...).DoRaw(ctx)
+	fixture.Must(t, err)
+	awaitRow("none")
+	var object cnr.CustomNodeResource
+	fixture.Must(t, json.Unmarshal(stored, &object))
+	object.ResourceVersion = ""
+	fixture.Must(t, s.storeCNR(ctx, &object))
+	awaitRow("stale")
+	if again := listsOfPods(t, s); again != lists || lists == "" {
+		t.Errorf("the watch listed the pods again: %q became %q", lists, again)
+	}
 	stop()
 	fixture.Must(t, reader.Close())
 	fixture.Must(t, watching.Wait())

@@ -28,10 +28,18 @@ func (a *app) watch(ctx context.Context, format *cli.Choice, q load.Query, frame
 	}
 	var shown string
 	var outOfDate bool
+	// followed is the fleet after the latest changes, or nil if the cluster has to be read.
+	var followed *fleet.Fleet
+	q.Follow = true
 	for ctx.Err() == nil {
 		start := time.Now()
 		var frame string
-		f, err := a.readCluster(ctx, live, q)
+		var err error
+		f := followed
+		followed = nil
+		if f == nil {
+			f, err = a.readCluster(ctx, live, q)
+		}
 		if err == nil {
 			frame, err = frameOf(f)
 		}
@@ -54,7 +62,7 @@ func (a *app) watch(ctx context.Context, format *cli.Choice, q load.Query, frame
 		shown = frame
 		outOfDate = false
 		sleep(ctx, max(shortestPause, 4*time.Since(start)))
-		live.WaitForChange(ctx)
+		followed = live.Follow(ctx)
 	}
 	return nil
 }

@@ -17,9 +17,9 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	apiruntime "k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/scheme"
-	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/pager"
 
@@ -48,6 +48,8 @@ type Query struct {
 	NodeSelector string
 	// PodNamespace and PodName limit the pods. Verdicts on such a fleet would be wrong.
 	PodNamespace, PodName string
+	// Follow keeps the objects, so that Cluster.Follow need not read them again.
+	Follow bool
 	// SkipNodes and SkipPods are for a command that only wants names.
 	SkipNodes, SkipPods bool
 }
@@ -84,12 +86,14 @@ type Cluster struct {
 	// Progress, if set, is told the running count of objects, by one goroutine at a time.
 	Progress func(objects int)
 
-	client   kubernetes.Interface
-	metadata metadata.Interface
+	client  kubernetes.Interface
+	dynamic dynamic.Interface
+	// followed holds the objects of the latest Read, if Follow can keep them current.
+	followed *fleet.Builder
 
 	mu      sync.Mutex
 	objects int
-	// versions has the resourceVersion of each resource's latest cluster-wide list, for WaitForChange.
+	// versions has the resourceVersion of each resource's latest cluster-wide list, for Follow.
 	versions map[string]string
 }
 
@@ -102,11 +106,11 @@ func NewCluster(config *rest.Config) (*Cluster, error) {
 	if err != nil {
 		return nil, fmt.Errorf("connecting to %s: %w", config.Host, err)
 	}
-	metadataClient, err := metadata.NewForConfig(config)
+	dynamicClient, err := dynamic.NewForConfig(config)
 	if err != nil {
 		return nil, fmt.Errorf("connecting to %s: %w", config.Host, err)
 	}
-	return &Cluster{client: client, metadata: metadataClient}, nil
+	return &Cluster{client: client, dynamic: dynamicClient}, nil
 }
 
 // Read lists the parts concurrently. A part that is forbidden is marked as missing, but it is an
@@ -132,6 +136,12 @@ func (c *Cluster) Read(ctx context.Context, q Query) (*fleet.Fleet, error) {
 		if err := c.completePods(ctx, q, builder); err != nil {
 			return nil, fmt.Errorf("listing pods: %w", err)
 		}
+	}
+	c.followed = nil
+	_, hasAllPods := c.versions[string(fleet.PartPods)]
+	if q.Follow && hasAllPods && queries[0].Node == "" {
+		c.followed = builder
+		return builder.BuildCopy(), nil
 	}
 	return builder.Build(), nil
 }

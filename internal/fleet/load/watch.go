@@ -1,44 +1,117 @@
 package load
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"maps"
+	"sync"
+	"time"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	apiruntime "k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/numascout/numascout/api/cnr"
 	"github.com/numascout/numascout/internal/fleet"
+	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/kubelet/admission"
 )
 
-// longestWait bounds WaitForChange. Data can go stale with no change at all, as a pod that is missing
-// from its node's object grows older, and a user who may not watch pods is told of no change in them.
+// longestWait bounds Follow. Data can go stale with no change at all, as a pod that is missing from its
+// node's object grows older, and a user who may not watch pods is told of no change in them.
 const longestWait = admission.MissingPodGrace
 
-// WaitForChange returns once anything has changed since the latest Read, which must have succeeded.
-// It also returns when a watch ends or cannot start, so that the caller falls back to polling.
-func (c *Cluster) WaitForChange(ctx context.Context) {
+// gatherTime is how long Follow goes on after the first change, to take in those that come with it.
+const gatherTime = 250 * time.Millisecond
+
+// Follow waits until something has changed since the latest Read or Follow, which must have succeeded. It
+// returns the fleet with those changes. It returns nil if the caller has to Read again: after a read of only
+// a part of the cluster, and when a watch ends or cannot start.
+func (c *Cluster) Follow(ctx context.Context) *fleet.Fleet {
 	ctx, stop := context.WithTimeout(ctx, longestWait)
 	defer stop()
-	for _, resource := range []schema.GroupVersionResource{
-		{Group: cnr.Group, Version: cnr.Version, Resource: cnr.Plural},
-		corev1.SchemeGroupVersion.WithResource(string(fleet.PartNodes)),
-		corev1.SchemeGroupVersion.WithResource(string(fleet.PartPods)),
-	} {
-		version, listed := c.versions[resource.Resource]
-		if !listed {
-			continue
-		}
-		watch, err := c.metadata.Resource(resource).Watch(ctx, metav1.ListOptions{ResourceVersion: version})
-		if err != nil {
-			return
-		}
-		defer watch.Stop()
-		go func() {
-			<-watch.ResultChan()
-			stop()
-		}()
+	gather := sync.OnceFunc(func() { time.AfterFunc(gatherTime, stop) })
+	watches, watchCtx := errgroup.WithContext(ctx)
+	for resource, version := range maps.Clone(c.versions) {
+		watches.Go(func() error { return c.follow(watchCtx, resource, version, gather) })
 	}
-	<-ctx.Done()
+	if watches.Wait() != nil || c.followed == nil {
+		return nil
+	}
+	return c.followed.BuildCopy()
+}
+
+// follow applies one resource's changes until the context ends.
+func (c *Cluster) follow(ctx context.Context, resource, version string, changed func()) error {
+	options := metav1.ListOptions{ResourceVersion: version, AllowWatchBookmarks: true}
+	var stream watch.Interface
+	var err error
+	switch resource {
+	case cnr.Plural:
+		objects := schema.GroupVersionResource{Group: cnr.Group, Version: cnr.Version, Resource: cnr.Plural}
+		stream, err = c.dynamic.Resource(objects).Watch(ctx, options)
+	case string(fleet.PartNodes):
+		stream, err = c.client.CoreV1().Nodes().Watch(ctx, options)
+	case string(fleet.PartPods):
+		stream, err = c.client.CoreV1().Pods("").Watch(ctx, options)
+	default:
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer stream.Stop()
+	for event := range stream.ResultChan() {
+		object, isObject := event.Object.(metav1.Object)
+		if !isObject || event.Type == watch.Error {
+			break
+		}
+		if event.Type != watch.Bookmark {
+			if err := c.apply(event.Object, event.Type == watch.Deleted); err != nil {
+				return err
+			}
+			changed()
+		}
+		c.mu.Lock()
+		c.versions[resource] = object.GetResourceVersion()
+		c.mu.Unlock()
+	}
+	if ctx.Err() == nil {
+		return fmt.Errorf("the watch of %s has ended", resource)
+	}
+	return nil
+}
+
+func (c *Cluster) apply(object apiruntime.Object, deleted bool) error {
+	builder := c.followed
+	if builder == nil {
+		return nil
+	}
+	switch object := object.(type) {
+	case *corev1.Pod:
+		if deleted {
+			builder.RemovePod(kubelet.PodName{Namespace: object.Namespace, Name: object.Name})
+		} else {
+			builder.AddPod(object)
+		}
+	case *corev1.Node:
+		if deleted {
+			builder.RemoveNode(object.Name)
+		} else {
+			builder.AddNode(object)
+		}
+	case *unstructured.Unstructured:
+		if deleted {
+			builder.RemoveCNR(object.GetName())
+			return nil
+		}
+		raw, err := object.MarshalJSON()
+		return cmp.Or(err, addCNR(builder, raw))
+	}
+	return nil
 }

@@ -37,7 +37,7 @@ func newProblem(f *fleet.Fleet, workloads []fleet.Workload) *problem {
 			}
 		}
 	}
-	p.rules = affinity.New(p.nodes, p.workloads)
+	p.rules = affinity.New(f, p.workloads)
 	return p
 }
 

@@ -120,7 +120,7 @@ func (p *Plan) adopt(joint Joint, f *fleet.Fleet, spreads []Spread, g fleet.Grou
 
 // keepsTheRules reports whether some order of the placements passes affinity and spread at every step.
 func keepsTheRules(f *fleet.Fleet, w fleet.Workload, placements []Placement) bool {
-	rules := affinity.New(f.AllNodes(), []fleet.Workload{w})
+	rules := affinity.New(f, []fleet.Workload{w})
 	var waiting []int
 	for _, at := range placements {
 		node, _ := slices.BinarySearchFunc(f.Nodes, at.Node, func(n *fleet.Node, name string) int {
@@ -142,7 +142,7 @@ func keepsTheRules(f *fleet.Fleet, w fleet.Workload, placements []Placement) boo
 		}
 		waiting = later
 	}
-	return !rules.Uncertain
+	return rules.NoPlan == ""
 }
 
 // deal spreads the replicas evenly over the room that each node has for them.

@@ -16,9 +16,9 @@ type solution struct {
 // solve tries greedy plans, then short proofs that there is none, and then every plan.
 func (p *problem) solve() solution {
 	s := p.solveByTheRules()
-	if p.rules.Uncertain {
+	if p.rules.NoProof || p.rules.NoPlan != "" && s.outcome == Placed {
 		s.outcome = PlanNotKnown
-		s.unmet = "a pod affinity selects namespaces by their labels, which are not checked"
+		s.unmet = p.rules.NoPlan
 	}
 	s.count(1)
 	return s

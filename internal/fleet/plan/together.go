@@ -14,7 +14,9 @@ import (
 type Joint struct {
 	Outcome PlanOutcome `json:"verdict"`
 	// Unmet says why the outcome is not Placed.
-	Unmet     string         `json:"unmet,omitempty"`
+	Unmet string `json:"unmet,omitempty"`
+	// NUMAOnly is set if a pod was placed on a node whose requests could not be added up.
+	NUMAOnly  bool           `json:"numaOnly,omitempty"`
 	Workloads []WorkloadPlan `json:"workloads"`
 	// Displaced is where the pods of the nodes that were taken away would go.
 	Displaced []Move `json:"displaced,omitempty"`
@@ -52,6 +54,9 @@ func Together(f *fleet.Fleet, workloads []fleet.Workload) Joint {
 func Gate(f *fleet.Fleet, workloads []fleet.Workload) Joint {
 	s := newProblem(Vacated(f, workloads...), workloads).solve()
 	joint := Joint{Outcome: s.outcome, Unmet: s.unmet}
+	joint.NUMAOnly = slices.ContainsFunc(s.assignments, func(a assignment) bool {
+		return s.nodes[a.node].Object == nil || f.Lacks(fleet.PartPods)
+	})
 	before := f.AllNodes()
 	for i, w := range s.workloads {
 		old := ownPods(before, w)
@@ -127,11 +132,11 @@ func (l *layout) placements(workload int) (placements []Placement) {
 // ApplyRules turns each node's answer for one of the workloads into a rejection where affinity or spread keeps
 // it off the node, and counts one replica where it keeps them apart. fits has a list for each workload.
 func ApplyRules(f *fleet.Fleet, workloads []fleet.Workload, fits [][]fleet.NodeFit) {
-	rules := affinity.New(f.AllNodes(), workloads)
+	rules := affinity.New(f, workloads)
 	for workload := range workloads {
 		for node := range fits[workload] {
 			fit := &fits[workload][node]
-			if fit.Outcome == admission.Reject || rules.Uncertain {
+			if fit.Outcome == admission.Reject || rules.NoProof {
 				continue
 			}
 			if filter := rules.Bars(workload, node); filter != "" {
@@ -147,10 +152,10 @@ func ApplyRules(f *fleet.Fleet, workloads []fleet.Workload, fits [][]fleet.NodeF
 
 // ApplyRulesToNext is ApplyRules for the one pod that would be scheduled next.
 func ApplyRulesToNext(f *fleet.Fleet, w fleet.Workload, fits []fleet.NodeFit) {
-	rules := affinity.New(f.AllNodes(), []fleet.Workload{w})
+	rules := affinity.New(f, []fleet.Workload{w})
 	for node := range fits {
 		filter := rules.Objection(0, node)
-		if filter != "" && !rules.Uncertain && f.Nodes[node].Predictor().IsSelectedBy(w.Pod) {
+		if filter != "" && !rules.NoProof && f.Nodes[node].Predictor().IsSelectedBy(w.Pod) {
 			fits[node].Capacity = rejectionBy(filter)
 		}
 	}

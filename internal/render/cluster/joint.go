@@ -30,10 +30,13 @@ func (p *Page) Gate(joint plan.Joint, workloads []fleet.Workload) {
 			p.stall(part, workloads[i])
 		}
 	}
-	switch joint.Outcome {
-	case plan.Placed:
+	switch {
+	case joint.Outcome == plan.Placed && joint.NUMAOnly:
+		p.SayStyled(render.Yellow, "Fits (NUMA-only): the NUMA nodes have room for %s, but the other pods' requests "+
+			"were not added up.", allOf(pods))
+	case joint.Outcome == plan.Placed:
 		p.SayStyled(render.Green, "Fits: there is room for %s.", allOf(pods))
-	case plan.Impossible:
+	case joint.Outcome == plan.Impossible:
 		p.SayStyled(render.Red, "Does not fit: %s.", joint.Unmet)
 	default:
 		p.SayStyled(render.Yellow, "Not known to fit: %s.", joint.Unmet)

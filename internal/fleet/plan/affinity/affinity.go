@@ -26,8 +26,10 @@ const (
 // Rules is the rules of some workloads, and the pods that count toward them. Nodes and workloads go by
 // their indexes.
 type Rules struct {
-	// Uncertain is set if a rule selects namespaces by their labels, which are not read.
-	Uncertain bool
+	// NoPlan says why pods that keep to these rules may still break the real ones. It is usually empty.
+	NoPlan string
+	// NoProof is set, with NoPlan, if the real rules may also allow more.
+	NoProof bool
 
 	nodes      []*fleet.Node
 	workloads  []*workloadRules
@@ -77,11 +79,19 @@ func (e Effect) Add(node, pods int) {
 	}
 }
 
-// New counts the existing pods of the nodes.
-func New(nodes []*fleet.Node, workloads []fleet.Workload) *Rules {
+// New counts the fleet's existing pods. The nodes are those of AllNodes.
+func New(f *fleet.Fleet, workloads []fleet.Workload) *Rules {
+	nodes := f.AllNodes()
 	r := &Rules{nodes: nodes, topologies: map[string]*topology{}, ofTemplates: map[existingKind]Effect{}}
 	for _, w := range workloads {
 		r.workloads = append(r.workloads, r.rulesOf(w))
+	}
+	if len(r.counters) > 0 && (f.FromVersion1 || f.Lacks(fleet.PartPods)) {
+		r.NoPlan = "affinity and spread depend on the labels of the running pods, which were not read"
+		// Pods that are not seen can only make anti-affinity stricter.
+		r.NoProof = slices.ContainsFunc(r.workloads, func(w *workloadRules) bool {
+			return len(w.drawnTo)+len(w.spreads) > 0
+		})
 	}
 	for i, w := range workloads {
 		r.workloads[i].effect = r.effectOf(r.workloads[i].subject, w.Spec())

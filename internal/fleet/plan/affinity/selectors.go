@@ -53,7 +53,8 @@ func (r *Rules) matcherOf(term corev1.PodAffinityTerm, owner subject) matcher {
 		case term.NamespaceSelector == nil || !selector.Matches(pod.labels):
 			return false
 		case needsLabels:
-			r.Uncertain = true
+			r.NoPlan = "a pod affinity selects namespaces by their labels, which are not checked"
+			r.NoProof = true
 			return true
 		}
 		return ofNamespaces.Matches(labels.Set{corev1.LabelMetadataName: pod.namespace})
