@@ -908,12 +908,15 @@ spec:
             - {name: NUMASCOUT_IMPERSONATE_NODE, value: "true"}
           ports:
             - {name: metrics, containerPort: 9464}
+          # A probe that came before the agent's first reading would leave a Warning Event at each start.
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
+            initialDelaySeconds: 20
             periodSeconds: 20
             timeoutSeconds: 10
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
+            initialDelaySeconds: 5
             periodSeconds: 10
             timeoutSeconds: 5
           resources:

@@ -137,12 +137,15 @@ spec:
             {{- end }}
           ports:
             - {name: metrics, containerPort: {{ .Values.metrics.port }}}
+          # A probe that came before the agent's first reading would leave a Warning Event at each start.
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
+            initialDelaySeconds: 20
             periodSeconds: 20
             timeoutSeconds: 10
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
+            initialDelaySeconds: 5
             periodSeconds: 10
             timeoutSeconds: 5
           resources: {{- toYaml .Values.resources.agent | nindent 12 }}
