@@ -14,7 +14,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/internal/plainjson"
 	"github.com/numascout/numascout/test/apiserver"
 	"github.com/numascout/numascout/test/fixture"
 )
@@ -86,7 +86,7 @@ func TestOnlyTheAgentsPodNeedsMoreThanRestricted(t *testing.T) {
 	documents := render(t, "--set", "scheduler.enabled=true,config.taints.drift=false")
 	admit := func(template corev1.PodTemplateSpec) error {
 		pod := corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "trial"}, Spec: template.Spec}
-		return send(t, c.Config, "POST", "/api/v1/namespaces/default/pods?dryRun=All", string(kubelet.JSON(pod)))
+		return send(t, c.Config, "POST", "/api/v1/namespaces/default/pods?dryRun=All", string(plainjson.Encode(pod)))
 	}
 	agent := decode[appsv1.DaemonSet](t, documents["DaemonSet"]).Spec.Template
 	fixture.Eventually(t, "the agent's pod is refused", func() error {
