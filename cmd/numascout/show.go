@@ -59,6 +59,10 @@ func (f *sourceFlags) with(command *cobra.Command, use func(capture.Snapshot) er
 		if err != nil {
 			return err
 		}
+		// The chart sets this where the pod's token may read only as its node.
+		if f.kubeconfig == "" && os.Getenv("NUMASCOUT_IMPERSONATE_NODE") == "true" {
+			cluster = cluster.AsNode(location.NodeName)
+		}
 	}
 	hostname, _ := os.Hostname() // the kubelet's own default, if there is one
 	location.NodeName = cmp.Or(location.NodeName, strings.ToLower(hostname))

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
@@ -16,6 +17,9 @@ func (r *Resource) Explain(err error) string {
 	case apierrors.IsNotFound(err):
 		return fmt.Sprintf("the API server does not serve %s: "+
 			"install the CRD, which the chart and deploy/numascout.yaml include", r.plural)
+	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), "impersonate"):
+		return fmt.Sprintf("%v; if the cluster lacks constrained impersonation, "+
+			"set the chart's impersonateNode=false", err)
 	case apierrors.IsForbidden(err):
 		return fmt.Sprintf("%v; grant the ClusterRole in deploy/numascout.yaml", err)
 	case apierrors.IsUnauthorized(err):
