@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
@@ -189,7 +190,12 @@ func TestAPileOfFailedPodsNeedsLittleMemory(t *testing.T) {
 		if limit, err := strconv.Atoi(request.Query.Get("limit")); err == nil {
 			end = min(first+limit, failedPods)
 		}
-		page := &corev1.PodList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "PodList"}, ListMeta: stored.ListMeta}
+		// The watch that follows the list needs a version that the server still has.
+		current, err := n.Core.CoreV1().Pods(n.Name).List(t.Context(), metav1.ListOptions{})
+		if err != nil {
+			return false
+		}
+		page := &corev1.PodList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "PodList"}, ListMeta: current.ListMeta}
 		if end < failedPods {
 			page.Continue = strconv.Itoa(end)
 		}
@@ -204,7 +210,11 @@ func TestAPileOfFailedPodsNeedsLittleMemory(t *testing.T) {
 		return true
 	})
 
-	agent := n.StartAgent()
+	// The race detector would multiply the agent's memory.
+	args := n.AgentArgs()
+	args[0] = filepath.Join(t.TempDir(), "numascout")
+	fixture.Must(t, fixture.BuildWithoutRaceDetector("cmd/numascout", args[0]))
+	agent := n.StartProcess(args...)
 	n.AwaitStatus(fmt.Sprint(failedPods, " pods"))
 	for i := range 4 {
 		n.Run(fmt.Sprint("live-", i), rig.App(1, 4+i))
