@@ -8,9 +8,6 @@ import (
 	"github.com/numascout/numascout/kubelet"
 )
 
-// LeftOut names the scheduler's checks that no prediction makes.
-const LeftOut = "pod affinity, topology spread, volumes, DRA claims and preemption"
-
 // filtersOfNode is the scheduler's filters that no change of the node's other pods can satisfy, host
 // ports aside.
 func filtersOfNode() []check {
