@@ -26,9 +26,9 @@ const Weight = 20
 
 // The scores of a node that has passed Filter.
 const (
-	scoreAligned    = fwk.MaxNodeScore
+	scoreAligned    = fwk.MaxScore
 	scoreMisaligned = 90
-	scoreUntrusted  = fwk.MinNodeScore
+	scoreUntrusted  = fwk.MinScore
 )
 
 // Plugin is NUMAFit.
