@@ -67,8 +67,8 @@ type simNode struct {
 	allocatableMilliCPU, admittedMilliCPU int64
 	counts, refusedFor                    counts
 	history                               []string
-	// firstRefusal has all that led up to the first refusal of a pod that the scheduler bound.
-	firstRefusal string
+	// explain is given all that led up to the refusal of a pod that the scheduler bound.
+	explain func(history string)
 }
 
 func (n *simNode) note(format string, args ...any) {
@@ -239,10 +239,8 @@ func (n *simNode) countRefusal(pod *boundPod, reason string) {
 		return
 	}
 	n.refusedFor[reason]++
-	if n.firstRefusal == "" {
-		n.firstRefusal = fmt.Sprintf("%s refused %s\n%s%s%s\nits object: %s", n.name, pod.name,
-			n.scenario.machine, &n.scenario.config, strings.Join(n.history, "\n"), n.agent.written)
-	}
+	n.explain(fmt.Sprintf("%s refused %s\n%s%s%s\nits object: %s", n.name, pod.name,
+		n.scenario.machine, &n.scenario.config, strings.Join(n.history, "\n"), n.agent.written))
 }
 
 func (n *simNode) start(pod *boundPod) error {

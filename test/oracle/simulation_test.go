@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -23,8 +24,8 @@ const (
 	// Ours must place at least these shares of the CPUs that were asked for, and of those that the stock one placed.
 	minShareOfAsked = 0.5
 	minShareOfStock = 0.9
-	// printedRefusals bounds the nodes whose histories are printed.
-	printedRefusals = 3
+	// printedRefusals bounds the refusals that are printed with their node's history.
+	printedRefusals = 5
 	// maxSettlingRounds is far more than the longest chain of delays.
 	maxSettlingRounds = 300
 )
@@ -62,9 +63,6 @@ func TestSimulation(t *testing.T) {
 	if ours == nil || stock == nil {
 		t.Fatal("the verdict needs both runs")
 	}
-	for _, history := range ours.refusals[:min(len(ours.refusals), printedRefusals)] {
-		t.Log(history)
-	}
 	for _, fault := range judgeSimulation(ours, stock) {
 		t.Error(fault)
 	}
@@ -87,8 +85,6 @@ func judgeSimulation(ours, stock *simResult) (faults []string) {
 // simResult is what became of the work under one scheduler.
 type simResult struct {
 	counts, refusedFor counts
-	// refusals has the history of each node that refused a pod.
-	refusals []string
 	// placed is the admitted pods' share of the CPUs that all pods asked for.
 	placed float64
 	// held is the mean share of the allocatable CPUs that admitted pods held.
@@ -135,6 +131,12 @@ type waitingPod struct {
 func simulate(t *testing.T, w *work, binary, profile string) *simResult {
 	ctx := t.Context()
 	s := &simulation{cluster: startSimCluster(t), counts: counts{}}
+	var printed atomic.Int64
+	explain := func(history string) {
+		if profile == ourProfile && printed.Add(1) <= printedRefusals {
+			t.Log(history)
+		}
+	}
 	for number, node := range w.nodes {
 		s.nodes = append(s.nodes, &simNode{
 			name:       fmt.Sprint("node-", number),
@@ -145,6 +147,7 @@ func simulate(t *testing.T, w *work, binary, profile string) *simResult {
 			dice:       newDice(-(w.seed<<20 + number + 1)),
 			counts:     counts{},
 			refusedFor: counts{},
+			explain:    explain,
 		})
 	}
 	fixture.Must(t, s.onEachNode(func(n *simNode) error { return n.register(ctx) }))
@@ -274,9 +277,6 @@ func (s *simulation) result(rounds int) *simResult {
 		admitted += n.admittedMilliCPU
 		r.counts.add(n.counts)
 		r.refusedFor.add(n.refusedFor)
-		if n.firstRefusal != "" {
-			r.refusals = append(r.refusals, n.firstRefusal)
-		}
 	}
 	r.placed = float64(admitted) / float64(max(s.askedMilliCPU, 1))
 	r.held = float64(s.heldMilliCPU) / float64(allocatable) / float64(rounds)
