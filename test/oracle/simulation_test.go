@@ -312,11 +312,11 @@ func TestJudgeSimulation(t *testing.T) {
 		ours, stock simResult
 		faults      int
 	}{
-		"sound":                   {simResult{placed: 0.8}, simResult{placed: 0.6, refusedFor: some}, 0},
-		"a refusal":               {simResult{placed: 0.8, refusedFor: some}, simResult{placed: 0.6, refusedFor: some}, 1},
-		"neither places anything": {simResult{}, simResult{refusedFor: some}, 1},
-		"far less than the stock": {simResult{placed: 0.6}, simResult{placed: 0.9, refusedFor: some}, 1},
-		"work that is too easy":   {simResult{placed: 1}, simResult{placed: 1}, 1},
+		"a sound run":     {simResult{placed: 0.8}, simResult{placed: 0.6, refusedFor: some}, 0},
+		"a refusal":       {simResult{placed: 0.8, refusedFor: some}, simResult{placed: 0.6, refusedFor: some}, 1},
+		"nothing placed":  {simResult{}, simResult{refusedFor: some}, 1},
+		"less than stock": {simResult{placed: 0.6}, simResult{placed: 0.9, refusedFor: some}, 1},
+		"easy work":       {simResult{placed: 1}, simResult{placed: 1}, 1},
 	} {
 		fixture.Expect(t, "the faults of "+name, c.faults, len(judgeSimulation(&c.ours, &c.stock)))
 	}
