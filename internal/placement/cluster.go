@@ -193,7 +193,11 @@ func ChangesTrust(before, after *corev1.Pod) bool {
 // that is late may still list it.
 const keepEndedPods = time.Minute
 
-// Sweep forgets the pods and nodes that are gone. The caller should call it every minute or so.
+// SweepInterval is how often Sweep should be called. It is short because a pod that left unpublished can
+// keep others waiting until it is forgotten.
+const SweepInterval = 5 * time.Second
+
+// Sweep forgets the pods and nodes that are gone.
 func (c *Cluster) Sweep() {
 	for name := range c.nodes.Range {
 		record := c.lock(name.(string))

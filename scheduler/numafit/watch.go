@@ -61,7 +61,7 @@ func (p *Plugin) watch(ctx context.Context, client dynamic.Interface) error {
 		return fmt.Errorf("watching nodes: %w", err)
 	}
 	go p.wakePods(klog.FromContext(ctx))
-	go wait.Until(p.cluster.Sweep, time.Minute, ctx.Done())
+	go wait.Until(p.cluster.Sweep, placement.SweepInterval, ctx.Done())
 	return p.watchObjects(ctx, client)
 }
 

@@ -160,7 +160,7 @@ func TestCanDrain(t *testing.T) {
 	hosts[1].Hold("small", "4-5", mi, "1")
 	drain().expect(t, 1, "room for 2 of 3 pods of deployment/web", "default/web-n0-2 n0 no room found")
 	numa(t, "can-drain n0 n1 --from", clusterFile(t, hosts)).expect(t, 1, "cannot be drained")
-	numa(t, "can-drain n1 --from", clusterFile(t, hosts)).expect(t, 1, "it has no controller")
+	numa(t, "can-drain n1 --from", clusterFile(t, hosts)).expect(t, 1, "without a controller")
 	numa(t, "can-drain node-3 --from testdata/fleet-v1.json").expect(t, 1, "not known", "version 1")
 	numa(t, "can-drain node-9 --from FLEET").expect(t, 2, "no node has node=node-9")
 }

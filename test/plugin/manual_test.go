@@ -17,8 +17,8 @@ func TestTheManualsCommands(t *testing.T) {
 	fixture.Must(t, os.CopyFS(root+"/examples", os.DirFS(fixture.Path("examples"))))
 	t.Chdir(root)
 	session := regexp.MustCompile("(?m)^\\$ kubectl numa (.*)\n(?:(?:[^$`\n].*)?\n)*")
-	for _, page := range []string{"planning.md", "kubectl-numa.md"} {
-		path := fixture.Path("docs", page)
+	for _, page := range []string{"README.md", "docs/planning.md", "docs/kubectl-numa.md"} {
+		path := fixture.Path(page)
 		written := string(fixture.Read(t, path))
 		actual := session.ReplaceAllStringFunc(written, func(block string) string {
 			line := session.FindStringSubmatch(block)[1]
@@ -34,7 +34,7 @@ func TestTheManualsCommands(t *testing.T) {
 		if *update {
 			fixture.Must(t, os.WriteFile(path, []byte(actual), 0o644))
 		} else if diff := cmp.Diff(written, actual); diff != "" {
-			t.Errorf("docs/%s is out of date: run with -update (-written +actual):\n%s", page, diff)
+			t.Errorf("%s is out of date: run with -update (-written +actual):\n%s", page, diff)
 		}
 	}
 	for _, name := range commandNames {

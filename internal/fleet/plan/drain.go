@@ -221,7 +221,7 @@ func (d displacedPods) remarks() (remarks []PodRemark) {
 	for i, w := range d.workloads {
 		texts := w.Unchecked()
 		if d.pods[i][0].Controller() == "" {
-			texts = append(texts, "it has no controller, so nothing would create it again")
+			texts = append(texts, "without a controller, a pod is not created again")
 		}
 		for _, text := range texts {
 			for _, pod := range d.pods[i] {
