@@ -27,7 +27,7 @@ func captureCommand() *cobra.Command {
 		Example: `  kubectl exec -n kube-system numascout-x7k2p -c agent -- numascout capture -o - > node-4.tar.gz
   sudo numascout capture -o node-4.tar.gz`,
 		RunE: func(command *cobra.Command, _ []string) error {
-			if _, isTerminal := cli.Screen(command.OutOrStdout()); file == "-" && isTerminal {
+			if _, isTerminal := cli.Terminal(command.OutOrStdout()); file == "-" && isTerminal {
 				return errors.New("a capture is not text: redirect standard output to a file, " +
 					"and with kubectl exec leave out -t")
 			}

@@ -113,7 +113,7 @@ func showCommand() *cobra.Command {
 			}
 			report := snapshot.Report(time.Now())
 			if !output.IsData() {
-				terminal, _ := cli.Screen(command.OutOrStdout())
+				terminal, _ := cli.Terminal(command.OutOrStdout())
 				node := report.Node
 				node.Findings = report.Findings
 				node.FindingsOmitted = 0

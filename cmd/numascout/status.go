@@ -39,7 +39,7 @@ func statusCommand() *cobra.Command {
 				return printAs(command.OutOrStdout(), output, status)
 			}
 			var text bytes.Buffer
-			options, isTerminal := cli.Screen(command.OutOrStdout())
+			options, isTerminal := cli.Terminal(command.OutOrStdout())
 			if watch && isTerminal {
 				text.WriteString(cli.ClearScreen)
 			}

@@ -12,8 +12,8 @@ import (
 // ClearScreen starts a new frame on a terminal.
 const ClearScreen = "\x1b[H\x1b[2J"
 
-// Screen returns how to draw for out. There is colour only on a terminal.
-func Screen(out io.Writer) (options render.Options, isTerminal bool) {
+// Terminal returns how to draw for out. There is colour only on a terminal.
+func Terminal(out io.Writer) (options render.Options, isTerminal bool) {
 	file, isFile := out.(*os.File)
 	if !isFile || !term.IsTerminal(int(file.Fd())) {
 		return options, false

@@ -30,7 +30,7 @@ func TestColourAndWidthComeOnlyFromATerminal(t *testing.T) {
 	} {
 		t.Setenv("TERM", c.term)
 		t.Setenv("NO_COLOR", c.noColor)
-		if got, isTerminal := Screen(c.out); got != c.want || isTerminal != (c.out == terminal) {
+		if got, isTerminal := Terminal(c.out); got != c.want || isTerminal != (c.out == terminal) {
 			t.Errorf("%s, TERM=%s, NO_COLOR=%s: got %+v, %v", c.out.Name(), c.term, c.noColor, got, isTerminal)
 		}
 	}

@@ -4,6 +4,7 @@ package plugin
 
 import (
 	"fmt"
+	"io"
 	"math/big"
 	"math/rand/v2"
 	"os"
@@ -195,7 +196,8 @@ func BenchmarkLoad(b *testing.B) {
 		writers.Go(func() error { return s.store(b.Context(), benchHost(number, pods)) })
 	}
 	fixture.Must(b, writers.Wait())
-	var baseline time.Duration
+	var baseline, download time.Duration
+	b.Run("bare-download", func(b *testing.B) { download = s.download(b) })
 	b.Run("kubectl-get", func(b *testing.B) {
 		kubectl := filepath.Join(os.Getenv("KUBEBUILDER_ASSETS"), "kubectl")
 		baseline = process(b, 0, kubectl, "get", cnr.Plural+",nodes,pods", "-A", "-o", "json", "--kubeconfig", s.Kubeconfig, "--cache-dir", b.TempDir())
@@ -204,6 +206,27 @@ func BenchmarkLoad(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			took := process(b, 0, plugin, append(args, "--kubeconfig", s.Kubeconfig)...)
 			b.ReportMetric(took.Seconds()/baseline.Seconds(), "x-kubectl")
+			b.ReportMetric(took.Seconds()/download.Seconds(), "x-download")
 		})
 	}
+}
+
+// download times the three lists that top needs. Each is one request, and nothing is decoded.
+func (s server) download(b *testing.B) time.Duration {
+	began := time.Now()
+	var lists errgroup.Group
+	for _, path := range []string{"/api/v1/nodes", "/api/v1/pods", "/apis/" + cnr.APIVersion + "/" + cnr.Plural} {
+		lists.Go(func() error {
+			request := s.client.CoreV1().RESTClient().Get().AbsPath(path)
+			body, err := request.SetHeader("Accept", "application/vnd.kubernetes.protobuf,application/json").Stream(b.Context())
+			if err != nil {
+				return err
+			}
+			defer body.Close()
+			_, err = io.Copy(io.Discard, body)
+			return err
+		})
+	}
+	fixture.Must(b, lists.Wait())
+	return time.Since(began)
 }

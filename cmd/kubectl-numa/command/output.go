@@ -34,7 +34,7 @@ func formatted[T any](a *app, format *cli.Choice, value T, draw func(*cluster.Pa
 	}
 	page := &cluster.Page{}
 	page.Wide = format.Value == formatWide
-	page.Options, _ = cli.Screen(a.Out)
+	page.Options, _ = cli.Terminal(a.Out)
 	draw(page)
 	return page.String(), nil
 }

@@ -68,7 +68,7 @@ func (a *app) watch(ctx context.Context, format *cli.Choice, q load.Query, frame
 }
 
 func (a *app) frameSeparator(format *cli.Choice) string {
-	_, isTerminal := cli.Screen(a.Out)
+	_, isTerminal := cli.Terminal(a.Out)
 	switch {
 	case format.Value == cli.YAML:
 		return "---\n"
