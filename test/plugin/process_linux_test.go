@@ -76,18 +76,20 @@ func (e *endless) Read(buffer []byte) (int, error) {
 }
 
 func TestAnEndlessInputIsRefusedWithinAGibibyte(t *testing.T) {
+	// The race detector would multiply the plugin's memory.
+	plugin := t.TempDir() + "/kubectl-numa"
+	fixture.Must(t, fixture.BuildWithoutRaceDetector("cmd/kubectl-numa", plugin))
 	for name, c := range map[string]struct{ start, repeated string }{
 		"one JSON value": {`{"kind": "List", "items": [`, `{},`},
 		"YAML documents": {"", "kind: Pod\nmetadata: {name: a}\n---\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			cmd := pluginProcess(t, "top", "--from", "-")
+			// Past this limit, in KiB, the plugin dies with "out of memory". The peak that the kernel reports
+			// would not do, since it starts from this test's own.
+			cmd := exec.CommandContext(t.Context(), "sh", "-c", `ulimit -d 1048576 && exec "$0" top --from -`, plugin)
 			cmd.Stdin = io.MultiReader(strings.NewReader(c.start), &endless{text: strings.Repeat(c.repeated, 1<<16)})
 			output, _ := cmd.CombinedOutput() // the exit status is checked below
 			result{out: string(output), status: cmd.ProcessState.ExitCode()}.expect(t, 2, "over the limit of 512 MiB")
-			if kibibytes := cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss; kibibytes > 1<<20 {
-				t.Errorf("it took %d MiB", kibibytes>>10)
-			}
 		})
 	}
 }
