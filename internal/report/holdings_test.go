@@ -175,3 +175,14 @@ func TestAnUnknownPolicyIsNotNone(t *testing.T) {
 		node.Condition(kubelet.PolicyKnown),
 	)
 }
+
+func TestAPodWhoseCPUsAreAllAnothersIsStillListed(t *testing.T) {
+	s := newScenario(t)
+	s.kubelet.Memory = nil
+	s.run("first-1", kubelet.ContainerAssignment{Name: "app", CPUs: ids(4, 5)})
+	s.read().run("second-1", kubelet.ContainerAssignment{Name: "app", CPUs: ids(5)})
+
+	stored, err := codec.FromCNR(s.read().free("1/cpu", 2).report.CNR)
+	expect(t, "error", nil, err)
+	expect(t, "pods in the object", 2, len(stored.Allocations.Pods))
+}

@@ -105,8 +105,13 @@ func (r *update) chargeable(tracked TrackedPod, claimed claims) (assignments []k
 		if r.next.Managers.Memory != kubelet.ManagerOn {
 			assignment.Memory = nil
 		}
+		if assignment.IsEmpty() {
+			continue
+		}
+		// A listed pod stays in the object even if all that it has is charged to another pod. A reader
+		// would otherwise take it to be in flight, and count it a second time.
 		assignment = claimed.unclaimed(assignment)
-		if !assignment.IsEmpty() {
+		if !assignment.IsEmpty() || tracked.MissingSince.IsZero() {
 			assignments = append(assignments, assignment)
 		}
 	}
