@@ -186,3 +186,22 @@ func TestAPodWhoseCPUsAreAllAnothersIsStillListed(t *testing.T) {
 	expect(t, "error", nil, err)
 	expect(t, "pods in the object", 2, len(stored.Allocations.Pods))
 }
+
+func TestAPodThatWasPinnedOnlyForItsInitContainerIsStillListed(t *testing.T) {
+	s := newScenario(t)
+	s.edit = func(seen *report.Observation) {
+		seen.Config.Config.Scope = kubelet.ScopeContainer
+		seen.Config.Config.Version = "v1.37.2"
+		seen.Config.Config.FeatureGates = map[string]bool{"PodLevelResourceManagers": true}
+	}
+	s.run("job-1", kubelet.ContainerAssignment{Name: "app"})
+	setup := kubelet.Container{Name: "setup", Init: true, Guaranteed: true}
+	setup.Requests = kubelet.Amounts{kubelet.Memory: mebibyte}
+	pod := s.pod("job-1")
+	pod.PodLevelResources = true
+	pod.Containers = append([]kubelet.Container{setup}, pod.Containers...)
+
+	stored, err := codec.FromCNR(s.read().free("0/memory", 1024*mebibyte).report.CNR)
+	expect(t, "error", nil, err)
+	expect(t, "pods in the object", 1, len(stored.Allocations.Pods))
+}

@@ -97,6 +97,9 @@ func (r *update) chargeable(tracked TrackedPod, claimed claims) (assignments []k
 	if tracked.AdmissionPending {
 		return nil
 	}
+	if len(tracked.Assignments) == 0 && r.mayHaveReturnedAll(r.podByUID[tracked.KubeletUID]) {
+		return []kubelet.ContainerAssignment{{}}
+	}
 	for _, assignment := range tracked.Assignments {
 		// A pod from before a kubelet restart can have an assignment from a manager that is now off.
 		if r.next.Managers.CPU != kubelet.ManagerOn {
@@ -116,6 +119,19 @@ func (r *update) chargeable(tracked TrackedPod, claimed claims) (assignments []k
 		}
 	}
 	return assignments
+}
+
+// mayHaveReturnedAll reports whether the pod can have been pinned only for its init containers, whose
+// memory the kubelet has since taken back. Such a pod is listed with an empty budget, because a reader
+// would otherwise take it to be in flight.
+func (r *update) mayHaveReturnedAll(pod *kubelet.Pod) bool {
+	if pod == nil || pod.Phase == kubelet.PodPending && !pod.Admitted || r.next.Managers.Memory != kubelet.ManagerOn {
+		return false
+	}
+	request := pod.Request(r.Configured.Features())
+	return request.HasBudget && slices.ContainsFunc(request.Containers, func(container kubelet.Request) bool {
+		return container.Init && len(container.Memory) > 0
+	})
 }
 
 // devices returns the healthy devices and the assigned ones. GetAllocatableResources leaves out an
