@@ -57,6 +57,8 @@ func (l *lab) agentPod() corev1.Pod {
 	l.Helper()
 	pods, err := get[corev1.PodList]("pods", "-n", namespace, "-l", agentSelector)
 	l.must(err)
+	// A DaemonSet replaces a pod as soon as that has stopped, which is before it is gone.
+	pods.Items = slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil })
 	if len(pods.Items) != 1 {
 		l.Fatalf("there are %d agent pods, want 1", len(pods.Items))
 	}
