@@ -111,8 +111,8 @@ func (r *update) chargeable(tracked TrackedPod, claimed claims) (assignments []k
 		if assignment.IsEmpty() {
 			continue
 		}
-		// A listed pod stays in the object even if all that it has is charged to another pod. A reader
-		// would otherwise take it to be in flight, and count it a second time.
+		// A pod that PodResources lists is published even if another pod is charged for all its CPUs and
+		// devices. The scheduler would otherwise assume that the kubelet has yet to admit it, and count it twice.
 		assignment = claimed.unclaimed(assignment)
 		if !assignment.IsEmpty() || tracked.MissingSince.IsZero() {
 			assignments = append(assignments, assignment)
@@ -121,9 +121,9 @@ func (r *update) chargeable(tracked TrackedPod, claimed claims) (assignments []k
 	return assignments
 }
 
-// mayHaveReturnedAll reports whether the pod can have been pinned only for its init containers, whose
-// memory the kubelet has since taken back. Such a pod is listed with an empty budget, because a reader
-// would otherwise take it to be in flight.
+// mayHaveReturnedAll reports whether an admitted pod has pod-level resources and an init container with
+// pinned memory. The kubelet frees that memory, which can leave the pod with no assignment. The pod is
+// still published, or the scheduler would assume that the kubelet has yet to admit it.
 func (r *update) mayHaveReturnedAll(pod *kubelet.Pod) bool {
 	if pod == nil || pod.Phase == kubelet.PodPending && !pod.Admitted || r.next.Managers.Memory != kubelet.ManagerOn {
 		return false
