@@ -3,8 +3,6 @@
 package deploy
 
 import (
-	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -13,14 +11,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/numascout/numascout/test/fixture"
+	"github.com/numascout/numascout/test/prometheus"
 )
-
-func promtool(t *testing.T, args ...string) *exec.Cmd {
-	if path := os.Getenv("PROMTOOL"); path != "" {
-		return exec.Command(path, args...)
-	}
-	return exec.Command(fixture.Tool(t, "promtool"), args...)
-}
 
 func TestRenderedAlertsAreValidAndEachIsTested(t *testing.T) {
 	rule := decode[map[string]any](t, render(t, "--set", "metrics.alerts.enabled=true")["PrometheusRule"])
@@ -28,8 +20,8 @@ func TestRenderedAlertsAreValidAndEachIsTested(t *testing.T) {
 	fixture.Must(t, err)
 	file := filepath.Join(t.TempDir(), "rules.yaml")
 	fixture.Write(t, file, rules)
-	run(t, promtool(t, "check", "rules", file))
-	run(t, promtool(t, "test", "rules", "testdata/alerts_test.yaml"))
+	run(t, prometheus.Promtool(t, "check", "rules", file))
+	run(t, prometheus.Promtool(t, "test", "rules", "testdata/alerts_test.yaml"))
 
 	alerts := regexp.MustCompile(`alert: (\w+)`).FindAllStringSubmatch(string(rules), -1)
 	if len(alerts) == 0 {
