@@ -41,8 +41,12 @@ type CapacityChange struct {
 	After  Capacity `json:"after"`
 }
 
-// Compare returns what changed from before to after.
+// Compare returns what changed from before to after. What a snapshot of version 1 lacks is no change.
 func Compare(before, after *Fleet, g Grouping) Diff {
+	if before.FromVersion1 || after.FromVersion1 {
+		before = before.asVersion1()
+		after = after.asVersion1()
+	}
 	var d Diff
 	var oldHashes, newHashes []string
 	d.HashBefore, oldHashes = before.Hashes()
@@ -89,12 +93,19 @@ func Compare(before, after *Fleet, g Grouping) Diff {
 	if !slices.Equal(before.DeviceClasses, after.DeviceClasses) {
 		d.Parts = append(d.Parts, PartDeviceClasses)
 	}
-	if digest(podsToHash(before.Unplaced)) != digest(podsToHash(after.Unplaced)) &&
-		!slices.Contains(d.Parts, PartPods) {
+	if digest(limitRangesToHash(before.LimitRanges)) != digest(limitRangesToHash(after.LimitRanges)) {
+		d.Parts = append(d.Parts, PartLimitRanges)
+	}
+	if digest(before.Budgets) != digest(after.Budgets) {
+		d.Parts = append(d.Parts, PartBudgets)
+	}
+	if before.unplacedHash() != after.unplacedHash() && !slices.Contains(d.Parts, PartPods) {
 		d.Parts = append(d.Parts, "pods without a node")
 	}
 	return d
 }
+
+func (f *Fleet) unplacedHash() string { return digest(podsToHash(f.Unplaced, f.templateHashes())) }
 
 func compareProperties(old, node *Node, g Grouping) (differences []Difference) {
 	before := old.properties()

@@ -61,7 +61,7 @@ type Fleet struct {
 	unselected []*Node
 }
 
-// Scheduling is what it takes to place pods together, or to move them. Hashes leave it out.
+// Scheduling is what it takes to place pods together, or to move them.
 type Scheduling struct {
 	// FromVersion1 is set if the data comes from a snapshot of version 1, which has none of the rest.
 	FromVersion1 bool                 `json:"fromVersion1,omitempty"`

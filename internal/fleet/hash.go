@@ -4,34 +4,43 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"maps"
 	"slices"
 	"time"
 )
 
 // Hashes returns a digest of the complete fleet, and one of each node. They ignore times. The order
 // of objects and the spelling of quantities were already made canonical as the objects were read.
-//
-// They also ignore the facts that version 2 of the snapshot added to Nodes and running pods, so that
-// a snapshot of version 1 does not differ from its cluster only because it lacks them.
 func (f *Fleet) Hashes() (total string, nodes []string) {
+	templates := f.templateHashes()
 	nodes = make([]string, len(f.Nodes))
-	inParallel(len(nodes), func(i int) { nodes[i] = f.Nodes[i].hash() })
+	inParallel(len(nodes), func(i int) { nodes[i] = f.Nodes[i].hash(templates) })
 	rest := *f
 	rest.Nodes = nil
-	rest.Scheduling = Scheduling{}
-	rest.Unplaced = podsToHash(f.Unplaced)
+	// The templates are hashed with their pods. A copy of a snapshot of version 1 keeps that snapshot's hash.
+	rest.Scheduling = Scheduling{LimitRanges: limitRangesToHash(f.LimitRanges), Budgets: f.Budgets}
+	rest.Unplaced = podsToHash(f.Unplaced, templates)
 	return digest(struct {
 		Rest  Fleet
 		Nodes []string
 	}{rest, nodes}), nodes
 }
 
-func (n *Node) hash() string {
-	content := Node{Name: n.Name, Pods: podsToHash(n.Pods)}
-	if n.Object != nil {
-		content.Object = new(*n.Object)
-		content.Object.Features = nil
+// templateHashes has a digest for each TemplateID. The ID itself cannot stand for the template: an edit leaves
+// it as it was, and a newer Kubernetes library may give the same template another.
+func (f *Fleet) templateHashes() map[string]string {
+	ids := slices.Collect(maps.Keys(f.Templates))
+	digests := make([]string, len(ids))
+	inParallel(len(ids), func(i int) { digests[i] = digest(f.Templates[ids[i]]) })
+	byID := make(map[string]string, len(ids))
+	for i, id := range ids {
+		byID[id] = digests[i]
 	}
+	return byID
+}
+
+func (n *Node) hash(templates map[string]string) string {
+	content := Node{Name: n.Name, Object: n.Object, Pods: podsToHash(n.Pods, templates)}
 	if n.CNR != nil {
 		content.CNR = new(*n.CNR)
 		content.CNR.Findings = slices.Clone(n.CNR.Findings)
@@ -46,15 +55,71 @@ func (n *Node) hash() string {
 	return digest(content)
 }
 
-func podsToHash(pods []Pod) []Pod {
+func podsToHash(pods []Pod, templates map[string]string) []Pod {
 	pods = slices.Clone(pods)
-	for i, pod := range pods {
-		pods[i].Pinned = nil
-		pods[i].TemplateID = ""
-		pods[i].Terminating = false
-		pods[i].Unready = false
+	for i := range pods {
+		pod := &pods[i]
+		pod.TemplateID = templates[pod.TemplateID]
+		if pod.Pinned != nil {
+			pod.Pinned = new(*pod.Pinned)
+			pod.Pinned.Since = time.Time{}
+		}
 		if pod.Stuck != nil {
-			pods[i].Stuck = &Stuck{Reason: pod.Stuck.Reason, Spec: pod.Stuck.Spec}
+			pod.Stuck = new(*pod.Stuck)
+			pod.Stuck.Created = time.Time{}
+		}
+	}
+	return pods
+}
+
+func limitRangesToHash(ranges []LimitRange) (same []LimitRange) {
+	for _, r := range ranges {
+		r.Limits = slices.Clone(r.Limits)
+		for i := range r.Limits {
+			item := &r.Limits[i]
+			item.Min = canonical(item.Min)
+			item.Max = canonical(item.Max)
+			item.Default = canonical(item.Default)
+			item.DefaultRequest = canonical(item.DefaultRequest)
+			item.MaxLimitRequestRatio = canonical(item.MaxLimitRequestRatio)
+		}
+		same = append(same, r)
+	}
+	return same
+}
+
+// asVersion1 returns the fleet without the facts that a snapshot of version 1 lacks.
+func (f *Fleet) asVersion1() *Fleet {
+	old := *f
+	old.Scheduling = Scheduling{FromVersion1: true}
+	old.DeviceClasses = nil
+	old.Missing = slices.DeleteFunc(slices.Clone(f.Missing), func(part Part) bool {
+		return part == PartDeviceClasses || part == PartLimitRanges || part == PartBudgets
+	})
+	old.Unplaced = podsAsVersion1(f.Unplaced)
+	old.Nodes = make([]*Node, len(f.Nodes))
+	for i, node := range f.Nodes {
+		old.Nodes[i] = new(*node)
+		old.Nodes[i].Pods = podsAsVersion1(node.Pods)
+		if node.Object != nil {
+			old.Nodes[i].Object = new(*node.Object)
+			old.Nodes[i].Object.Features = nil
+		}
+	}
+	return &old
+}
+
+func podsAsVersion1(pods []Pod) []Pod {
+	pods = slices.Clone(pods)
+	for i := range pods {
+		pod := &pods[i]
+		pod.Pinned = nil
+		pod.TemplateID = ""
+		pod.Terminating = false
+		pod.Unready = false
+		if pod.Stuck != nil {
+			pod.Stuck = new(*pod.Stuck)
+			pod.Stuck.Message = ""
 		}
 	}
 	return pods

@@ -5,9 +5,13 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/test/fixture"
+	"github.com/numascout/numascout/test/synthetic"
 )
 
 // The files testdata/*-v1.json were written by the release whose snapshots have version 1.
@@ -57,4 +61,67 @@ func TestASnapshotWhoseHashDoesNotMatchIsRefused(t *testing.T) {
 		fixture.Must(t, err)
 		numaWithInput(t, string(reformatted), "top", "--from", "-").expect(t, 0, "node-2")
 	}
+}
+
+// schedulingFacts is a cluster with one of each fact that version 1 lacks, after a change to one of them.
+func schedulingFacts(t *testing.T, change string) string {
+	h := runWeb(synthetic.Lab("n0"), "ReplicaSet")
+	h.Node.Status.NodeInfo.KernelVersion = "6.1.0"
+	disruptions := budget("web", 1)
+	limits := &corev1.LimitRange{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "LimitRange"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "limits"},
+		Spec:       corev1.LimitRangeSpec{Limits: []corev1.LimitRangeItem{{Type: corev1.LimitTypePod}}},
+	}
+	limits.Spec.Limits[0].Max = synthetic.Amounts("cpu=7 memory=1G")
+	switch change {
+	case "spelling":
+		limits.Spec.Limits[0].Max = synthetic.Amounts("cpu=7000m memory=1e9")
+	case "limit":
+		limits.Spec.Limits[0].Max = synthetic.Amounts("cpu=8 memory=1G")
+	case "budget":
+		disruptions.Status.DisruptionsAllowed = 0
+	case "kernel":
+		h.Node.Status.NodeInfo.KernelVersion = "6.2.0"
+	case "label":
+		h.Pods[0].Labels["app"] = "other"
+	case "readiness":
+		h.Pods[0].Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionFalse}}
+	}
+	path := t.TempDir() + "/snapshot.json"
+	numa(t, "snapshot -o", path, "--from", clusterFile(t, []*synthetic.Host{h}, disruptions, limits)).expect(t, 0)
+	return path
+}
+
+func TestTheHashCoversWhatSchedulingReads(t *testing.T) {
+	before := schedulingFacts(t, "")
+	numa(t, "diff", before, schedulingFacts(t, "spelling")).expect(t, 0, "No change.")
+	for change, want := range map[string]string{
+		"limit":     "Also changed: limitranges",
+		"budget":    "Also changed: poddisruptionbudgets",
+		"kernel":    "changed on: n0",
+		"label":     "changed on: n0",
+		"readiness": "changed on: n0",
+	} {
+		numa(t, "diff", before, schedulingFacts(t, change)).expect(t, 1, want)
+	}
+	text := string(fixture.Read(t, before))
+	for original, edited := range map[string]string{
+		`"cpu":"7"`:              `"cpu":"8"`,
+		`"allowed":1`:            `"allowed":2`,
+		`"6.1.0"`:                `"6.2.0"`,
+		`"labels":{"app":"web",`: `"labels":{"app":"other",`,
+	} {
+		numaWithInput(t, strings.Replace(text, original, edited, 1), "top", "--from", "-").expect(t, 2, "was edited")
+	}
+}
+
+func TestWhatVersionOneLacksIsNoChange(t *testing.T) {
+	hosts := exampleHosts()
+	for _, h := range hosts {
+		h.Topology.Agent = kubelet.PodRef{} // the agents of that release did not name themselves
+	}
+	same := clusterFile(t, hosts, exampleQuota(), budget("web", 1))
+	numa(t, "diff testdata/fleet-v1.json", same).expect(t, 0, "No change.")
+	numa(t, "diff", same, "testdata/fleet-v1.json").expect(t, 0, "No change.")
 }

@@ -134,9 +134,9 @@ func addSnapshot(builder *fleet.Builder, o object) error {
 	}
 	// Version 1 hashed quantities as they were parsed when it copied a snapshot, and in their canonical
 	// spelling otherwise. The two differ only for decimal amounts of memory.
-	err = checkHashes(f, stored.Hash, nodes)
+	matchesAsParsed := stored.Version == 1 && checkHashes(f, stored.Hash, nodes) == nil
 	f.RestoreQuantities()
-	if err != nil {
+	if !matchesAsParsed {
 		err = checkHashes(f, stored.Hash, nodes)
 	}
 	if err != nil {

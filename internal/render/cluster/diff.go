@@ -19,7 +19,7 @@ func (p *Page) Diff(d fleet.Diff) {
 	p.listed("Nodes removed", d.Removed)
 	p.listed("Pods started", podNames(d.Started))
 	p.listed("Pods ended", podNames(d.Ended))
-	p.listed("Labels, taints, status or findings changed on", d.Other)
+	p.listed("Labels, taints, status, findings or pods changed on", d.Other)
 	p.listed("Also changed", stringsOf(d.Parts))
 
 	properties := render.NewTable("NODE", "WHAT", "CHANGE")
