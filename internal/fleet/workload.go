@@ -48,6 +48,9 @@ type Controller struct {
 	OwnerLabels labels.Set
 	// Rolling is nil if the old pods may all end before the new ones start.
 	Rolling *RollingUpdate
+	// Staged is set if the pods start only once those of another workload have completed.
+	Staged bool
+	Update
 }
 
 // RollingUpdate is an update strategy in numbers of pods.
@@ -55,6 +58,9 @@ type RollingUpdate struct{ MaxSurge, MaxUnavailable int }
 
 // Replaces reports whether the pod is one of the workload's own, which an update would replace.
 func (w *Workload) Replaces(pod *Pod) bool {
+	if w.Kept.Has(pod.Ref.PodName) {
+		return false
+	}
 	if w.Owner == "" || !pod.Active() || pod.Ref.Namespace != cmp.Or(w.Namespace, metav1.NamespaceDefault) {
 		return false
 	}

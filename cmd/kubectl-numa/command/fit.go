@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -55,7 +56,14 @@ exit status is 0 only if everything fits.`,
 		if err != nil {
 			return err
 		}
+		// KIND/NAME asks whether the live object could be rolled out again.
+		if len(args) == 0 && a.from == nil {
+			a.markUnchanged(cmd.Context(), f, named)
+		}
 		workloads := valuesOf(named)
+		for i, w := range workloads {
+			workloads[i] = f.AsApplied(w)
+		}
 		answer := fitAnswer{Joint: plan.Gate(f, workloads)}
 		for _, name := range a.manifest.Opaque {
 			a.note("Warning: %s.", fleet.OpaqueRemark(name))
@@ -80,6 +88,9 @@ exit status is 0 only if everything fits.`,
 		}
 		return emit(a, format, answer, func(page *cluster.Page) {
 			for i, w := range workloads {
+				if w.Replicas == 0 && len(w.Kept) > 0 {
+					continue
+				}
 				page.Fit(w, fits[i])
 				page.Advice(advised[i])
 				page.RefusalRisks(vacated.RefusalRisks(w, fits[i]))
@@ -88,6 +99,33 @@ exit status is 0 only if everything fits.`,
 		})
 	}
 	return cmd
+}
+
+// markUnchanged compares each workload that already has pods with the cluster's object of its name.
+func (a *app) markUnchanged(ctx context.Context, f *fleet.Fleet, workloads []*fleet.Workload) {
+	for _, w := range workloads {
+		kind, name, _ := strings.Cut(w.Owner, "/")
+		if !slices.Contains([]string{"deployment", "statefulset", "daemonset"}, kind) || len(f.PresentPods(*w)) == 0 {
+			continue
+		}
+		var err error
+		w.Unchanged, err = a.isUnchanged(ctx, *w, kind, name)
+		if err != nil {
+			a.note("Warning: the pod template of %s is taken to have changed: %v.", w.Name, err)
+		}
+	}
+}
+
+func (a *app) isUnchanged(ctx context.Context, w fleet.Workload, kind, name string) (bool, error) {
+	live, err := a.cluster()
+	if err != nil {
+		return false, err
+	}
+	in, err := live.Workload(ctx, w.Namespace, kind, name)
+	if err != nil {
+		return false, err
+	}
+	return a.manifest.IsUnchanged(w, in)
 }
 
 func valuesOf(workloads []*fleet.Workload) (values []fleet.Workload) {

@@ -31,9 +31,13 @@ func scaleOfRunning(f *fleet.Fleet, w fleet.Workload) *fleet.Scale {
 	return newScale(plan.Vacated(f, w), w, running, running+max(waiting, 1))
 }
 
-// newScale also looks for the most CPUs with which all the wanted replicas fit. The fleet must hold none of them.
+// newScale also looks for the most CPUs with which all the wanted replicas fit. The fleet must hold none of them,
+// apart from those that the workload keeps.
 func newScale(f *fleet.Fleet, w fleet.Workload, fit, wanted int) *fleet.Scale {
-	scale := &fleet.Scale{Workload: w.Name, Fit: fit, Wanted: wanted}
+	scale := &fleet.Scale{Workload: w.Name, Fit: len(w.Kept) + fit, Wanted: len(w.Kept) + wanted}
+	if len(w.Kept) > 0 {
+		return scale // the room that other CPUs would give depends on which pods they would replace
+	}
 	container, cpus := w.Pod.LargestContainer()
 	scale.Container = container
 	for tried := 0; cpus > 1 && tried < maxSizesTried && !w.HasPlacementRules(); tried++ {

@@ -226,7 +226,7 @@ func ForNew(f *fleet.Fleet, w fleet.Workload, fits []fleet.NodeFit) *fleet.Expla
 	e := s.summary
 	e.Pods = []kubelet.PodName{}
 	e.Workload = w.Name
-	if room > 0 {
+	if room+len(w.Kept) > 0 {
 		// The rules may allow fewer than the nodes do, so only the joint answer gives a count then.
 		if w.HasPlacementRules() || e.UnknownOn > 0 {
 			return nil

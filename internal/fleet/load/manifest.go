@@ -35,6 +35,8 @@ type Manifest struct {
 
 	// otherKinds is the kinds of the objects that are no workloads, and customKinds those that Kubernetes lacks.
 	otherKinds, customKinds []string
+	// hasUnknownTemplateField is set if a field of a built-in kind's pod template was read past.
+	hasUnknownTemplateField bool
 }
 
 // Read adds a file, which it reads as kubectl apply would. The file may hold no workload: see CheckNotEmpty.
@@ -148,14 +150,15 @@ func (m *Manifest) builtInTemplate(o object) (*template, error) {
 		w, err := decodeChecked[appsv1.Deployment](m, o, o.raw, "")
 		t := controlled(w.Spec.Template, w.Spec.Replicas)
 		t.addRevisionLabel(appsv1.DefaultDeploymentUniqueLabelKey)
+		t.CountUnset = w.Spec.Replicas == nil
 		return t, cmp.Or(err, t.setDeploymentRollout(w.Spec.Strategy))
 	case "StatefulSet":
 		w, err := decodeChecked[appsv1.StatefulSet](m, o, o.raw, "")
 		t := controlled(w.Spec.Template, w.Spec.Replicas)
 		t.addRevisionLabel(appsv1.ControllerRevisionHashLabelKey)
 		t.pod.Spec.Volumes = append(t.pod.Spec.Volumes, claimedVolumes(w.Spec.VolumeClaimTemplates)...)
-		t.setStatefulSetRollout(w.Spec.UpdateStrategy)
-		return t, err
+		t.CountUnset = w.Spec.Replicas == nil
+		return t, cmp.Or(err, t.setStatefulSetRollout(&w.Spec))
 	case "DaemonSet":
 		w, err := decodeChecked[appsv1.DaemonSet](m, o, o.raw, "")
 		t := controlled(w.Spec.Template, nil)
@@ -234,6 +237,7 @@ func decodeChecked[T any](m *Manifest, o object, raw []byte, prefix string) (*T,
 			return decoded, fmt.Errorf("%w: check its spelling and indentation", fault)
 		}
 		m.warn("%s: %.200v is ignored", o.name(), fault)
+		m.hasUnknownTemplateField = m.hasUnknownTemplateField || strings.HasPrefix(field.FieldPath(), "spec.template.")
 	}
 	return decoded, err
 }

@@ -164,12 +164,12 @@ func (t *template) countPods(o object, way trail) {
 		t.part = jobs.text("name")
 		t.replicas = times(jobs.count("replicas", 1), min(parallelism, job.count("completions", parallelism)))
 		t.OwnerLabels = labels.Set{"jobset.sigs.k8s.io/jobset-name": o.Metadata.Name}
+		t.Staged = waitsForCompletion(jobs)
 	case group == "leaderworkerset.x-k8s.io" && way.at("leaderWorkerTemplate") != nil:
 		t.countLeaderWorkers(way)
 		t.OwnerLabels = labels.Set{"leaderworkerset.sigs.k8s.io/name": o.Metadata.Name}
 	case group == "kubeflow.org" && len(way) > 2 && strings.HasSuffix(way[1].key, "ReplicaSpecs"):
-		t.part = strings.ToLower(way[2].key)
-		t.replicas = way[2].object.count("replicas", 1)
+		t.countKubeflowReplicas(o, way[2])
 	case group == "ray.io" && way.at("workerGroupSpecs") != nil:
 		workers := way.at("workerGroupSpecs")
 		replicas := max(workers.count("replicas", 0), workers.count("minReplicas", 0))
@@ -182,14 +182,49 @@ func (t *template) countPods(o object, way trail) {
 		t.part = "submitter"
 		t.replicas = 1
 	case group == "batch.volcano.sh" && way.at("tasks") != nil:
-		t.part = way.at("tasks").text("name")
-		t.replicas = way.at("tasks").count("replicas", 0)
+		t.countVolcanoTask(o, way)
 	default:
-		t.part = strings.TrimSuffix(strings.TrimPrefix(t.path, "spec."), ".spec")
+		t.part = t.pathAsPart()
 		t.replicas = 1
 		t.CountUnknown = true
 		t.Owner = ""
 	}
+}
+
+// waitsForCompletion reads the dependsOn of a JobSet's replicated job.
+func waitsForCompletion(jobs jsonObject) bool {
+	dependencies, _ := jobs["dependsOn"].([]any)
+	return slices.ContainsFunc(dependencies, func(item any) bool {
+		dependency, _ := item.(map[string]any)
+		return jsonObject(dependency).text("status") == "Complete"
+	})
+}
+
+// countKubeflowReplicas follows the defaults of Kubeflow's training-operator and mpi-operator.
+func (t *template) countKubeflowReplicas(o object, role step) {
+	t.part = strings.ToLower(role.key)
+	fallback := 1
+	if o.Kind == "MPIJob" {
+		// The launcher's pod belongs to a Job, so only a label ties it to the MPIJob.
+		t.OwnerLabels = labels.Set{"training.kubeflow.org/job-name": o.Metadata.Name}
+		if t.part == "worker" {
+			fallback = 0
+		}
+	}
+	t.replicas = role.object.count("replicas", fallback)
+}
+
+func (t *template) countVolcanoTask(o object, way trail) {
+	task := way.at("tasks")
+	t.part = cmp.Or(task.text("name"), t.pathAsPart())
+	t.replicas = task.count("replicas", 0)
+	if o.Kind == "CronJob" && cmp.Or(way.at("spec").text("concurrencyPolicy"), "Allow") == "Allow" {
+		t.Owner = "" // the next run may start beside this one
+	}
+}
+
+func (t *template) pathAsPart() string {
+	return strings.TrimSuffix(strings.TrimPrefix(t.path, "spec."), ".spec")
 }
 
 func (t *template) countLeaderWorkers(way trail) {

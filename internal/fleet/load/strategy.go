@@ -2,6 +2,7 @@ package load
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -39,10 +40,19 @@ func (t *template) setDeploymentRollout(strategy appsv1.DeploymentStrategy) erro
 }
 
 // setStatefulSetRollout leaves maxUnavailable at 1. A higher one needs a feature gate, and only gives more room.
-func (t *template) setStatefulSetRollout(strategy appsv1.StatefulSetUpdateStrategy) {
-	if strategy.Type != appsv1.OnDeleteStatefulSetStrategyType {
-		t.Rolling = &fleet.RollingUpdate{MaxUnavailable: 1}
+func (t *template) setStatefulSetRollout(spec *appsv1.StatefulSetSpec) error {
+	t.Ordinals = &fleet.Ordinals{Start: int(ptr.Deref(spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start)}
+	if spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType {
+		return nil
 	}
+	t.Rolling = &fleet.RollingUpdate{MaxUnavailable: 1}
+	if rolling := spec.UpdateStrategy.RollingUpdate; rolling != nil {
+		t.Ordinals.Partition = int(ptr.Deref(rolling.Partition, 0))
+	}
+	if t.Ordinals.Partition < 0 {
+		return errors.New("rollingUpdate.partition: it must not be negative")
+	}
+	return nil
 }
 
 // setDaemonSetRollout notes only whether a node runs the old and the new pod together.

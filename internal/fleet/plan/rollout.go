@@ -27,8 +27,7 @@ type oldPod struct {
 	node int
 }
 
-// ownPods lists the workload's pods in the order in which a rollout is taken to end them: first those that do
-// not run, and then from the highest name down, as a StatefulSet does.
+// ownPods lists the pods that the workload replaces, in the order in which a rollout is taken to end them.
 func ownPods(nodes []*fleet.Node, w fleet.Workload) (pods []oldPod) {
 	if w.Owner == "" {
 		return nil
@@ -40,20 +39,8 @@ func ownPods(nodes []*fleet.Node, w fleet.Workload) (pods []oldPod) {
 			}
 		}
 	}
-	slices.SortStableFunc(pods, func(a, b oldPod) int {
-		if a.isAvailable() != b.isAvailable() && b.isAvailable() {
-			return -1
-		}
-		if a.isAvailable() != b.isAvailable() {
-			return 1
-		}
-		return cmp.Or(cmp.Compare(len(b.Ref.Name), len(a.Ref.Name)), cmp.Compare(b.Ref.Name, a.Ref.Name))
-	})
+	slices.SortStableFunc(pods, func(a, b oldPod) int { return fleet.CompareForRemoval(a.Pod, b.Pod) })
 	return pods
-}
-
-func (p oldPod) isAvailable() bool {
-	return p.Phase == corev1.PodRunning && !p.Unready && !p.Terminating
 }
 
 // stallOf plays one workload's rollout while the others stand as the complete layout has them. before is the
@@ -170,11 +157,11 @@ func (l *layout) roll(workload int, start []*admission.Node, old []oldPod, strat
 		if pods < replicas+strategy.MaxSurge && trial.placeOne(workload) {
 			continue
 		}
-		if len(old) == 0 || old[0].isAvailable() && pods <= replicas-strategy.MaxUnavailable {
+		if len(old) == 0 || old[0].Available() && pods <= replicas-strategy.MaxUnavailable {
 			return &Stall{Updated: trial.placed[workload], Certain: !chose && !l.metUnknown}
 		}
 		ending := old[0]
-		chose = chose || ending.isAvailable() && len(old) > 1
+		chose = chose || ending.Available() && len(old) > 1
 		l.countOld(old[:1], -1)
 		old = old[1:]
 		trial.states[ending.node] = trial.states[ending.node].Without([]kubelet.PodName{ending.Ref.PodName})
@@ -197,7 +184,7 @@ func (l *layout) daemonStall(workload int, start []*admission.Node, old []oldPod
 	l.metUnknown = false
 	blocked := 0
 	for _, pod := range old {
-		if pod.node >= l.open || !pod.isAvailable() || !runsDaemon(l.nodes[pod.node], l.workloads[workload]) {
+		if pod.node >= l.open || !pod.Available() || !runsDaemon(l.nodes[pod.node], l.workloads[workload]) {
 			continue
 		}
 		effect := l.rules.EffectOfPod(pod.Pod)

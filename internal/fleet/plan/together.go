@@ -29,8 +29,10 @@ type WorkloadPlan struct {
 	// Placed is how many of them the fullest plan that was found holds.
 	Placed int `json:"placed"`
 	// Replaces counts the workload's pods that run now, and that give their room back.
-	Replaces int    `json:"replaces,omitempty"`
-	Stall    *Stall `json:"stall,omitempty"`
+	Replaces int `json:"replaces,omitempty"`
+	// Keeps counts those that stay as they are. Replicas and Placed include them.
+	Keeps int    `json:"keeps,omitempty"`
+	Stall *Stall `json:"stall,omitempty"`
 	// Nodes is left out by fit, whose own list has every node's answer.
 	Nodes []Placement `json:"nodes,omitempty"`
 }
@@ -60,8 +62,16 @@ func Gate(f *fleet.Fleet, workloads []fleet.Workload) Joint {
 	before := f.AllNodes()
 	for i, w := range s.workloads {
 		old := ownPods(before, w)
-		part := WorkloadPlan{Workload: w.Name, Replicas: w.Replicas, Placed: s.placed[i], Replaces: len(old)}
-		if s.outcome == Placed && w.Rolling != nil && w.Replicas > 0 {
+		kept := len(w.Kept)
+		part := WorkloadPlan{Workload: w.Name, Replicas: kept + w.Replicas, Placed: kept + s.placed[i], Keeps: kept}
+		if w.Unchanged && w.OnePerNode {
+			part.Keeps = min(len(old), w.Replicas)
+		}
+		if w.Unchanged {
+			old = nil
+		}
+		part.Replaces = len(old)
+		if s.outcome == Placed && w.Rolling != nil && part.Replicas > 0 {
 			part.Stall = s.stallOf(i, before, old)
 		}
 		joint.Workloads = append(joint.Workloads, part)
@@ -77,6 +87,13 @@ func Gate(f *fleet.Fleet, workloads []fleet.Workload) Joint {
 		if gates := w.Spec().SchedulingGates; len(gates) > 0 {
 			joint.Withhold(PlanNotKnown, fmt.Sprintf(
 				"there is room now, but %s waits until its scheduling gate %q is removed", w.Name, gates[0].Name))
+		}
+		if w.Staged && s.outcome == Impossible {
+			joint.Outcome = PlanNotKnown
+			joint.Unmet = s.unmet + ", but " + w.Name + " starts only once other pods have completed"
+		}
+		if w.NeedsOldTemplate {
+			joint.Withhold(PlanNotKnown, w.Name+" lacks pods below its partition, which get an earlier template")
 		}
 		if w.CountUnknown {
 			joint.Withhold(PlanNotKnown, "one pod of each template fits, but the count of "+w.Name+" is unknown")

@@ -19,6 +19,9 @@ func (p *Page) Gate(joint plan.Joint, workloads []fleet.Workload) {
 	pods := 0
 	for i, part := range joint.Workloads {
 		pods += part.Replicas
+		if part.Keeps > 0 {
+			p.Say("%s keeps %s, which the update does not replace.", part.Workload, render.Count(part.Keeps, "pod"))
+		}
 		if part.Replaces > 0 {
 			p.Say("%s is an update: it replaces %s, whose room is counted as free.",
 				part.Workload, render.Count(part.Replaces, "pod"))
