@@ -17,6 +17,15 @@ const (
 	RestartRisk         FindingKind = "RestartRisk"
 	SharedCore          FindingKind = "SharedCore"
 	Stranded            FindingKind = "Stranded"
+	HostLoad            FindingKind = "HostLoad"
+	Interrupts          FindingKind = "Interrupts"
+	HostServices        FindingKind = "HostServices"
+	NotIsolated         FindingKind = "NotIsolated"
+	Throttled           FindingKind = "Throttled"
+	SplitCache          FindingKind = "SplitCache"
+	NotPinned           FindingKind = "NotPinned"
+	UnhealthyDevice     FindingKind = "UnhealthyDevice"
+	Refusals            FindingKind = "Refusals"
 )
 
 // Severity says how much a finding matters.
@@ -53,6 +62,8 @@ type Finding struct {
 	Subject  string `json:"subject,omitempty"`
 	Expected string `json:"expected"`
 	Seen     string `json:"seen"`
+	// CPUs is set in a finding about the node that holds for whichever container has one of these CPUs.
+	CPUs IDSet `json:"cpus,omitzero"`
 	// Hurts is the other pods that suffer from it, sorted. HurtsOmitted counts those left out.
 	Hurts        []PodName `json:"hurts,omitempty"`
 	HurtsOmitted int       `json:"hurtsOmitted,omitempty"`

@@ -17,6 +17,8 @@ type Node struct {
 	// Findings is ordered worst first. FindingsOmitted counts those left out to bound the object.
 	Findings        []Finding `json:"findings,omitempty"`
 	FindingsOmitted int       `json:"findingsOmitted,omitempty"`
+	// Coverage says what the audit could check, so that a reader knows what no finding means.
+	Coverage Coverage `json:"coverage,omitzero"`
 	// Rejections is ordered oldest first.
 	Rejections []Rejection `json:"refusals,omitempty"`
 }

@@ -72,6 +72,8 @@ type Pod struct {
 	Budget            Resources `json:"budget,omitzero"`
 	// QoSLevel is Katalyst's annotation, if there is one.
 	QoSLevel string `json:"qosLevel,omitempty"`
+	// Runtime is what the pod asks of the container runtime.
+	Runtime PodRuntime `json:"runtime,omitzero"`
 	// Containers has init containers first, in spec order.
 	Containers []Container `json:"containers"`
 	// Ephemeral is the debug containers, which request nothing.

@@ -24,6 +24,7 @@ func PodFromAPI(api *corev1.Pod) Pod {
 		Admitted:   len(api.Status.ContainerStatuses) > 0,
 		Guaranteed: api.Status.QOSClass == corev1.PodQOSGuaranteed,
 		QoSLevel:   api.Annotations[QoSAnnotation],
+		Runtime:    runtimeFromAPI(api),
 	}
 	if uid := api.Annotations[corev1.MirrorPodAnnotationKey]; uid != "" {
 		pod.KubeletUID = uid

@@ -38,11 +38,14 @@ func runAudit(previous AuditState, node kubelet.Node, seen Observation, report R
 		Checkpoints:   seen.Checkpoints,
 		Cgroups:       kernel.Cgroups,
 		CgroupProblem: kernel.Problem,
+		Host:          kernel.Host,
 		Usage:         report.Usage,
 		Complete:      report.Complete && (seen.PodsSynced || kernel.Single),
 		Single:        kernel.Single,
 		Options: audit.Options{
 			RemoteMemoryPercent: seen.Settings.RemoteMemoryPercent,
+			HostLoadPercent:     seen.Settings.HostLoadPercent,
+			ExpectIsolation:     seen.Settings.ExpectIsolation,
 			Silenced:            seen.Settings.Silenced,
 		},
 	}

@@ -113,6 +113,7 @@ func Build(previous State, seen Observation, now time.Time) (State, Report) {
 		report.CgroupsDue = now
 	}
 	node.Findings = next.Audit.Findings
+	node.Coverage = next.Audit.Coverage.Published
 	node.Conditions = append(node.Conditions, next.Audit.condition())
 	node.Taints = taints(stale, next.Audit.Condition, seen.Settings)
 
@@ -191,8 +192,12 @@ func (s State) resume(stored Stored, now time.Time) State {
 		s.Rejections.Records = published.Rejections
 	}
 	if len(s.Audit.Findings) == 0 && len(published.Findings) > 0 {
-		s.Audit = AuditState{State: audit.Resume(published.Findings), kernel: s.Audit.kernel}
+		s.Audit.State = audit.Resume(published.Findings)
+		s.Audit.Recheck = time.Time{}
 		s.Audit.Condition = published.Condition(kubelet.PinningEnforced)
+	}
+	if len(s.Audit.Coverage.Published.Checked) == 0 {
+		s.Audit.Coverage.Published = published.Coverage
 	}
 	return s
 }

@@ -54,6 +54,8 @@ type Kernel struct {
 	// Cgroups is nil if they cannot be read, and Problem then says why.
 	Cgroups *hoststate.Cgroups `json:"cgroups,omitempty"`
 	Problem string             `json:"problem,omitempty"`
+	// Host is nil in the captures of releases that did not read it.
+	Host *hoststate.Host `json:"host,omitempty"`
 	// Single marks a reading that no other follows, so findings need not outlast a grace period.
 	Single bool `json:"-"`
 }
@@ -93,6 +95,8 @@ type Settings struct {
 	DeviceZones         map[kubelet.Resource]cnr.ZoneType `json:"deviceZones,omitempty"`
 	InformerMode        nrt.InformerMode                  `json:"informerMode,omitempty"`
 	RemoteMemoryPercent int                               `json:"remoteMemoryPercent,omitempty"`
+	HostLoadPercent     int                               `json:"hostLoadPercent,omitempty"`
+	ExpectIsolation     bool                              `json:"expectIsolation,omitempty"`
 	Silenced            []kubelet.FindingKind             `json:"silenced,omitempty"`
 	NodeMetrics         NodeMetricsSettings               `json:"nodeMetrics,omitzero"`
 }

@@ -7,39 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/numascout/numascout/internal/hoststate"
 	"github.com/numascout/numascout/kubelet"
 )
-
-// Input is one reading of a node.
-type Input struct {
-	// Node has Machine, Config, and Allocations that are not summarized.
-	Node kubelet.Node
-	Pods []kubelet.Pod
-	// Listed is the pods in PodResources List. It is empty while the kubelet is down.
-	Listed      []kubelet.ListedPod
-	Localities  []kubelet.DeviceLocality
-	Checkpoints kubelet.Checkpoints
-	// Cgroups is nil if they can't be read, and CgroupProblem then says why.
-	Cgroups       *hoststate.Cgroups
-	CgroupProblem string
-	// Usage is nil while nothing is measured.
-	Usage *hoststate.Usage
-	// Complete is false while the Allocations may be stale. No finding is then raised or cleared.
-	Complete bool
-	// Single is set if no other reading will follow. Findings are then reported without a grace period.
-	Single  bool
-	Options Options
-}
-
-// Options is what an operator may tune.
-type Options struct {
-	// RemoteMemoryPercent is the share of a container's memory that may lie off its NUMA nodes.
-	// 0 means DefaultRemoteMemoryPercent.
-	RemoteMemoryPercent int
-	// Silenced kinds are not looked for.
-	Silenced []kubelet.FindingKind
-}
 
 // Result is what the audit concludes.
 type Result struct {
@@ -59,23 +28,9 @@ type check struct {
 	possible bool
 }
 
-func checks(in Input) []check {
-	seesContainers := in.Cgroups != nil && len(in.Pods) > 0
-	return []check{
-		{kubelet.CPUDrift, cpuDrift, seesContainers},
-		{kubelet.MemoryDrift, memoryDrift, seesContainers},
-		{kubelet.Intrusion, intrusions, seesContainers},
-		{kubelet.BrokenBooks, doubleAssignments, true},
-		{kubelet.RemoteMemory, remoteMemory, in.Usage != nil},
-		{kubelet.Misaligned, misaligned, true},
-		{kubelet.HugepagesOverbooked, hugepagesOverbooked, in.Usage != nil},
-		{kubelet.RestartRisk, restartRisks, true},
-		{kubelet.SharedCore, sharedCores, true},
-		{kubelet.Stranded, stranded, true},
-	}
-}
+func checks(in Input) []check { return slices.Concat(kernelChecks(in), kubeletChecks(in)) }
 
-// Kinds returns every kind of finding, worst first.
+// Kinds returns every kind of finding.
 func Kinds() (kinds []kubelet.FindingKind) {
 	for _, check := range checks(Input{}) {
 		kinds = append(kinds, check.kind)
@@ -110,9 +65,7 @@ func Run(previous State, in Input, now time.Time) (State, Result) {
 	next := confirm(previous, s, candidates, now)
 	next.Findings = append(next.Findings, kept...)
 	slices.SortFunc(next.Findings, compareFindings)
-	if s.pinnedCgroupsMissing() {
-		next.Unseen = cmp.Or(previous.Unseen, now)
-	}
+	next.Coverage = cover(previous.Coverage, s, now)
 	next.Condition = condition(s, next, now)
 	return next, Result{Findings: next.Findings, Condition: next.Condition, Recheck: next.recheck()}
 }

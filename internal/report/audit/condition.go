@@ -21,7 +21,7 @@ func condition(s *snapshot, state State, now time.Time) kubelet.Condition {
 		return finding.Kind == kubelet.BrokenBooks
 	})
 	errorsConfirmed := hasBrokenBooks || hasErrors && s.Cgroups != nil
-	waitedForCgroups := s.Single || now.Sub(state.Unseen) >= maxPeriods*s.Node.Config.ReconcilePeriod()
+	waitedForCgroups := s.Single || now.Sub(state.Coverage.Unseen) >= maxPeriods*s.Node.Config.ReconcilePeriod()
 	switch {
 	case errorsConfirmed:
 		return failed

@@ -25,8 +25,8 @@ type State struct {
 	Paused time.Time `json:"paused,omitzero"`
 	// KubeletAway is set if the kubelet listed no pods in one of those readings.
 	KubeletAway bool `json:"kubeletAway,omitempty"`
-	// Unseen is the time since which no pinned container's cgroup has been found.
-	Unseen time.Time `json:"unseen,omitzero"`
+	// Coverage is what the last complete reading could check.
+	Coverage CoverageState `json:"coverage,omitzero"`
 }
 
 // Wait is a grace period under way.

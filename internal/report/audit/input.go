@@ -1,0 +1,43 @@
+package audit
+
+import (
+	"github.com/numascout/numascout/internal/hoststate"
+	"github.com/numascout/numascout/kubelet"
+)
+
+// Input is one reading of a node.
+type Input struct {
+	// Node has Machine, Config, and Allocations that are not summarized.
+	Node kubelet.Node
+	Pods []kubelet.Pod
+	// Listed is the pods in PodResources List. It is empty while the kubelet is down.
+	Listed      []kubelet.ListedPod
+	Localities  []kubelet.DeviceLocality
+	Checkpoints kubelet.Checkpoints
+	// Cgroups is nil if they can't be read, and CgroupProblem then says why.
+	Cgroups       *hoststate.Cgroups
+	CgroupProblem string
+	// Host is nil if the kernel's settings were not read.
+	Host *hoststate.Host
+	// Usage is nil while nothing is measured.
+	Usage *hoststate.Usage
+	// Complete is false while the Allocations may be stale. No finding is then raised or cleared.
+	Complete bool
+	// Single is set if no other reading will follow. Findings are then reported without a grace period.
+	Single  bool
+	Options Options
+}
+
+// Options is what an operator may tune.
+type Options struct {
+	// RemoteMemoryPercent is the share of a container's memory that may lie off its NUMA nodes.
+	// 0 means DefaultRemoteMemoryPercent.
+	RemoteMemoryPercent int
+	// HostLoadPercent is how much of one CPU others may use on a container's exclusive CPUs.
+	// 0 means DefaultHostLoadPercent.
+	HostLoadPercent int
+	// ExpectIsolation is the operator's word that exclusive CPUs should be free of the host's work.
+	ExpectIsolation bool
+	// Silenced kinds are not looked for.
+	Silenced []kubelet.FindingKind
+}

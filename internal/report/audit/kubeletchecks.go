@@ -1,0 +1,15 @@
+package audit
+
+import "github.com/numascout/numascout/kubelet"
+
+// kubeletChecks judge what the kubelet has assigned, recorded and refused.
+func kubeletChecks(in Input) []check {
+	return []check{
+		{kubelet.BrokenBooks, doubleAssignments, true},
+		{kubelet.Misaligned, misaligned, true},
+		{kubelet.HugepagesOverbooked, hugepagesOverbooked, in.Usage != nil},
+		{kubelet.RestartRisk, restartRisks, true},
+		{kubelet.SharedCore, sharedCores, true},
+		{kubelet.Stranded, stranded, true},
+	}
+}
