@@ -24,14 +24,14 @@ type arrival struct {
 
 // arrivals returns the pods that may be in flight. Their node's managers may turn out to ignore them.
 func (n *Node) arrivals() (arrivals []arrival) {
-	allocations := n.Topology().Allocations
-	if allocations == nil {
+	holders := n.holders()
+	if holders.AreSummed() {
 		return nil
 	}
 	for i := range n.Pods {
 		pod := &n.Pods[i]
 		mayBePinned := pod.QoS == corev1.PodQOSGuaranteed || pod.hasDevices()
-		if !pod.Active() || !mayBePinned || pod.Terminating || pod.isMirror() || pod.isListedIn(allocations) {
+		if !pod.Active() || !mayBePinned || pod.Terminating || pod.isMirror() || holders.Index(pod.Ref) >= 0 {
 			continue
 		}
 		w, exact := n.likeOf(pod).Replacement()
@@ -67,13 +67,8 @@ func (p *Pod) hasDevices() bool {
 
 func (p *Pod) isMirror() bool { return len(p.Owners) > 0 && strings.HasPrefix(p.Owners[0], "node/") }
 
-// isListedIn is also true where the object has too many pods to name them.
-func (p *Pod) isListedIn(allocations *kubelet.Allocations) bool {
-	return slices.ContainsFunc(allocations.Pods, func(holder kubelet.PodAssignment) bool {
-		unidentified := holder.Pod.UID == kubelet.UnknownUID && holder.Pod.PodName == p.Ref.PodName
-		return holder.Pod.UID == p.Ref.UID || unidentified || holder.Pod == kubelet.AllPods()
-	})
-}
+// holders is for a node whose data allows a prediction.
+func (n *Node) holders() placement.Holders { return n.CNR.Allocations.Pods }
 
 // admitArrivals counts the pods in flight, and makes the scheduler's forecast of them. A pod that the
 // kubelet is about to reject will hold nothing, and is not counted.
@@ -90,7 +85,7 @@ func (n *Node) admitArrivals(snapshot admission.Snapshot) {
 	})
 	published := admission.NewNode(snapshot).Release(n.predecessorsOf(arrivals)...)
 	n.predictor = published
-	changes := n.changesOfHolders()
+	changes := n.changesOfHolders(published)
 	var sim admission.Simulator
 	for _, a := range arrivals {
 		result := sim.Admit(n.predictor, a.workload.Pod)
@@ -99,18 +94,14 @@ func (n *Node) admitArrivals(snapshot admission.Snapshot) {
 			continue
 		}
 		n.predictor = cmp.Or(result.ApplyAnyway(a.pod.Ref), n.predictor)
-		changes = append(changes, placement.Change{
-			Pods:   []kubelet.PodRef{a.pod.Ref},
-			Shape:  n.shapeOf(a.workload),
-			Starts: published.ChangesAtStart(a.workload.Pod),
-		})
+		changes.AddInFlight(a.pod.Ref, n.shapeOf(a.workload))
 	}
-	n.forecast = placement.NewForecast(published, changes)
+	n.forecast = changes.Forecast()
 }
 
 // predecessorsOf returns the holders that must have ended, since a pod in flight has taken their name.
 func (n *Node) predecessorsOf(arrivals []arrival) (pods []kubelet.PodRef) {
-	for _, holder := range n.CNR.Allocations.Pods {
+	for _, holder := range n.holders() {
 		if slices.ContainsFunc(arrivals, func(a arrival) bool { return a.pod.Ref.PodName == holder.Pod.PodName }) {
 			pods = append(pods, holder.Pod)
 		}
@@ -118,16 +109,13 @@ func (n *Node) predecessorsOf(arrivals []arrival) (pods []kubelet.PodRef) {
 	return pods
 }
 
-// changesOfHolders lists the published pods that are ending, or may yet return their init containers' memory.
-func (n *Node) changesOfHolders() (changes []placement.Change) {
-	for _, holder := range n.CNR.Allocations.Pods {
-		change := placement.Change{
-			Pods:   []kubelet.PodRef{holder.Pod},
-			Starts: admission.HoldsInitMemory(holder),
-			Leaves: slices.ContainsFunc(n.Pods, func(pod Pod) bool { return pod.Ref == holder.Pod && pod.Terminating }),
-		}
-		if change.Starts || change.Leaves {
-			changes = append(changes, change)
+// changesOfHolders starts the scheduler's list of changes with the pods that the object lists.
+func (n *Node) changesOfHolders(published *admission.Node) *placement.ChangeList {
+	changes := placement.NewChangeList(published, n.holders())
+	for i := range n.Pods {
+		pod := &n.Pods[i]
+		if index := n.holders().Index(pod.Ref); index >= 0 {
+			changes.AddHolder(index, pod.Terminating && !pod.isMirror())
 		}
 	}
 	return changes
@@ -164,7 +152,9 @@ func (n *Node) Capacity(w Workload, limit int) admission.Capacity {
 			Containers:  []admission.Placement{},
 		}}
 	}
-	capacity := n.predictor.Capacity(w.Pod, limit)
+	sim := n.cluster.simulators.Get().(*admission.Simulator)
+	capacity := sim.Capacity(n.predictor, w.Pod, limit)
+	n.cluster.simulators.Put(sim)
 	capacity.Warnings = append(capacity.Warnings, n.hugepageWarnings(w, &capacity)...)
 	cause := n.Deferral(w)
 	if cause == "" || !n.predictor.Schedulable(w.Pod) {

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/numascout/numascout/internal/placement"
 	"github.com/numascout/numascout/kubelet"
@@ -41,10 +42,19 @@ type clusterFacts struct {
 	hasAgents     bool
 	shapes        *placement.Shapes
 	deviceClasses map[kubelet.Resource]string
+	cpuCache      *admission.CPUCache
+	// simulators has an *admission.Simulator for each goroutine, so that its buffers serve many nodes.
+	simulators *sync.Pool
 }
 
 func (f *Fleet) clusterFacts() clusterFacts {
-	facts := clusterFacts{fleet: f, shapes: placement.NewShapes(), deviceClasses: classesByResource(f.DeviceClasses)}
+	facts := clusterFacts{
+		fleet:         f,
+		shapes:        placement.NewShapes(),
+		deviceClasses: classesByResource(f.DeviceClasses),
+		cpuCache:      admission.NewCPUCache(),
+		simulators:    &sync.Pool{New: func() any { return &admission.Simulator{} }},
+	}
 	for pod := range f.Pods {
 		facts.hasAgents = facts.hasAgents || pod.Agent && pod.Node != ""
 	}
@@ -64,6 +74,7 @@ func (n *Node) prepare(cluster clusterFacts) {
 		PodsUnknown:          cluster.fleet.Lacks(PartPods),
 		DeviceClasses:        cluster.deviceClasses,
 		DeviceClassesUnknown: lacksFeatures || cluster.fleet.Lacks(PartDeviceClasses),
+		CPUCache:             cluster.cpuCache,
 	}
 	evidence := admission.Evidence{
 		Now: cluster.fleet.ReadAt,

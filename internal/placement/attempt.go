@@ -81,7 +81,7 @@ func (a *Attempt) Accepts(decision *Decision) bool {
 // Decide says whether the pod may be bound to the node, once the evicted pods have left it.
 func (a *Attempt) Decide(node Node, evicted []*corev1.Pod) *Decision {
 	c, object, version := a.cluster, node.Object, node.Version
-	record := c.lock(object.Name)
+	record := c.lockNode(object)
 	defer record.mutex.Unlock()
 	v := record.view
 	cacheable := version != Version{} && len(evicted) == 0

@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"hash/maphash"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,11 +23,16 @@ type Store interface {
 
 // Cluster keeps what is known of every node. It is safe for concurrent use.
 type Cluster struct {
-	store  Store
-	now    func() time.Time
-	shapes *Shapes
+	store    Store
+	now      func() time.Time
+	shapes   *Shapes
+	cpuCache *admission.CPUCache
 	// nodes has a *nodeRecord for each node's name.
-	nodes      sync.Map
+	nodes sync.Map
+	// shortcuts has records by a hash of their Node's address. Most of a cached decision's time would otherwise
+	// go to finding the record by its name. An entry may be out of date, or another node's.
+	shortcuts  [shortcutCount]atomic.Pointer[nodeRecord]
+	seed       maphash.Seed
 	nextSlot   atomic.Uint32
 	agentPods  atomic.Int64
 	simulators sync.Pool
@@ -46,6 +52,8 @@ func NewCluster(store Store, now func() time.Time, changed func(node string)) *C
 		store:      store,
 		now:        now,
 		shapes:     NewShapes(),
+		cpuCache:   admission.NewCPUCache(),
+		seed:       maphash.MakeSeed(),
 		simulators: sync.Pool{New: func() any { return &admission.Simulator{} }},
 		waiting:    map[types.UID]*Attempt{},
 		changed:    changed,
@@ -101,6 +109,34 @@ func (c *Cluster) lock(name string) *nodeRecord {
 			return record
 		}
 		record.mutex.Unlock()
+	}
+}
+
+// shortcutCount leaves over nine in ten of 5,000 nodes a shortcut of their own.
+const shortcutCount = 1 << 16
+
+// lockNode is lock for a Node that may well have been seen before.
+func (c *Cluster) lockNode(node *corev1.Node) *nodeRecord {
+	shortcut := &c.shortcuts[maphash.Comparable(c.seed, node)%shortcutCount]
+	if record := shortcut.Load(); record != nil {
+		record.mutex.Lock()
+		if record.publishedFor == node {
+			return record
+		}
+		record.mutex.Unlock()
+	}
+	record := c.lock(node.Name)
+	shortcut.Store(record)
+	return record
+}
+
+// AddNode does ahead of time what the node's first decision would have to do. It also makes a node count in
+// Stats that has neither an object nor a pinned pod.
+func (c *Cluster) AddNode(node *corev1.Node) {
+	record := c.lockNode(node)
+	defer record.mutex.Unlock()
+	if record.report != nil && record.report.problem == "" {
+		c.prepare(record, node)
 	}
 }
 
@@ -206,6 +242,7 @@ func (c *Cluster) Sweep() {
 		}
 		if record.report == nil && len(record.pods) == 0 && c.store.Node(name.(string)) == nil {
 			record.forgotten = true
+			record.publishedFor = nil // a shortcut may keep the record for a long time
 			c.nodes.Delete(name)
 		}
 		record.mutex.Unlock()

@@ -244,19 +244,20 @@ func TestNoWakeUpIsLost(t *testing.T) {
 
 func TestDecisionsLastUntilSomethingChanges(t *testing.T) {
 	w := newWorld(t, threeAndTwo())
-	first, changes := w.decide(twoCPUs), w.changes
+	// A refusal is a node's own, whereas all nodes share the decision that a shape fits.
+	first, changes := w.decide(fourCPUs), w.changes
 	w.host.Topology.Conditions[0].Message = "other words"
 	w.host.Topology.FindingsOmitted = 3
 	w.publish()
 	fixture.Expect(t, "the changes reported for an update that does not matter", changes, w.changes)
-	fixture.Expect(t, "that the decision is reused", true, w.decide(twoCPUs) == first)
+	fixture.Expect(t, "that the decision is reused", true, w.decide(fourCPUs) == first)
 
 	w.generation++
-	second := w.decide(twoCPUs)
+	second := w.decide(fourCPUs)
 	fixture.Expect(t, "that a new generation reuses it", false, second == first)
 	w.host.Hold("third", "1-2", 64*mi, "0")
 	w.publish()
-	fixture.Expect(t, "that a new object reuses it", false, w.decide(twoCPUs) == second)
+	fixture.Expect(t, "that a new object reuses it", false, w.decide(fourCPUs) == second)
 }
 
 func TestSweepForgetsWhatIsGone(t *testing.T) {

@@ -40,8 +40,8 @@ type Forecast struct {
 	crowded atomic.Bool
 }
 
-// NewForecast takes the pods in flight in the order in which they were bound.
-func NewForecast(published *admission.Node, changes []Change) *Forecast {
+// newForecast takes the pods in flight in the order in which they were bound.
+func newForecast(published *admission.Node, changes []Change) *Forecast {
 	f := &Forecast{published: published, changes: changes}
 	f.settled = !slices.ContainsFunc(changes, func(change Change) bool { return !change.Gone || change.Shape != nil })
 	switch {
@@ -99,7 +99,7 @@ const (
 func (f *Forecast) Decide(sim *admission.Simulator, shape *Shape) *Decision {
 	switch {
 	case !f.published.Manages(shape.pod):
-		return &Decision{Outcome: Fits, Aligned: true}
+		return shape.fits(true)
 	case f.likely == nil:
 		return deferred(earlierPodInDanger)
 	}
@@ -107,7 +107,7 @@ func (f *Forecast) Decide(sim *admission.Simulator, shape *Shape) *Decision {
 	outcome := outcomeOf(result.Decision)
 	switch {
 	case outcome == Fits && f.settled:
-		return &Decision{Outcome: Fits, Aligned: result.IsAligned()}
+		return shape.fits(result.IsAligned())
 	case f.settled || outcome == Untrusted:
 		return &Decision{Outcome: outcome, node: f.likely, shape: shape}
 	case f.crowded.Load():
@@ -123,7 +123,7 @@ func (f *Forecast) Decide(sim *admission.Simulator, shape *Shape) *Decision {
 	case found:
 		return deferred(dependsOnOrder)
 	case outcome == Fits:
-		return &Decision{Outcome: Fits, Aligned: search.aligned}
+		return shape.fits(search.aligned)
 	default:
 		return &Decision{Outcome: NoRoom, node: f.likely, shape: shape}
 	}

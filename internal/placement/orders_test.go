@@ -124,6 +124,39 @@ func TestAPodThatLeftMayHaveSteeredAPodInFlight(t *testing.T) {
 	}
 }
 
+func TestPodsThatLeftUnpublishedHoldNoPodUpIfTheyLeftNoTrace(t *testing.T) {
+	withoutMemoryManager := largeHost().Policy(kubelet.PolicyBestEffort, kubelet.ScopeContainer)
+	withoutMemoryManager.Topology.Config.MemoryManager = kubelet.ManagerOff
+	withoutMemoryManager.Topology.Allocations.Memory = nil
+	for host, want := range map[*synthetic.Host]placement.Outcome{
+		largeHost():          placement.Fits,
+		withoutMemoryManager: placement.Fits,
+		largeHost().Policy(kubelet.PolicyBestEffort, kubelet.ScopeContainer): placement.Deferred,
+	} {
+		w := newWorld(t, host)
+		for i := range 12 {
+			w.bind(newPod(fmt.Sprint("brief-", i), fmt.Sprintf("cpu=1 memory=%dMi", 100+i)))
+		}
+		for i := range 12 {
+			w.remove(fmt.Sprint("brief-", i))
+		}
+		w.expect(oneCPU, want, "")
+		w.bind(newPod("later", twoCPUs))
+		w.expect(oneCPU, want, "")
+	}
+}
+
+func TestAPodThatLeftMayHaveSteeredAPodInFlightThroughAnother(t *testing.T) {
+	// Only the first pod can push the second to NUMA node 1, where it takes the memory that the third needs.
+	w := newWorld(t, twoByFour().Hold("other", "0", 500*mi, "0"))
+	w.bind(newPod("first", threeCPUs))
+	w.bind(newPod("second", "cpu=1 memory=500Mi"))
+	w.remove("first")
+	w.bind(newPod("third", "cpu=1 memory=600Mi"))
+	w.remove("second")
+	w.expect(oneCPU, placement.Deferred, "in a certain order")
+}
+
 func TestEveryPolicyRefuses(t *testing.T) {
 	for _, policy := range []kubelet.TopologyPolicy{
 		kubelet.PolicyNone, kubelet.PolicyBestEffort, kubelet.PolicyRestricted, kubelet.PolicySingleNUMANode,

@@ -3,7 +3,6 @@ package placement
 import (
 	"errors"
 	"reflect"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -46,17 +45,15 @@ func DecodeReport(text []byte) (*Report, error) {
 		topology.Conditions[i].Message = ""
 	}
 	report := &Report{topology: topology}
-	if slices.ContainsFunc(report.holders(), isSummary) {
+	if report.holders().AreSummed() {
 		report.problem = "it has too many pinned pods for its CustomNodeResource to list them"
 	}
 	return report, nil
 }
 
-func isSummary(holder kubelet.PodAssignment) bool { return holder.Pod == kubelet.AllPods() }
-
 func (r *Report) equal(other *Report) bool { return reflect.DeepEqual(r, other) }
 
-func (r *Report) holders() []kubelet.PodAssignment {
+func (r *Report) holders() Holders {
 	if r == nil || r.topology.Allocations == nil {
 		return nil
 	}
@@ -65,19 +62,14 @@ func (r *Report) holders() []kubelet.PodAssignment {
 
 // holderIndex returns the pod's place among the holders, or -1.
 func (r *Report) holderIndex(pod *corev1.Pod) int {
+	ref := refOf(pod)
+	index := r.holders().Index(ref)
 	// The kubelet knows a static pod by another UID than its mirror pod has.
-	staticUID, isMirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
-	holders := r.holders()
-	for index := range holders {
-		holder := &holders[index].Pod
-		if holder.UID == string(pod.UID) || isMirror && holder.UID == staticUID {
-			return index
-		}
-		if holder.UID == kubelet.UnknownUID && holder.Name == pod.Name && holder.Namespace == pod.Namespace {
-			return index
-		}
+	if staticUID, isMirror := pod.Annotations[corev1.MirrorPodAnnotationKey]; isMirror && index < 0 {
+		ref.UID = staticUID
+		return r.holders().Index(ref)
 	}
-	return -1
+	return index
 }
 
 func refOf(pod *corev1.Pod) kubelet.PodRef {

@@ -11,6 +11,15 @@ import (
 type Shape struct {
 	key string
 	pod *admission.Pod
+	// aligned and misaligned are the decisions of every node that the shape fits.
+	aligned, misaligned Decision
+}
+
+func (s *Shape) fits(aligned bool) *Decision {
+	if aligned {
+		return &s.aligned
+	}
+	return &s.misaligned
 }
 
 // Key is equal for two pods with the same QoS class and resources, and the same containers in the same order.
@@ -41,7 +50,12 @@ func (s *Shapes) Of(pod *corev1.Pod) *Shape {
 	if known, found := s.known.Get(key); found {
 		return known.(*Shape)
 	}
-	shape := &Shape{key: key, pod: admission.NewPod(trimmed)}
+	shape := &Shape{
+		key:        key,
+		pod:        admission.NewPod(trimmed),
+		aligned:    Decision{Outcome: Fits, Aligned: true},
+		misaligned: Decision{Outcome: Fits},
+	}
 	s.known.Add(key, shape)
 	return shape
 }

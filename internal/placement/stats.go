@@ -41,6 +41,3 @@ func (c *Cluster) Stats() Stats {
 	}
 	return stats
 }
-
-// AddNode makes a node count in Stats even if it has neither an object nor a pinned pod.
-func (c *Cluster) AddNode(name string) { c.lock(name).mutex.Unlock() }

@@ -26,8 +26,14 @@ type view struct {
 	forecast *Forecast
 	drifted  bool
 	// inFlight has the time at which each pod in flight was bound.
-	inFlight  []time.Time
-	decisions map[*Shape]*Decision
+	inFlight []time.Time
+	// decisions is a list, which for a few dozen shapes is quicker to search than a map, and smaller.
+	decisions []shapeDecision
+}
+
+type shapeDecision struct {
+	shape    *Shape
+	decision *Decision
 }
 
 // newView joins the record's object with the node's pods. Evicted is the pods that preemption has taken away.
@@ -42,10 +48,7 @@ func (c *Cluster) newView(record *nodeRecord, node *corev1.Node, pods, evicted [
 		v.distrust = untrusted(report.problem)
 		return v
 	}
-	if record.published == nil || record.publishedFor != node {
-		record.published = admission.NewNode(admission.Snapshot{Topology: report.topology, Object: node})
-		record.publishedFor = node
-	}
+	c.prepare(record, node)
 	// Trying out an eviction of the agent's pod does not make the data stale.
 	stale := v.checkFreshness(report, slices.Concat(pods, evicted), now)
 	if cause := record.published.UnknownReason(); cause != "" {
@@ -59,8 +62,17 @@ func (c *Cluster) newView(record *nodeRecord, node *corev1.Node, pods, evicted [
 		return v
 	}
 	v.drifted = slices.Contains(report.topology.Taints, kubelet.TaintDrift)
-	v.forecast = NewForecast(record.published, list.changes)
+	v.forecast = list.Forecast()
 	return v
+}
+
+// prepare joins the record's object, which must be usable, with the Node.
+func (c *Cluster) prepare(record *nodeRecord, node *corev1.Node) {
+	if record.published == nil || record.publishedFor != node {
+		snapshot := admission.Snapshot{Topology: record.report.topology, Object: node, CPUCache: c.cpuCache}
+		record.published = admission.NewNode(snapshot)
+		record.publishedFor = node
+	}
 }
 
 // checkFreshness says why the object is out of date, and notes when time alone could make it so.
@@ -90,8 +102,10 @@ func (c *Cluster) decide(v *view, shape *Shape) *Decision {
 	if v.distrust != nil {
 		return v.distrust
 	}
-	if decision, found := v.decisions[shape]; found {
-		return decision
+	for _, known := range v.decisions {
+		if known.shape == shape {
+			return known.decision
+		}
 	}
 	sim := c.simulators.Get().(*admission.Simulator)
 	decision := v.forecast.Decide(sim, shape)
@@ -100,10 +114,10 @@ func (c *Cluster) decide(v *view, shape *Shape) *Decision {
 	if v.drifted && decision.Outcome == Fits && v.forecast.published.Manages(shape.pod) {
 		decision = untrusted(admission.DriftWarning)
 	}
-	if v.decisions == nil || len(v.decisions) >= maxDecisions {
-		v.decisions = map[*Shape]*Decision{}
+	if len(v.decisions) >= maxDecisions {
+		v.decisions = v.decisions[:0]
 	}
-	v.decisions[shape] = decision
+	v.decisions = append(v.decisions, shapeDecision{shape, decision})
 	c.decisions[decision.Outcome].Add(1)
 	return decision
 }

@@ -139,7 +139,7 @@ func (n *Node) fewestOf(pods []kubelet.PodName, p *Pod) []kubelet.PodName {
 func (n *Node) podsByBurden() []kubelet.PodName {
 	type burden struct{ wasted, milliCPU, memory int64 }
 	burdens := map[kubelet.PodName]burden{}
-	for _, bound := range n.snapshot.Pods {
+	for _, bound := range n.pods {
 		burdens[bound.Pod] = burden{0, bound.MilliCPU, bound.Memory}
 	}
 	for _, holder := range n.snapshot.Topology.Allocations.Pods {
@@ -150,7 +150,7 @@ func (n *Node) podsByBurden() []kubelet.PodName {
 		b.wasted, b.milliCPU = int64(holder.InitOnlyCPUs().Size()), max(b.milliCPU, 1000*int64(holder.CPUs().Size()))
 		burdens[holder.Pod.PodName] = b
 	}
-	for _, bound := range n.snapshot.Pods {
+	for _, bound := range n.pods {
 		if bound.Fixed {
 			delete(burdens, bound.Pod)
 		}

@@ -43,7 +43,7 @@ func (n *Node) Allocatable(resource kubelet.Resource) int64 {
 // unrequested returns what the active pods leave of Allocatable, by the component's count.
 func (n *Node) unrequested(resource kubelet.Resource, by Component) int64 {
 	if resource == podSlots {
-		return max(n.Allocatable(podSlots)-int64(len(n.snapshot.Pods)), 0)
+		return max(n.Allocatable(podSlots)-int64(len(n.pods)), 0)
 	}
 	return max(n.Allocatable(resource)-n.used.countedBy(by).amountOf(resource), 0)
 }

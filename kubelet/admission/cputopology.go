@@ -166,6 +166,12 @@ func (t *cpuTopology) setOf(ids kubelet.IDSet) cpuSet {
 	return set
 }
 
+// isEven reports whether all cores are of one size, and all sockets too. Only then is no CPU ever given out twice.
+func (t *cpuTopology) isEven() bool {
+	isUneven := func(socket cpuGroup) bool { return socket.size != t.cpusPerSocket }
+	return t.cpusPerCore == t.largestCore && !slices.ContainsFunc(t.sockets, isUneven)
+}
+
 // nodesOf returns the NUMA nodes that have any of the CPUs.
 func (t *cpuTopology) nodesOf(cpus cpuSet) kubelet.NUMAMask {
 	var nodes kubelet.NUMAMask

@@ -20,7 +20,8 @@ type layout struct {
 	deviceGroups int
 }
 
-func newLayout(node kubelet.Node, object *corev1.Node, r *rules) (l *layout, problem string) {
+func newLayout(snapshot *Snapshot, r *rules) (l *layout, problem string) {
+	node := snapshot.Topology
 	index := node.Machine.NUMAIndex()
 	switch {
 	case len(index) == 0:
@@ -37,12 +38,12 @@ func newLayout(node kubelet.Node, object *corev1.Node, r *rules) (l *layout, pro
 		return nil, damagedAllocations
 	}
 	if r.pinsCPUs {
-		l.cpus, problem = newCPUTopology(node.Machine, node.Allocations.CPUs)
+		l.cpus, problem = snapshot.CPUCache.topologyOf(node.Machine, node.Allocations.CPUs)
 		if problem != "" {
 			return nil, problem
 		}
 	}
-	hidden := l.addHiddenResources(object)
+	hidden := l.addHiddenResources(snapshot.Object)
 	for i := range l.Devices {
 		devices := &l.Devices[i]
 		if len(devices.Groups) > maxDeviceGroups {

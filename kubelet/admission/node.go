@@ -29,6 +29,8 @@ type Snapshot struct {
 	// DeviceClassesUnknown is set if they could not be read.
 	DeviceClasses        map[kubelet.Resource]string
 	DeviceClassesUnknown bool
+	// CPUCache is optional, and is for a caller that has many nodes.
+	CPUCache *CPUCache
 }
 
 // BoundPod is a pod that the node runs, or is about to.
@@ -41,11 +43,13 @@ type BoundPod struct {
 
 // Node is a node made ready for many predictions. It is safe for concurrent use.
 type Node struct {
-	snapshot Snapshot
-	// used is the sum of the pods' footprints.
+	// snapshot and rules are shared with the nodes that derive from this one.
+	snapshot *Snapshot
+	rules    *rules
+	// pods is the snapshot's, after those that were applied or released. used is the sum of their footprints.
+	pods          []BoundPod
 	used          Footprint
 	unknownReason string
-	rules         rules
 
 	// The rest is set only if unknownReason is empty.
 	layout *layout
@@ -63,11 +67,11 @@ func NewNode(snapshot Snapshot) *Node {
 	if snapshot.Object != nil {
 		topology.Config.Version = cmp.Or(topology.Config.Version, snapshot.Object.Status.NodeInfo.KubeletVersion)
 	}
-	n := &Node{snapshot: snapshot, rules: newRules(topology.Config)}
+	n := &Node{snapshot: &snapshot, rules: new(newRules(topology.Config))}
 	n.setPods(snapshot.Pods)
 	n.unknownReason = cmp.Or(snapshot.UnknownReason, whyUnusable(*topology), whyNotModelled(topology.Config))
 	if n.unknownReason == "" {
-		n.layout, n.unknownReason = newLayout(*topology, snapshot.Object, &n.rules)
+		n.layout, n.unknownReason = newLayout(&snapshot, n.rules)
 	}
 	if n.unknownReason == "" {
 		n.setInitialStates()
@@ -79,7 +83,7 @@ func NewNode(snapshot Snapshot) *Node {
 func (n *Node) UnknownReason() string { return n.unknownReason }
 
 func (n *Node) setPods(pods []BoundPod) {
-	n.snapshot.Pods = pods
+	n.pods = pods
 	n.used = Footprint{}
 	for _, pod := range pods {
 		n.used.add(pod.Footprint)
@@ -144,7 +148,7 @@ func (n *Node) uncertaintyAbout(p *Pod, view *podView) Uncertainty {
 // knowsPodLevelRules reports whether the version says what becomes of spec.resources. Before 1.34
 // the kubelet does not check for it, and the API server may be newer and count it.
 func (n *Node) knowsPodLevelRules() bool {
-	r := &n.rules
+	r := n.rules
 	return r.surely == r.possibly && r.surely.Has(kubelet.ChecksPodLevelResources)
 }
 

@@ -103,8 +103,10 @@ func (c *Capacity) NUMA(replica int) []int { return c.index.IDs(c.nodes[min(repl
 const MaxReplicas = 4096
 
 // Capacity counts the copies of the pod that the node takes, up to the limit.
-func (n *Node) Capacity(p *Pod, limit int) Capacity {
-	sim := &Simulator{}
+func (n *Node) Capacity(p *Pod, limit int) Capacity { return new(Simulator).Capacity(n, p, limit) }
+
+// Capacity is Node.Capacity for a caller that asks many times.
+func (sim *Simulator) Capacity(n *Node, p *Pod, limit int) Capacity {
 	capacity := Capacity{Verdict: n.predict(sim, p)}
 	if capacity.Outcome != Admit {
 		return capacity

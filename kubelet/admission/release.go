@@ -16,7 +16,7 @@ func (n *Node) Release(pods ...kubelet.PodRef) *Node {
 	for _, pod := range pods {
 		names.Insert(pod.PodName)
 	}
-	next.setPods(slices.DeleteFunc(slices.Clone(n.snapshot.Pods), func(bound BoundPod) bool { return names.Has(bound.Pod) }))
+	next.setPods(slices.DeleteFunc(slices.Clone(n.pods), func(bound BoundPod) bool { return names.Has(bound.Pod) }))
 	return next
 }
 

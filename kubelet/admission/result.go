@@ -105,13 +105,11 @@ func (r Result) Apply(pod kubelet.PodRef) *Node {
 	sim := r.simulator
 	next := *sim.node
 	next.tracked = append(slices.Clip(next.tracked), pod)
-	next.setPods(append(slices.Clip(next.snapshot.Pods), BoundPod{Pod: pod.PodName, Footprint: r.pod.Footprint}))
+	next.setPods(append(slices.Clip(next.pods), BoundPod{Pod: pod.PodName, Footprint: r.pod.Footprint}))
 	next.chances = sim.chances
 	next.states = make([]*state, len(sim.states))
 	for i, s := range sim.states {
-		applied := s.clone()
-		applied.tracked = append(applied.tracked, s.pod.clone())
-		next.states[i] = applied
+		next.states[i] = s.withPodTracked()
 	}
 	next.states = distinct(next.states)
 	return &next

@@ -34,6 +34,40 @@ func (n *Node) ChangesAtStart(p *Pod) bool {
 	})
 }
 
+// MayLeaveTrace reports whether the node can differ from what it was, once the pod has come and gone. It is false
+// only if that cannot happen beside any other pods for which it is false, and whether or not the pod was admitted.
+func (n *Node) MayLeaveTrace(p *Pod) bool {
+	view := p.viewOn(n)
+	if n.uncertaintyAbout(p, view) != Certain || n.rules.pinsCPUs && !n.layout.cpus.isEven() {
+		return true
+	}
+	return n.rules.pinsMemory && view.pinsMemory && !n.keepsBlocksOnOneNode(&view.request)
+}
+
+// keepsBlocksOnOneNode reports whether every block of memory, the pod's included, is sure to lie on one NUMA node.
+// The memory manager takes such a block back exactly as it was charged, and a wider one from the lowest node first.
+func (n *Node) keepsBlocksOnOneNode(request *kubelet.PodRequest) bool {
+	if len(n.layout.Index) == 1 {
+		return true
+	}
+	if n.rules.policy != kubelet.PolicySingleNUMANode {
+		return false
+	}
+	for _, s := range n.states {
+		for position := range s.memory.Occupied().Positions() {
+			if s.memory.Group(position).Width() > 1 {
+				return false
+			}
+		}
+	}
+	// The policy's hints are all preferred, so chooseMemoryNodes widens one only to the preferred width.
+	steps := kubelet.DefaultSteps
+	isWide := func(r kubelet.Request) bool {
+		return len(r.Memory) > 0 && n.layout.Memory.PreferredWidth(r.Memory, &steps) > 1
+	}
+	return !isWide(request.Pod) && !slices.ContainsFunc(request.Containers, isWide)
+}
+
 // HoldsInitMemory reports whether Start can change the node for a published pod.
 func HoldsInitMemory(pod kubelet.PodAssignment) bool {
 	return slices.ContainsFunc(pod.Containers, func(container kubelet.ContainerAssignment) bool {

@@ -64,7 +64,7 @@ func (sim *Simulator) Admit(n *Node, p *Pod) Result {
 }
 
 func (sim *Simulator) start(n *Node) {
-	sim.node, sim.rules, sim.layout = n, &n.rules, n.layout
+	sim.node, sim.rules, sim.layout = n, n.rules, n.layout
 	sim.spareStates = append(sim.spareStates, sim.states...)
 	sim.states = sim.states[:0]
 	sim.chances, sim.gaveUp = n.chances, Certain

@@ -98,6 +98,18 @@ func (s *state) clone() *state {
 	return clone
 }
 
+// withPodTracked returns a copy for the next pod, without what mattered only while this one was admitted.
+func (s *state) withPodTracked() *state {
+	return &state{
+		features:    s.features,
+		freeCPUs:    slices.Clone(s.freeCPUs),
+		memory:      s.memory.Clone(),
+		freeDevices: slices.Clone(s.freeDevices),
+		draws:       slices.Clone(s.draws),
+		tracked:     append(slices.Clip(s.tracked), s.pod.clone()),
+	}
+}
+
 func (a *assignment) copyFrom(other *assignment) {
 	a.cpus.copyFrom(other.cpus)
 	a.blocks = append(a.blocks[:0], other.blocks...)

@@ -61,7 +61,8 @@ func (n *Node) RoomByTotals(p *Pod) int {
 }
 
 func (n *Node) withConfig(change func(*kubelet.Config)) *Node {
-	snapshot := n.snapshot
+	snapshot := *n.snapshot
+	snapshot.Pods = n.pods
 	change(&snapshot.Topology.Config)
 	return NewNode(snapshot)
 }
@@ -108,7 +109,7 @@ func (sim *Simulator) Offer(n *Node, p *Pod, as kubelet.PodRef) (*Node, Outcome)
 // hardwareHasRoom stands in for the Node's allocatable where the Node is missing.
 func (n *Node) hardwareHasRoom(p *Pod) bool {
 	copies := min(n.copiesBy(kubelet.CPU, p, Scheduler), n.copiesBy(kubelet.Memory, p, Scheduler))
-	return copies > 0 && len(n.snapshot.Pods) < defaultMaxPods
+	return copies > 0 && len(n.pods) < defaultMaxPods
 }
 
 // NUMAUsed returns the NUMA nodes to which the pod that was last admitted has, or may have, pinned CPUs or memory.
@@ -152,6 +153,7 @@ func (n *Node) Cordoned() *Node {
 	cordon := corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
 	object.Spec.Taints = append(slices.Clip(object.Spec.Taints), cordon)
 	next := *n
+	next.snapshot = new(*n.snapshot)
 	next.snapshot.Object = &object
 	return &next
 }

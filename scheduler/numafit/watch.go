@@ -54,7 +54,7 @@ func (p *Plugin) watch(ctx context.Context, client dynamic.Interface) error {
 	}
 	p.podsSynced = pods.HasSynced
 	_, err = core.Nodes().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc: func(object any) { p.cluster.AddNode(object.(*corev1.Node).Name) },
+		AddFunc: func(object any) { p.cluster.AddNode(object.(*corev1.Node)) },
 	})
 	if err != nil {
 		return fmt.Errorf("watching nodes: %w", err)
