@@ -107,11 +107,18 @@ func (s nodeSource) describe(r *readings, status *debug.Status) {
 }
 
 // podSource watches the node's pods.
-type podSource struct{ *watched[kubelet.Pod] }
+type podSource struct {
+	*watched[kubelet.Pod]
+	refused *refusedPods
+}
 
 func newPodSource(env environment) (source, error) {
-	w, err := newWatched(env, podresources.WatchPods)
-	return podSource{w}, err
+	refused := &refusedPods{}
+	open := func(client *kube.Client, nodeName string, changed func()) (*kube.Watch[kubelet.Pod], error) {
+		return podresources.WatchPods(client, nodeName, refused.note, changed)
+	}
+	w, err := newWatched(env, open)
+	return podSource{w, refused}, err
 }
 
 func (s podSource) update(_ context.Context, r *readings) bool {
@@ -119,7 +126,7 @@ func (s podSource) update(_ context.Context, r *readings) bool {
 	if !changed {
 		return false
 	}
-	r.Kubelet.Pods = snapshot.Items
+	r.Kubelet.Pods = s.refused.addTo(snapshot.Items)
 	r.Notes.PodsOutdated = !snapshot.Synced
 	// The kubelet hears of the same change at the same moment, and may act on it without writing a file.
 	r.kubeletCalls.followUp = deadline.Earliest(r.kubeletCalls.followUp, r.now.Add(followUpDelay))

@@ -37,6 +37,7 @@ func (i *inspector) Status() debug.Status {
 	status.Node.Findings = latest.report.Findings
 	status.Node.FindingsOmitted = 0
 	status.Usage = latest.report.Usage
+	status.Refusals = latest.report.Refusals
 	status.LastLoop = latest.now
 	status.LastComplete = latest.lastComplete
 	for _, each := range i.loop.sources {

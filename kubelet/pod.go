@@ -66,7 +66,11 @@ type Pod struct {
 	Admitted bool `json:"admitted,omitempty"`
 	// RejectionReason is the kubelet's reason, if it rejected the pod at admission.
 	RejectionReason string `json:"refusal,omitempty"`
-	Guaranteed      bool   `json:"guaranteed,omitempty"`
+	// Workload is set for a rejected pod. It is the pod's outermost owner as kind/name, or else the pod.
+	Workload string `json:"workload,omitempty"`
+	// Deleted marks a rejected pod that left the API server before the agent's loop had seen it.
+	Deleted    bool `json:"deleted,omitempty"`
+	Guaranteed bool `json:"guaranteed,omitempty"`
 	// PodLevelResources is set when the pod has spec.resources, and Budget then has its requests.
 	PodLevelResources bool      `json:"podLevelResources,omitempty"`
 	Budget            Resources `json:"budget,omitzero"`

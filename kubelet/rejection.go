@@ -4,8 +4,29 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"slices"
 	"time"
 )
+
+// The reasons with which the resource managers reject a pod (cm/admission/errors.go,
+// cm/topologymanager/topology_manager.go and cm/cpumanager/policy_static.go).
+const (
+	EmptyPodSharedPoolError  = "EmptyPodSharedPoolError"
+	SMTAlignmentError        = "SMTAlignmentError"
+	TopologyAffinityError    = "TopologyAffinityError"
+	UnexpectedAdmissionError = "UnexpectedAdmissionError"
+)
+
+// OutOfResourcePrefix starts the reason if the node as a whole lacks a resource (lifecycle/predicate.go).
+const OutOfResourcePrefix = "OutOf"
+
+// ManagersReasons returns, sorted, the reasons with which the resource managers reject a pod.
+func ManagersReasons() []string {
+	return []string{EmptyPodSharedPoolError, SMTAlignmentError, TopologyAffinityError, UnexpectedAdmissionError}
+}
+
+// IsManagersReason reports whether a reason for a rejection is one of the resource managers'.
+func IsManagersReason(reason string) bool { return slices.Contains(ManagersReasons(), reason) }
 
 // Rejection is the state of the node just before the kubelet rejected a pod. It also stands for
 // later pods of the same shape, until the next Rejection of that shape.

@@ -56,10 +56,18 @@ func WatchNode(client *kube.Client, name string, changed func()) (*kube.Watch[No
 	return kube.NewWatch(nodes, selector("metadata.name", name), NodeFromAPI, changed), err
 }
 
-// WatchPods watches the pods of one node, and no others.
-func WatchPods(client *kube.Client, nodeName string, changed func()) (*kube.Watch[kubelet.Pod], error) {
+// WatchPods watches the pods of one node, and no others. It calls delivered with every version of a
+// pod, including those that a later one replaces before the next snapshot.
+func WatchPods(
+	client *kube.Client, nodeName string, delivered func(kubelet.Pod), changed func(),
+) (*kube.Watch[kubelet.Pod], error) {
+	trim := func(api *corev1.Pod) kubelet.Pod {
+		pod := kubelet.PodFromAPI(api)
+		delivered(pod)
+		return pod
+	}
 	pods, err := client.Core("pods")
-	return kube.NewWatch(pods, selector("spec.nodeName", nodeName), kubelet.PodFromAPI, changed), err
+	return kube.NewWatch(pods, selector("spec.nodeName", nodeName), trim, changed), err
 }
 
 // WatchSlices watches one node's ResourceSlices for the locality of DRA devices.

@@ -26,6 +26,8 @@ type Status struct {
 	Objects  []Part           `json:"objects"`
 	Plugins  []Part           `json:"plugins,omitempty"`
 	Settings Settings         `json:"settings"`
+	// Refusals is report.Report.Refusals. It is nil until the node has been read.
+	Refusals map[string]int `json:"-"`
 
 	// Ready is set when each enabled object is published, has no CRD, or is another producer's.
 	Ready bool `json:"-"`

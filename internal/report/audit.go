@@ -29,11 +29,13 @@ func (s AuditState) condition() kubelet.Condition {
 	}
 }
 
-func runAudit(previous AuditState, node kubelet.Node, seen Observation, report Report, now time.Time) AuditState {
+// runAudit continues from built.Audit, which is still the last audit.
+func runAudit(built State, node kubelet.Node, seen Observation, report Report, now time.Time) AuditState {
 	kernel := seen.Kernel
 	input := audit.Input{
 		Node:          node,
 		Pods:          seen.Pods,
+		Refused:       built.Refusals.Recent,
 		Localities:    seen.Localities,
 		Checkpoints:   seen.Checkpoints,
 		Cgroups:       kernel.Cgroups,
@@ -55,7 +57,7 @@ func runAudit(previous AuditState, node kubelet.Node, seen Observation, report R
 	if kernel.Single {
 		now = time.Time{} // One reading cannot tell since when a finding has held.
 	}
-	state, result := audit.Run(previous.State, input, now)
+	state, result := audit.Run(built.Audit.State, input, now)
 	state.Findings = result.Findings
 	state.Condition = result.Condition
 	return AuditState{State: state, Recheck: result.Recheck, kernel: kernel}

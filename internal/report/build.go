@@ -28,6 +28,7 @@ type State struct {
 	// UpperBound is set from when AllocationsCurrent turns Unknown until a reading is exact again.
 	UpperBound bool           `json:"upperBound,omitempty"`
 	Rejections RejectionState `json:"refusals"`
+	Refusals   RefusalState   `json:"recentRefusals,omitzero"`
 	Audit      AuditState     `json:"audit"`
 	Usage      UsageState     `json:"usage,omitzero"`
 
@@ -49,6 +50,9 @@ type Report struct {
 	// Counted is the pods whose allocations, if any, are in Node, and the pods that have ended.
 	Counted []kubelet.Pod    `json:"-"`
 	Usage   *hoststate.Usage `json:"-"`
+	// Refusals counts the pods that the kubelet has refused since the agent started. Its keys are always
+	// kubelet.ManagersReasons, RefusedOutOfResource and RefusedOther. It is never modified.
+	Refusals map[string]int `json:"-"`
 
 	// CNR and NRT are the desired objects. Each is nil while there is nothing to publish, and stays
 	// the same pointer while its content stays the same.
@@ -73,6 +77,8 @@ func Build(previous State, seen Observation, now time.Time) (State, Report) {
 		previous = previous.resume(seen.Stored, now)
 	}
 	next := State{resumed: previous.resumed}
+	next.Refusals = trackRefusals(previous.Refusals, seen.Pods, seen.PodsSynced, now)
+	seen.Pods = existingPods(seen.Pods)
 
 	var reading ledger.Result
 	next.Ledger, reading = ledger.Update(previous.Ledger, ledgerInput(seen), now)
@@ -80,7 +86,8 @@ func Build(previous State, seen Observation, now time.Time) (State, Report) {
 		Initialized: next.Ledger.Initialized,
 		Complete:    reading.Complete && seen.MirrorProblem == "",
 		Counted:     countedPods(seen.Pods, next.Ledger),
-		Recheck:     reading.Recheck,
+		Refusals:    next.Refusals.counts,
+		Recheck:     deadline.Earliest(reading.Recheck, next.Refusals.expiry()),
 	}
 	node := newNode(seen, next.Ledger, reading.Allocations)
 
@@ -105,7 +112,7 @@ func Build(previous State, seen Observation, now time.Time) (State, Report) {
 	next.Audit = previous.Audit
 	report.Audited = seen.Kernel != nil && seen.Kernel != previous.Audit.kernel
 	if report.Audited {
-		next.Audit = runAudit(previous.Audit, node, seen, report, now)
+		next.Audit = runAudit(next, node, seen, report, now)
 	}
 	report.Findings = next.Audit.Findings
 	report.CgroupsDue = next.Audit.Recheck
@@ -184,6 +191,7 @@ func taints(stale bool, pinningEnforced kubelet.Condition, settings Settings) []
 func (s State) resume(stored Stored, now time.Time) State {
 	published := stored.Node
 	s.resumed = true
+	s.Refusals.inherited = published.Findings
 	s.Usage.Published = stored.NodeMetrics
 	if slices.Contains(published.Taints, kubelet.TaintStale) {
 		s.StaleSince = now.Add(-staleAfter)

@@ -294,6 +294,11 @@ func TestEachKindAndItsNearMiss(t *testing.T) {
 		}, "note Stranded db"},
 		{"an init container that still runs", func(w *world) { w.addInit(kubelet.ContainerAssignment{CPUs: set("2-5")}, false) }, ""},
 		{"an init container's CPUs all reused", func(w *world) { w.addInit(kubelet.ContainerAssignment{CPUs: set("2-3")}, true) }, ""},
+
+		{"a refused workload", func(w *world) {
+			web := Workload{Namespace: "ns", Name: "deployment/web"}
+			w.Refused = []RefusedWorkload{{Workload: web, Reasons: []string{kubelet.TopologyAffinityError}}}
+		}, "warning Refusals ns/deployment/web"},
 	} {
 		w := healthy()
 		c.edit(w)

@@ -14,6 +14,8 @@ type Input struct {
 	Listed      []kubelet.ListedPod
 	Localities  []kubelet.DeviceLocality
 	Checkpoints kubelet.Checkpoints
+	// Refused is the workloads whose pods were refused within RefusalWindow.
+	Refused []RefusedWorkload
 	// Cgroups is nil if they can't be read, and CgroupProblem then says why.
 	Cgroups       *hoststate.Cgroups
 	CgroupProblem string

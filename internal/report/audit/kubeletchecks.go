@@ -11,5 +11,6 @@ func kubeletChecks(in Input) []check {
 		{kubelet.RestartRisk, restartRisks, true},
 		{kubelet.SharedCore, sharedCores, true},
 		{kubelet.Stranded, stranded, true},
+		{kubelet.Refusals, refusals, true},
 	}
 }
