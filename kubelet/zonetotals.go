@@ -72,3 +72,57 @@ func (n Node) ZoneTotals() (numa []ZoneTotals, unplaced ZoneTotals) {
 	}
 	return totals[:len(n.Machine.NUMA)], totals[len(n.Machine.NUMA)]
 }
+
+// DeviceTotal is the devices of one resource that are on the same NUMA nodes.
+type DeviceTotal struct {
+	Resource Resource
+	// NUMA is empty for devices that are on none of the machine's NUMA nodes.
+	NUMA        IDSet
+	Count, Held int64
+}
+
+// DeviceTotals counts each device once, so its counts can be added up. ZoneTotals counts a device on each of
+// its NUMA nodes, since it can serve a pod on any of them.
+func (n Node) DeviceTotals() []DeviceTotal {
+	if n.Allocations == nil {
+		return nil
+	}
+	present := NewIDSet(n.Machine.NUMAIndex()...)
+	var totals []DeviceTotal
+	for stock := range n.Allocations.DeviceStock() {
+		numa := stock.NUMA.Intersection(present)
+		i := slices.IndexFunc(totals, func(total DeviceTotal) bool {
+			return total.Resource == stock.Resource && total.NUMA.Equal(numa)
+		})
+		if i < 0 {
+			i = len(totals)
+			totals = append(totals, DeviceTotal{Resource: stock.Resource, NUMA: numa})
+		}
+		totals[i].Count += stock.Count
+		if stock.Holder >= 0 {
+			totals[i].Held += stock.Count
+		}
+	}
+	return totals
+}
+
+// FreeCPUsOnFullCores returns the unassigned CPUs whose siblings are all unassigned too, and not reserved. It
+// means nothing where the node does not track CPUs.
+func (n Node) FreeCPUsOnFullCores() IDSet {
+	if n.Allocations == nil {
+		return IDSet{}
+	}
+	free := n.Allocations.CPUs
+	for _, pod := range n.Allocations.Pods {
+		free = free.Difference(pod.CPUs())
+	}
+	var cpus []int
+	for _, socket := range n.Machine.Sockets {
+		for _, core := range socket.Cores {
+			if core.IsSubsetOf(free) {
+				cpus = slices.AppendSeq(cpus, core.All())
+			}
+		}
+	}
+	return NewIDSet(cpus...)
+}
