@@ -833,7 +833,7 @@ spec:
         # Only the mirror sees the kubelet's root. It has no token and listens on nothing.
         - name: mirror
           restartPolicy: Always
-          image: localhost/numascout:v0.1.0
+          image: localhost/numascout:v0.2.0
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
@@ -872,7 +872,7 @@ spec:
             - {name: mirror, mountPath: /mirror}
       containers:
         - name: agent
-          image: localhost/numascout:v0.1.0
+          image: localhost/numascout:v0.2.0
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
