@@ -2,7 +2,10 @@ module github.com/numascout/numascout/tools
 
 go 1.26.0
 
-require github.com/google/go-containerregistry v0.22.1
+require (
+	github.com/google/go-containerregistry v0.22.1
+	github.com/grafana/grafana-foundation-sdk/go v0.0.22
+)
 
 require (
 	github.com/docker/cli v29.7.2+incompatible // indirect

@@ -1,5 +1,5 @@
 image:
-  # No image is published. This is the name that `make image` gives to its archive.
+  # The agent's image. `make chart` sets this to its IMAGE, which is also the name that `make push` uses.
   repository: localhost/numascout
   # The chart's appVersion if empty. A digest wins over a tag.
   tag: ""
@@ -91,6 +91,14 @@ metrics:
   alerts:
     enabled: false
     labels: {}
+  # A Grafana dashboard, in a ConfigMap for the sidecar of Grafana's chart to load.
+  dashboard:
+    enabled: false
+    # The release's namespace if empty.
+    namespace: ""
+    # The ConfigMap also has the label grafana_dashboard: "1", unless you give that another value.
+    labels: {}
+    annotations: {}
 
 # A second scheduler, for pods that have `schedulerName: numascout`. Enable it in one release of a cluster.
 scheduler:

@@ -144,10 +144,38 @@ func TestTemplatesWorkWithTheValuesOfTheFirstRelease(t *testing.T) {
 	fixture.Write(t, filepath.Join(reused, "values.yaml"), fixture.Read(t, "testdata/values-0.1.0.yaml"))
 	fixture.Expect(t, "the manifest", run(t, helm(t, "template", "--no-hooks", chart)),
 		run(t, helm(t, "template", "--no-hooks", reused)))
+	const dashboard = "--set=metrics.dashboard.enabled=true"
+	fixture.Expect(t, "the manifest with a dashboard", run(t, helm(t, "template", "--no-hooks", dashboard, chart)),
+		run(t, helm(t, "template", "--no-hooks", dashboard, reused)))
 	_, err := fixture.Output(helm(t, "template", reused, "--set", "scheduler.enabled=true"))
 	if err == nil || !strings.Contains(err.Error(), "--reset-then-reuse-values") {
 		t.Errorf("enabling the scheduler without its defaults gave %v", err)
 	}
+}
+
+// With the same tag, an upgrade would start the image that the node has already, with today's arguments.
+func TestDefaultImageIsNotThatOfTheFirstRelease(t *testing.T) {
+	if image := podSpec(t).Containers[0].Image; strings.HasSuffix(image, ":v0.1.0") {
+		t.Errorf("the image is %s", image)
+	}
+}
+
+func TestDashboardIsWhereGrafanasSidecarLooks(t *testing.T) {
+	dashboard := func(set string) corev1.ConfigMap {
+		return decode[corev1.ConfigMap](t, render(t, "--set=metrics.dashboard.enabled=true", "--set-string", set,
+			"--namespace=agents", "--show-only=templates/monitoring.yaml")["ConfigMap"])
+	}
+	plain := dashboard("")
+	fixture.Expect(t, "the dashboard",
+		string(fixture.Read(t, filepath.Join(chart, "files", "dashboard.json"))), plain.Data["numascout.json"])
+	fixture.Expect(t, "the namespace", "agents", plain.Namespace)
+	fixture.Expect(t, "the label", "1", plain.Labels["grafana_dashboard"])
+
+	own := dashboard("metrics.dashboard.namespace=grafana,metrics.dashboard.labels.grafana_dashboard=yes," +
+		"metrics.dashboard.annotations.grafana_folder=Nodes")
+	fixture.Expect(t, "the namespace", "grafana", own.Namespace)
+	fixture.Expect(t, "the label", "yes", own.Labels["grafana_dashboard"])
+	fixture.Expect(t, "the annotations", map[string]string{"grafana_folder": "Nodes"}, own.Annotations)
 }
 
 func TestOptionalPartsTurnOnAndOff(t *testing.T) {
@@ -165,6 +193,7 @@ func TestOptionalPartsTurnOnAndOff(t *testing.T) {
 		{"scheduler.enabled=true,metrics.podMonitor.enabled=true", "PodMonitor", 0, 2},
 		{"metrics.podMonitor.enabled=true", "PodMonitor", 0, 1},
 		{"metrics.alerts.enabled=true", "PrometheusRule", 0, 1},
+		{"metrics.dashboard.enabled=true", "ConfigMap", 1, 2},
 	} {
 		fixture.Expect(t, c.kind+" without and with "+c.set, [2]int{c.without, c.with}, [2]int{len(render(t)[c.kind]), len(render(t, "--set", c.set)[c.kind])})
 	}

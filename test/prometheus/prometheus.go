@@ -8,16 +8,22 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/numascout/numascout/test/fixture"
 )
@@ -184,4 +190,34 @@ func (s *Server) query(expression string) ([]Sample, error) {
 		samples = append(samples, Sample{Labels: result.Metric, Value: value})
 	}
 	return samples, nil
+}
+
+// Values evaluates an expression now, and keys the values by their labels, as in "node=a numa=0". It leaves out
+// the labels that say only where a series was scraped.
+func (s *Server) Values(expression string) map[string]float64 {
+	s.tb.Helper()
+	values := map[string]float64{}
+	for _, sample := range s.Query(expression) {
+		var labels []string
+		for _, name := range slices.Sorted(maps.Keys(sample.Labels)) {
+			if name != "__name__" && name != "job" && name != "instance" {
+				labels = append(labels, name+"="+sample.Labels[name])
+			}
+		}
+		values[strings.Join(labels, " ")] += sample.Value
+	}
+	return values
+}
+
+// Await waits until Values returns just these.
+func (s *Server) Await(expression string, want map[string]float64) {
+	s.tb.Helper()
+	fixture.Eventually(s.tb, expression, func() error {
+		diff := cmp.Diff(want, s.Values(expression), cmpopts.EquateEmpty(), cmpopts.EquateApprox(0, 1e-9))
+		if diff == "" {
+			return nil
+		}
+		time.Sleep(200 * time.Millisecond) // nothing changes between scrapes
+		return fmt.Errorf("(-want +got):\n%s", diff)
+	})
 }

@@ -132,8 +132,8 @@ func (n *Node) AwaitStatus(text string) {
 	})
 }
 
-// Get asks the HTTP server of an agent that was started with --metrics-address 127.0.0.1:0.
-func (p *Process) Get(path string) (code int, body string) {
+// MetricsAddress is that of the HTTP server of an agent that was started with --metrics-address 127.0.0.1:0.
+func (p *Process) MetricsAddress() string {
 	tb := p.node.tb
 	tb.Helper()
 	var address []string
@@ -141,7 +141,14 @@ func (p *Process) Get(path string) (code int, body string) {
 		address = regexp.MustCompile(`address=(\S+)`).FindStringSubmatch(p.Log())
 		return Contains(strings.Join(address, ""), "address=")
 	})
-	response, err := http.Get("http://" + address[1] + path)
+	return address[1]
+}
+
+// Get asks that server.
+func (p *Process) Get(path string) (code int, body string) {
+	tb := p.node.tb
+	tb.Helper()
+	response, err := http.Get("http://" + p.MetricsAddress() + path)
 	fixture.Must(tb, err)
 	defer response.Body.Close()
 	data, err := io.ReadAll(response.Body)

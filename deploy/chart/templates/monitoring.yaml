@@ -26,3 +26,20 @@ metadata:
   labels: {{- merge (include "numascout.labels" . | fromYaml) (.Values.metrics.alerts.labels | default dict) | toYaml | nindent 4 }}
 spec: {{- .Files.Get "files/alerts.yaml" | trim | nindent 2 }}
 {{- end }}
+{{- $dashboard := .Values.metrics.dashboard | default dict }}
+{{- if $dashboard.enabled }}
+{{- $labels := include "numascout.labels" . | fromYaml }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ include "numascout.name" . }}-dashboard
+  namespace: {{ $dashboard.namespace | default .Release.Namespace | quote }}
+  labels: {{- merge $labels ($dashboard.labels | default dict) (dict "grafana_dashboard" "1") | toYaml | nindent 4 }}
+  {{- with $dashboard.annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+data:
+  numascout.json: |
+    {{- .Files.Get "files/dashboard.json" | trim | nindent 4 }}
+{{- end }}

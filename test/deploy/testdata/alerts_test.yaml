@@ -56,7 +56,7 @@ tests:
         eval_time: 11m
         exp_alerts:
           - exp_labels: {node: bad, severity: warning}
-            exp_annotations: {summary: The kubelet on bad would refuse its own checkpoint at its next start. Run kubectl numa findings.}
+            exp_annotations: {summary: "The kubelet on bad cannot start, or will fail at its next start. Run kubectl numa findings."}
       - alertname: NumascoutErrorsPersist
         eval_time: 18m
         exp_alerts:
@@ -67,3 +67,82 @@ tests:
         exp_alerts:
           - exp_labels: {node: bad, plugin: rack, severity: warning}
             exp_annotations: {summary: The plugin rack on bad is set aside. Run numascout status there.}
+
+  # Node "deleted" has left the cluster, and the agent on "brief" is replaced by a pod with another address.
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="numascout", node="bad"}', values: 1x4 stale}
+      - {series: 'up{job="numascout", node="deleted"}', values: 1x4 0 0 stale}
+      - {series: 'up{job="numascout", node="brief", instance="old"}', values: 1x4 stale}
+      - {series: 'up{job="numascout", node="brief", instance="new"}', values: _x15 1x400}
+      - {series: 'kube_node_info{node="bad"}', values: 1x415}
+      - {series: 'kube_node_info{node="brief"}', values: 1x415}
+      - {series: 'kube_node_info{node="deleted"}', values: 1x4 stale}
+      - {series: 'kube_node_info{node="never-had-an-agent"}', values: 1x415}
+    alert_rule_test:
+      - {alertname: NumascoutAgentVanished, eval_time: 14m}
+      - alertname: NumascoutAgentVanished
+        eval_time: 23m
+        exp_alerts: &vanished
+          - exp_labels: {node: bad, severity: warning}
+            exp_annotations: {summary: "The agent's pod on bad is gone, so its objects are stale. Describe the DaemonSet."}
+      - {alertname: NumascoutAgentVanished, eval_time: 5h, exp_alerts: *vanished}
+      # The deleted Node has left the window before its agent has.
+      - {alertname: NumascoutAgentVanished, eval_time: 6h6m}
+      - {alertname: NumascoutNoAgents, eval_time: 23m}
+
+  # The cluster has no kube-state-metrics.
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="numascout", node="bad"}', values: 1x4 stale}
+    alert_rule_test:
+      - {alertname: NumascoutAgentVanished, eval_time: 21m, exp_alerts: *vanished}
+      - {alertname: NumascoutNoAgents, eval_time: 19m}
+      - alertname: NumascoutNoAgents
+        eval_time: 21m
+        exp_alerts:
+          - exp_labels: {job: numascout, severity: warning}
+            exp_annotations: {summary: "Prometheus scrapes no numascout agent, so no other alert can fire. Check the DaemonSet and the PodMonitor."}
+
+  # The agent on "restarted" had counted a storm long ago.
+  - interval: 1m
+    input_series:
+      - {series: 'numascout_refusals_total{reason="TopologyAffinityError", node="bad"}', values: 0x11 6x20}
+      - {series: 'numascout_refusals_total{reason="SMTAlignmentError", node="bad"}', values: 0x11 6x20}
+      - {series: 'numascout_refusals_total{reason="TopologyAffinityError", node="brief"}', values: 0x11 8x20}
+      - {series: 'numascout_refusals_total{reason="TopologyAffinityError", node="restarted"}', values: 98x11 0x20}
+      - {series: 'numascout_refusals_total{reason="Other", node="rebooted"}', values: 0x11 40x20}
+    alert_rule_test:
+      - alertname: NumascoutRefusalStorm
+        eval_time: 14m
+        exp_alerts:
+          - exp_labels: {node: bad, severity: critical}
+            exp_annotations: {summary: "The kubelet on bad keeps refusing pods. Run kubectl numa findings, then kubectl numa why."}
+      - {alertname: NumascoutRefusalStorm, eval_time: 23m}
+
+  - interval: 1m
+    input_series:
+      - {series: 'numascout_condition{type="ConfigurationValid", status="False", node="bad"}', values: 1x70}
+      - {series: 'numascout_condition{type="ConfigurationValid", status="False", node="brief"}', values: 0x2 1x67}
+      - {series: 'numascout_condition{type="PinningEnforced", status="Unknown", node="bad"}', values: 1x70}
+      - {series: 'numascout_condition{type="PinningEnforced", status="Unknown", node="brief"}', values: 0x2 1x67}
+      - {series: 'numascout_findings{kind="Misaligned", severity="warning", node="bad"}', values: 2x70}
+      - {series: 'numascout_findings{kind="Misaligned", severity="warning", node="brief"}', values: 0x2 1x67}
+      - {series: 'numascout_findings{kind="RestartRisk", severity="warning", node="brief"}', values: 1x70}
+      - {series: 'numascout_findings{kind="SharedCore", severity="note", node="brief"}', values: 1x70}
+    alert_rule_test:
+      - alertname: NumascoutConfigurationInvalid
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {node: bad, severity: warning}
+            exp_annotations: {summary: The agent on bad cannot apply its configuration. Run numascout status there.}
+      - alertname: NumascoutPinningUnknown
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {node: bad, severity: warning}
+            exp_annotations: {summary: The pinning of the pods on bad cannot be checked. Run numascout status there.}
+      - alertname: NumascoutWarningsPersist
+        eval_time: 61m
+        exp_alerts:
+          - exp_labels: {node: bad, kind: Misaligned, severity: warning}
+            exp_annotations: {summary: The warning Misaligned on bad has lasted for an hour. Run kubectl numa findings.}
