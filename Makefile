@@ -1,5 +1,7 @@
 VERSION ?= $(shell sed -n 's/^appVersion: //p' deploy/chart/Chart.yaml)
 IMAGE ?= localhost/numascout
+# The chart is pushed as CHART_REPOSITORY/numascout. HELM_PUSH_FLAGS=--plain-http suits a registry without TLS.
+CHART_REPOSITORY ?= $(dir $(IMAGE))charts
 DIST ?= dist
 # Where you will serve the archives, for the krew manifest.
 BASE_URL ?= https://downloads.example/numascout/$(VERSION)
@@ -35,7 +37,8 @@ for_platform = GOOS=$(word 1,$(subst -, ,$(1))) GOARCH=$(word 2,$(subst -, ,$(1)
 dist_binaries = $(patsubst %,bin/%/numascout,$(filter linux-%,$(PLATFORMS))) $(PLATFORMS:%=bin/%/kubectl-numa)
 generated = api deploy/chart/files deploy/numascout.yaml deploy/numascout-1.36.yaml
 
-.PHONY: help build show test test-deploy test-scheduler oracle simulate e2e e2e-all soak bench lint generate check-generated image push dist clean FORCE
+.PHONY: help build show test test-deploy test-scheduler oracle simulate e2e e2e-all soak bench lint generate
+.PHONY: check-generated check-version image push chart push-chart dist clean FORCE
 
 help: ## List these targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 18
@@ -50,9 +53,9 @@ show: ## Show this machine's topology
 test: ## Run the unit and integration tests
 	$(with_servers) CGO_ENABLED=$(if $(RACE),1,0) go test $(RACE) -timeout 30m $(TESTFLAGS) ./...
 
-test-deploy: ## Test the chart, the alerts, the image builder, the archives and go install
-	go -C tools test $(TESTFLAGS) ./...
-	$(with_servers) go test -tags deploy -count 1 -timeout 20m $(TESTFLAGS) ./test/deploy
+test-deploy: ## Test the chart, the alerts, the dashboard, the image builder, the archives and go install
+	go -C tools test -count 1 $(TESTFLAGS) ./...
+	$(with_servers) go test -tags deploy -count 1 -timeout 20m $(TESTFLAGS) ./test/deploy ./test/monitoring
 
 # The race detector would recompile all of Kubernetes.
 test-scheduler: ## Test the scheduler's module, which needs Kubernetes' source
@@ -81,19 +84,25 @@ soak: ## Churn pods and restart the kubelet in the lab, for SOAK=30m
 bench: ## Measure speed and size against their targets
 	$(with_servers) go test -tags bench -count 1 -timeout 60m -v -run '^$$' -bench . -benchtime 1x -p 1 ./test/bench/... ./test/plugin/...
 
-lint: ## Run go vet and golangci-lint on every module
+lint: ## Run go vet and golangci-lint on every module, and actionlint on the workflows
+	"$$(tools/get actionlint)/actionlint" .github/workflows/*.yaml
 	linter=$$(tools/get golangci-lint)/golangci-lint; \
 	for module in $(modules); do \
 		(cd $$module; go vet -tags $(tags) ./...; "$$linter" run --allow-serial-runners --config $(CURDIR)/.golangci.yml ./...); \
 	done
 
-generate: ## Rewrite the generated code, the CRDs and the plain manifest
+generate: ## Rewrite the generated code, the CRDs, the dashboard and the plain manifests
 	tools/generate
 
 check-generated: ## Fail if a generated file or a go.mod is out of date
 	before=$$(mktemp -d); trap 'rm -rf "$$before"' EXIT; cp -r --parents $(generated) "$$before"; \
 	tools/generate; for path in $(generated); do diff -ru "$$before/$$path" $$path; done
 	for module in $(modules); do go -C $$module mod tidy -diff; done
+
+# The archives hold the chart and the plain manifests as they are committed, and those name the images' tag.
+check-version: ## Fail unless VERSION is the chart's version and appVersion
+	@grep -qxF 'appVersion: $(VERSION)' deploy/chart/Chart.yaml && grep -qxF 'version: $(VERSION:v%=%)' deploy/chart/Chart.yaml || \
+		{ echo 'deploy/chart/Chart.yaml is not at $(VERSION): change it, run make generate, and commit' >&2; exit 1; }
 
 image: $(image_binaries) ## Build IMAGE and IMAGE-scheduler as OCI archives in dist/, without Docker
 	@mkdir -p $(DIST)
@@ -103,6 +112,12 @@ image: $(image_binaries) ## Build IMAGE and IMAGE-scheduler as OCI archives in d
 push: $(image_binaries) ## Push the same two images
 	$(call build_image,,-push)
 	$(call build_image,-scheduler,-push)
+
+chart: ## Package the chart in dist/, with IMAGE as its default image
+	tools/chart $(DIST) $(VERSION) $(IMAGE)
+
+push-chart: chart ## Push that chart to CHART_REPOSITORY
+	"$$(tools/get helm)/helm" push $(HELM_PUSH_FLAGS) $(DIST)/numascout-$(VERSION:v%=%).tgz oci://$(CHART_REPOSITORY)
 
 dist: $(dist_binaries) ## Build the release archives, their checksums and the krew manifest
 	tools/dist $(DIST) $(VERSION) $(BASE_URL) $^
