@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"github.com/numascout/numascout/kubelet"
@@ -46,6 +47,8 @@ type Controller struct {
 	// The pods that the workload replaces have Owner, as KIND/NAME, among their owners, or else have OwnerLabels.
 	Owner       string
 	OwnerLabels labels.Set
+	// OwnPods, if set, names those pods outright.
+	OwnPods sets.Set[string]
 	// Rolling is nil if the old pods may all end before the new ones start.
 	Rolling *RollingUpdate
 	// Staged is set if the pods start only once those of another workload have completed.
@@ -64,6 +67,9 @@ func (w *Workload) Replaces(pod *Pod) bool {
 	if w.Owner == "" || !pod.Active() || pod.Ref.Namespace != cmp.Or(w.Namespace, metav1.NamespaceDefault) {
 		return false
 	}
+	if w.OwnPods != nil {
+		return w.OwnPods.Has(pod.Ref.Name)
+	}
 	if w.OwnerLabels != nil && pod.template != nil {
 		return labels.ValidatedSetSelector(w.OwnerLabels).Matches(labels.Set(pod.template.Labels))
 	}
@@ -75,6 +81,14 @@ func (w Workload) OnAnyNode() Workload {
 	pod := *w.manifest
 	pod.Spec.Affinity = nil
 	w.setPod(&pod)
+	return w
+}
+
+// WithContainersOf returns the workload with the containers of another spec, as if the user had written them.
+func (w Workload) WithContainersOf(spec *corev1.PodSpec) Workload {
+	w.template.Spec.InitContainers = spec.InitContainers
+	w.template.Spec.Containers = spec.Containers
+	w.setPod(&corev1.Pod{ObjectMeta: w.template.ObjectMeta, Spec: w.template.Spec})
 	return w
 }
 

@@ -98,6 +98,7 @@ or not known, and 2 for an error.`,
 		a.canDrain(),
 		a.zones(),
 		a.claim(),
+		a.rightsize(),
 	)
 	root.AddCommand(&cobra.Command{
 		Use: "version", Short: "Print the version", Example: "  kubectl numa version", Args: cobra.NoArgs,

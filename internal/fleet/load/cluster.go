@@ -26,6 +26,7 @@ type Cluster struct {
 	// Progress, if set, is told the running count of objects, by one goroutine at a time.
 	Progress func(objects int)
 
+	config  *rest.Config
 	client  kubernetes.Interface
 	dynamic dynamic.Interface
 	// followed holds the objects of the latest Read, if Follow can keep them current.
@@ -50,8 +51,11 @@ func NewCluster(config *rest.Config) (*Cluster, error) {
 	if err != nil {
 		return nil, fmt.Errorf("connecting to %s: %w", config.Host, err)
 	}
-	return &Cluster{client: client, dynamic: dynamicClient}, nil
+	return &Cluster{config: config, client: client, dynamic: dynamicClient, versions: map[string]string{}}, nil
 }
+
+// Config returns how the API server is reached.
+func (c *Cluster) Config() *rest.Config { return c.config }
 
 // Read lists the parts concurrently. A part that is forbidden is marked as missing, but it is an
 // error if CustomNodeResources are forbidden.
@@ -101,7 +105,7 @@ func (c *Cluster) partsOf(q Query) []listing {
 		if q.PodName != "" {
 			options.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, q.PodName).String()
 		}
-		parts = append(parts, listingOf(fleet.PartPods, options, core.Pods(q.PodNamespace).List, (*builder).AddPod))
+		parts = append(parts, listingOf(fleet.PartPods, options, core.Pods(q.PodNamespace).List, q.addPod))
 	}
 	if q.Quotas {
 		parts = append(parts, listingOf(fleet.PartQuotas, all, core.ResourceQuotas("").List, (*builder).AddQuota))
@@ -185,7 +189,7 @@ func (c *Cluster) readAllowedPods(ctx context.Context, q Query, builder *fleet.B
 			continue
 		}
 		pods := c.client.CoreV1().Pods(namespace)
-		err := c.list(ctx, listingOf("", q.onNode("spec.nodeName"), pods.List, (*fleet.Builder).AddPod), builder)
+		err := c.list(ctx, listingOf("", q.onNode("spec.nodeName"), pods.List, q.addPod), builder)
 		if apierrors.IsForbidden(err) {
 			continue
 		}

@@ -23,8 +23,12 @@ type rawList struct {
 }
 
 func (c *Cluster) fetchCNRs(ctx context.Context, options metav1.ListOptions) (*rawList, error) {
+	return c.fetchRaw(ctx, options, "/apis", cnr.APIVersion, cnr.Plural)
+}
+
+func (c *Cluster) fetchRaw(ctx context.Context, options metav1.ListOptions, path ...string) (*rawList, error) {
 	result := c.client.CoreV1().RESTClient().Get().
-		AbsPath("/apis", cnr.APIVersion, cnr.Plural).
+		AbsPath(path...).
 		SetHeader("Accept", apiruntime.ContentTypeJSON).
 		VersionedParams(&options, scheme.ParameterCodec).
 		Do(ctx)

@@ -13,8 +13,6 @@ import (
 	"strings"
 
 	yamlv2 "go.yaml.in/yaml/v2"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
 )
@@ -64,7 +62,7 @@ func eachObject(in Input, limit int64, visit func(object) error) error {
 	if err != nil {
 		return fmt.Errorf("reading %s: %w", in.Name, err)
 	}
-	text := bufio.NewReader(transform.NewReader(bounded, unicode.BOMOverride(transform.Nop)))
+	text := bufio.NewReader(asUTF8(bounded))
 	next := documents(text, visit)
 	for number, empty := 1, true; ; number++ {
 		document, err := next()

@@ -25,12 +25,13 @@ const MaxFleetBytes = 4 << 30
 // Files reads snapshots and files of objects as one fleet. Later objects replace earlier ones.
 func Files(inputs ...Input) (*fleet.Fleet, error) { return FilesFor(Query{Templates: true}, inputs...) }
 
-// FilesFor is Files for a command that may not need the pods' templates. The rest of the query is ignored.
+// FilesFor is Files for a command that may not need the pods' templates. Of the rest of the query,
+// only Sizing counts.
 func FilesFor(q Query, inputs ...Input) (*fleet.Fleet, error) {
 	builder := q.newBuilder()
 	var notes []string
 	for _, in := range inputs {
-		passedOver, err := addFile(builder, in)
+		passedOver, err := addFile(builder, q, in)
 		if err != nil {
 			return nil, err
 		}
@@ -49,12 +50,12 @@ func FilesFor(q Query, inputs ...Input) (*fleet.Fleet, error) {
 }
 
 // addFile counts, by kind, the objects for which a fleet has no use.
-func addFile(builder *fleet.Builder, in Input) (passedOver map[string]int, err error) {
+func addFile(builder *fleet.Builder, q Query, in Input) (passedOver map[string]int, err error) {
 	passedOver = map[string]int{}
 	var used bool
 	var lastKind string
 	err = eachObject(in, MaxFleetBytes, func(o object) error {
-		known, err := addObject(builder, o)
+		known, err := addObject(builder, q, o)
 		used = used || known
 		lastKind = o.Kind
 		if !known {
@@ -72,7 +73,7 @@ func addFile(builder *fleet.Builder, in Input) (passedOver map[string]int, err e
 	return passedOver, err
 }
 
-func addObject(builder *fleet.Builder, o object) (known bool, err error) {
+func addObject(builder *fleet.Builder, q Query, o object) (known bool, err error) {
 	switch o.group() + "/" + o.Kind {
 	case snapshotGroup + "/" + snapshotKind:
 		return true, addSnapshot(builder, o)
@@ -83,7 +84,7 @@ func addObject(builder *fleet.Builder, o object) (known bool, err error) {
 	case "/Pod":
 		return true, add(o, func(pod *corev1.Pod) {
 			kubelet.SetDefaultRequests(pod)
-			builder.AddPod(pod)
+			q.addPod(builder, pod)
 		})
 	case "/LimitRange":
 		return true, add(o, builder.AddLimitRange)
@@ -97,6 +98,9 @@ func addObject(builder *fleet.Builder, o object) (known bool, err error) {
 		return true, add(o, builder.AddDeviceClass)
 	case nodev1.GroupName + "/RuntimeClass":
 		return true, add(o, builder.AddRuntimeClass)
+	}
+	if q.Sizing != nil {
+		return addSizingObject(q.Sizing, o)
 	}
 	return false, nil
 }

@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // MaxStreamBytes bounds an input whose size is not known beforehand, such as a pipe.
@@ -28,6 +31,20 @@ func (in Input) bounded(limit int64) (io.Reader, error) {
 		return nil, errOverLimit(limit)
 	}
 	return io.LimitReader(in, size), nil
+}
+
+// Text returns the content in UTF-8, without a byte-order mark.
+func (in Input) Text(limit int64) (string, error) {
+	bounded, err := in.bounded(limit)
+	if err != nil {
+		return "", err
+	}
+	text, err := io.ReadAll(asUTF8(bounded))
+	return string(text), err
+}
+
+func asUTF8(text io.Reader) io.Reader {
+	return transform.NewReader(text, unicode.BOMOverride(transform.Nop))
 }
 
 func (in Input) size() (size int64, known bool) {

@@ -1,10 +1,12 @@
 package load
 
 import (
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 
 	"github.com/numascout/numascout/internal/fleet"
+	"github.com/numascout/numascout/internal/fleet/rightsize/inputs"
 )
 
 // Query says which parts of a cluster a command needs.
@@ -31,6 +33,15 @@ type Query struct {
 	Follow bool
 	// SkipNodes and SkipPods are for a command that only wants names.
 	SkipNodes, SkipPods bool
+	// Sizing, if set, is given the status of each pod. From files, it is also given the other objects that it holds.
+	Sizing *inputs.Objects
+}
+
+func (q Query) addPod(builder *fleet.Builder, pod *corev1.Pod) {
+	builder.AddPod(pod)
+	if q.Sizing != nil {
+		q.Sizing.AddPod(pod)
+	}
 }
 
 // For adds what it takes to judge the workloads, of which any may be nil.

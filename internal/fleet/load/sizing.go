@@ -1,0 +1,214 @@
+package load
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/numascout/numascout/api/quantity"
+	"github.com/numascout/numascout/internal/fleet"
+	"github.com/numascout/numascout/internal/fleet/rightsize/inputs"
+	"github.com/numascout/numascout/kubelet"
+)
+
+// sizingKind is a kind of object that only right-sizing reads.
+type sizingKind struct {
+	apiVersion, kind, plural string
+	add                      func(*inputs.Objects, object) error
+}
+
+func controllerKinds() []sizingKind {
+	return []sizingKind{
+		{"apps/v1", "Deployment", "deployments", addController},
+		{"apps/v1", "StatefulSet", "statefulsets", addController},
+		{"apps/v1", "DaemonSet", "daemonsets", addController},
+		{"batch/v1", "CronJob", "cronjobs", addController},
+	}
+}
+
+func policyKinds() []sizingKind {
+	return []sizingKind{
+		{"autoscaling.k8s.io/v1", "VerticalPodAutoscaler", "verticalpodautoscalers", addVPA},
+		{"autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers", addHPA},
+		{inputs.SPDAPIVersion, inputs.SPDKind, "serviceprofiledescriptors", addSPD},
+	}
+}
+
+func metricsKind() sizingKind {
+	return sizingKind{"metrics.k8s.io/v1beta1", "PodMetrics", "pods", addPodMetrics}
+}
+
+func addSizingObject(to *inputs.Objects, o object) (known bool, err error) {
+	for _, k := range append(slices.Concat(controllerKinds(), policyKinds()), metricsKind()) {
+		if o.Kind == k.kind && strings.HasPrefix(k.apiVersion, o.group()+"/") {
+			return true, k.add(to, o)
+		}
+	}
+	return false, nil
+}
+
+func keyOf(o object) inputs.Key {
+	return inputs.KeyOf(o.Metadata.Namespace, inputs.Reference{Kind: o.Kind, Name: o.Metadata.Name})
+}
+
+// addController keeps an object's fault with the object, so that it spoils no other workload's advice.
+func addController(to *inputs.Objects, o object) error {
+	controller := &inputs.Controller{
+		Reference: inputs.Reference{APIVersion: o.APIVersion, Kind: o.Kind, Name: o.Metadata.Name},
+	}
+	to.Controllers[keyOf(o)] = controller
+	var manifest Manifest
+	var updating struct {
+		Metadata metav1.ObjectMeta
+		Spec     struct {
+			Paused         bool
+			Ordinals       struct{ Start int }
+			UpdateStrategy struct {
+				Type          string
+				RollingUpdate struct{ Partition int }
+			}
+		}
+	}
+	if fault := cmp.Or(manifest.add(o), json.Unmarshal(o.raw, &updating)); fault != nil {
+		controller.Problem = fault.Error()
+	} else {
+		controller.Workload = manifest.Workloads[0]
+	}
+	controller.Paused = updating.Spec.Paused
+	controller.OnDelete = updating.Spec.UpdateStrategy.Type == "OnDelete"
+	controller.FirstOrdinal = updating.Spec.Ordinals.Start
+	controller.Partition = updating.Spec.UpdateStrategy.RollingUpdate.Partition
+	if owner := metav1.GetControllerOfNoCopy(&updating.Metadata); owner != nil {
+		controller.Owner = strings.ToLower(owner.Kind) + "/" + owner.Name
+	}
+	return nil
+}
+
+// decodeTargeting decodes an object that points to a workload. If only its target can be read, it returns the
+// fault as text, so that the fault spoils no other workload's advice.
+func decodeTargeting[T any](o object, into *T) (target inputs.Reference, problem string, err error) {
+	var targeting struct {
+		Spec struct{ TargetRef inputs.Reference }
+	}
+	if err := json.Unmarshal(o.raw, &targeting); err != nil {
+		return target, "", err
+	}
+	if fault := quantity.Unmarshal(o.raw, into); fault != nil {
+		problem = fault.Error()
+	}
+	return targeting.Spec.TargetRef, problem, nil
+}
+
+func addVPA(to *inputs.Objects, o object) error {
+	vpa := &inputs.VPA{}
+	target, problem, err := decodeTargeting(o, vpa)
+	vpa.Namespace = o.Metadata.Namespace
+	vpa.Name = o.Metadata.Name
+	vpa.Spec.TargetRef = target
+	vpa.Problem = problem
+	to.AddVPA(vpa)
+	return err
+}
+
+func addSPD(to *inputs.Objects, o object) error {
+	spd := &inputs.SPD{}
+	target, problem, err := decodeTargeting(o, spd)
+	spd.Namespace = o.Metadata.Namespace
+	spd.Name = o.Metadata.Name
+	spd.Spec.TargetRef = target
+	spd.Problem = problem
+	to.AddSPD(spd)
+	return err
+}
+
+func addHPA(to *inputs.Objects, o object) error {
+	return add(o, func(hpa *autoscalingv2.HorizontalPodAutoscaler) { to.AddHPA(hpa) })
+}
+
+func addPodMetrics(to *inputs.Objects, o object) error {
+	return add(o, func(metrics *inputs.PodMetrics) {
+		namespace := cmp.Or(metrics.Namespace, metav1.NamespaceDefault)
+		to.Metrics[kubelet.PodName{Namespace: namespace, Name: metrics.Name}] = metrics
+	})
+}
+
+// ReadSizing adds the workloads' controllers, and the autoscalers and profiles of the namespace. The empty
+// namespace means the cluster. It makes one list for each kind.
+func (c *Cluster) ReadSizing(ctx context.Context, namespace string, workloads []inputs.Key, to *inputs.Objects) error {
+	wanted := sets.New(workloads...)
+	kinds := policyKinds()
+	for _, k := range controllerKinds() {
+		if !slices.ContainsFunc(workloads, func(key inputs.Key) bool { return strings.EqualFold(key.Kind(), k.kind) }) {
+			continue
+		}
+		k.add = func(to *inputs.Objects, o object) error {
+			if !wanted.Has(keyOf(o)) {
+				return nil
+			}
+			return addController(to, o)
+		}
+		kinds = append(kinds, k)
+	}
+	for _, k := range kinds {
+		err := c.listSizingKind(ctx, namespace, k, to)
+		switch {
+		case apierrors.IsForbidden(err):
+			to.Forbidden = append(to.Forbidden, k.kind+"s")
+		case err != nil && !apierrors.IsNotFound(err):
+			return fmt.Errorf("listing %s: %w", k.plural, err)
+		}
+	}
+	return nil
+}
+
+// ReadMetrics adds one sample of each pod of the namespace, or else the reason why there is none.
+func (c *Cluster) ReadMetrics(ctx context.Context, namespace string, to *inputs.Objects) {
+	err := c.listSizingKind(ctx, namespace, metricsKind(), to)
+	switch {
+	case apierrors.IsNotFound(err):
+		to.MetricsProblem = "the cluster has no metrics API"
+	case apierrors.IsForbidden(err):
+		to.MetricsProblem = "the metrics API may not be read"
+	case err != nil:
+		to.MetricsProblem = fmt.Sprintf("the metrics API fails (%.200v)", err)
+	}
+}
+
+func (c *Cluster) listSizingKind(ctx context.Context, namespace string, k sizingKind, to *inputs.Objects) error {
+	path := []string{"/apis", k.apiVersion, k.plural}
+	if namespace != "" {
+		path = []string{"/apis", k.apiVersion, "namespaces", namespace, k.plural}
+	}
+	list := envelope{APIVersion: k.apiVersion, Kind: k.kind + "List"}
+	readPage := func(ctx context.Context, options metav1.ListOptions, _ *fleet.Builder) (metav1.ListInterface, int, error) {
+		page, err := c.fetchRaw(ctx, options, path...)
+		if err != nil {
+			return nil, 0, err
+		}
+		for _, raw := range page.Items {
+			if err := visitDocument(object{raw: raw}, list, 1, func(o object) error { return k.add(to, o) }); err != nil {
+				return nil, 0, err
+			}
+		}
+		return page, len(page.Items), nil
+	}
+	err := c.list(ctx, listing{readPage: readPage}, fleet.NewBuilder())
+	if apierrors.IsForbidden(err) {
+		// The API server checks rights before it looks for the resource. Discovery is open to every user.
+		served, discoveryErr := c.client.Discovery().ServerResourcesForGroupVersion(k.apiVersion)
+		isKind := func(r metav1.APIResource) bool { return r.Name == k.plural }
+		if apierrors.IsNotFound(discoveryErr) || discoveryErr == nil && !slices.ContainsFunc(served.APIResources, isKind) {
+			return apierrors.NewNotFound(schema.GroupResource{Resource: k.plural}, "")
+		}
+	}
+	return err
+}

@@ -1,0 +1,299 @@
+package rightsize
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/util/workqueue"
+	resourcehelper "k8s.io/component-helpers/resource"
+
+	"github.com/numascout/numascout/internal/fleet"
+	"github.com/numascout/numascout/internal/fleet/rightsize/inputs"
+	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/kubelet/admission"
+)
+
+// shortList is how many names a message gives before it counts the rest.
+const shortList = 3
+
+const (
+	lackOfSnapshots = "a snapshot does not keep the pods' ages and OOM kills: add the Pods themselves to --from"
+	lackOfSeries    = "Prometheus lacks container_cpu_usage_seconds_total or container_memory_working_set_bytes " +
+		"for it, with the labels namespace, pod and container"
+	mayNotBeListed = " may not be listed: ask for the ClusterRole numascout-viewer"
+)
+
+// Request is what advice is made from.
+type Request struct {
+	// Fleet must have the pods' templates.
+	Fleet   *fleet.Fleet
+	Objects *inputs.Objects
+	// History is nil if no Prometheus was asked.
+	History *inputs.History
+	// Shape is the workload in whose pods the gain is counted. If it is nil, each workload counts its own.
+	Shape           *fleet.Workload
+	HeadroomPercent int
+	// MinData is the least time that a container's data must cover.
+	MinData time.Duration
+	Now     time.Time
+}
+
+// advisor is a request, and what its workloads share. It does not change once it is made.
+type advisor struct {
+	Request
+	nodeIndex
+	ended       map[inputs.Key][]kubelet.PodName
+	limitRanges map[string][]fleet.LimitRange
+}
+
+func newAdvisor(request Request) *advisor {
+	a := &advisor{Request: request, nodeIndex: indexNodes(request.Fleet), limitRanges: map[string][]fleet.LimitRange{}}
+	if request.History != nil {
+		a.ended = endedPods(request.Fleet, request.History)
+	}
+	for _, limits := range request.Fleet.LimitRanges {
+		a.limitRanges[limits.Namespace] = append(a.limitRanges[limits.Namespace], limits)
+	}
+	return a
+}
+
+// subject is the work on one workload.
+type subject struct {
+	*advisor
+	Target
+	// Each of these may be nil.
+	controller *inputs.Controller
+	vpa        *inputs.VPA
+	spd        *inputs.SPD
+
+	// changing is the target's pods without the baseline ones. model is one of them, if there is any.
+	changing []*fleet.Pod
+	model    *fleet.Pod
+	// noCut says why nothing may be made smaller.
+	noCut  string
+	advice Advice
+	// trial is set once the predictor has admitted a change.
+	trial *trial
+}
+
+// Advise answers for each of the targets, as if it were the only one to change.
+func Advise(request Request, targets []Target) Answer {
+	a := newAdvisor(request)
+	subjects := make([]*subject, len(targets))
+	workqueue.ParallelizeUntil(context.Background(), runtime.GOMAXPROCS(0), len(targets), func(i int) {
+		subjects[i] = a.newSubject(targets[i])
+		subjects[i].advice.Verdict, subjects[i].advice.Reason = subjects[i].decide()
+	})
+	slices.SortStableFunc(subjects, func(x, y *subject) int { return slices.Compare(y.rank(), x.rank()) })
+	answer := Answer{HeadroomPercent: request.HeadroomPercent, Workloads: []Advice{}, Total: a.totalGain(subjects)}
+	if request.Shape != nil {
+		answer.Shape = cmp.Or(request.Shape.Name, "the given size")
+	}
+	for _, s := range subjects {
+		answer.Workloads = append(answer.Workloads, s.advice)
+	}
+	return answer
+}
+
+func (s *subject) rank() []int64 {
+	rank := []int64{int64(slices.Index([]Verdict{Unknown, Keep, Blocked, Resize}, s.advice.Verdict))}
+	if s.advice.Change == nil {
+		return rank
+	}
+	gain := s.advice.Change.Gain
+	if s.Shape != nil {
+		rank = append(rank, int64(gain.MorePods))
+	}
+	return append(rank, gain.ExclusiveCPUs, gain.MilliCPU, gain.Memory)
+}
+
+func (a *advisor) newSubject(t Target) *subject {
+	s := &subject{
+		advisor:    a,
+		Target:     t,
+		controller: a.Objects.Controllers[t.Key],
+		vpa:        a.Objects.VPAs[t.Key],
+		spd:        a.Objects.SPDs[t.Key],
+	}
+	s.advice = Advice{Key: t.Key, Containers: []Container{}}
+	s.setBaselineAside()
+	s.model = t.pods[0]
+	if len(s.changing) > 0 {
+		s.model = s.changing[0]
+	}
+	s.advice.Pods = len(s.changing)
+	s.advice.QoS = s.model.QoS
+	if s.model.Template() != nil {
+		s.listContainers()
+	}
+	return s
+}
+
+func (s *subject) isGuaranteed() bool { return s.model.QoS == corev1.PodQOSGuaranteed }
+
+func (s *subject) modelSpec() *corev1.PodSpec { return &s.model.Template().Spec }
+
+func (s *subject) containerSpec(name string) *corev1.Container {
+	return containerNamed(s.modelSpec(), name)
+}
+
+func containerNamed(spec *corev1.PodSpec, name string) *corev1.Container {
+	for container := range kubelet.ContainersOf(spec) {
+		if container.Name == name {
+			return container
+		}
+	}
+	return nil
+}
+
+func (s *subject) note(format string, args ...any) {
+	if note := fmt.Sprintf(format, args...); !slices.Contains(s.advice.Notes, note) {
+		s.advice.Notes = append(s.advice.Notes, note)
+	}
+}
+
+// listContainers leaves out plain init containers, which run too briefly to be measured.
+func (s *subject) listContainers() {
+	for _, request := range s.requestOn(s.model, s.modelSpec()).Containers {
+		if request.Init {
+			continue
+		}
+		requests := s.containerSpec(request.Name).Resources.Requests
+		container := Container{Name: request.Name, Sidecar: !request.App, Other: kubelet.AmountsOf(requests)}
+		container.Exclusive = request.CPUs > 0 && slices.ContainsFunc(s.pods, s.mayHaveExclusiveCPUs)
+		maps.DeleteFunc(container.Other, func(r kubelet.Resource, _ int64) bool {
+			return !r.IsHugepages() && !r.IsExtended()
+		})
+		for name, r := range container.resources {
+			r.Holds = amountOf(requests, name)
+			r.Wanted = r.Holds
+			r.Advised = r.Holds
+		}
+		s.advice.Containers = append(s.advice.Containers, container)
+	}
+}
+
+func (s *subject) mayHaveExclusiveCPUs(pod *fleet.Pod) bool {
+	return s.configOf(pod).CPUManager != kubelet.ManagerOff
+}
+
+func (s *subject) configOf(pod *fleet.Pod) kubelet.Config {
+	return s.Fleet.Node(pod.Node).Topology().Config
+}
+
+// requestOn returns what the resource managers of the pod's node would give a pod of its class with the spec.
+func (s *subject) requestOn(pod *fleet.Pod, spec *corev1.PodSpec) kubelet.PodRequest {
+	api := &corev1.Pod{Spec: *spec, Status: corev1.PodStatus{QOSClass: pod.QoS}}
+	return kubelet.PodFromAPI(api).Request(s.configOf(pod).Features())
+}
+
+func (s *subject) decide() (verdict Verdict, reason string) {
+	measurements := s.measure()
+	if cause := cmp.Or(s.whatIsMissing(), s.whatIsUnsettled(), s.readIndicators()); cause != "" {
+		return Unknown, cause
+	}
+	if len(s.changing) == 0 {
+		return Keep, "all of its pods are baseline pods of its ServiceProfileDescriptor"
+	}
+	if !slices.ContainsFunc(measurements, func(m measurement) bool { return m.tooLittle == "" }) {
+		return Unknown, measurements[0].tooLittle
+	}
+	wantsChange := false
+	for i := range s.advice.Containers {
+		container := &s.advice.Containers[i]
+		s.size(container, measurements[i])
+		for _, r := range container.resources {
+			wantsChange = wantsChange || r.Wanted != r.Holds
+		}
+	}
+	if wantsChange {
+		return s.check()
+	}
+	for i, m := range measurements {
+		if m.tooLittle != "" && s.advice.Containers[i].Exclusive {
+			return Unknown, fmt.Sprintf("container %q: %s", s.advice.Containers[i].Name, m.tooLittle)
+		}
+	}
+	return Keep, cmp.Or(s.noCut, "no container needs another size, or may have one")
+}
+
+// whatIsMissing names something that the advice must obey, and that could not be read.
+func (s *subject) whatIsMissing() string {
+	lacksStatus := func(pod *fleet.Pod) bool { return pod.Template() == nil || s.Objects.Pod(pod.Ref.PodName) == nil }
+	isOwn := func(kind string) bool { return !hasTemplate(kindOf(kind)) || kindOf(kind) == s.Kind() }
+	forbidden := slices.DeleteFunc(slices.Clone(s.Objects.Forbidden), func(kind string) bool { return !isOwn(kind) })
+	switch {
+	case slices.ContainsFunc(s.pods, lacksStatus):
+		return lackOfSnapshots
+	case len(s.advice.Containers) == 0:
+		return "its pods have no container"
+	case s.Fleet.Lacks(fleet.PartPods) || s.Fleet.Lacks(fleet.PartNodes):
+		return "the cluster's Nodes or pods" + mayNotBeListed
+	case s.Fleet.Lacks(fleet.PartLimitRanges):
+		return "LimitRanges" + mayNotBeListed
+	case len(forbidden) > 0:
+		return admission.JoinWords(forbidden) + mayNotBeListed
+	case s.controller == nil && hasTemplate(s.Kind()):
+		return "its pods were read, but not " + s.Workload + " itself"
+	case s.controller != nil && s.controller.Problem != "":
+		return "it cannot be read: " + s.controller.Problem
+	case s.vpa != nil && s.vpa.Problem != "":
+		return fmt.Sprintf("the VerticalPodAutoscaler %s cannot be read: %s", s.vpa.Name, s.vpa.Problem)
+	case s.spd != nil && s.spd.Problem != "":
+		return s.faultOfSPD()
+	}
+	return ""
+}
+
+// kindOf turns Deployments into deployment.
+func kindOf(plural string) string { return strings.TrimSuffix(strings.ToLower(plural), "s") }
+
+// whatIsUnsettled says why the workload has no one size to start from.
+func (s *subject) whatIsUnsettled() string {
+	if resourcehelper.IsPodLevelResourcesSet(&corev1.Pod{Spec: *s.modelSpec()}) {
+		return "its pods set spec.resources, and only containers are sized"
+	}
+	cause := "as during a rollout"
+	if s.vpa != nil && s.vpa.SetsRequests() {
+		cause = fmt.Sprintf("since the VerticalPodAutoscaler %s sets them", s.vpa.Name)
+	} else if s.controller == nil {
+		cause = "so name one of them as pod/NAME"
+	}
+	for _, pod := range s.changing {
+		spec := &pod.Template().Spec
+		if pod.QoS != s.model.QoS || !hasSizesOf(spec, s.modelSpec()) || !hasSizesOf(s.modelSpec(), spec) {
+			return "its pods have different sizes, " + cause
+		}
+	}
+	if s.controller != nil && s.advice.BaselinePods == nil && !hasSizesOf(s.modelSpec(), s.controller.Workload.Spec()) {
+		return "its pods have other sizes than its template, " + cause
+	}
+	return ""
+}
+
+// hasSizesOf reports whether the spec has each container of the other, with the CPU and memory that the other states.
+func hasSizesOf(spec, other *corev1.PodSpec) bool {
+	for want := range kubelet.ContainersOf(other) {
+		got := containerNamed(spec, want.Name)
+		if got == nil {
+			return false
+		}
+		for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
+			differs := func(got, want corev1.ResourceList) bool {
+				return amountOf(want, name) != 0 && amountOf(want, name) != amountOf(got, name)
+			}
+			if differs(got.Resources.Requests, want.Resources.Requests) ||
+				differs(got.Resources.Limits, want.Resources.Limits) {
+				return false
+			}
+		}
+	}
+	return true
+}

@@ -1,0 +1,99 @@
+package rightsize
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/numascout/numascout/internal/fleet"
+	"github.com/numascout/numascout/internal/fleet/rightsize/inputs"
+	"github.com/numascout/numascout/kubelet"
+)
+
+// The kinds that are treated in their own ways.
+const (
+	kindPod         = "pod"
+	kindDeployment  = "deployment"
+	kindStatefulSet = "statefulset"
+	kindDaemonSet   = "daemonset"
+	kindCronJob     = "cronjob"
+	kindJob         = "job"
+	kindReplicaSet  = "replicaset"
+)
+
+// Target is a workload that has pods on nodes.
+type Target struct {
+	inputs.Key
+	// pods run, or are about to. They are sorted by name.
+	pods []*fleet.Pod
+	// former have failed, completed, or are being deleted.
+	former []*fleet.Pod
+}
+
+// KeyOf names a pod's workload. A static pod, whose controller is its Node, is a workload of its own.
+func KeyOf(pod *fleet.Pod) inputs.Key {
+	if pod.Controller() == "" || isStatic(pod) {
+		return inputs.Key{Namespace: pod.Ref.Namespace, Workload: kindPod + "/" + pod.Ref.Name}
+	}
+	return inputs.Key{Namespace: pod.Ref.Namespace, Workload: pod.Controller()}
+}
+
+func isStatic(pod *fleet.Pod) bool { return strings.HasPrefix(pod.Controller(), "node/") }
+
+// hasTemplate is true for the kinds whose object is read, and can be patched.
+func hasTemplate(kind string) bool {
+	return slices.Contains([]string{kindDeployment, kindStatefulSet, kindDaemonSet, kindCronJob}, kind)
+}
+
+// Targets returns the pinned workloads of the namespace, of which the empty one means all. Given a KIND/NAME, it
+// returns that workload whether it is pinned or not. A pod stands for the workload whose template made it.
+func Targets(f *fleet.Fleet, namespace, workload string) []Target {
+	byKey := map[inputs.Key]*Target{}
+	chosen := map[inputs.Key]bool{}
+	for pod := range f.Pods {
+		if namespace != "" && pod.Ref.Namespace != namespace {
+			continue
+		}
+		key := KeyOf(pod)
+		isNamed := workload == kindPod+"/"+pod.Ref.Name
+		if isNamed && !hasTemplate(key.Kind()) {
+			key.Workload = workload
+		}
+		if byKey[key] == nil {
+			byKey[key] = &Target{Key: key}
+		}
+		t := byKey[key]
+		node := f.Node(pod.Node)
+		switch {
+		case !pod.Active() || pod.Terminating:
+			t.former = append(t.former, pod)
+		case node != nil && !pod.Doomed():
+			t.pods = append(t.pods, pod)
+			if isNamed || workload == key.Workload || workload == "" && isPinned(pod, node) {
+				chosen[key] = true
+			}
+		}
+	}
+	var targets []Target
+	for _, key := range slices.SortedFunc(maps.Keys(chosen), compareKeys) {
+		t := *byKey[key]
+		slices.SortFunc(t.pods, func(a, b *fleet.Pod) int { return kubelet.ComparePodRefs(a.Ref, b.Ref) })
+		targets = append(targets, t)
+	}
+	return targets
+}
+
+func compareKeys(a, b inputs.Key) int {
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Workload, b.Workload))
+}
+
+// isPinned goes by what the pod asks for, so that a pod on a node with stale data is still listed.
+func isPinned(pod *fleet.Pod, node *fleet.Node) bool {
+	if pod.Pinned == nil || node.CNR == nil {
+		return false
+	}
+	config := node.CNR.Config
+	return pod.Pinned.CPUs && config.CPUManager != kubelet.ManagerOff ||
+		pod.Pinned.Memory && config.MemoryManager == kubelet.ManagerOn
+}
