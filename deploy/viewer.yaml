@@ -1,6 +1,6 @@
 # All that kubectl numa reads. Bind it with, for example:
 #   kubectl create clusterrolebinding numascout-viewers --clusterrole numascout-viewer --group sre
-# Leave out the rules for pods and apps to hide their specs: the plugin then says what it cannot tell.
+# Leave out the rules for pods, apps and batch to hide their specs: the plugin then says what it cannot tell.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -21,10 +21,26 @@ rules:
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [list]
-  # For fit deploy/NAME, sts/NAME and ds/NAME.
+  # For fit deploy/NAME, sts/NAME and ds/NAME, and for rightsize.
   - apiGroups: [apps]
     resources: [deployments, statefulsets, daemonsets]
-    verbs: [get]
+    verbs: [get, list]
+  # For rightsize. Its --prometheus-service also needs a Role for that one Service: see docs/rightsize.md.
+  - apiGroups: [batch]
+    resources: [cronjobs]
+    verbs: [list]
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: [list]
+  - apiGroups: [autoscaling.k8s.io]
+    resources: [verticalpodautoscalers]
+    verbs: [list]
+  - apiGroups: [workload.katalyst.kubewharf.io]
+    resources: [serviceprofiledescriptors]
+    verbs: [list]
+  - apiGroups: [metrics.k8s.io]
+    resources: [pods]
+    verbs: [list]
   - apiGroups: [scheduling.k8s.io]
     resources: [priorityclasses]
     verbs: [list]

@@ -84,8 +84,11 @@ func (w Workload) OnAnyNode() Workload {
 	return w
 }
 
-// WithContainersOf returns the workload with the containers of another spec, as if the user had written them.
-func (w Workload) WithContainersOf(spec *corev1.PodSpec) Workload {
+// LikePod returns the workload with those parts of a pod's spec to which admission webhooks commonly add, as if
+// the user had written them.
+func (w Workload) LikePod(spec *corev1.PodSpec) Workload {
+	w.template.Spec.NodeSelector = spec.NodeSelector
+	w.template.Spec.Tolerations = spec.Tolerations
 	w.template.Spec.InitContainers = spec.InitContainers
 	w.template.Spec.Containers = spec.Containers
 	w.setPod(&corev1.Pod{ObjectMeta: w.template.ObjectMeta, Spec: w.template.Spec})

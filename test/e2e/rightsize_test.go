@@ -71,16 +71,26 @@ func TestRightsizeFreesANUMANode(t *testing.T) {
 		return l.numa("rightsize", "deploy/burner", "--prometheus", server.URL, "--window", "12m", "--min-data", "3m",
 			"--cpu", "4", "--memory", "64Mi", "-o", format)
 	}
-	var advice rightsize.Advice
-	l.await("there is enough data for advice", func() error {
+	advise := func() rightsize.Advice {
 		var answer rightsize.Answer
 		l.must(json.Unmarshal([]byte(rightsizeAs("json")), &answer))
-		advice = answer.Workloads[0]
+		return answer.Workloads[0]
+	}
+	var advice rightsize.Advice
+	l.await("there is enough data for advice", func() error {
+		advice = advise()
 		if advice.Verdict == rightsize.Unknown {
 			return fmt.Errorf("there is none: %s", advice.Reason)
 		}
 		return nil
 	})
+	// The agent requests a part of the last 2 CPUs, so the new pod cannot start beside the old one.
+	if advice.Verdict != rightsize.Blocked || advice.Stall == nil {
+		t.Fatalf("the stall of the rollout is not foreseen: %s", rightsizeAs("json"))
+	}
+	const strategy = `{"spec": {"strategy": {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": %d}}}}`
+	l.kubectl("patch", "deployment", "burner", "-p", fmt.Sprintf(strategy, advice.Stall.MaxUnavailable))
+	advice = advise()
 	l.save("rightsize.txt", rightsizeAs("wide"))
 	cpu, change := advice.Containers[0].CPU, advice.Change
 	if change == nil || cpu.Advised != 2000 || cpu.Usage.P95 < 850 || cpu.Usage.P95 > 1150 {

@@ -217,6 +217,8 @@ func (a *app) printPatches(answer rightsize.Answer) error {
 			continue
 		case advice.Change.Patches == nil:
 			a.note("No patch for %s: %s.", name, advice.Change.How)
+		case advice.Change.Patches[0].Kind == "Pod":
+			a.note("Note: %s: %s.", name, advice.Change.How)
 		}
 		for _, note := range advice.Notes {
 			a.note("Note: %s: %s.", name, note)

@@ -115,13 +115,9 @@ func (s *subject) rank() []int64 {
 }
 
 func (a *advisor) newSubject(t Target) *subject {
-	s := &subject{
-		advisor:    a,
-		Target:     t,
-		controller: a.Objects.Controllers[t.Key],
-		vpa:        a.Objects.VPAs[t.Key],
-		spd:        a.Objects.SPDs[t.Key],
-	}
+	s := &subject{advisor: a, Target: t, controller: a.Objects.Controllers[t.Key]}
+	s.vpa = firstOf(a.Objects.VPAs, s.names())
+	s.spd = firstOf(a.Objects.SPDs, s.names())
 	s.advice = Advice{Key: t.Key, Containers: []Container{}}
 	s.setBaselineAside()
 	s.model = t.pods[0]
@@ -134,6 +130,27 @@ func (a *advisor) newSubject(t Target) *subject {
 		s.listContainers()
 	}
 	return s
+}
+
+// names returns the workload and those above it, to any of which an autoscaler or a profile may point.
+func (s *subject) names() []inputs.Key {
+	owner := KeyOf(s.pods[0])
+	keys := []inputs.Key{s.Key, owner}
+	if s.controller != nil && s.controller.Owner != "" {
+		keys = append(keys, inputs.Key{Namespace: s.Namespace, Workload: s.controller.Owner})
+	}
+	// Argo's Rollout names its ReplicaSets as a Deployment does.
+	if parent, _ := cutLast(owner.Name()); owner.Kind() == kindReplicaSet {
+		keys = append(keys, inputs.Key{Namespace: s.Namespace, Workload: "rollout/" + parent})
+	}
+	return keys
+}
+
+func firstOf[T any](objects map[inputs.Key]*T, keys []inputs.Key) (object *T) {
+	for _, key := range keys {
+		object = cmp.Or(object, objects[key])
+	}
+	return object
 }
 
 func (s *subject) isGuaranteed() bool { return s.model.QoS == corev1.PodQOSGuaranteed }
@@ -221,7 +238,7 @@ func (s *subject) decide() (verdict Verdict, reason string) {
 			return Unknown, fmt.Sprintf("container %q: %s", s.advice.Containers[i].Name, m.tooLittle)
 		}
 	}
-	return Keep, cmp.Or(s.noCut, "no container needs another size, or may have one")
+	return Keep, cmp.Or(s.noCut, "there is nothing to change")
 }
 
 // whatIsMissing names something that the advice must obey, and that could not be read.

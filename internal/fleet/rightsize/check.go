@@ -1,18 +1,15 @@
 package rightsize
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/numascout/numascout/internal/fleet"
 	"github.com/numascout/numascout/internal/fleet/plan"
-	"github.com/numascout/numascout/internal/fleet/rightsize/inputs"
 	"github.com/numascout/numascout/kubelet"
 )
 
@@ -26,12 +23,12 @@ type objection struct {
 	stall   *plan.Stall
 }
 
-// workload returns the present pods as a workload. The containers are those of a running pod, since webhooks may
-// have added some, or devices to them, that the template lacks.
+// workload returns the present pods as a workload. It goes by a running pod where webhooks may have added what
+// the template lacks, such as a sidecar or a device.
 func (s *subject) workload() fleet.Workload {
 	var w fleet.Workload
 	if s.controller != nil {
-		w = s.controller.Workload.WithContainersOf(s.modelSpec())
+		w = s.controller.Workload.LikePod(s.modelSpec())
 	} else {
 		template := corev1.PodTemplateSpec{Spec: *s.modelSpec()}
 		template.Labels = s.model.Template().Labels
@@ -66,7 +63,7 @@ func (s *subject) resized(containers []Container) fleet.Workload {
 		maps.Copy(resources.Requests, changed.Requests)
 		maps.Copy(resources.Limits, changed.Limits)
 	}
-	w, _ := s.Fleet.AsCreated(s.workload().WithContainersOf(spec))
+	w, _ := s.Fleet.AsCreated(s.workload().LikePod(spec))
 	return w
 }
 
@@ -119,41 +116,43 @@ func (c *Container) adviseAPart(withRaises, withMemory bool, extraSteps int64) {
 
 // check advises the first candidate to which nothing objects.
 func (s *subject) check() (verdict Verdict, reason string) {
-	var first *objection
+	var reported *objection
+	// Playing a rollout is costly, and where one has no room, one of larger pods has none either.
+	var withoutRoom [][]Container
 	before := s.placementsBefore()
 	for containers := range s.candidates {
+		if slices.ContainsFunc(withoutRoom, func(other []Container) bool { return isAtLeast(containers, other) }) {
+			continue
+		}
 		t := &trial{subject: s, resized: s.resized(containers), before: before}
-		against := t.objection()
+		against := t.objectionToPods()
 		if against == nil {
-			s.adopt(t, containers, first)
+			against = t.objectionToRollout()
+			withoutRoom = append(withoutRoom, containers)
+		}
+		if against == nil {
+			s.adopt(t, containers, reported)
 			return Resize, ""
 		}
-		first = cmp.Or(first, against)
-		// If a cut cannot be rolled out, a smaller cut cannot either.
-		if against.verdict == Unknown || against.stall != nil && !raises(containers) {
-			first = cmp.Or(stalled(against), first)
+		// A stall is the objection that the user can do most about.
+		if reported == nil || reported.stall == nil && against.stall != nil {
+			reported = against
+		}
+		if against.verdict == Unknown {
 			break
 		}
 	}
-	s.advice.Stall = first.stall
-	return first.verdict, first.reason
+	s.advice.Stall = reported.stall
+	return reported.verdict, reported.reason
 }
 
-// stalled returns the objection if it is about the rollout, which the user can remedy.
-func stalled(against *objection) *objection {
-	if against.stall == nil {
-		return nil
-	}
-	return against
-}
-
-func raises(containers []Container) bool {
-	return slices.ContainsFunc(containers, func(c Container) bool {
-		return c.CPU.Advised > c.CPU.Holds || c.Memory.Advised > c.Memory.Holds
+func isAtLeast(containers, others []Container) bool {
+	return slices.EqualFunc(containers, others, func(c, other Container) bool {
+		return c.CPU.Advised >= other.CPU.Advised && c.Memory.Advised >= other.Memory.Advised
 	})
 }
 
-func (t *trial) objection() *objection {
+func (t *trial) objectionToPods() *objection {
 	w := t.resized
 	if w.Forbidden != "" {
 		return &objection{verdict: Blocked, reason: "the API server would refuse the pod: " + w.Forbidden}
@@ -163,10 +162,7 @@ func (t *trial) objection() *objection {
 	if class := pod.Status.QOSClass; class != t.model.QoS {
 		return &objection{verdict: Blocked, reason: fmt.Sprintf("the pod would be %s, not %s", class, t.model.QoS)}
 	}
-	if against := t.replaceAll(); against != nil {
-		return against
-	}
-	return t.objectionToRollout()
+	return t.replaceAll()
 }
 
 // objectionToRollout asks what fit would. It first tries the few nodes that nearly always suffice.
@@ -196,95 +192,4 @@ func (t *trial) objectionToRollout() *objection {
 		against.verdict = Unknown
 	}
 	return against
-}
-
-// adopt makes the trial the advice. passedOver is what kept the wanted sizes from being advised, or nil.
-func (s *subject) adopt(t *trial, containers []Container, passedOver *objection) {
-	s.trial = t
-	s.advice.Containers = containers
-	if passedOver != nil {
-		s.note("the change is smaller than the usage calls for, since with all of it %s", passedOver.reason)
-	}
-	change := &Change{Gain: t.gain(), Aligned: t.isAligned, InPlace: t.inPlace()}
-	change.Patches, change.How = s.patches(change.InPlace)
-	s.advice.Change = change
-	s.noteWhatMayInterfere(t)
-}
-
-func (s *subject) noteWhatMayInterfere(t *trial) {
-	for _, remark := range slices.Concat(t.warnings, t.resized.Unchecked()) {
-		s.note("%s", remark)
-	}
-	if s.vpa != nil && s.vpa.SetsRequests() {
-		s.note("the VerticalPodAutoscaler %s will overwrite these sizes unless its updateMode is Off", s.vpa.Name)
-	}
-	if s.controller != nil && s.controller.Owner != "" {
-		s.note("%s manages it, and may undo a patch: make the change there", s.controller.Owner)
-	}
-	if hpa := s.Objects.HPAs[s.Key]; hpa != nil {
-		for _, container := range s.advice.Containers {
-			for name, r := range container.resources {
-				if r.Changes() && slices.Contains(hpa.ByUtilization, name) {
-					s.note("the HorizontalPodAutoscaler %s scales by %s as a share of the request: change its target "+
-						"too, or it will change the number of pods", hpa.Name, name)
-				}
-			}
-		}
-	}
-	for _, node := range t.touchedNodes() {
-		if policy := node.Topology().Config.Policy; t.isAligned && !policy.RejectsUnaligned() {
-			s.note("the topology policy %s does not enforce alignment: it is predicted for a pod that takes the "+
-				"place of an old one", policy)
-		}
-	}
-	request := s.requestOn(s.model, t.resized.Spec())
-	var running int64
-	for _, container := range request.Containers {
-		if !container.Init {
-			running += container.CPUs
-		}
-	}
-	if s.mayHaveExclusiveCPUs(s.model) && request.Pod.CPUs > running {
-		s.note("an init container keeps %d CPUs for as long as the pod runs: cut it too", request.Pod.CPUs)
-	}
-}
-
-// inPlace gives the answer of the pod that is hardest to resize.
-func (t *trial) inPlace() InPlace {
-	answer := InPlace{Possible: new(true)}
-	var restarted []string
-	for _, pod := range t.changing {
-		r := resizing{guaranteed: t.isGuaranteed(), static: isStatic(pod)}
-		for _, container := range t.advice.Containers {
-			restarts := func(name corev1.ResourceName) bool {
-				policy := inputs.ContainerResource{Container: container.Name, Resource: name}
-				return slices.Contains(t.Objects.Pod(pod.Ref.PodName).Restarts, policy)
-			}
-			memory := container.Memory
-			isLive := memory.Changes() && !restarts(corev1.ResourceMemory)
-			r.changesCPU = r.changesCPU || container.CPU.Changes()
-			r.changesMemory = r.changesMemory || memory.Changes()
-			r.changesLiveMemory = r.changesLiveMemory || isLive
-			r.lowersLiveMemoryLimit = r.lowersLiveMemoryLimit || isLive && memory.movesLimit && memory.Advised < memory.Holds
-			for name, resource := range container.resources {
-				if resource.Changes() && restarts(name) && !slices.Contains(restarted, container.Name) {
-					restarted = append(restarted, container.Name)
-				}
-			}
-		}
-		here := inPlaceOn(t.configOf(pod), r)
-		switch {
-		case here.Possible == nil:
-			answer = here
-		case !here.IsPossible():
-			return here
-		}
-	}
-	if t.someMove {
-		return notInPlace("the new size has no room on the node of every pod")
-	}
-	if answer.IsPossible() && restarted != nil {
-		answer.Reason = "its resizePolicy restarts " + strings.Join(restarted, ", ")
-	}
-	return answer
 }

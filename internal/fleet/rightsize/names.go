@@ -17,6 +17,8 @@ const (
 	randomCharacters = "bcdfghjklmnpqrstvwxz2456789"
 	hashCharacters   = "456789bcdf"
 	digits           = "0123456789"
+	// Only one hash in 40,000 is shorter, and a short one is more likely a word, such as db.
+	shortestHash = 6
 )
 
 // PodPrefixes returns what the names of the targets' pods start with, past pods included.
@@ -77,7 +79,7 @@ func possibleOwners(pod kubelet.PodName) (keys []inputs.Key) {
 	}
 	add(base, kindDaemonSet, kindReplicaSet, kindJob)
 	parent, infix := cutLast(base)
-	if consistsOf(infix, hashCharacters) {
+	if len(infix) >= shortestHash && consistsOf(infix, hashCharacters) {
 		add(parent, kindDeployment)
 	}
 	// The number is the minute of a CronJob's run, or the index in an indexed Job.

@@ -116,12 +116,12 @@ func (s *subject) templatePatch() (patch Patch, how string, sparesBaseline bool)
 	switch {
 	case s.Kind() == kindCronJob:
 		spec = patchSpec{JobTemplate: &patchTemplate{spec}}
-		how += ". The next run has the new size"
+		s.note("the patch changes only the runs that are yet to start")
 		sparesBaseline = true
 	case c.OnDelete && sparesBaseline:
-		how += ", and then delete its pods one by one"
+		s.note("its strategy is OnDelete, so delete its pods one by one after the patch")
 	case c.OnDelete:
-		how += ", and then delete the pods that are not baseline pods, one by one"
+		s.note("its strategy is OnDelete, so delete all but the baseline pods one by one after the patch")
 		sparesBaseline = true
 	case s.Kind() == kindStatefulSet && !sparesBaseline:
 		var partition int
@@ -131,9 +131,9 @@ func (s *subject) templatePatch() (patch Patch, how string, sparesBaseline bool)
 		}
 		how += ". It sets a partition, which keeps the baseline pods as they are"
 	case c.Partition > 0:
-		how += fmt.Sprintf(". The first %d pods change only once you lower its partition", c.Partition)
+		s.note("the pods below its partition of %d change only once you lower it", c.Partition)
 	case c.Paused:
-		how += ", and then resume its rollout"
+		s.note("its rollout is paused, so resume it after the patch")
 	}
 	return s.patchOf(c.Reference, spec), how, sparesBaseline
 }

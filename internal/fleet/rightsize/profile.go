@@ -111,6 +111,8 @@ func Profiles(request Request, targets []Target) (profiles []Profile, passedOver
 	}
 	for _, t := range targets {
 		s := a.newSubject(t)
+		// The profile of a workload above this one is not this one's to overwrite.
+		s.spd = request.Objects.SPDs[t.Key]
 		aggregates := s.aggregates()
 		if cause := s.whyNoProfile(aggregates); cause != "" {
 			passedOver = append(passedOver, fmt.Sprintf("%s/%s: %s", t.Namespace, t.Workload, cause))

@@ -173,7 +173,7 @@ func (z sizing) allowForPolling(amount int64, m measurement) (int64, string) {
 		return amount, ""
 	case !m.isFlat || z.Usage.P95 < flatShare*wholeCPU:
 		if z.Usage.Peak > amount && amount < z.Holds {
-			return amount, "its peaks are above this size, and would take longer"
+			return amount, "its peaks are above this size, so it would be slower during them"
 		}
 		return amount, ""
 	case amount >= z.Holds:
@@ -209,8 +209,10 @@ func (z sizing) withinBounds(amount int64) (int64, string) {
 	lowest := z.keptShared(roundUp(least.amount, step), 1)
 	highest := z.keptShared(most.amount/step*step, -1)
 	switch {
+	case least.amount > most.amount:
+		return z.Holds, fmt.Sprintf("%s asks for more than %s allows", least.setBy, most.setBy)
 	case lowest > highest:
-		return z.Holds, fmt.Sprintf("no size that keeps it what it is lies within %s", most.setBy)
+		return z.Holds, fmt.Sprintf("no size within the bounds of %s would leave its pinning as it is", most.setBy)
 	case amount < least.amount:
 		return lowest, fmt.Sprintf("%s asks for at least %s", least.setBy, quantityOf(z.name, least.amount))
 	}
@@ -234,7 +236,7 @@ func (z sizing) bounds() (least, most bound) {
 	if !z.movesLimit {
 		fixedLimit = amountOf(z.spec.Resources.Limits, z.name)
 		// A request that reached its limit could make a Burstable pod Guaranteed.
-		narrow(0, max(fixedLimit-z.step, min(fixedLimit, z.Holds)), "its limit, which stays,")
+		narrow(0, max(fixedLimit-z.step, min(fixedLimit, z.Holds)), "its own limit")
 	}
 	for _, limits := range z.limitRanges[z.Namespace] {
 		for _, item := range limits.Limits {

@@ -70,7 +70,7 @@ func Targets(f *fleet.Fleet, namespace, workload string) []Target {
 			t.former = append(t.former, pod)
 		case node != nil && !pod.Doomed():
 			t.pods = append(t.pods, pod)
-			if isNamed || workload == key.Workload || workload == "" && isPinned(pod, node) {
+			if isNamed || slices.Contains(pod.Owners, workload) || workload == "" && isPinned(pod, node) {
 				chosen[key] = true
 			}
 		}

@@ -127,8 +127,10 @@ func (p *Page) sizingTable(advice rightsize.Advice) {
 			size = spell(r.Advised)
 		}
 		t.Add(append(append([]string{container, resource, spell(r.Holds)}, usage...), size)...)
-		if r.Reason != "" && r.Reason != advice.Reason {
-			remarks = append(remarks, fmt.Sprintf("%s, %s: %s.", container, resource, r.Reason))
+	}
+	remark := func(subject, reason string) {
+		if reason != "" && reason != advice.Reason {
+			remarks = append(remarks, fmt.Sprintf("%s: %s.", subject, reason))
 		}
 	}
 	for _, c := range advice.Containers {
@@ -138,6 +140,12 @@ func (p *Page) sizingTable(advice rightsize.Advice) {
 		}
 		add(c.Name, cpu, c.CPU, cores)
 		add(c.Name, "memory", c.Memory, render.Bytes)
+		if c.CPU.Reason == c.Memory.Reason {
+			remark(c.Name, c.CPU.Reason)
+		} else {
+			remark(c.Name+", "+cpu, c.CPU.Reason)
+			remark(c.Name+", memory", c.Memory.Reason)
+		}
 		if len(c.Other.Resources()) > 0 {
 			remarks = append(remarks, fmt.Sprintf("%s keeps %s.", c.Name, admission.DescribeAmounts(c.Other)))
 		}

@@ -1,0 +1,112 @@
+package rightsize
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
+	"pgregory.net/rapid"
+
+	"github.com/numascout/numascout/internal/fleet/rightsize/inputs"
+	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/test/fixture"
+	"github.com/numascout/numascout/test/synthetic"
+)
+
+func TestInPlaceByVersionAndManager(t *testing.T) {
+	const on, off = kubelet.ManagerOn, kubelet.ManagerOff
+	cpu := resizing{guaranteed: true, changesCPU: true}
+	memory := resizing{guaranteed: true, changesMemory: true, changesLiveMemory: true, lowersLiveMemoryLimit: true}
+	for _, c := range []struct {
+		version     string
+		cpu, memory kubelet.Manager
+		gates       map[string]bool
+		change      resizing
+		want        string
+	}{
+		{"v1.32.0", off, off, nil, cpu, "no"},
+		{"v1.32.0", off, off, map[string]bool{"InPlacePodVerticalScaling": true}, cpu, "unknown"},
+		{"v1.33.0", off, off, nil, cpu, "yes"},
+		{"v1.33.0", off, off, nil, memory, "no"},
+		{"v1.33.0", off, off, nil, resizing{guaranteed: true, changesMemory: true}, "yes"},
+		{"v1.33.0", off, on, nil, cpu, "no"},
+		{"v1.34.0", off, on, nil, cpu, "yes"},
+		{"v1.34.0", on, off, nil, memory, "yes"},
+		{"v1.34.0", off, off, map[string]bool{"InPlacePodVerticalScaling": false}, cpu, "no"},
+		{"v1.34.0", off, off, map[string]bool{"AllBeta": false}, cpu, "no"},
+		{"v1.35.0", off, off, map[string]bool{"AllBeta": false}, cpu, "yes"},
+		{"v1.37.0", on, off, nil, cpu, "no"},
+		{"v1.37.0", off, on, nil, memory, "no"},
+		{"v1.37.0", on, on, map[string]bool{"InPlacePodVerticalScalingExclusiveCPUs": true}, cpu, "unknown"},
+		{"v1.37.0", on, on, nil, resizing{changesCPU: true}, "yes"},
+		{"v1.37.0", on, on, nil, resizing{changesMemory: true, changesLiveMemory: true}, "unknown"},
+		{"v1.37.0", off, off, nil, resizing{static: true, changesCPU: true}, "no"},
+		{"v1.37.0", kubelet.ManagerUnknown, off, nil, cpu, "unknown"},
+		{"", off, off, nil, cpu, "unknown"},
+	} {
+		answer := inPlaceOn(kubelet.Config{Version: c.version, CPUManager: c.cpu, MemoryManager: c.memory, FeatureGates: c.gates}, c.change)
+		got := "unknown"
+		if answer.Possible != nil {
+			got = map[bool]string{true: "yes", false: "no"}[*answer.Possible]
+		}
+		fixture.Expect(t, fmt.Sprintf("%+v", c), c.want, got)
+	}
+}
+
+func TestCoverageCountsEachMomentOnce(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var all []*inputs.Series
+		minutes := map[int]bool{}
+		for range rapid.IntRange(1, 6).Draw(t, "pods") {
+			last, samples := rapid.IntRange(0, 50).Draw(t, "last"), rapid.IntRange(0, 20).Draw(t, "samples")
+			count := inputs.Statistics{Samples: samples}
+			all = append(all, &inputs.Series{Last: time.Unix(int64(last)*60, 0), CPU: count, Memory: count})
+			for i := range samples {
+				minutes[last-i] = true
+			}
+		}
+		if got := coverage(all, time.Minute); got != time.Duration(len(minutes))*time.Minute {
+			t.Fatalf("got %s, want %d minutes", got, len(minutes))
+		}
+	})
+}
+
+func TestEndedPodsAreFoundByTheirNames(t *testing.T) {
+	generated := func(base string) string { return base[:min(len(base), 58)] + rand.String(5) }
+	hash := rand.SafeEncodeString("1234567890")
+	longer, longest := strings.Repeat("m", 52), strings.Repeat("n", 63)
+	h := synthetic.Lab("node")
+	for i, owner := range [][2]string{
+		{"ReplicaSet", "web-" + hash}, {"DaemonSet", "web-db"}, {"StatefulSet", "web"}, {"Job", "report-29000000"},
+		{"Job", "train"}, {"ReplicaSet", longer + "-" + hash}, {"DaemonSet", longest},
+	} {
+		pod := h.Run(fmt.Sprint("web-", i), synthetic.App("app", ""))
+		pod.Labels = map[string]string{"pod-template-hash": hash}
+		pod.OwnerReferences = []metav1.OwnerReference{{Kind: owner[0], Name: owner[1], Controller: new(true)}}
+	}
+	for name, want := range map[string]string{
+		generated("web-" + hash + "-"):       "deployment/web",
+		generated("web-db-"):                 "daemonset/web-db",
+		"web-17":                             "statefulset/web",
+		generated("report-29000060-"):        "cronjob/report",
+		generated("train-3-"):                "job/train",
+		generated(longer + "-" + hash + "-"): "deployment/" + longer,
+		generated(longest + "-"):             "daemonset/" + longest,
+		generated("web-api-" + hash + "-"):   "",
+		"web-canary":                         "",
+		"web-1":                              "", // it exists, and is another's
+	} {
+		pod := kubelet.PodName{Namespace: corev1.NamespaceDefault, Name: name}
+		elsewhere := kubelet.PodName{Namespace: "other", Name: name}
+		history := &inputs.History{Pods: map[kubelet.PodName]map[string]*inputs.Series{pod: nil, elsewhere: nil}}
+		var got string
+		for key, pods := range endedPods(synthetic.Fleet(h), history) {
+			got += strings.Repeat(key.Workload, len(pods))
+		}
+		fixture.Expect(t, "the workload of "+name, want, got)
+	}
+}
