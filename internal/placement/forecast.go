@@ -2,6 +2,7 @@ package placement
 
 import (
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/numascout/numascout/kubelet"
@@ -30,9 +31,12 @@ func (c *Change) mustBeAdmitted() bool { return c.Shape != nil && !c.Leaves }
 type Forecast struct {
 	published *admission.Node
 	changes   []Change
+	// arriving has the pod of each change that the kubelet has yet to admit.
+	arriving []*admission.Pod
 	// likely is the node if the pods in flight are admitted in the order given, and only the pods that are
-	// gone have left. It is nil if that order refuses a pod in flight.
-	likely *admission.Node
+	// gone have left. It is nil if that order refuses a pod in flight. It is played at its first use.
+	likely     *admission.Node
+	playLikely sync.Once
 	// settled is set if likely is the only way in which the next pod can find the node.
 	settled bool
 	// crowded is set once a search has given up. A search for another shape would most likely do the same,
@@ -44,23 +48,33 @@ type Forecast struct {
 func newForecast(published *admission.Node, changes []Change) *Forecast {
 	f := &Forecast{published: published, changes: changes}
 	f.settled = !slices.ContainsFunc(changes, func(change Change) bool { return !change.Gone || change.Shape != nil })
-	switch {
-	case len(changes) == 0:
-		f.likely = published
-	case f.settled:
-		var gone []kubelet.PodRef
-		for _, change := range changes {
-			gone = append(gone, change.Pods...)
+	for _, change := range changes {
+		if change.Shape != nil {
+			f.arriving = append(f.arriving, change.Shape.pod)
 		}
-		f.likely = published.Release(gone...)
-	default:
-		f.likely = f.playInOrder()
 	}
 	return f
 }
 
-func (f *Forecast) playInOrder() *admission.Node {
-	var sim admission.Simulator
+func (f *Forecast) likelyNode(sim *admission.Simulator) *admission.Node {
+	f.playLikely.Do(func() {
+		switch {
+		case len(f.changes) == 0:
+			f.likely = f.published
+		case f.settled:
+			var gone []kubelet.PodRef
+			for _, change := range f.changes {
+				gone = append(gone, change.Pods...)
+			}
+			f.likely = f.published.Release(gone...)
+		default:
+			f.likely = f.playInOrder(sim)
+		}
+	})
+	return f.likely
+}
+
+func (f *Forecast) playInOrder(sim *admission.Simulator) *admission.Node {
 	node := f.published
 	released := make([]bool, len(f.changes))
 	release := func(index int) {
@@ -97,24 +111,28 @@ const (
 
 // Decide says whether one more pod may be bound to the node.
 func (f *Forecast) Decide(sim *admission.Simulator, shape *Shape) *Decision {
-	switch {
-	case !f.published.Manages(shape.pod):
+	if !f.published.Manages(shape.pod) || f.published.AdmitsInAnyOrder(append(slices.Clip(f.arriving), shape.pod)) {
 		return shape.fits(true)
-	case f.likely == nil:
+	}
+	likely := f.likelyNode(sim)
+	if likely == nil {
 		return deferred(earlierPodInDanger)
 	}
-	result := sim.Admit(f.likely, shape.pod)
+	result := sim.Admit(likely, shape.pod)
 	outcome := outcomeOf(result.Decision)
 	switch {
 	case outcome == Fits && f.settled:
 		return shape.fits(result.IsAligned())
 	case f.settled || outcome == Untrusted:
-		return &Decision{Outcome: outcome, node: f.likely, shape: shape}
+		return &Decision{Outcome: outcome, node: likely, shape: shape}
 	case f.crowded.Load():
 		return deferred(tooManyOrders)
 	}
 	// The likely order gives one answer, which stands unless some other order gives the opposite.
 	search := newOrderSearch(sim, f.withCandidate(shape), outcome == Fits)
+	if search.mustGiveUp() {
+		return deferred(tooManyOrders)
+	}
 	found := search.find(f.published)
 	switch {
 	case search.gaveUp:
@@ -125,7 +143,7 @@ func (f *Forecast) Decide(sim *admission.Simulator, shape *Shape) *Decision {
 	case outcome == Fits:
 		return shape.fits(search.aligned)
 	default:
-		return &Decision{Outcome: NoRoom, node: f.likely, shape: shape}
+		return &Decision{Outcome: NoRoom, node: likely, shape: shape}
 	}
 }
 

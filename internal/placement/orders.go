@@ -72,6 +72,34 @@ func areTwins(a, b *Change) bool {
 	return a.mustBeAdmitted() && b.mustBeAdmitted() && a.Shape == b.Shape && slices.Equal(a.After, b.After)
 }
 
+// mustGiveUp reports whether the search would need too many moves, unless it met a refusal on its way. Only the
+// pods that must be admitted are counted, and the last one only if the search expects it to be.
+func (s *orderSearch) mustGiveUp() bool {
+	count := len(s.changes)
+	if !s.forRefusal {
+		count--
+	}
+	// The search reaches every choice of how many of each set of twins have been admitted. It makes a move from each
+	// choice for each set that is not used up, apart from the moves that admit the very last pod.
+	choices, moves, sets := 1, 0, 0
+	for index := range count {
+		if !s.changes[index].mustBeAdmitted() || slices.Contains(s.twins[index:count], index) {
+			continue
+		}
+		size := 1
+		for twin := s.twins[index]; twin >= 0; twin = s.twins[twin] {
+			size++
+		}
+		moves = moves*(size+1) + choices*size
+		choices *= size + 1
+		sets++
+		if moves-sets > maxMoves {
+			return true
+		}
+	}
+	return false
+}
+
 // find reports whether the search is over, because some order from here on is the one sought or because
 // it gave up.
 func (s *orderSearch) find(node *admission.Node) bool {

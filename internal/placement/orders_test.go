@@ -56,7 +56,8 @@ func TestEqualShapesCountOnce(t *testing.T) {
 }
 
 func TestTheWorkIsBounded(t *testing.T) {
-	w := newWorld(t, largeHost())
+	// Without a topology policy, counting proves nothing, and every order has to be played.
+	w := newWorld(t, largeHost().Policy(kubelet.PolicyNone, kubelet.ScopeContainer))
 	for i := range 20 {
 		if i == 5 {
 			w.expect(oneCPU, placement.Fits, "")
@@ -64,6 +65,16 @@ func TestTheWorkIsBounded(t *testing.T) {
 		w.bind(newPod(fmt.Sprint("pod-", i), fmt.Sprintf("cpu=1 memory=%dMi", 100+i)))
 	}
 	w.expect(oneCPU, placement.Deferred, "too many pods starting or ending")
+}
+
+func TestANodeWithRoomToSpareTakesABurstOfAnyShapes(t *testing.T) {
+	w := newWorld(t, largeHost())
+	for i := range 48 {
+		w.bind(newPod(fmt.Sprint("pod-", i), fmt.Sprintf("cpu=2 memory=%dMi", 100+i)))
+	}
+	w.expect(twoCPUs, placement.Fits, "")
+	// Counting cannot rule out that the others leave two CPUs on each NUMA node.
+	w.expect(threeCPUs, placement.Deferred, "too many pods starting or ending")
 }
 
 // needsLessRoom fits only while its first container is kept off NUMA node 0.
@@ -125,17 +136,17 @@ func TestAPodThatLeftMayHaveSteeredAPodInFlight(t *testing.T) {
 }
 
 func TestPodsThatLeftUnpublishedHoldNoPodUpIfTheyLeftNoTrace(t *testing.T) {
-	withoutMemoryManager := largeHost().Policy(kubelet.PolicyBestEffort, kubelet.ScopeContainer)
+	withoutMemoryManager := largeHost().Policy(kubelet.PolicyNone, kubelet.ScopeContainer)
 	withoutMemoryManager.Topology.Config.MemoryManager = kubelet.ManagerOff
 	withoutMemoryManager.Topology.Allocations.Memory = nil
 	for host, want := range map[*synthetic.Host]placement.Outcome{
 		largeHost():          placement.Fits,
 		withoutMemoryManager: placement.Fits,
-		largeHost().Policy(kubelet.PolicyBestEffort, kubelet.ScopeContainer): placement.Deferred,
+		largeHost().Policy(kubelet.PolicyNone, kubelet.ScopeContainer): placement.Deferred,
 	} {
 		w := newWorld(t, host)
 		for i := range 12 {
-			w.bind(newPod(fmt.Sprint("brief-", i), fmt.Sprintf("cpu=1 memory=%dMi", 100+i)))
+			w.bind(newPod(fmt.Sprint("brief-", i), fmt.Sprintf("cpu=20 memory=%dMi", 100+i)))
 		}
 		for i := range 12 {
 			w.remove(fmt.Sprint("brief-", i))

@@ -172,6 +172,18 @@ func (t *cpuTopology) isEven() bool {
 	return t.cpusPerCore == t.largestCore && !slices.ContainsFunc(t.sockets, isUneven)
 }
 
+// hasNodeAcrossSockets reports whether some NUMA node has CPUs of several sockets.
+func (t *cpuTopology) hasNodeAcrossSockets() bool {
+	var seen kubelet.NUMAMask
+	for _, nodes := range t.socketNodes {
+		if seen&nodes != 0 {
+			return true
+		}
+		seen |= nodes
+	}
+	return false
+}
+
 // nodesOf returns the NUMA nodes that have any of the CPUs.
 func (t *cpuTopology) nodesOf(cpus cpuSet) kubelet.NUMAMask {
 	var nodes kubelet.NUMAMask

@@ -25,6 +25,16 @@ func (s *state) reusableMemory(set kubelet.NUMAMask, resource kubelet.Resource) 
 	return bytes
 }
 
+// hasWideBlocks reports whether any memory is pinned to several NUMA nodes together.
+func (s *state) hasWideBlocks() bool {
+	for position := range s.memory.Occupied().Positions() {
+		if s.memory.Group(position).Width() > 1 {
+			return true
+		}
+	}
+	return false
+}
+
 // offersMemory reports whether calculateHints makes a hint of the set.
 func (s *state) offersMemory(set kubelet.NUMAMask, wanted []kubelet.Amount) bool {
 	if s.memory.BreaksGroup(set) {

@@ -50,15 +50,8 @@ func (n *Node) keepsBlocksOnOneNode(request *kubelet.PodRequest) bool {
 	if len(n.layout.Index) == 1 {
 		return true
 	}
-	if n.rules.policy != kubelet.PolicySingleNUMANode {
+	if n.rules.policy != kubelet.PolicySingleNUMANode || slices.ContainsFunc(n.states, (*state).hasWideBlocks) {
 		return false
-	}
-	for _, s := range n.states {
-		for position := range s.memory.Occupied().Positions() {
-			if s.memory.Group(position).Width() > 1 {
-				return false
-			}
-		}
 	}
 	// The policy's hints are all preferred, so chooseMemoryNodes widens one only to the preferred width.
 	steps := kubelet.DefaultSteps

@@ -110,6 +110,8 @@ type answer struct {
 	// The rest is only ever predicted.
 	otherReasons     []string
 	placementUnknown bool
+	// provedByCounting is set if the managers were said to admit the pod in any order with those just before it.
+	provedByCounting bool
 }
 
 // placement has a container's NUMA nodes, in ascending order.

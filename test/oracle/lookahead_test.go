@@ -11,6 +11,7 @@ import (
 
 const (
 	traitLookahead = "predictor: also judged on an older object, with later pods applied and released"
+	traitCounting  = "predictor: admission in any order proved by counting"
 	// longestLookahead is the most pods that are applied to one object.
 	longestLookahead = 4
 )
@@ -18,8 +19,10 @@ const (
 // lookahead follows the kubelet as a scheduler does while the object is late: it applies, starts and
 // releases pods on the last object that it read. The zero value has read none.
 type lookahead struct {
-	node    *admission.Node
-	applied int
+	node *admission.Node
+	// read is the node as that object showed it, and applied the pods that have been admitted since.
+	read    *admission.Node
+	applied []*admission.Pod
 	// ended is the pods that the kubelet will release at its next admission.
 	ended []kubelet.PodRef
 }
@@ -38,18 +41,20 @@ func (l *lookahead) end(pod *corev1.Pod) {
 
 // admit returns what the older object foresees for the pod, if there is one, and moves on past the pod.
 func (l *lookahead) admit(current publication, pod *corev1.Pod, truth answer) (foreseen answer, lookedAhead bool) {
-	lookedAhead = l.node != nil && l.applied < longestLookahead
+	lookedAhead = l.node != nil && len(l.applied) < longestLookahead
 	if lookedAhead {
-		*l = lookahead{node: l.node.Release(l.ended...), applied: l.applied}
+		*l = lookahead{node: l.node.Release(l.ended...), read: l.read, applied: l.applied}
 	} else if current.assignsCPUTwice {
 		// The object charges such a CPU to one pod, and so cannot show what the other's end frees.
 		*l = lookahead{}
 		return answer{}, false
 	} else {
-		*l = lookahead{node: current.node.Predictor()}
+		*l = lookahead{node: current.node.Predictor(), read: current.node.Predictor()}
 	}
 	prepared := admission.NewPod(pod)
 	foreseen = answerOf(l.node.PredictBound(prepared))
+	l.applied = append(l.applied, prepared)
+	foreseen.provedByCounting = l.read.Manages(prepared) && l.read.AdmitsInAnyOrder(l.applied)
 	if truth.outcome != admitted {
 		// What a rejected pod was given and gave back can leave the memory manager changed.
 		*l = lookahead{}
@@ -57,6 +62,15 @@ func (l *lookahead) admit(current publication, pod *corev1.Pod, truth answer) (f
 	}
 	var simulator admission.Simulator
 	l.node = simulator.Admit(l.node, prepared).Apply(kubelet.PodFromAPI(pod).Ref)
-	l.applied++
 	return foreseen, lookedAhead
+}
+
+func isReasonOfManagers(reason string) bool {
+	switch reason {
+	case admission.TopologyAffinityError, admission.SMTAlignmentError, admission.UnexpectedAdmissionError,
+		admission.EmptyPodSharedPoolError:
+		return true
+	default:
+		return false
+	}
 }

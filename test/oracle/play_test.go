@@ -160,6 +160,12 @@ func (p *player) judge(ctx context.Context, s step) (failure, error) {
 	if kind := compareAnswers(truth, foreseen); lookedAhead && found.kind == "" && kind != "" {
 		found.kind, predicted = kind+", after earlier pods were applied and released", foreseen
 	}
+	if foreseen.provedByCounting {
+		p.tally.Played[traitCounting]++
+	}
+	if foreseen.provedByCounting && found.kind == "" && isReasonOfManagers(truth.reason) {
+		found.kind = "refused, though counting had proved its admission"
+	}
 	if found.kind == "" {
 		return failure{}, nil
 	}

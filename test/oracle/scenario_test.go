@@ -19,7 +19,8 @@ const (
 )
 
 func requiredTraits() []string {
-	return slices.Concat(machineKinds(), configTraits(), podKinds(), []string{traitMirror, traitRestart, traitLookahead})
+	others := []string{traitMirror, traitRestart, traitLookahead, traitCounting}
+	return slices.Concat(machineKinds(), configTraits(), podKinds(), others)
 }
 
 // scenario is all that one seed decides. It does not depend on the kubelet's answers, so it can be played again.
