@@ -23,6 +23,7 @@ const (
 
 type cgroupReading struct {
 	cgroups *hoststate.Cgroups
+	host    *hoststate.Host
 	// dirs are the directories in which pods' cgroups come and go.
 	dirs []string
 }
@@ -35,6 +36,8 @@ type kernelSource struct {
 	samples *poller[*hoststate.UsageSample]
 	// pods tells the pollers' goroutines which containers run.
 	pods atomic.Pointer[[]kubelet.Pod]
+	// report tells them which CPUs are exclusive, and which interrupts are known to fire there.
+	report atomic.Pointer[report.Report]
 
 	sampling bool
 }
@@ -42,6 +45,7 @@ type kernelSource struct {
 func newKernelSource(env environment) (source, error) {
 	s := &kernelSource{env: env, reader: cgroup.NewReader(env.hostFS())}
 	s.pods.Store(new([]kubelet.Pod))
+	s.report.Store(new(report.Report))
 	s.cgroups = newPoller(env.wake, s.readCgroups)
 	s.samples = newPoller(env.wake, s.sample)
 	s.cgroups.request()
@@ -54,7 +58,7 @@ func (s *kernelSource) readCgroups(context.Context) (cgroupReading, time.Duratio
 	if err != nil {
 		s.env.noteError(debug.SourceCgroups)
 	}
-	reading := cgroupReading{cgroups: cgroups}
+	reading := cgroupReading{cgroups: cgroups, host: s.reader.Host()}
 	for _, dir := range s.reader.WatchPaths() {
 		reading.dirs = append(reading.dirs, filepath.Join(s.env.HostRoot, dir))
 	}
@@ -62,8 +66,13 @@ func (s *kernelSource) readCgroups(context.Context) (cgroupReading, time.Duratio
 }
 
 func (s *kernelSource) sample(context.Context) (*hoststate.UsageSample, time.Duration, error) {
+	last := s.report.Load()
+	focus := hoststate.Focus{Exclusive: last.Node.ExclusiveCPUs()}
+	if last.Usage != nil {
+		focus.Firing = last.Usage.Interference.Interrupts
+	}
 	// Sample fails only as Read does, and it still returns the host's counters.
-	sample, _ := s.reader.Sample(time.Now())
+	sample, _ := s.reader.Sample(time.Now(), focus)
 	return sample, sampleInterval, nil
 }
 
@@ -78,6 +87,7 @@ func (s *kernelSource) tried() bool { return s.cgroups.tried() }
 
 func (s *kernelSource) update(_ context.Context, r *readings) bool {
 	s.pods.Store(new(r.Kubelet.Pods))
+	s.report.Store(new(r.report))
 	// Sampling begins once the pods are known, because they say to which group a cgroup belongs.
 	if !s.sampling && !r.starting {
 		s.sampling = true
@@ -106,6 +116,7 @@ func (s *kernelSource) updateCgroups(r *readings) bool {
 	kernel := report.Kernel{Problem: errorText(reading.err)}
 	if reading.err == nil {
 		kernel.Cgroups = reading.value.cgroups
+		kernel.Host = reading.value.host
 	}
 	if r.report.Audited && kernel == *r.Kernel && !r.isDue(r.report.CgroupsDue) {
 		return false

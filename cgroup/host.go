@@ -12,27 +12,31 @@ import (
 )
 
 const (
-	nodeDir = "sys/devices/system/node"
+	statFile = "proc/stat"
+	nodeDir  = "sys/devices/system/node"
 	// tick is the unit of /proc/stat, USER_HZ, which is 100 wherever Kubernetes runs.
 	tick = 10 * time.Millisecond
 )
 
-// busyTimes leaves out idle, I/O wait and stolen time. Guest time is already in user time.
-func busyTimes(host fs.FS) map[int]time.Duration {
-	const user, nice, system, irq, softIRQ = 1, 2, 3, 6, 7
-	text, _ := fs.ReadFile(host, "proc/stat")
-	busy := map[int]time.Duration{}
-	for row := range bytes.Lines(text) {
+// cpuTimes reads the rows of /proc/stat. Guest time is already in user time.
+func cpuTimes(stat []byte) map[int]hoststate.CPUTimes {
+	const user, nice, system, idle, ioWait, irq, softIRQ, steal = 1, 2, 3, 4, 5, 6, 7, 8
+	times := map[int]hoststate.CPUTimes{}
+	for row := range bytes.Lines(stat) {
 		rest, isCPU := bytes.CutPrefix(row, []byte("cpu"))
 		if !isCPU || bytes.HasPrefix(rest, []byte(" ")) { // the row "cpu  …" is the sum of the others
 			continue
 		}
 		v := numbers(rest)
-		if len(v) > softIRQ && v[0] <= kubelet.MaxID {
-			busy[int(v[0])] = time.Duration(v[user]+v[nice]+v[system]+v[irq]+v[softIRQ]) * tick
+		if len(v) > steal && v[0] <= kubelet.MaxID {
+			times[int(v[0])] = hoststate.CPUTimes{
+				Tasks:    time.Duration(v[user]+v[nice]+v[system]) * tick,
+				Handlers: time.Duration(v[irq]+v[softIRQ]) * tick,
+				Idle:     time.Duration(v[idle]+v[ioWait]+v[steal]) * tick,
+			}
 		}
 	}
-	return busy
+	return times
 }
 
 // memoryFiles says where the kernel reports one NUMA node's memory.

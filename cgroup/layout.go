@@ -31,6 +31,9 @@ func (l layout) dir(controller string) string {
 	return path.Join(mount, l.kubepods)
 }
 
+// top returns the path of the hierarchy that has the cpusets.
+func (l layout) top() string { return layout{v1: l.v1}.dir("cpuset") }
+
 // cpuDir allows for a v1 host that lacks the usual link from cpuacct to the joint hierarchy.
 func (l layout) cpuDir(host fs.FS) string {
 	if _, err := fs.Stat(host, l.dir("cpuacct")); err != nil {
@@ -46,7 +49,7 @@ func locate(host fs.FS) (layout, error) {
 	_, v2Err := fs.Stat(host, mount+"/cgroup.controllers")
 	_, v1Err := fs.Stat(host, mount+"/cpuset")
 	found := layout{v1: v2Err != nil && v1Err == nil}
-	top := portableTree{host, found.dir("cpuset")}
+	top := portableTree{host, found.top()}
 	if _, err := top.children("."); err != nil {
 		return layout{}, fmt.Errorf("reading cgroups: %w: %s", err, mountRemedy)
 	}

@@ -2,9 +2,10 @@ package cgroup
 
 import (
 	"cmp"
+	"errors"
+	"io/fs"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/numascout/numascout/internal/hoststate"
 	"github.com/numascout/numascout/kubelet"
@@ -12,6 +13,9 @@ import (
 
 // Reading every container's cpuset is most of an idle agent's work, so this file takes three
 // shortcuts. Each says what BenchmarkIdleMinute costs without it, at 110 pods.
+
+// innerDir is where crun confines a container's processes under the systemd driver, whichever runtime calls it.
+const innerDir = "/container"
 
 // pod is what a Reader remembers of a pod's cgroup.
 type pod struct {
@@ -27,26 +31,31 @@ type container struct {
 	id    string
 	path  string
 	files setFiles
-	// innerFiles is set for CRI-O, whose default runtime, crun, confines the processes one level down.
+	// innerFiles is those of innerDir.
 	innerFiles setFiles
-	sets       setPair
-	isSandbox  bool
+	// noInner is set once the container has been seen to run without innerDir.
+	noInner   bool
+	sets      setPair
+	isRunning bool
+	isSandbox bool
 }
 
-// markSandboxes takes every cgroup that is not a running container's for a sandbox. It marks none
+// markContainers takes every cgroup that is not a running container's for a sandbox. It marks none
 // unless all running containers were found, because the pod's status may be behind the kernel.
 //
 // Shortcut: a sandbox is read only when its pod is listed. Reading it always takes 1.4 times the CPU.
-func (p *pod) markSandboxes(running []string) {
+func (p *pod) markContainers(running []string) {
 	found := 0
-	for _, c := range p.containers {
-		if slices.Contains(running, c.id) {
+	for i := range p.containers {
+		c := &p.containers[i]
+		c.isRunning = slices.Contains(running, c.id)
+		if c.isRunning {
 			found++
 		}
 	}
 	allFound := found > 0 && found == len(running)
 	for i, c := range p.containers {
-		p.containers[i].isSandbox = allFound && !slices.Contains(running, c.id)
+		p.containers[i].isSandbox = allFound && !c.isRunning
 	}
 }
 
@@ -95,11 +104,12 @@ func (p *pod) list(kubepods tree, layout layout) {
 			continue
 		}
 		dir := path.Join(p.path, name)
-		found := container{id: id, path: dir, files: layout.setFiles(dir)}
-		if strings.HasPrefix(name, "crio-") {
-			found.innerFiles = layout.setFiles(dir + "/container")
-		}
-		p.containers = append(p.containers, found)
+		p.containers = append(p.containers, container{
+			id:         id,
+			path:       dir,
+			files:      layout.setFiles(dir),
+			innerFiles: layout.setFiles(dir + innerDir),
+		})
 	}
 }
 
@@ -112,8 +122,10 @@ func (p *pod) readSets(kubepods tree, cache setCache) (changed, complete bool) {
 			continue
 		}
 		var sets setPair
-		if c.innerFiles != (setFiles{}) {
-			sets, _ = cache.readPair(kubepods, c.innerFiles)
+		if !c.noInner {
+			var err error
+			sets, err = cache.readPair(kubepods, c.innerFiles)
+			c.noInner = c.isRunning && errors.Is(err, fs.ErrNotExist)
 		}
 		if sets.cpus == nil {
 			var err error

@@ -1,5 +1,6 @@
 // Package cgroup reads what the kernel allows the pods and what they use, on cgroup v1 and v2,
-// under both of the kubelet's drivers and any cgroup root. It never writes.
+// under both of the kubelet's drivers and any cgroup root. It also reads what else may run on their
+// CPUs: the host's services and the devices' interrupts. It never writes.
 package cgroup
 
 import (
@@ -17,19 +18,24 @@ import (
 type Reader struct {
 	host fs.FS
 
-	mutex   sync.Mutex
-	layout  layout // zero until kubepods is found
-	classes []string
-	pods    map[string]*pod     // by path
-	running map[string][]string // container ids, by pod UID
-	sets    setCache
-	last    *hoststate.Cgroups
+	mutex      sync.Mutex
+	layout     layout // zero until kubepods is found
+	classes    []string
+	pods       map[string]*pod     // by path
+	running    map[string][]string // container ids, by pod UID
+	sets       setCache
+	last       *hoststate.Cgroups
+	lastHost   *hoststate.Host
+	interrupts interruptReader
 	// readSinceSample is set if the latest reading succeeded and no Sample has used it yet.
 	readSinceSample bool
 }
 
 // NewReader returns a Reader, without reading anything yet.
-func NewReader(host fs.FS) *Reader { return &Reader{host: host, sets: setCache{}} }
+func NewReader(host fs.FS) *Reader {
+	interrupts := interruptReader{host: host, sources: map[int]hoststate.InterruptSource{}}
+	return &Reader{host: host, sets: setCache{}, interrupts: interrupts}
+}
 
 // SetPods tells the Reader which containers run. In a pod where it finds them all, the other cgroups
 // are sandboxes, which it does not read again and does not sample.
@@ -76,7 +82,7 @@ func (r *Reader) read() (*hoststate.Cgroups, error) {
 			known = &pod{podDir: dir}
 			changed = true
 		}
-		known.markSandboxes(r.running[dir.uid])
+		known.markContainers(r.running[dir.uid])
 		if known.refresh(kubepods, r.layout, r.sets) {
 			changed = true
 		}

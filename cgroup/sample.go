@@ -12,22 +12,34 @@ import (
 
 // Sample returns the counters of the host and of every container. Where cgroups can't be read it
 // returns the error, and with it a sample that has the host's counters alone.
-func (r *Reader) Sample(now time.Time) (*hoststate.UsageSample, error) {
+func (r *Reader) Sample(now time.Time, focus hoststate.Focus) (*hoststate.UsageSample, error) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	sample := &hoststate.UsageSample{Time: now, Busy: busyTimes(r.host)}
+	sample := &hoststate.UsageSample{Time: now}
 	pagesInUse := readMemory(r.host, sample)
 	// We sample the containers that the latest Read found. Finding them again for each sample adds
 	// about an eighth to BenchmarkIdleMinute.
+	var err error
 	if !r.readSinceSample {
-		if _, err := r.read(); err != nil {
-			return sample, err
-		}
+		_, err = r.read()
 	}
 	r.readSinceSample = false
+	// The containers' CPU time is compared with the CPUs' own, so nothing slow may come between the two.
+	stat, _ := fs.ReadFile(r.host, statFile)
+	sample.CPUs = cpuTimes(stat)
+	if err == nil {
+		sample.Containers = r.sampleContainers(pagesInUse, focus.Exclusive)
+	}
+	sample.Interrupts = r.interrupts.read(stat, focus, now)
+	return sample, err
+}
+
+func (r *Reader) sampleContainers(
+	pagesInUse []int64, exclusive kubelet.IDSet,
+) kubelet.Entries[hoststate.ContainerSample] {
 	counters := openCounters(r.host, r.layout, pagesInUse)
 	defer counters.close()
-	sample.Containers = make(kubelet.Entries[hoststate.ContainerSample], len(r.pods))
+	samples := make(kubelet.Entries[hoststate.ContainerSample], len(r.pods))
 	for _, pod := range r.pods {
 		containers := make(map[string]hoststate.ContainerSample, len(pod.containers))
 		for _, c := range pod.containers {
@@ -36,16 +48,29 @@ func (r *Reader) Sample(now time.Time) (*hoststate.UsageSample, error) {
 			}
 			use := hoststate.ContainerSample{Allowed: c.sets.cgroup().CPUs}
 			counters.readCPU(c.path, &use)
+			if isOn(use.Allowed, exclusive) {
+				counters.readOtherQuotas(pod.path, c, &use.Quota)
+			}
 			counters.readMemory(c.path, &use)
 			if use.HasCPU || use.Anonymous != nil {
 				containers[c.id] = use
 			}
 		}
 		if len(containers) > 0 {
-			sample.Containers[pod.uid] = containers
+			samples[pod.uid] = containers
 		}
 	}
-	return sample, nil
+	return samples
+}
+
+// isOn reports whether a container runs on exclusive CPUs. CRI-O may add shared CPUs to those, so one is enough.
+func isOn(allowed, exclusive kubelet.IDSet) bool {
+	for cpu := range allowed.All() {
+		if exclusive.Contains(cpu) {
+			return true
+		}
+	}
+	return false
 }
 
 // counters reads below kubepods in each controller's hierarchy. On v2 they are all one.
@@ -94,7 +119,9 @@ func content(from tree, name string) []byte {
 
 func (c counters) readCPU(dir string, into *hoststate.ContainerSample) {
 	if !c.v1 {
-		micros, found := number(line(content(c.cpu, dir+"/cpu.stat"), "usage_usec "))
+		stat := content(c.cpu, dir+"/cpu.stat")
+		addQuotaPeriods(stat, &into.Quota)
+		micros, found := number(line(stat, "usage_usec "))
 		into.CPU = time.Duration(micros) * time.Microsecond
 		into.HasCPU = found
 		return
@@ -104,6 +131,25 @@ func (c counters) readCPU(dir string, into *hoststate.ContainerSample) {
 		into.CPU += time.Duration(nanos)
 		into.HasCPU = true
 	}
+}
+
+// readOtherQuotas adds the cgroups that readCPU has not, and whose quota can stop the container too.
+// Each counts only the stops by its own quota.
+func (c counters) readOtherQuotas(podPath string, of container, into *hoststate.QuotaPeriods) {
+	addQuotaPeriods(content(c.cpu, podPath+"/cpu.stat"), into)
+	if c.v1 {
+		addQuotaPeriods(content(c.cpu, of.path+"/cpu.stat"), into)
+	}
+	if !of.noInner {
+		addQuotaPeriods(content(c.cpu, of.path+innerDir+"/cpu.stat"), into)
+	}
+}
+
+func addQuotaPeriods(stat []byte, into *hoststate.QuotaPeriods) {
+	total, _ := number(line(stat, "nr_periods "))
+	throttled, _ := number(line(stat, "nr_throttled "))
+	into.Total += total
+	into.Throttled += throttled
 }
 
 func (c counters) readMemory(dir string, into *hoststate.ContainerSample) {

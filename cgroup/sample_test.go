@@ -53,11 +53,16 @@ func TestSample(t *testing.T) {
 				h.write("hugetlb/"+leaf+"/hugetlb.2MB.numa_stat", "total=0 N8=0\nhierarchical_total=2097152 N8=2097152")
 			}
 			want := &hoststate.UsageSample{
-				Time: time.Unix(5, 0), Busy: map[int]time.Duration{0: 310 * time.Millisecond, 5: time.Second},
-				Memory: map[int]int64{8: 7 << 20}, FreeHugepages: map[int]kubelet.Amounts{8: {"hugepages-2Mi": 6 << 20}},
+				Time: time.Unix(5, 0),
+				CPUs: map[int]hoststate.CPUTimes{
+					0: {Tasks: 7 * tick, Handlers: 24 * tick, Idle: 3000 * tick},
+					5: {Tasks: time.Second, Idle: 7 * tick},
+				},
+				Interrupts: []hoststate.InterruptSample{},
+				Memory:     map[int]int64{8: 7 << 20}, FreeHugepages: map[int]kubelet.Amounts{8: {"hugepages-2Mi": 6 << 20}},
 				Containers: kubelet.Entries[hoststate.ContainerSample]{"1": {"aa": container}},
 			}
-			got, err := NewReader(os.DirFS(h.root)).Sample(want.Time)
+			got, err := NewReader(os.DirFS(h.root)).Sample(want.Time, hoststate.Focus{})
 			fixture.Must(t, err)
 			if diff := cmp.Diff(want, got); diff != "" {
 				t.Error(diff)
@@ -73,7 +78,7 @@ func TestSampleOfAVanishedContainer(t *testing.T) {
 	reader := NewReader(os.DirFS(h.root))
 	mustRead(t, reader)
 	h.remove("kubepods/pod1/aa")
-	if sample, err := reader.Sample(time.Time{}); err != nil || len(sample.Containers) != 0 {
+	if sample, err := reader.Sample(time.Time{}, hoststate.Focus{}); err != nil || len(sample.Containers) != 0 {
 		t.Errorf("got %+v, %v", sample, err)
 	}
 }
@@ -81,7 +86,8 @@ func TestSampleOfAVanishedContainer(t *testing.T) {
 func TestSampleWithoutCgroupsOrNUMA(t *testing.T) {
 	h := newHost(t)
 	h.writeHost("proc/meminfo", "MemTotal: 100 kB\nMemFree: 10 kB\nBuffers: 1 kB\nCached: 9 kB\nSwapCached: 50 kB")
-	if sample, err := NewReader(os.DirFS(h.root)).Sample(time.Time{}); err == nil || sample.Memory[0] != 80<<10 || sample.Containers != nil {
+	sample, err := NewReader(os.DirFS(h.root)).Sample(time.Time{}, hoststate.Focus{})
+	if err == nil || sample.Memory[0] != 80<<10 || sample.Containers != nil {
 		t.Errorf("got %+v, %v", sample, err)
 	}
 }
@@ -90,7 +96,8 @@ func TestSampleOfALongFile(t *testing.T) {
 	h := newHost(t)
 	h.confine("kubepods/pod1/aa", "1", "0")
 	h.write("kubepods/pod1/aa/memory.numa_stat", strings.Repeat("other N0=1\n", 2000)+"anon N3=7")
-	if sample, err := NewReader(os.DirFS(h.root)).Sample(time.Time{}); err != nil || sample.Containers["1"]["aa"].Anonymous[3] != 7 {
+	sample, err := NewReader(os.DirFS(h.root)).Sample(time.Time{}, hoststate.Focus{})
+	if err != nil || sample.Containers["1"]["aa"].Anonymous[3] != 7 {
 		t.Errorf("got %+v, %v", sample, err)
 	}
 }
@@ -120,9 +127,10 @@ func BenchmarkIdleMinute(b *testing.B) {
 					if second%4 == 0 {
 						reader.SetPods(statuses)
 						mustRead(b, reader)
+						reader.Host()
 					}
 					if second%10 == 0 {
-						_, err := reader.Sample(time.Time{})
+						_, err := reader.Sample(time.Time{}, hoststate.Focus{})
 						fixture.Must(b, err)
 					}
 				}

@@ -18,11 +18,12 @@ type PodRuntime struct {
 	SharedCPUs []string `json:"sharedCPUs,omitempty"`
 }
 
-// The annotations that CRI-O's internal/runtimehandlerhooks/high_performance_hooks_linux.go reads.
+// The annotations that CRI-O's internal/runtimehandlerhooks/high_performance_hooks_linux.go reads. A slash
+// and the name of a container may follow.
 const (
-	crioIRQBalancing     = "irq-load-balancing.crio.io"
-	crioCPUBalancing     = "cpu-load-balancing.crio.io"
-	crioSharedCPUsPrefix = "cpu-shared.crio.io/"
+	crioIRQBalancing = "irq-load-balancing.crio.io"
+	crioCPUBalancing = "cpu-load-balancing.crio.io"
+	crioSharedCPUs   = "cpu-shared.crio.io"
 )
 
 func runtimeFromAPI(api *corev1.Pod) PodRuntime {
@@ -30,11 +31,11 @@ func runtimeFromAPI(api *corev1.Pod) PodRuntime {
 	for key, value := range api.Annotations {
 		// "true" is the older spelling of "disable", and "housekeeping" leaves interrupts on the first core.
 		turnsOff := value == "disable" || value == "true" || value == "housekeeping"
-		if turnsOff && (key == crioIRQBalancing || key == crioCPUBalancing) {
+		name, container, _ := strings.Cut(key, "/")
+		if turnsOff && (name == crioIRQBalancing || name == crioCPUBalancing) {
 			runtime.AsksIsolation = true
 		}
-		container, asksSharedCPUs := strings.CutPrefix(key, crioSharedCPUsPrefix)
-		if asksSharedCPUs && value == "enable" {
+		if name == crioSharedCPUs && value == "enable" {
 			runtime.SharedCPUs = append(runtime.SharedCPUs, container)
 		}
 	}

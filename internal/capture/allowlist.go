@@ -6,14 +6,10 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
-	"regexp"
 	"strings"
 
 	"github.com/numascout/numascout/cgroup"
 )
-
-// macName is an interface that udev has named after its MAC address.
-var macName = regexp.MustCompile(`^(enx|wlx|wwx)[0-9a-f]{12}$`)
 
 // collector gathers the allow-list from a host. Links on the way to a file become plain directories.
 type collector struct {
@@ -27,6 +23,7 @@ func collect(host fs.FS) (map[string]item, error) {
 	c := collector{host: host, items: map[string]item{}}
 	c.hardware()
 	c.cgroups()
+	c.interrupts()
 	if c.bytes > MaxBytes {
 		return nil, fmt.Errorf("the host's files pass the limit of %d MiB", MaxBytes>>20)
 	} else if len(c.items) == 0 {
@@ -35,24 +32,21 @@ func collect(host fs.FS) (map[string]item, error) {
 	// Of cpuinfo, which has a serial number on some boards, only the first CPU's flags.
 	c.lines("proc/cpuinfo", 1, "flags")
 	c.lines("proc/meminfo", -1, "MemTotal:", "MemFree:", "Buffers:", "Cached:")
-	c.lines("proc/stat", -1, "cpu")
+	c.lines("proc/stat", -1, "cpu", "intr ")
+	// The kernel's other arguments can name the machine, its disks and its addresses.
+	if arguments := cgroup.IsolationArguments(host); len(arguments) > 0 {
+		c.items["proc/cmdline"] = item{data: []byte(strings.Join(arguments, " ") + "\n")}
+	}
 	return c.items, nil
 }
 
 func (c *collector) hardware() {
 	const cpus, nodes, pools = "sys/devices/system/cpu", "sys/devices/system/node", "hugepages/hugepages-*"
-	c.files(cpus, "online")
+	c.files(cpus, "online", "isolated", "nohz_full")
 	for _, cpu := range c.glob(cpus + "/cpu[0-9]*") {
 		c.files(cpu, "online")
-		c.files(
-			cpu+"/topology",
-			"core_id",
-			"physical_package_id",
-			"thread_siblings",
-			"thread_siblings_list",
-			"core_cpus",
-			"core_cpus_list",
-		)
+		c.files(cpu+"/topology", "core_id", "physical_package_id")
+		c.files(cpu+"/topology", "thread_siblings", "thread_siblings_list", "core_cpus", "core_cpus_list")
 		for _, cache := range c.glob(cpu + "/cache/index*") {
 			if level, _ := c.read(cache + "/level"); bytes.HasPrefix(level, []byte("3")) {
 				c.files(cache, "level", "id", "shared_cpu_list", "shared_cpu_map")
@@ -72,30 +66,43 @@ func (c *collector) hardware() {
 		c.links(device, "driver", "physfn")
 		for _, kind := range []string{"net", "virtio*/net", "nvme", "infiniband"} {
 			for _, name := range c.glob(device + "/" + kind + "/*") {
-				c.dirs(path.Join(path.Dir(name), macName.ReplaceAllString(path.Base(name), "${1}-redacted")))
+				c.dirs(path.Join(path.Dir(name), cgroup.WithoutMACAddresses(path.Base(name))))
 			}
 		}
 	}
 }
 
-// cgroups takes kubepods alone: the names of other cgroups tell what else the host runs.
+func (c *collector) interrupts() {
+	for _, dir := range c.glob("sys/kernel/irq/[0-9]*") {
+		handler, _ := c.read(dir + "/actions")
+		c.items[dir+"/actions"] = item{data: []byte(cgroup.WithoutMACAddresses(string(handler)))}
+		c.files(dir, "chip_name", "per_cpu_count")
+		c.files("proc/irq/"+path.Base(dir), "effective_affinity_list", "smp_affinity_list")
+	}
+	c.dirs(c.glob("sys/bus/pci/devices/*/msi_irqs/[0-9]*")...)
+}
+
+// cgroups takes kubepods, and the cpusets of the cgroups beside it. It goes no deeper into those, because
+// the names below them tell what else the host runs.
 func (c *collector) cgroups() {
-	for _, kubepods := range cgroup.NewReader(c.host).Hierarchies() {
-		_ = fs.WalkDir(
-			c.host,
-			kubepods,
-			func(name string, entry fs.DirEntry, err error) error { // what has gone is left out
-				switch depth := strings.Count(name[len(kubepods):], "/"); {
-				case err == nil && entry.IsDir() && depth > cgroup.MaxDepth:
-					return fs.SkipDir
-				case err == nil && entry.IsDir():
-					c.dirs(name)
-				case err == nil && cgroup.Reads(entry.Name()):
-					c.files(path.Dir(name), entry.Name())
-				}
-				return nil
-			},
-		)
+	reader := cgroup.NewReader(c.host)
+	hierarchies := reader.Hierarchies()
+	for _, name := range reader.HostFiles() {
+		c.files(path.Dir(name), path.Base(name))
+	}
+	for _, kubepods := range hierarchies {
+		// What has gone during the walk is left out.
+		_ = fs.WalkDir(c.host, kubepods, func(name string, entry fs.DirEntry, err error) error {
+			switch depth := strings.Count(name[len(kubepods):], "/"); {
+			case err == nil && entry.IsDir() && depth > cgroup.MaxDepth:
+				return fs.SkipDir
+			case err == nil && entry.IsDir():
+				c.dirs(name)
+			case err == nil && cgroup.Reads(entry.Name()):
+				c.files(path.Dir(name), entry.Name())
+			}
+			return nil
+		})
 	}
 }
 

@@ -159,12 +159,14 @@ func ReadSnapshot(capture fs.FS, now time.Time) (Snapshot, error) {
 func (s *Snapshot) ReadKernel(now time.Time) {
 	reader := cgroup.NewReader(s.Host)
 	cgroups, err := reader.Read()
-	s.Kernel = &report.Kernel{Cgroups: cgroups, Single: true}
+	s.Kernel = &report.Kernel{Cgroups: cgroups, Host: reader.Host(), Single: true}
 	if err != nil {
 		s.Kernel = &report.Kernel{Problem: err.Error(), Single: true}
 	}
+	// Which CPUs are exclusive is not worked out yet, so any of them may be.
+	focus := hoststate.Focus{Exclusive: s.Machine.CPUs()}
 	// Sample fails only as Read has, and it still returns the host's counters.
-	s.Sample, _ = reader.Sample(now)
+	s.Sample, _ = reader.Sample(now, focus)
 }
 
 func readNotes(capture fs.FS) (Notes, error) {

@@ -24,6 +24,7 @@ import (
 type hostReading struct {
 	Machine kubelet.Machine
 	Cgroups *hoststate.Cgroups
+	Host    *hoststate.Host
 	Sample  *hoststate.UsageSample
 }
 
@@ -35,7 +36,8 @@ func readHost(tb testing.TB, host fs.FS) (reading hostReading) {
 	reader := cgroup.NewReader(host)
 	reading.Cgroups, err = reader.Read()
 	fixture.Must(tb, err)
-	reading.Sample, err = reader.Sample(time.Time{})
+	reading.Host = reader.Host()
+	reading.Sample, err = reader.Sample(time.Time{}, hoststate.Focus{Exclusive: reading.Machine.CPUs()})
 	fixture.Must(tb, err)
 	return reading
 }
@@ -82,6 +84,8 @@ func TestPlantedSecretsStayBehind(t *testing.T) {
 	planted := map[string]string{
 		"proc/cpuinfo": "Serial\t: " + secret + "\nflags\t: avx2\nSerial\t: " + secret + "\n",
 		card + "class": "0x020000", drive + "class": "0x010802",
+		"proc/cmdline":              "root=UUID=" + secret + " nohz_full=2-3 ip=" + secret + "\n",
+		"sys/kernel/irq/40/actions": "enx" + secret + "-TxRx-0\n",
 	}
 	for _, name := range []string{
 		card + "net/eth9/address",
@@ -90,7 +94,7 @@ func TestPlantedSecretsStayBehind(t *testing.T) {
 		card + "config",
 		card + "infiniband/mlx5_0/node_guid",
 		drive + "nvme/nvme9/serial", "sys/class/dmi/id/product_serial", "sys/devices/system/cpu/cpu0/topology/ppin",
-		"proc/1/environ", "proc/cmdline", "kubelet/pods.json", "sys/fs/cgroup/kubepods/cgroup.procs",
+		"proc/1/environ", "kubelet/pods.json", "sys/fs/cgroup/kubepods/cgroup.procs",
 		"sys/fs/cgroup/user.slice/" + secret + ".scope/cpu.stat",
 	} {
 		planted[name] = secret
@@ -106,7 +110,7 @@ func TestPlantedSecretsStayBehind(t *testing.T) {
 	if at := bytes.Index(plain, []byte(secret)); at >= 0 {
 		t.Errorf("the secret is in the archive: %q", bytes.Trim(plain[max(at-600, 0):at+12], "\x00"))
 	}
-	for _, kept := range []string{"eth9", "nvme9", "mlx5_core", "avx2"} {
+	for _, kept := range []string{"eth9", "nvme9", "mlx5_core", "avx2", "nohz_full=2-3", "-TxRx-0"} {
 		if !bytes.Contains(plain, []byte(kept)) {
 			t.Errorf("%s is not in the archive", kept)
 		}

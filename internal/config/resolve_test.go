@@ -17,7 +17,8 @@ import (
 func fullBase() Settings {
 	s := Defaults()
 	s.Taints.Drift = false
-	s.Findings = Findings{25, []kubelet.FindingKind{kubelet.SharedCore, kubelet.Stranded}}
+	s.Findings.RemoteMemoryPercent = 25
+	s.Findings.Silenced = []kubelet.FindingKind{kubelet.SharedCore, kubelet.Stranded}
 	s.NodeMetrics.Enabled, s.NodeMetrics.MinInterval.Duration = true, 90*time.Second
 	s.DeviceZones = map[kubelet.Resource]cnr.ZoneType{"nvidia.com/gpu": "GPU"}
 	s.Plugins = Plugins{"/var/lib/katalyst/plugin-socks", map[string]int{"pcie-links": 10}}

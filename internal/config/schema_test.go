@@ -39,6 +39,7 @@ type schema = map[string]any
 var constraints = map[string]schema{
 	"apiVersion":            {"enum": []string{APIVersion}},
 	"kind":                  {"enum": []string{Kind}},
+	"hostLoadPercent":       {"minimum": 1, "maximum": 100},
 	"remoteMemoryPercent":   {"minimum": 1, "maximum": 100},
 	"thresholdPercent":      {"minimum": 1, "maximum": 100},
 	"directory":             {"pattern": "^(/|$)"},
@@ -184,6 +185,8 @@ func TestSchemaAndParserAgree(t *testing.T) {
 		head + "kubeletFlags: {topologyManagerScope: node}":            false,
 		head + "kubeletFlags: {cpuManagerPolicy: Static}":              false,
 		head + "kubeletFlags: {memoryManagerPolicy: static}":           false,
+		head + "findings: {hostLoadPercent: 0}":                        false,
+		head + "findings: {hostLoadPercent: 5, expectIsolation: true}": true,
 		head + "findings: {remoteMemoryPercent: 0}":                    false,
 		overrideOf("name: x, nodeNames: [a], settings: {}"):            false,
 	}

@@ -67,6 +67,10 @@ type Taints struct {
 type Findings struct {
 	// RemoteMemoryPercent is the share of a container's memory that may lie off its NUMA nodes.
 	RemoteMemoryPercent int `json:"remoteMemoryPercent"`
+	// HostLoadPercent is how much of one CPU other tasks may use on a container's exclusive CPUs.
+	HostLoadPercent int `json:"hostLoadPercent"`
+	// ExpectIsolation makes interrupts and host services on exclusive CPUs a warning, and not a note.
+	ExpectIsolation bool `json:"expectIsolation"`
 	// Silenced kinds of finding are not looked for.
 	Silenced []kubelet.FindingKind `json:"silenced,omitempty"`
 }
@@ -95,7 +99,10 @@ func Defaults() Settings {
 		Objects:     Objects{CustomNodeResource: true, NodeResourceTopology: true},
 		Fingerprint: Fingerprint{InformerMode: nrt.InformerDedicated},
 		Taints:      Taints{Stale: true, Drift: true},
-		Findings:    Findings{RemoteMemoryPercent: audit.DefaultRemoteMemoryPercent},
+		Findings: Findings{
+			RemoteMemoryPercent: audit.DefaultRemoteMemoryPercent,
+			HostLoadPercent:     audit.DefaultHostLoadPercent,
+		},
 		NodeMetrics: NodeMetrics{
 			ThresholdPercent: usage.DefaultThresholdPercent,
 			MinInterval:      metav1.Duration{Duration: usage.DefaultMinInterval},
@@ -111,6 +118,8 @@ func (s Settings) ForReport() report.Settings {
 		DeviceZones:         s.DeviceZones,
 		InformerMode:        s.Fingerprint.InformerMode,
 		RemoteMemoryPercent: s.Findings.RemoteMemoryPercent,
+		HostLoadPercent:     s.Findings.HostLoadPercent,
+		ExpectIsolation:     s.Findings.ExpectIsolation,
 		Silenced:            s.Findings.Silenced,
 		NodeMetrics: report.NodeMetricsSettings{
 			Enabled:          s.NodeMetrics.Enabled,

@@ -29,6 +29,9 @@ func (s Settings) validate() error {
 	if percent := s.Findings.RemoteMemoryPercent; percent < 1 || percent > 100 {
 		return fmt.Errorf("findings.remoteMemoryPercent is %d: give a whole number from 1 to 100", percent)
 	}
+	if percent := s.Findings.HostLoadPercent; percent < 1 || percent > 100 {
+		return fmt.Errorf("findings.hostLoadPercent is %d: give a whole number from 1 to 100", percent)
+	}
 	for _, kind := range s.Findings.Silenced {
 		if !slices.Contains(audit.Kinds(), kind) {
 			return fmt.Errorf("findings.silenced has %.60q, which is no kind of finding: choose from %v",

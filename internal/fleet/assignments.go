@@ -18,6 +18,10 @@ type PodAssignments struct {
 	QoS        corev1.PodQOSClass  `json:"qos,omitempty"`
 	Containers []LocatedAssignment `json:"containers"`
 	Findings   []kubelet.Finding   `json:"findings,omitempty"`
+	// Isolation has a check of each kind if the pod has exclusive CPUs.
+	Isolation []IsolationCheck `json:"isolation,omitempty"`
+	// Cpusets has the containers whose cpuset something other than the kubelet has set.
+	Cpusets []kubelet.ContainerCoverage `json:"cpusets,omitempty"`
 	// NotPinned says why the pod, or one of its containers, has no CPUs of its own.
 	NotPinned string `json:"notPinned,omitempty"`
 	// UnknownReason says why the containers may be incomplete or out of date.
@@ -40,8 +44,10 @@ type LocatedAssignment struct {
 // AssignmentsOf finds a pod among the pods or, if those are missing, in the nodes' allocations.
 func (f *Fleet) AssignmentsOf(name kubelet.PodName) (h PodAssignments, found bool) {
 	h = PodAssignments{Pod: name, Containers: []LocatedAssignment{}}
+	var listed *Pod
 	for pod := range f.Pods {
 		if pod.Ref.PodName == name {
+			listed = pod
 			h.Node = pod.Node
 			h.Phase = pod.Phase
 			h.QoS = pod.QoS
@@ -59,6 +65,7 @@ func (f *Fleet) AssignmentsOf(name kubelet.PodName) (h PodAssignments, found boo
 			h.Warning = node.caveat
 			_, cause := node.Trust()
 			h.UnknownReason = cmp.Or(cause, h.UnknownReason)
+			h.Isolation = node.isolationOf(h, listed, f.ReadAt)
 		}
 	}
 	return h, found
@@ -82,8 +89,16 @@ func (n *Node) addAssignments(h *PodAssignments) (holds bool) {
 			h.Containers = append(h.Containers, locate(locator, assignment, container))
 		}
 	}
+	for _, entry := range topology.Coverage.Containers {
+		if entry.Pod.PodName == h.Pod && !entry.CPUs.IsEmpty() {
+			holds = true
+			h.Cpusets = append(h.Cpusets, entry)
+		}
+	}
+	cpus := h.exclusiveCPUs()
 	for _, finding := range topology.Findings {
-		if finding.Pod.PodName == h.Pod || slices.Contains(finding.Hurts, h.Pod) {
+		isOnItsCPUs := holds && !finding.CPUs.Intersection(cpus).IsEmpty()
+		if finding.Pod.PodName == h.Pod || slices.Contains(finding.Hurts, h.Pod) || isOnItsCPUs {
 			h.Findings = append(h.Findings, finding)
 		}
 	}

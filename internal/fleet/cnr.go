@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/numascout/numascout/api/cnr"
 	"github.com/numascout/numascout/kubelet"
@@ -14,6 +15,8 @@ import (
 // DecodedCNR is what could be read of a CustomNodeResource.
 type DecodedCNR struct {
 	kubelet.Node
+	// AgentSince is when the condition AgentReady last changed.
+	AgentSince time.Time `json:"agentSince,omitzero"`
 	// Problem says why the object was read only in part. Policy and Zones then hold the fields that
 	// every producer of CustomNodeResources publishes.
 	Problem string               `json:"problem,omitempty"`
@@ -26,6 +29,9 @@ func decodeCNR(object *cnr.CustomNodeResource) *DecodedCNR {
 	slices.SortFunc(node.Conditions, func(a, b kubelet.Condition) int { return cmp.Compare(a.Type, b.Type) })
 	slices.Sort(node.Taints)
 	decoded := &DecodedCNR{Node: node}
+	if ready, found := object.Status.GetCondition(string(kubelet.AgentReady)); found {
+		decoded.AgentSince = ready.LastHeartbeatTime.UTC()
+	}
 	if err != nil {
 		decoded.Problem = err.Error()
 	}

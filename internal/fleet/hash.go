@@ -43,6 +43,7 @@ func (n *Node) hash(templates map[string]string) string {
 	content := Node{Name: n.Name, Object: n.Object, Pods: podsToHash(n.Pods, templates)}
 	if n.CNR != nil {
 		content.CNR = new(*n.CNR)
+		content.CNR.AgentSince = time.Time{}
 		content.CNR.Findings = slices.Clone(n.CNR.Findings)
 		for i := range content.CNR.Findings {
 			content.CNR.Findings[i].Since = time.Time{}
@@ -60,6 +61,7 @@ func podsToHash(pods []Pod, templates map[string]string) []Pod {
 	for i := range pods {
 		pod := &pods[i]
 		pod.TemplateID = templates[pod.TemplateID]
+		pod.Started = time.Time{}
 		if pod.Pinned != nil {
 			pod.Pinned = new(*pod.Pinned)
 			pod.Pinned.Since = time.Time{}

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -29,6 +30,8 @@ type Pod struct {
 	// Pinned is set for a running pod that asks for something that a resource manager assigns.
 	// A snapshot of version 1 lacks it.
 	Pinned *admission.PinnedPod `json:"pinned,omitempty"`
+	// Started is when the last of such a pod's running containers started.
+	Started time.Time `json:"started,omitzero"`
 	// Stuck is set for a pod that the kubelet rejected, or that has no node.
 	Stuck *Stuck `json:"stuck,omitempty"`
 
@@ -93,6 +96,9 @@ func trimPod(api *corev1.Pod) Pod {
 		Terminating: api.DeletionTimestamp != nil,
 		Unready:     failedCondition(api, corev1.PodReady) != nil,
 	}
+	if pod.Pinned != nil {
+		pod.Started = lastStart(api)
+	}
 	if pod.Ref.Namespace == "" {
 		pod.Ref.Namespace = metav1.NamespaceDefault
 	}
@@ -108,6 +114,15 @@ func trimPod(api *corev1.Pod) Pod {
 		}
 	}
 	return pod
+}
+
+func lastStart(api *corev1.Pod) (last time.Time) {
+	for _, status := range slices.Concat(api.Status.InitContainerStatuses, api.Status.ContainerStatuses) {
+		if running := status.State.Running; running != nil && running.StartedAt.After(last) {
+			last = running.StartedAt.UTC()
+		}
+	}
+	return last
 }
 
 func failedCondition(api *corev1.Pod, kind corev1.PodConditionType) *corev1.PodCondition {

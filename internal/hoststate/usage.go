@@ -9,8 +9,10 @@ import (
 // UsageSample is the kernel's counters at one moment. What could not be read is absent.
 type UsageSample struct {
 	Time time.Time
-	// Busy is each CPU's working time since boot.
-	Busy map[int]time.Duration
+	// CPUs is keyed by CPU id.
+	CPUs map[int]CPUTimes
+	// Interrupts is nil in a sample for which they were not read.
+	Interrupts []InterruptSample
 	// Memory is each NUMA node's used bytes, less page cache.
 	Memory map[int]int64
 	// FreeHugepages is in bytes, by NUMA node.
@@ -19,6 +21,20 @@ type UsageSample struct {
 	Containers kubelet.Entries[ContainerSample]
 }
 
+// CPUTimes is how one CPU has spent its time since boot.
+type CPUTimes struct {
+	// Tasks is the time of processes and kernel threads, and Handlers is that of hard and soft interrupts.
+	Tasks, Handlers time.Duration
+	// Idle includes waiting for I/O, and the time that a hypervisor took.
+	Idle time.Duration
+}
+
+// Busy returns the CPU's working time.
+func (t CPUTimes) Busy() time.Duration { return t.Tasks + t.Handlers }
+
+// QuotaPeriods counts the periods of a CFS quota in which a cgroup ran, and those in which it used up the quota.
+type QuotaPeriods struct{ Total, Throttled int64 }
+
 // ContainerSample is the counters of one container's cgroup.
 type ContainerSample struct {
 	// CPU is the time used since the container began. It counts only if HasCPU is set.
@@ -26,6 +42,8 @@ type ContainerSample struct {
 	HasCPU bool
 	// PerCPU splits CPU by CPU id. Only cgroup v1 has it.
 	PerCPU []time.Duration
+	// Quota sums the container's quota and its pod's. It is complete only for a container on exclusive CPUs.
+	Quota QuotaPeriods
 	// Allowed is the effective CPUs.
 	Allowed kubelet.IDSet
 	// Memory is used bytes, less page cache. It counts only if Anonymous is not nil.
@@ -45,6 +63,7 @@ type Usage struct {
 	Resident kubelet.Entries[map[int]int64] `json:"resident,omitempty"`
 	// FreeHugepages is from the latest sample, in bytes by NUMA node.
 	FreeHugepages map[int]kubelet.Amounts `json:"freeHugepages,omitempty"`
+	Interference  Interference            `json:"interference,omitzero"`
 }
 
 // Use is a load in all, and by NUMA node.

@@ -28,6 +28,7 @@ func (p *Page) Tree(node kubelet.Node) {
 	p.row("", "", row{label: cmp.Or(node.Name, "machine"), labelStyle: Bold, text: hardware(node.Machine)})
 	p.row("", "", row{text: policy(node)})
 	p.branches("", newNodeView(node, p.Usage).branches())
+	p.Cpusets(node.Coverage.Containers)
 	p.usage(p.Usage)
 	p.conditions(node)
 	if len(node.Findings)+node.FindingsOmitted > 0 {

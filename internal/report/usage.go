@@ -5,6 +5,7 @@ import (
 
 	"github.com/numascout/numascout/api/cnr"
 	"github.com/numascout/numascout/internal/hoststate"
+	"github.com/numascout/numascout/internal/report/interference"
 	"github.com/numascout/numascout/internal/report/usage"
 	"github.com/numascout/numascout/kubelet"
 )
@@ -16,8 +17,9 @@ type UsageState struct {
 	// Published is nodeMetricStatus. It follows Latest only when the change is worth a write.
 	Published *cnr.NodeMetricStatus `json:"published,omitempty"`
 
-	window usage.Window
-	sample *hoststate.UsageSample
+	window       usage.Window
+	interference interference.Tracker
+	sample       *hoststate.UsageSample
 }
 
 func measureUsage(state UsageState, node kubelet.Node, seen Observation, now time.Time) UsageState {
@@ -25,7 +27,9 @@ func measureUsage(state UsageState, node kubelet.Node, seen Observation, now tim
 	if sampled {
 		state.window.Add(seen.Sample, seen.Pods, node)
 		state.sample = seen.Sample
-		state.Latest = state.window.Usage()
+		state.Latest = new(*state.window.Usage())
+		single := seen.Kernel != nil && seen.Kernel.Single
+		state.Latest.Interference = state.interference.Add(seen.Sample, seen.Pods, node, single)
 	}
 
 	settings := seen.Settings.NodeMetrics

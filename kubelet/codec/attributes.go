@@ -48,6 +48,7 @@ const (
 	attrAllocations     = kubelet.KeyPrefix + "books"
 	attrFindings        = kubelet.KeyPrefix + "findings"
 	attrFindingsOmitted = kubelet.KeyPrefix + "findings-omitted"
+	attrCoverage        = kubelet.KeyPrefix + "audited"
 	attrResourceControl = kubelet.KeyPrefix + "resctrl"
 	attrCores           = kubelet.KeyPrefix + "cores"
 	attrLost            = kubelet.KeyPrefix + "lost"

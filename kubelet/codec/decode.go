@@ -112,6 +112,7 @@ func (d *decoder) readMachineZone(zone *cnr.Zone) error {
 	readJSON(d, zone, attrAllocations, &d.node.Allocations)
 	readJSON(d, zone, attrFindings, &d.node.Findings)
 	readJSON(d, zone, attrFindingsOmitted, &d.node.FindingsOmitted)
+	readJSON(d, zone, attrCoverage, &d.node.Coverage)
 	readJSON(d, zone, attrResourceControl, &d.node.Machine.ResourceControl)
 	return nil
 }

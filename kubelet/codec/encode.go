@@ -80,6 +80,9 @@ func machineContent(node kubelet.Node, unplaced kubelet.ZoneTotals) Content {
 		attrs.set(attrFindings, jsonText(node.Findings))
 	}
 	attrs.setCount(attrFindingsOmitted, node.FindingsOmitted)
+	if len(node.Coverage.Checked) > 0 {
+		attrs.set(attrCoverage, jsonText(node.Coverage))
+	}
 	if control := node.Machine.ResourceControl; control != nil {
 		attrs.set(attrResourceControl, jsonText(control))
 	}

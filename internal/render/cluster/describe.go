@@ -156,6 +156,8 @@ func (p *Page) Pod(h fleet.PodAssignments) {
 	case h.UnknownReason != "":
 	case h.Node == "" || h.Phase == corev1.PodFailed:
 		p.Say("It holds nothing. Ask: kubectl numa why -n %s %s", h.Pod.Namespace, h.Pod.Name)
+	case len(h.Cpusets) > 0:
+		p.Say("The kubelet has pinned nothing.")
 	case h.NotPinned != "":
 		p.Say("Nothing is pinned: %s.", h.NotPinned)
 	case h.QoS != "" && h.QoS != corev1.PodQOSGuaranteed:
@@ -167,6 +169,11 @@ func (p *Page) Pod(h fleet.PodAssignments) {
 		p.SayStyled(render.Yellow, "What it holds now is not known: %s.", h.UnknownReason)
 	}
 	p.nodeWarning(h.Node, h.Warning)
+	p.Cpusets(h.Cpusets)
+	p.isolation(h.Isolation)
+	if len(h.Findings) > 0 {
+		p.Gap()
+	}
 	p.Findings(h.Findings)
 }
 

@@ -66,7 +66,7 @@ func Run(previous State, in Input, now time.Time) (State, Result) {
 	next.Findings = append(next.Findings, kept...)
 	slices.SortFunc(next.Findings, compareFindings)
 	next.Coverage = cover(previous.Coverage, s, now)
-	next.Condition = condition(s, next, now)
+	next.Condition = condition(s, next)
 	return next, Result{Findings: next.Findings, Condition: next.Condition, Recheck: next.recheck()}
 }
 

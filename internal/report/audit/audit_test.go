@@ -162,14 +162,17 @@ func summary(findings []kubelet.Finding) string {
 	return strings.Join(lines, "; ")
 }
 
+// plantedCase is an edit of a healthy node, and the summary of the findings that it must give.
+type plantedCase struct {
+	name string
+	edit func(*world)
+	want string
+}
+
 func TestEachKindAndItsNearMiss(t *testing.T) {
 	const cpuRisk, memoryRisk = "warning RestartRisk cpu_manager_state", "warning RestartRisk memory_manager_state"
 	planted := map[kubelet.FindingKind]bool{}
-	for _, c := range []struct {
-		name string
-		edit func(*world)
-		want string
-	}{
+	for _, c := range append(kernelCases(), []plantedCase{
 		{"healthy, with wide sandboxes", func(*world) {}, ""},
 
 		{"narrowed", func(w *world) { w.confine("db", "2", "0") }, "error CPUDrift db"},
@@ -299,7 +302,7 @@ func TestEachKindAndItsNearMiss(t *testing.T) {
 			web := Workload{Namespace: "ns", Name: "deployment/web"}
 			w.Refused = []RefusedWorkload{{Workload: web, Reasons: []string{kubelet.TopologyAffinityError}}}
 		}, "warning Refusals ns/deployment/web"},
-	} {
+	}...) {
 		w := healthy()
 		c.edit(w)
 		_, result := Run(State{}, w.Input, start)

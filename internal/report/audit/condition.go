@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"time"
 
+	"github.com/numascout/numascout/internal/words"
 	"github.com/numascout/numascout/kubelet"
 )
 
@@ -14,17 +14,20 @@ func pinning(status kubelet.Status, reason, message string) kubelet.Condition {
 }
 
 // condition returns PinningEnforced after a complete reading.
-func condition(s *snapshot, state State, now time.Time) kubelet.Condition {
+func condition(s *snapshot, state State) kubelet.Condition {
 	failed, hasErrors := failure(state.Findings)
 	// Every other kind of error is seen in the cgroups, so it cannot be confirmed while they are unreadable.
 	hasBrokenBooks := slices.ContainsFunc(state.Findings, func(finding kubelet.Finding) bool {
 		return finding.Kind == kubelet.BrokenBooks
 	})
 	errorsConfirmed := hasBrokenBooks || hasErrors && s.Cgroups != nil
-	waitedForCgroups := s.Single || now.Sub(state.Coverage.Unseen) >= maxPeriods*s.Node.Config.ReconcilePeriod()
+	unchecked, setByOthers := splitExceptions(state.Coverage.Published)
 	switch {
 	case errorsConfirmed:
 		return failed
+	case !s.anyPinned() && len(setByOthers) > 0:
+		return pinning(kubelet.True, "PinnedByOthers", "The kubelet pins nothing. Something else, such as an NRI "+
+			"plugin or a DRA driver, sets cpusets. `kubectl numa describe` shows them, and they are not audited.")
 	case !s.anyPinned():
 		return pinning(kubelet.True, "NothingPinned",
 			"No container has exclusive CPUs or pinned memory, so nothing is pinned.")
@@ -34,13 +37,37 @@ func condition(s *snapshot, state State, now time.Time) kubelet.Condition {
 	case len(s.Pods) == 0:
 		return pinning(kubelet.Unknown, "PodsUnknown", "Without the pods' statuses, no cgroup can be matched to a "+
 			"container. Check the agent's access to the API server.")
-	case waitedForCgroups && s.pinnedCgroupsMissing():
-		return pinning(kubelet.Unknown, "ContainersNotFound",
-			"No pinned container has a cpuset under its pod's cgroup. Check that the runtime and the kubelet "+
-				"use one cgroup driver, and that the cpuset controller is enabled.")
+	case len(unchecked) > 0:
+		return pinning(kubelet.Unknown, "ContainersNotFound", uncheckedMessage(unchecked))
 	default:
 		return pinning(kubelet.True, "Enforced", "The cgroups agree with the kubelet's assignments.")
 	}
+}
+
+func splitExceptions(coverage kubelet.Coverage) (unchecked, setByOthers []kubelet.ContainerCoverage) {
+	for _, entry := range coverage.Containers {
+		if entry.CPUs.IsEmpty() {
+			unchecked = append(unchecked, entry)
+		} else {
+			setByOthers = append(setByOthers, entry)
+		}
+	}
+	return unchecked, setByOthers
+}
+
+func uncheckedMessage(unchecked []kubelet.ContainerCoverage) string {
+	var names []string
+	for _, entry := range unchecked {
+		names = append(names, fmt.Sprintf("%s in %s", entry.Container, entry.Pod.PodName))
+	}
+	count := "1 pinned container"
+	if len(unchecked) > 1 {
+		count = fmt.Sprintf("%d pinned containers", len(unchecked))
+	}
+	return fmt.Sprintf("%s could not be checked, for lack of a cpuset under the pod's cgroup: %s. "+
+		"A runtime such as Kata keeps containers inside a virtual machine. With any other, check that it and "+
+		"the kubelet use one cgroup driver, and that the cpuset controller is enabled.",
+		count, words.FirstFew(names, maxHurts))
 }
 
 // lastCondition returns PinningEnforced while the audit is paused. It is the previous condition, unless

@@ -2,14 +2,10 @@ package audit
 
 import "github.com/numascout/numascout/kubelet"
 
-// The kubelet's reconcile loop skips a container whose assignment has not changed since it last
-// told the runtime, so it never repairs a cpuset that was changed behind its back.
-const findWriter = "Then find what rewrites cpusets: the runtime, a systemd reload, an NRI plugin or a tuning daemon."
-
 func cpuDrift(s *snapshot) (found []candidate) {
 	for _, c := range s.running {
 		assigned, effective := c.assignment.CPUs, c.cgroup.CPUs
-		if assigned.IsEmpty() || effective.IsEmpty() || effective.Equal(assigned) {
+		if assigned.IsEmpty() || effective.IsEmpty() || s.hasItsCPUs(c) {
 			continue
 		}
 		// If the kubelet has assigned a CPU twice, the ledger charges it to one pod, while both cpusets have
@@ -20,7 +16,7 @@ func cpuDrift(s *snapshot) (found []candidate) {
 		}
 		finding := c.finding(kubelet.SeverityError)
 		finding.Expected, finding.Seen = cpuText(assigned), cpuText(effective)
-		finding.Remedy = "Restart the container or the kubelet to pin it again. " + findWriter
+		finding.Remedy = cpusetRemedy(c, "Restart the container or the kubelet to pin it again. ")
 		_, victims := s.ownedByOthers(effective, c.pod.Ref)
 		found = append(found, withCause(withVictims(finding, victims), c.ID))
 	}
@@ -46,8 +42,8 @@ func memoryDrift(s *snapshot) (found []candidate) {
 		finding := c.finding(kubelet.SeverityError)
 		finding.Expected = "memory from NUMA " + assigned.String()
 		finding.Seen = "memory from NUMA " + c.cgroup.Mems.String()
-		finding.Remedy = "Restart the container: the kubelet sets its memory nodes only when it is created. " +
-			findWriter
+		finding.Remedy = cpusetRemedy(c,
+			"Restart the container: the kubelet sets its memory nodes only when it is created. ")
 		victims := s.podsWithMemoryOn(c.cgroup.Mems.Difference(assigned), c.pod.Ref)
 		found = append(found, withCause(withVictims(finding, victims), c.ID))
 	}
@@ -76,8 +72,8 @@ func intrusions(s *snapshot) (found []candidate) {
 		finding := c.finding(kubelet.SeverityError)
 		finding.Expected = "none of other pods' exclusive CPUs"
 		finding.Seen = cpuText(c.cgroup.CPUs) + ", of which others hold " + hit.String()
-		finding.Remedy = "Restart the container or the kubelet, and look in the kubelet's log for " +
-			"failed updates of containers. " + findWriter
+		finding.Remedy = cpusetRemedy(c,
+			"Restart the container or the kubelet, and look in the kubelet's log for failed updates of containers. ")
 		intrusion := candidate{Finding: withVictims(finding, victims), shared: c.assignment.CPUs.IsEmpty()}
 		for _, victim := range victims {
 			intrusion.causes = append(intrusion.causes, victim.String())

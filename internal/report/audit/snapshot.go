@@ -1,7 +1,6 @@
 package audit
 
 import (
-	"maps"
 	"slices"
 	"time"
 
@@ -23,6 +22,8 @@ type snapshot struct {
 	exclusive kubelet.IDSet
 	// since has the start of each finding that is already confirmed, by the finding's key.
 	since map[string]time.Time
+	// confirmed is those findings themselves.
+	confirmed []kubelet.Finding
 }
 
 // container is a running container that its pod's status names.
@@ -33,6 +34,8 @@ type container struct {
 	podAssignment kubelet.PodAssignment
 	// cgroup has empty sets if it was not found.
 	cgroup hoststate.ContainerCgroup
+	// ephemeral marks a debug container.
+	ephemeral bool
 }
 
 func (c container) pinned() bool { return isPinned(c.assignment) }
@@ -43,10 +46,11 @@ func (c container) finding(severity kubelet.Severity) kubelet.Finding {
 
 func newSnapshot(in Input, findings []kubelet.Finding) *snapshot {
 	s := &snapshot{
-		Input:  in,
-		live:   map[kubelet.PodRef]*kubelet.Pod{},
-		owners: map[int]kubelet.PodRef{},
-		since:  map[string]time.Time{},
+		Input:     in,
+		live:      map[kubelet.PodRef]*kubelet.Pod{},
+		owners:    map[int]kubelet.PodRef{},
+		since:     map[string]time.Time{},
+		confirmed: findings,
 	}
 	for _, finding := range findings {
 		s.since[finding.Key()] = finding.Since
@@ -58,7 +62,7 @@ func newSnapshot(in Input, findings []kubelet.Finding) *snapshot {
 			s.owners[cpu] = pod.Pod
 		}
 	}
-	s.exclusive = kubelet.NewIDSet(slices.Collect(maps.Keys(s.owners))...)
+	s.exclusive = in.Node.ExclusiveCPUs()
 	for i := range in.Pods {
 		if pod := &in.Pods[i]; !pod.Ended() {
 			s.live[pod.Ref] = pod
@@ -75,7 +79,7 @@ func (s *snapshot) addRunning(pod *kubelet.Pod, assignments []kubelet.ContainerA
 		if !status.Running || status.ID == "" {
 			continue
 		}
-		c := container{Container: status, pod: pod, podAssignment: podAssignment}
+		c := container{Container: status, pod: pod, podAssignment: podAssignment, ephemeral: i >= len(pod.Containers)}
 		for _, assignment := range assignments {
 			if assignment.Name == status.Name {
 				c.assignment = assignment
@@ -83,8 +87,7 @@ func (s *snapshot) addRunning(pod *kubelet.Pod, assignments []kubelet.ContainerA
 			}
 		}
 		// The Allocations have a pod's memory budget once, and not each container's part of it.
-		isEphemeral := i >= len(pod.Containers)
-		if len(budget.Memory) > 0 && !isEphemeral {
+		if len(budget.Memory) > 0 && !c.ephemeral {
 			c.assignment.Memory = budget.Memory
 		}
 		if s.Cgroups != nil {
@@ -123,6 +126,18 @@ func (s *snapshot) stillRelevant(kind kubelet.FindingKind, findings []kubelet.Fi
 	return kept
 }
 
+// asBefore returns the finding that was confirmed under the same key, if there is one. It stands in while
+// a measurement is not ready, as after a restart of the agent.
+func (s *snapshot) asBefore(kind kubelet.FindingKind, about kubelet.Finding) []candidate {
+	about.Kind = kind
+	for _, finding := range s.confirmed {
+		if finding.Kind == kind && finding.Key() == about.Key() {
+			return []candidate{{Finding: finding}}
+		}
+	}
+	return nil
+}
+
 func (s *snapshot) mayExist(ref kubelet.PodRef) bool {
 	hasAssignments := slices.ContainsFunc(s.Node.Allocations.Pods, func(pod kubelet.PodAssignment) bool {
 		return pod.Pod == ref
@@ -140,12 +155,6 @@ func (s *snapshot) anyPinned() bool {
 
 func isPinned(assignment kubelet.ContainerAssignment) bool {
 	return !assignment.CPUs.IsEmpty() || len(assignment.Memory) > 0
-}
-
-// pinnedCgroupsMissing reports whether pinned containers run, and none of them has a readable cpuset.
-func (s *snapshot) pinnedCgroupsMissing() bool {
-	return slices.ContainsFunc(s.running, container.pinned) &&
-		!slices.ContainsFunc(s.running, func(c container) bool { return c.pinned() && !c.cgroup.CPUs.IsEmpty() })
 }
 
 // severityOf is a warning only where the policy has promised alignment.

@@ -70,9 +70,9 @@ func (p point) measureCPU(before, sample *hoststate.UsageSample, machine kubelet
 		nodeOf:  machine.NUMAByCPU(),
 		busy:    map[int]float64{},
 	}
-	for cpu, now := range sample.Busy {
-		if then, known := before.Busy[cpu]; known && now >= then {
-			span.busy[cpu] = span.milliCPU(min(now-then, span.elapsed))
+	for cpu, now := range sample.CPUs {
+		if then, known := before.CPUs[cpu]; known && now.Busy() >= then.Busy() {
+			span.busy[cpu] = span.milliCPU(min(now.Busy()-then.Busy(), span.elapsed))
 			p.values[series{allGroups, allNUMA, kubelet.CPU}] += span.busy[cpu]
 			if numa, known := span.nodeOf[cpu]; known {
 				p.values[series{allGroups, numa, kubelet.CPU}] += span.busy[cpu]

@@ -32,8 +32,10 @@ func sparseNode() (kubelet.Node, []kubelet.Pod) {
 func steady(second int) *hoststate.UsageSample {
 	elapsed := time.Duration(second) * time.Second
 	return &hoststate.UsageSample{
-		Time:   at(second),
-		Busy:   map[int]time.Duration{0: elapsed * 3 / 10, 1: 0, 2: elapsed / 10, 3: elapsed},
+		Time: at(second),
+		CPUs: map[int]hoststate.CPUTimes{
+			0: {Tasks: elapsed / 5, Handlers: elapsed / 10}, 1: {}, 2: {Tasks: elapsed / 10}, 3: {Tasks: elapsed},
+		},
 		Memory: map[int]int64{0: 100 * mebi, 8: 300 * mebi},
 		Containers: kubelet.Entries[hoststate.ContainerSample]{
 			"db": {"a": {
@@ -121,7 +123,7 @@ func TestNoSpike(t *testing.T) {
 		"counters reset":       func(s *hoststate.UsageSample) { *s = *steady(1); s.Time = at(1010) },
 		"a container vanishes": func(s *hoststate.UsageSample) { delete(s.Containers, "db") },
 		"a file is unreadable": func(s *hoststate.UsageSample) { s.Containers["db"]["a"] = hoststate.ContainerSample{} },
-		"all is unreadable":    func(s *hoststate.UsageSample) { s.Containers, s.Busy = nil, nil },
+		"all is unreadable":    func(s *hoststate.UsageSample) { s.Containers, s.CPUs = nil, nil },
 		"the clock goes back":  func(s *hoststate.UsageSample) { s.Time = at(1000) },
 	} {
 		odd := steady(1010)
