@@ -66,21 +66,11 @@ func BenchmarkIdle(b *testing.B) {
 		cpu       time.Duration
 		since     time.Time
 	}
-	unaudited, audited, mirrored, large, bare := usual.newNode(
-		b,
-	), usual.newNode(
-		b,
-	), usual.newNode(
-		b,
-	), shape{
-		128,
-		2,
-		1100,
-	}.newNode(
-		b,
-	), usual.newNode(
-		b,
-	)
+	unaudited := usual.newNode(b)
+	audited := usual.newNode(b)
+	mirrored := usual.newNode(b)
+	large := shape{cpus: 128, numa: 2, pods: 1100}.newNode(b)
+	bare := usual.newNode(b)
 	fixture.Must(b, os.RemoveAll(filepath.Join(unaudited.HostRoot, "sys", "fs")))
 	agent, mirror := mirrored.StartMirrored()
 	subjects := []*subject{
@@ -126,13 +116,10 @@ func BenchmarkIdle(b *testing.B) {
 			continue
 		}
 		requests := func(writes bool) float64 {
-			return float64(
-				len(
-					s.node.Proxy.Requests(
-						func(r rig.Request) bool { return r.Time.After(s.since) && r.Writes("") == writes },
-					),
-				),
-			) / minutes
+			made := s.node.Proxy.Requests(func(r rig.Request) bool {
+				return r.Time.After(s.since) && r.Writes("") == writes
+			})
+			return float64(len(made)) / minutes
 		}
 		figure(s.name+": ratio to the bare poller", s.cpu.Seconds()/subjects[0].cpu.Seconds(), 0, "×")
 		figure(s.name+": idle writes (target 0)", requests(true), 0, "a minute")
