@@ -17,6 +17,7 @@ import (
 
 	"github.com/numascout/numascout/api/cnr"
 	"github.com/numascout/numascout/internal/report/nrt"
+	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/test/fixture"
 )
 
@@ -154,7 +155,12 @@ func (l *lab) checkEveryVersionShows(free fixture.Free) {
 		fixture.Expect(l, "the UID"+what, first.UID, version.UID)
 		fixture.Expect(l, "the free amounts"+what, free, fixture.PublishedFree(zones))
 		fixture.Expect(l, "the pods"+what, fixture.Consumers(first.Status.TopologyZone), fixture.Consumers(zones))
-		fixture.Expect(l, "the policy"+what, first.Status.TopologyPolicy, version.Status.TopologyPolicy)
+		// An agent that starts on a starved guest may write before /configz has answered, but must then say so.
+		policy := first.Status.TopologyPolicy
+		if hasCondition(&version, kubelet.PolicyKnown, corev1.ConditionFalse) == nil {
+			policy = "Unknown"
+		}
+		fixture.Expect(l, "the policy"+what, policy, version.Status.TopologyPolicy)
 		fixture.Expect(l, "the number of taints"+what, 0, len(version.Spec.Taints))
 	}
 	for _, version := range nrts {
