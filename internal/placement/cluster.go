@@ -87,6 +87,9 @@ type podRecord struct {
 	bound, left moment
 	// listed is set once an object has shown the pod as a holder.
 	listed bool
+	// shape is that of shapeOf, the version of the pod that was last in flight.
+	shape   *Shape
+	shapeOf *corev1.Pod
 }
 
 type moment struct {
@@ -173,6 +176,7 @@ func (c *Cluster) SetPod(pod *corev1.Pod) {
 	if known != nil {
 		before := known.pod
 		known.pod = pod
+		known.shapeOf = nil // so that the earlier version is not kept
 		c.countAgent(before, -1)
 		c.countAgent(pod, 1)
 		if ChangesTrust(before, pod) {

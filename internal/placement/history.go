@@ -61,11 +61,21 @@ func (h *history) arrivalOf(pod *corev1.Pod) (a arrival, managed bool) {
 		boundAt:     notYet,
 		leftAt:      notYet,
 	}
-	a.shape = h.cluster.shapes.Of(pod)
 	if known := h.record.pods[pod.UID]; known != nil {
 		a.boundAt = known.bound.revision
+		a.shape = known.shapeFor(pod, h.cluster.shapes)
+	} else {
+		a.shape = h.cluster.shapes.Of(pod)
 	}
 	return a, h.published.Manages(a.shape.pod)
+}
+
+func (r *podRecord) shapeFor(pod *corev1.Pod, shapes *Shapes) *Shape {
+	if r.shapeOf != pod {
+		r.shape = shapes.Of(pod)
+		r.shapeOf = pod
+	}
+	return r.shape
 }
 
 func (h *history) noteInFlight(pod *corev1.Pod, now time.Time) {

@@ -69,7 +69,7 @@ func newOrderSearch(sim *admission.Simulator, changes []Change, forRefusal bool)
 }
 
 func areTwins(a, b *Change) bool {
-	return a.mustBeAdmitted() && b.mustBeAdmitted() && a.Shape == b.Shape && slices.Equal(a.After, b.After)
+	return a.mustBeAdmitted() && b.mustBeAdmitted() && a.Shape.key == b.Shape.key && slices.Equal(a.After, b.After)
 }
 
 // mustGiveUp reports whether the search would need too many moves, unless it met a refusal on its way. Only the
@@ -139,7 +139,7 @@ func (s *orderSearch) admit(node *admission.Node, index int) bool {
 	if result.Outcome != admission.Admit {
 		return s.forRefusal
 	}
-	if s.aligned && change.Shape == s.changes[len(s.changes)-1].Shape {
+	if s.aligned && change.Shape.key == s.changes[len(s.changes)-1].Shape.key {
 		s.aligned = result.IsAligned()
 	}
 	if s.isLastToAdmit(index) {

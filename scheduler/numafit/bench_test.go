@@ -9,7 +9,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
@@ -86,8 +85,9 @@ func benchmarkFilter(b *testing.B, pod *corev1.Pod) {
 		node.Generation++
 		r.Filter(ctx, state, pod, node)
 	})
-	object := objectOf(b, host.Topology)
-	run("decode", func() { _, _ = decodeObject(klog.Background(), object) })
+	text, err := objectOf(b, host.Topology).MarshalJSON()
+	fixture.Must(b, err)
+	run("decode", func() { _ = new(decodedObject).UnmarshalJSON(text) })
 }
 
 func BenchmarkUnpinnedPod(b *testing.B) {

@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
@@ -57,8 +56,10 @@ func objectOf(tb testing.TB, node kubelet.Node) *unstructured.Unstructured {
 }
 
 func reportOf(tb testing.TB, node kubelet.Node) *placement.Report {
-	decoded, err := decodeObject(klog.Background(), objectOf(tb, node))
+	text, err := json.Marshal(codec.ToCNR(node))
 	fixture.Must(tb, err)
+	var decoded decodedObject
+	fixture.Must(tb, decoded.UnmarshalJSON(text))
 	return decoded.report
 }
 

@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -54,28 +53,21 @@ var (
 // New is the plugin's factory. It returns once every CustomNodeResource has been read, and the plugin
 // then watches them until the context ends.
 func New(ctx context.Context, args runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
-	client, err := dynamic.NewForConfig(handle.KubeConfig())
-	if err != nil {
-		return nil, fmt.Errorf("making a client for CustomNodeResources: %w", err)
-	}
-	return NewWithClient(ctx, args, handle, client)
-}
-
-// NewWithClient is New with the client through which CustomNodeResources are read.
-func NewWithClient(
-	ctx context.Context, args runtime.Object, handle fwk.Handle, client dynamic.Interface,
-) (fwk.Plugin, error) {
 	p := &Plugin{handle: handle}
 	if err := decodeArgs(Name, args, &p.args); err != nil {
 		return nil, err
 	}
-	if err := checkAccess(ctx, client); err != nil {
+	objects, err := newObjectSource(handle.KubeConfig())
+	if err != nil {
+		return nil, err
+	}
+	if err := checkAccess(ctx, objects); err != nil {
 		return nil, err
 	}
 	p.changedNodes = workqueue.NewTyped[string]()
 	context.AfterFunc(ctx, p.changedNodes.ShutDown)
 	p.cluster = placement.NewCluster(newStore(handle.SharedInformerFactory()), time.Now, p.changedNodes.Add)
-	if err := p.watch(ctx, client); err != nil {
+	if err := p.watch(ctx, objects); err != nil {
 		return nil, err
 	}
 	if err := p.registerMetrics(ctx); err != nil {

@@ -3,6 +3,8 @@ package numafit
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -10,9 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	dynamicfake "k8s.io/client-go/dynamic/fake"
 	"k8s.io/client-go/informers"
+	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
@@ -189,17 +190,39 @@ type idleHandle struct {
 	fwk.Handle
 	factory informers.SharedInformerFactory
 	profile string
+	host    string
 }
+
+func (h idleHandle) KubeConfig() *rest.Config { return &rest.Config{Host: h.host} }
 
 func (h idleHandle) SharedInformerFactory() informers.SharedInformerFactory { return h.factory }
 
 func (h idleHandle) ProfileName() string { return h.profile }
 
+// serveObjects plays an API server that cannot stream a list, and whose objects never change.
+func serveObjects(tb testing.TB, objects []runtime.Object) string {
+	list := map[string]any{
+		"apiVersion": cnr.APIVersion, "kind": cnr.Kind + "List", "metadata": map[string]any{"resourceVersion": "1"},
+		"items": objects,
+	}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", runtime.ContentTypeJSON)
+		switch query := r.URL.Query(); {
+		case query.Has("sendInitialEvents"):
+			w.WriteHeader(http.StatusUnprocessableEntity)
+		case query.Has("watch"):
+			<-r.Context().Done()
+		default:
+			_ = json.NewEncoder(w).Encode(list) // the client reports a broken answer
+		}
+	}))
+	tb.Cleanup(server.Close)
+	return server.URL
+}
+
 func newWatching(tb testing.TB, args runtime.Object, objects ...runtime.Object) (*Plugin, error) {
-	lists := map[schema.GroupVersionResource]string{cnrResource(): cnr.Kind + "List"}
-	client := dynamicfake.NewSimpleDynamicClientWithCustomListKinds(runtime.NewScheme(), lists, objects...)
-	handle := idleHandle{factory: informers.NewSharedInformerFactory(nil, 0), profile: tb.Name()}
-	plugin, err := NewWithClient(tb.Context(), args, handle, client)
+	factory := informers.NewSharedInformerFactory(nil, 0)
+	plugin, err := New(tb.Context(), args, idleHandle{factory: factory, profile: tb.Name(), host: serveObjects(tb, objects)})
 	if err != nil {
 		return nil, err
 	}
