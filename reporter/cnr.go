@@ -110,7 +110,7 @@ func (p *cnrPlanner) NextPatch(desired *Desired[cnr.CustomNodeResource], resourc
 	}
 	// The annotation lists a plugin's entry before the status gains it, and until the status has lost
 	// it. A crash between the two writes then leaves no entry that the next agent cannot recognise.
-	slices.Concat(relayedIn(p.stored), relayedIn(target)).recordIn(target)
+	slices.Concat(RelayedIn(p.stored.Annotations), RelayedIn(target.Annotations)).recordIn(target)
 	if target.Annotations[relayedAnnotation] != p.stored.Annotations[relayedAnnotation] {
 		return p.mainPatch(target, resourceVersion)
 	}

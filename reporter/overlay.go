@@ -1,34 +1,16 @@
 package reporter
 
 import (
-	"encoding/json"
 	"maps"
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/numascout/numascout/api/cnr"
 	"github.com/numascout/numascout/internal/plainjson"
-	"github.com/numascout/numascout/kubelet"
-	"github.com/numascout/numascout/kubelet/codec"
 )
 
-// relayedAnnotation lists the entries that we wrote for plugins, under names that are not ours.
-// Without it, a restarted agent could not tell them from other managers' entries, and so could
-// never remove them.
-const relayedAnnotation = kubelet.KeyPrefix + "relayed"
-
-// relayed is a sorted list of entries, each as "field:name".
-type relayed []string
-
-func relayedIn(object *cnr.CustomNodeResource) (entries relayed) {
-	// If the annotation is absent or damaged, no entry counts as ours.
-	_ = json.Unmarshal([]byte(object.Annotations[relayedAnnotation]), &entries)
-	return entries
-}
-
-func (r relayed) recordIn(object *cnr.CustomNodeResource) {
+func (r Relayed) recordIn(object *cnr.CustomNodeResource) {
 	slices.Sort(r)
 	if len(r) > 0 {
 		metav1.SetMetaDataAnnotation(&object.ObjectMeta, relayedAnnotation, string(plainjson.Encode(slices.Compact(r))))
@@ -39,10 +21,10 @@ func (r relayed) recordIn(object *cnr.CustomNodeResource) {
 // It removes entries that we wrote and no longer desire, and keeps those of other managers.
 // Server-side apply cannot do this, because the CRD declares most of its lists as atomic.
 func overlay(stored, desired *cnr.CustomNodeResource, now metav1.Time) *cnr.CustomNodeResource {
-	o := overlayer{before: relayedIn(stored)}
+	o := overlayer{before: RelayedIn(stored.Annotations)}
 	target := stored.DeepCopy()
-	target.Labels = overlayMap(&o, "label", target.Labels, desired.Labels)
-	target.Annotations = overlayMap(&o, "annotation", target.Annotations, desired.Annotations)
+	target.Labels = overlayMap(&o, FieldLabel, target.Labels, desired.Labels)
+	target.Annotations = overlayMap(&o, FieldAnnotation, target.Annotations, desired.Annotations)
 	o.overlaySpec(&target.Spec, desired.Spec, now)
 	o.overlayStatus(&target.Status, desired.Status, now)
 	o.after.recordIn(target)
@@ -50,33 +32,17 @@ func overlay(stored, desired *cnr.CustomNodeResource, now metav1.Time) *cnr.Cust
 }
 
 // overlayer tracks the entries that we relay for plugins, before and after the overlay.
-type overlayer struct{ before, after relayed }
+type overlayer struct{ before, after Relayed }
 
 // claim records that we write the entry.
-func (o *overlayer) claim(field, name string) {
+func (o *overlayer) claim(field Field, name string) {
 	if !isOurName(field, name) {
-		o.after = append(o.after, field+":"+name)
+		o.after = append(o.after, entryOf(field, name))
 	}
 }
 
-// owns reports whether a stored entry is ours to remove.
-func (o *overlayer) owns(field, name string) bool {
-	return isOurName(field, name) || slices.Contains(o.before, field+":"+name)
-}
-
-func isOurName(field, name string) bool {
-	switch field {
-	case "condition":
-		return slices.Contains(kubelet.ConditionTypes(), kubelet.ConditionType(name))
-	case "property":
-		return slices.Contains(codec.PropertyNames(), name)
-	default:
-		return strings.HasPrefix(name, kubelet.KeyPrefix)
-	}
-}
-
-func overlayMap[M ~map[K]V, K ~string, V any](o *overlayer, field string, stored, desired M) M {
-	maps.DeleteFunc(stored, func(name K, _ V) bool { return o.owns(field, string(name)) })
+func overlayMap[M ~map[K]V, K ~string, V any](o *overlayer, field Field, stored, desired M) M {
+	maps.DeleteFunc(stored, func(name K, _ V) bool { return o.before.Owns(field, string(name)) })
 	for name, value := range desired {
 		if stored == nil {
 			stored = M{}
@@ -91,14 +57,14 @@ func overlayMap[M ~map[K]V, K ~string, V any](o *overlayer, field string, stored
 }
 
 // withdraw claims the desired entries. It returns the stored entries that we own and no longer desire.
-func withdraw[T any](o *overlayer, field string, stored, desired []T, nameOf func(T) string) (gone []T) {
+func withdraw[T any](o *overlayer, field Field, stored, desired []T, nameOf func(T) string) (gone []T) {
 	names := make(map[string]bool, len(desired))
 	for _, entry := range desired {
 		names[nameOf(entry)] = true
 		o.claim(field, nameOf(entry))
 	}
 	for _, entry := range stored {
-		if !names[nameOf(entry)] && o.owns(field, nameOf(entry)) {
+		if !names[nameOf(entry)] && o.before.Owns(field, nameOf(entry)) {
 			gone = append(gone, entry)
 		}
 	}
@@ -106,7 +72,7 @@ func withdraw[T any](o *overlayer, field string, stored, desired []T, nameOf fun
 }
 
 // overlayList keeps each entry where it is, so that equal state gives equal bytes.
-func overlayList[T any](o *overlayer, field string, stored, desired []T, nameOf func(T) string) []T {
+func overlayList[T any](o *overlayer, field Field, stored, desired []T, nameOf func(T) string) []T {
 	sameName := func(a T) func(T) bool { return func(b T) bool { return nameOf(a) == nameOf(b) } }
 	for _, entry := range withdraw(o, field, stored, desired, nameOf) {
 		stored = slices.DeleteFunc(stored, sameName(entry))
@@ -122,11 +88,10 @@ func overlayList[T any](o *overlayer, field string, stored, desired []T, nameOf 
 }
 
 func (o *overlayer) overlaySpec(spec *cnr.Spec, desired cnr.Spec, now metav1.Time) {
-	spec.NodeResourceProperties = overlayList(o, "property",
+	spec.NodeResourceProperties = overlayList(o, FieldProperty,
 		spec.NodeResourceProperties, desired.NodeResourceProperties,
 		func(p cnr.Property) string { return p.PropertyName })
-	taintName := func(t cnr.Taint) string { return t.Key + ":" + string(t.Effect) + ":" + string(t.QoSLevel) }
-	for _, taint := range withdraw(o, "taint", spec.Taints, desired.Taints, taintName) {
+	for _, taint := range withdraw(o, FieldTaint, spec.Taints, desired.Taints, TaintName) {
 		spec.RemoveTaint(taint)
 	}
 	for _, taint := range desired.Taints {
@@ -137,7 +102,7 @@ func (o *overlayer) overlaySpec(spec *cnr.Spec, desired cnr.Spec, now metav1.Tim
 func (o *overlayer) overlayStatus(status *cnr.Status, desired cnr.Status, now metav1.Time) {
 	status.TopologyPolicy = desired.TopologyPolicy
 	conditionName := func(c cnr.Condition) string { return c.Type }
-	for _, condition := range withdraw(o, "condition", status.Conditions, desired.Conditions, conditionName) {
+	for _, condition := range withdraw(o, FieldCondition, status.Conditions, desired.Conditions, conditionName) {
 		status.RemoveCondition(condition.Type)
 	}
 	for _, condition := range desired.Conditions {
@@ -145,18 +110,18 @@ func (o *overlayer) overlayStatus(status *cnr.Status, desired cnr.Status, now me
 	}
 
 	resources := &status.Resources
-	resources.Allocatable = overlayMap(o, "allocatable", resources.Allocatable, desired.Resources.Allocatable)
-	resources.Capacity = overlayMap(o, "capacity", resources.Capacity, desired.Resources.Capacity)
-	resources.ResourcePackages = overlayList(o, "package",
+	resources.Allocatable = overlayMap(o, FieldAllocatable, resources.Allocatable, desired.Resources.Allocatable)
+	resources.Capacity = overlayMap(o, FieldCapacity, resources.Capacity, desired.Resources.Capacity)
+	resources.ResourcePackages = overlayList(o, FieldPackage,
 		resources.ResourcePackages, desired.Resources.ResourcePackages,
 		func(p cnr.ResourcePackage) string { return p.PackageName })
-	resources.ResourcePools = overlayList(o, "pool", resources.ResourcePools, desired.Resources.ResourcePools,
+	resources.ResourcePools = overlayList(o, FieldPool, resources.ResourcePools, desired.Resources.ResourcePools,
 		func(p cnr.ResourcePool) string { return p.PoolName })
 
 	if desired.NodeMetricStatus != nil {
-		o.claim("status", "nodeMetricStatus")
+		o.claim(FieldStatus, NodeMetricStatus)
 	}
-	if desired.NodeMetricStatus != nil || o.owns("status", "nodeMetricStatus") {
+	if desired.NodeMetricStatus != nil || o.before.Owns(FieldStatus, NodeMetricStatus) {
 		status.NodeMetricStatus = desired.NodeMetricStatus
 	}
 }

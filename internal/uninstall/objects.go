@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -16,8 +16,8 @@ import (
 	"github.com/numascout/numascout/api/cnr"
 	"github.com/numascout/numascout/internal/kube"
 	"github.com/numascout/numascout/internal/report/nrt"
-	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/kubelet/codec"
+	"github.com/numascout/numascout/reporter"
 )
 
 // objectKind is one of the two kinds that the agent publishes. Objects stay unstructured, so that an
@@ -79,22 +79,30 @@ func (r remover) remove(ctx context.Context, kind objectKind, object *unstructur
 	return nil
 }
 
-// withdrawFromCNR writes the status first, because the zones are what a scheduler would go on trusting.
+// withdrawFromCNR writes the status first, because the zones are what a scheduler would go on trusting. The
+// annotation that lists plugins' entries goes last, so that a second run still knows them.
 func withdrawFromCNR(ctx context.Context, client dynamic.ResourceInterface, object *unstructured.Unstructured) error {
 	options := metav1.UpdateOptions{FieldManager: kube.FieldManager}
-	unstructured.RemoveNestedField(object.Object, "status", "topologyZone")
-	unstructured.RemoveNestedField(object.Object, "status", "topologyPolicy")
-	removeEntries(object, "status", "conditions", "type", func(name string) bool {
-		return slices.Contains(kubelet.ConditionTypes(), kubelet.ConditionType(name))
-	})
+	ours := reporter.RelayedIn(object.GetAnnotations())
+	status := childOf(object.Object, "status")
+	delete(status, "topologyZone")
+	delete(status, "topologyPolicy")
+	if ours.Owns(reporter.FieldStatus, reporter.NodeMetricStatus) {
+		delete(status, reporter.NodeMetricStatus)
+	}
+	removeEntries(status, "conditions", ours, reporter.FieldCondition, nameAt("type"))
+	resources := childOf(status, "resources")
+	removeKeys(childOf(resources, "allocatable"), ours, reporter.FieldAllocatable)
+	removeKeys(childOf(resources, "capacity"), ours, reporter.FieldCapacity)
+	removeEntries(resources, "resourcePackages", ours, reporter.FieldPackage, nameAt("packageName"))
+	removeEntries(resources, "resourcePools", ours, reporter.FieldPool, nameAt("poolName"))
 	object, err := client.UpdateStatus(ctx, object, options)
 	if err != nil {
 		return err
 	}
-	removeEntries(object, "spec", "taints", "key", isOurKey)
-	removeEntries(object, "spec", "nodeResourceProperties", "propertyName", func(name string) bool {
-		return slices.Contains(codec.PropertyNames(), name)
-	})
+	spec := childOf(object.Object, "spec")
+	removeEntries(spec, "taints", ours, reporter.FieldTaint, taintName)
+	removeEntries(spec, "nodeResourceProperties", ours, reporter.FieldProperty, nameAt("propertyName"))
 	removeOurMetadata(object)
 	_, err = client.Update(ctx, object, options)
 	return err
@@ -108,27 +116,51 @@ func withdrawFromNRT(ctx context.Context, client dynamic.ResourceInterface, obje
 	return err
 }
 
-func isOurKey(key string) bool { return strings.HasPrefix(key, kubelet.KeyPrefix) }
-
 func removeOurMetadata(object *unstructured.Unstructured) {
-	isOurs := func(key, _ string) bool { return isOurKey(key) }
-	labels, annotations := object.GetLabels(), object.GetAnnotations()
-	maps.DeleteFunc(labels, isOurs)
-	maps.DeleteFunc(annotations, isOurs)
-	object.SetLabels(labels)
-	object.SetAnnotations(annotations)
+	ours := reporter.RelayedIn(object.GetAnnotations())
+	metadata := childOf(object.Object, "metadata")
+	removeKeys(childOf(metadata, "labels"), ours, reporter.FieldLabel)
+	removeKeys(childOf(metadata, "annotations"), ours, reporter.FieldAnnotation)
 }
 
-// removeEntries removes from the list at section.list each entry whose field nameField is one of our names.
-func removeEntries(object *unstructured.Unstructured, section, list, nameField string, isOurs func(string) bool) {
-	parent, _ := object.Object[section].(map[string]any)
+// members is a part of an unstructured object. It is nil where the object lacks that part.
+type members = map[string]any
+
+func childOf(parent members, key string) members {
+	child, _ := parent[key].(members)
+	return child
+}
+
+func textOf(parent members, key string) string {
+	text, _ := parent[key].(string)
+	return text
+}
+
+func nameAt(key string) func(members) string {
+	return func(entry members) string { return textOf(entry, key) }
+}
+
+func taintName(entry members) string {
+	var taint cnr.Taint
+	taint.Key = textOf(entry, "key")
+	taint.Effect = corev1.TaintEffect(textOf(entry, "effect"))
+	taint.QoSLevel = cnr.QoSLevel(textOf(entry, "qosLevel"))
+	return reporter.TaintName(taint)
+}
+
+func removeKeys(entries members, ours reporter.Relayed, field reporter.Field) {
+	maps.DeleteFunc(entries, func(key string, _ any) bool { return ours.Owns(field, key) })
+}
+
+func removeEntries(
+	parent members, list string, ours reporter.Relayed, field reporter.Field, nameOf func(members) string,
+) {
 	entries, found := parent[list].([]any)
 	if !found {
 		return
 	}
-	parent[list] = slices.DeleteFunc(entries, func(entry any) bool {
-		fields, _ := entry.(map[string]any)
-		name, _ := fields[nameField].(string)
-		return isOurs(name)
+	parent[list] = slices.DeleteFunc(entries, func(item any) bool {
+		entry, _ := item.(members)
+		return ours.Owns(field, nameOf(entry))
 	})
 }
