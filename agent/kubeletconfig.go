@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"context"
+	"reflect"
 	"sync/atomic"
 	"time"
 
@@ -23,6 +24,8 @@ const (
 	configzQuickFor   = 2 * time.Minute
 	// configzGrace lets a restarted kubelet open its port before its policy counts as unknown.
 	configzGrace = 10 * time.Second
+	// filesInterval is how often the configuration files are read while the kubelet is down.
+	filesInterval = time.Second
 )
 
 // kubeletConfigSource reads the kubelet's configuration from /configz, or else from its files.
@@ -35,6 +38,9 @@ type kubeletConfigSource struct {
 
 	requested    bool
 	settingsHash string
+	// files is what the kubelet would start with, as read at filesRead.
+	files     podresources.ConfigFiles
+	filesRead time.Time
 }
 
 func newKubeletConfigSource(env environment) (source, error) {
@@ -60,8 +66,9 @@ func (s *kubeletConfigSource) update(_ context.Context, r *readings) bool {
 	nodeChanged := s.node.Swap(r.node) != r.node
 	// The first reading waits for the Node, which has the kubelet's address.
 	firstIsDue := !s.requested && (r.nodeTried || !r.starting)
-	mayNowWork := nodeChanged && s.get().value.Source != kubelet.FromConfigz
-	if firstIsDue || mayNowWork || r.kubeletCalls.restarted {
+	filesChanged := s.readFiles(r)
+	mayHaveChanged := (nodeChanged || filesChanged) && s.get().value.Source != kubelet.FromConfigz
+	if firstIsDue || mayHaveChanged || r.kubeletCalls.restarted {
 		s.requested = true
 		s.request()
 	}
@@ -71,12 +78,27 @@ func (s *kubeletConfigSource) update(_ context.Context, r *readings) bool {
 		r.Kubelet.Config.Problem = "waiting for the kubelet's /configz"
 		return false
 	}
-	if !isNew && s.settingsHash == r.settingsHash {
+	if !isNew && !filesChanged && s.settingsHash == r.settingsHash {
 		return false
 	}
 	s.settingsHash = r.settingsHash
-	r.Kubelet.Config = s.taken.value.WithFlags(r.settings.Settings.KubeletFlags)
+	r.Kubelet.Config = s.taken.value.WithFiles(s.files).WithFlags(r.settings.Settings.KubeletFlags)
 	return true
+}
+
+// readFiles reads the configuration files when the kubelet has started, and while it is down. It reads on
+// the loop's own goroutine, so that a kubelet that has started is never compared with older files.
+func (s *kubeletConfigSource) readFiles(r *readings) (changed bool) {
+	isFirst := s.filesRead.IsZero()
+	dueWhileDown := r.PodResources == nil && r.now.Sub(s.filesRead) >= filesInterval
+	if !isFirst && !dueWhileDown && !r.kubeletCalls.restarted {
+		return false
+	}
+	files := podresources.ReadConfigFiles(s.env.Kubelet)
+	changed = !isFirst && !reflect.DeepEqual(files, s.files)
+	s.files = files
+	s.filesRead = r.now
+	return changed
 }
 
 func (s *kubeletConfigSource) readOnce(ctx context.Context, r *readings) error {

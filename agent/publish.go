@@ -109,7 +109,7 @@ func (p *publisher) announce(v *view) {
 	p.objects.Events.Conditions(p.conditions, conditions)
 	p.conditions = conditions
 	if v.rebuilt {
-		p.objects.Events.Findings(p.findings, v.report.Findings)
+		p.objects.Events.Findings(p.findings, v.report.Findings, v.Kubelet.Pods)
 		p.findings = v.report.Findings
 	}
 }

@@ -27,7 +27,7 @@ type Allocations struct {
 	Devices []Device `json:"devices,omitempty"`
 	// FreeDeviceCounts has the free devices of the resources that are counted: see WithDeviceCounts.
 	FreeDeviceCounts []DeviceCount `json:"freeDeviceCounts,omitempty"`
-	// Pods is ordered by pod. Pods that hold nothing are absent.
+	// Pods is ordered by pod. A pod that holds nothing is absent, unless a manager has handled it.
 	Pods []PodAssignment `json:"holders,omitempty"`
 }
 

@@ -105,6 +105,8 @@ const (
 type ObservedConfig struct {
 	Config Config       `json:"settings"`
 	Source ConfigSource `json:"source,omitempty"`
+	// Startup is nil if the kubelet's files cannot be read.
+	Startup *StartupConfig `json:"startup,omitempty"`
 	// Problem says why a better source was not used, and what to do.
 	Problem string `json:"problem,omitempty"`
 }

@@ -3,6 +3,7 @@ package kubelet
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 )
@@ -74,6 +75,8 @@ type Pod struct {
 	// PodLevelResources is set when the pod has spec.resources, and Budget then has its requests.
 	PodLevelResources bool      `json:"podLevelResources,omitempty"`
 	Budget            Resources `json:"budget,omitzero"`
+	// GrantedMilliCPU is like a Container's, for the Budget.
+	GrantedMilliCPU int64 `json:"grantedMilliCPU,omitempty"`
 	// QoSLevel is Katalyst's annotation, if there is one.
 	QoSLevel string `json:"qosLevel,omitempty"`
 	// Runtime is what the pod asks of the container runtime.
@@ -87,6 +90,17 @@ type Pod struct {
 // Ended reports whether the pod is terminal, so that the kubelet will release what it held.
 func (p Pod) Ended() bool { return p.Phase == PodSucceeded || p.Phase == PodFailed }
 
+// AsGranted returns the pod with the CPU requests that the kubelet has granted, in place of the spec's.
+func (p Pod) AsGranted() Pod {
+	p.Budget.MilliCPU = cmp.Or(p.GrantedMilliCPU, p.Budget.MilliCPU)
+	p.Containers = slices.Clone(p.Containers)
+	for i := range p.Containers {
+		container := &p.Containers[i]
+		container.MilliCPU = cmp.Or(container.GrantedMilliCPU, container.MilliCPU)
+	}
+	return p
+}
+
 // Container is a container's requests and state.
 type Container struct {
 	Name string `json:"name"`
@@ -97,6 +111,8 @@ type Container struct {
 	// Guaranteed is set if the container's own CPU and memory requests equal its limits. It is kept
 	// only in a pod with PodLevelResources, where it decides whether the container is pinned.
 	Guaranteed bool `json:"guaranteed,omitempty"`
+	// GrantedMilliCPU is set while the spec asks for a resize that the kubelet has not granted.
+	GrantedMilliCPU int64 `json:"grantedMilliCPU,omitempty"`
 	// ID is the runtime's id of the latest instance, without its scheme.
 	ID      string `json:"id,omitempty"`
 	Running bool   `json:"running,omitempty"`

@@ -36,6 +36,7 @@ func PodFromAPI(api *corev1.Pod) Pod {
 	pod.PodLevelResources = resourcehelper.IsPodLevelResourcesSet(api)
 	if pod.PodLevelResources {
 		pod.Budget = resourcesFromAPI(api.Spec.Resources.Requests)
+		pod.GrantedMilliCPU = grantedMilliCPU(pod.Budget.MilliCPU, api.Status.AllocatedResources, api.Status.Resources)
 	}
 	for i := range api.Spec.InitContainers {
 		spec := &api.Spec.InitContainers[i]
@@ -87,9 +88,23 @@ func (p *Pod) containerFromAPI(spec *corev1.Container, statuses []corev1.Contain
 			_, container.ID, _ = strings.Cut(status.ContainerID, "://")
 			container.Running = status.State.Running != nil
 			container.Exited = status.State.Terminated != nil
+			container.GrantedMilliCPU = grantedMilliCPU(container.MilliCPU, status.AllocatedResources, status.Resources)
 		}
 	}
 	return container
+}
+
+// grantedMilliCPU returns the CPU request in a status, or 0 if it has none or the one that was asked for.
+// Some kubelets report only the resources that they have applied, and not those that they have allocated.
+func grantedMilliCPU(asked int64, allocated corev1.ResourceList, applied *corev1.ResourceRequirements) int64 {
+	granted, found := allocated[corev1.ResourceCPU]
+	if !found && applied != nil {
+		granted = applied.Requests[corev1.ResourceCPU]
+	}
+	if MilliValue(granted) == asked {
+		return 0
+	}
+	return MilliValue(granted)
 }
 
 // IsSidecar reports whether an init container runs for the life of its pod.

@@ -44,6 +44,8 @@ type Checkpoints struct {
 	Devices *DeviceCheckpoint `json:"devices,omitempty"`
 	// Absent is set when the CPU or memory file cannot be read at all, as opposed to being torn.
 	Absent bool `json:"absent,omitempty"`
+	// NoMemoryFile is set when the memory manager's file does not exist, as opposed to being unreadable.
+	NoMemoryFile bool `json:"noMemoryFile,omitempty"`
 	// Problem says why one is nil, and what to do.
 	Problem string `json:"problem,omitempty"`
 }

@@ -65,6 +65,23 @@ func (p Pod) Request(features Features) PodRequest {
 	return request
 }
 
+// HugepageRequests returns what the pod takes of the node's hugepages, whether or not it is pinned
+// (PodRequests in k8s.io/component-helpers/resource).
+func (p Pod) HugepageRequests() Amounts {
+	running, peak := Amounts{}, Amounts{}
+	for _, container := range p.Containers {
+		for resource, value := range container.Requests {
+			peak[resource] = max(peak[resource], running[resource]+value)
+			if !container.Init {
+				running[resource] += value
+			}
+		}
+	}
+	maps.Copy(peak, p.Budget.Requests)
+	maps.DeleteFunc(peak, func(resource Resource, _ int64) bool { return !resource.IsHugepages() })
+	return peak
+}
+
 func (c Container) request(exclusive bool) Request {
 	request := c.Resources.request(exclusive)
 	request.Name = c.Name

@@ -59,7 +59,7 @@ func (c *CPUCheckpoint) ValidateState(node Node) *StateError {
 	}
 
 	strict := node.Config.CPUOptions.Enabled(OptionStrictReservation)
-	if node.Config.Policy == PolicyUnknown {
+	if node.Config.Policy == PolicyUnknown && !strict {
 		// The configuration could not be read, so the checkpoint is the only sign of the option.
 		strict = node.ReservedCPUs().Intersection(c.Shared).IsEmpty()
 	}
@@ -82,6 +82,25 @@ func (c *CPUCheckpoint) ValidateState(node Node) *StateError {
 	default:
 		return nil
 	}
+}
+
+// ValidateAnyKubelet is like ValidateState, but passes over what a kubelet accepts that keeps its
+// reserved CPUs out of the shared pool for a reason which its configuration does not show. One such
+// reason is a flag. The other is OpenShift's workload partitioning (validateState in that fork's
+// cm/cpumanager/policy_static.go).
+func (c *CPUCheckpoint) ValidateAnyKubelet(node Node) *StateError {
+	ofContainers, ofBudgets := c.assignedCPUs()
+	recorded := c.Shared.Union(ofContainers).Union(ofBudgets)
+	reserved := node.ReservedCPUs()
+	if reserved.IsEmpty() {
+		// Which CPUs are reserved is not known, so they may be all that the checkpoint lacks.
+		reserved = node.Machine.CPUs().Difference(recorded)
+	}
+	if reserved.Intersection(recorded).IsEmpty() {
+		node.Config.ReservedCPUs = reserved
+		node.Config.CPUOptions = Options{OptionStrictReservation: "true"}
+	}
+	return c.ValidateState(node)
 }
 
 func (c *CPUCheckpoint) assignedCPUs() (ofContainers, ofBudgets IDSet) {

@@ -126,11 +126,8 @@ func parseMemoryCheckpoint(data []byte) (*kubelet.MemoryCheckpoint, error) {
 		checkpoint.Total[id], checkpoint.SystemReserved[id] = kubelet.Amounts{}, kubelet.Amounts{}
 		for resource, table := range saved.MemoryMap {
 			node.Allocatable[resource], node.Free[resource] = byteCount(table.Allocatable), byteCount(table.Free)
-			checkpoint.Total[id][resource], checkpoint.SystemReserved[id][resource] = byteCount(
-				table.Total,
-			), byteCount(
-				table.SystemReserved,
-			)
+			checkpoint.Total[id][resource] = byteCount(table.Total)
+			checkpoint.SystemReserved[id][resource] = byteCount(table.SystemReserved)
 		}
 		checkpoint.Nodes = append(checkpoint.Nodes, node)
 	}

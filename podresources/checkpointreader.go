@@ -56,6 +56,7 @@ func (r *CheckpointReader) Read() (checkpoints kubelet.Checkpoints) {
 	if errors.Is(deviceErr, fs.ErrNotExist) {
 		checkpoints.Devices, deviceErr = r.noDevices, nil // no device was ever held
 	}
+	checkpoints.NoMemoryFile = errors.Is(memoryErr, fs.ErrNotExist)
 	for _, err := range []error{cpuErr, memoryErr} {
 		checkpoints.Absent = checkpoints.Absent || err != nil && !errors.Is(err, ErrUnparsed)
 	}

@@ -22,18 +22,23 @@ import (
 // configFile is all of the kubelet's configuration that numascout reads. The fields that the kubelet
 // gives a default are encoded even when empty, which mergeDropIns relies on.
 type configFile struct {
-	Kind                         string                 `json:"kind,omitempty"`
-	CPUManagerPolicy             string                 `json:"cpuManagerPolicy"`
-	CPUManagerPolicyOptions      kubelet.Options        `json:"cpuManagerPolicyOptions,omitempty"`
-	CPUManagerReconcilePeriod    metav1.Duration        `json:"cpuManagerReconcilePeriod"`
-	MemoryManagerPolicy          string                 `json:"memoryManagerPolicy"`
-	TopologyManagerPolicy        kubelet.TopologyPolicy `json:"topologyManagerPolicy"`
-	TopologyManagerScope         kubelet.TopologyScope  `json:"topologyManagerScope"`
-	TopologyManagerPolicyOptions kubelet.Options        `json:"topologyManagerPolicyOptions,omitempty"`
-	ReservedSystemCPUs           string                 `json:"reservedSystemCPUs,omitempty"`
-	ReservedMemory               []memoryReservation    `json:"reservedMemory,omitempty"`
-	FeatureGates                 map[string]bool        `json:"featureGates,omitempty"`
-	TLSCertFile                  string                 `json:"tlsCertFile,omitempty"`
+	Kind                         string                      `json:"kind,omitempty"`
+	CPUManagerPolicy             string                      `json:"cpuManagerPolicy"`
+	CPUManagerPolicyOptions      kubelet.Options             `json:"cpuManagerPolicyOptions,omitempty"`
+	CPUManagerReconcilePeriod    metav1.Duration             `json:"cpuManagerReconcilePeriod"`
+	MemoryManagerPolicy          string                      `json:"memoryManagerPolicy"`
+	TopologyManagerPolicy        kubelet.TopologyPolicy      `json:"topologyManagerPolicy"`
+	TopologyManagerScope         kubelet.TopologyScope       `json:"topologyManagerScope"`
+	TopologyManagerPolicyOptions kubelet.Options             `json:"topologyManagerPolicyOptions,omitempty"`
+	ReservedSystemCPUs           string                      `json:"reservedSystemCPUs,omitempty"`
+	ReservedMemory               []memoryReservation         `json:"reservedMemory,omitempty"`
+	FeatureGates                 map[string]bool             `json:"featureGates,omitempty"`
+	TLSCertFile                  string                      `json:"tlsCertFile,omitempty"`
+	KubeReserved                 map[kubelet.Resource]string `json:"kubeReserved,omitempty"`
+	SystemReserved               map[kubelet.Resource]string `json:"systemReserved,omitempty"`
+	// EvictionHard is nil if it is left out, which gives the defaults, and empty if there are no thresholds.
+	EvictionHard                 map[string]string `json:"evictionHard,omitzero"`
+	MergeDefaultEvictionSettings bool              `json:"mergeDefaultEvictionSettings,omitempty"`
 	// AllowedUnsafeSysctls is nil if it is not known, and empty if there are none.
 	AllowedUnsafeSysctls []string `json:"allowedUnsafeSysctls,omitzero"`
 

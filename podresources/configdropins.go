@@ -111,6 +111,11 @@ func (d dropInDir) mergeDropIns(base configFile) (*configFile, error) {
 	if err := quantity.Unmarshal(merged, &file); err != nil {
 		return nil, fmt.Errorf("the merged configuration %w: %.200s", ErrUnparsed, err.Error())
 	}
+	// The default threshold is settled before the drop-ins. A reader of our copy must not fill it in again.
+	file.MergeDefaultEvictionSettings = false
+	if file.EvictionHard == nil {
+		file.EvictionHard = map[string]string{}
+	}
 	return &file, nil
 }
 

@@ -21,7 +21,8 @@ type ConfigReading struct {
 	// Transient is set if /configz failed in a way that is likely to end within seconds.
 	Transient bool
 
-	file *configFile
+	// file is the configuration in force, and onDisk is what the kubelet's files say.
+	file, onDisk *configFile
 	// sourceProblems says why /configz, and maybe the kubelet's files, could not be read.
 	sourceProblems []string
 }
@@ -36,10 +37,11 @@ func ReadConfig(ctx context.Context, paths Paths, cluster *rest.Config, node *No
 		live, configzErr = fetchConfigz(ctx, cluster, *node, servingCertificates(paths, file))
 		if configzErr == nil {
 			live.markComplete()
-			return ConfigReading{}.withFile(live, kubelet.FromConfigz)
+			return ConfigReading{onDisk: file}.withFile(live, kubelet.FromConfigz)
 		}
 	}
 	reading := ConfigReading{
+		onDisk:         file,
 		Transient:      errors.Is(configzErr, errUnreachable) || errors.Is(configzErr, errUnauthenticated),
 		sourceProblems: []string{"/configz: " + configzErr.Error()},
 	}
@@ -56,6 +58,9 @@ func ReadConfig(ctx context.Context, paths Paths, cluster *rest.Config, node *No
 // WithFlags lays the kubelet's flags over what its files say. An answer of /configz includes the
 // real flags, and so stays as it is.
 func (r ConfigReading) WithFlags(flags KubeletFlags) ConfigReading {
+	if r.onDisk != nil {
+		r = r.WithFiles(ConfigFiles{flags.applyTo(*r.onDisk)})
+	}
 	if r.file == nil || r.Source != kubelet.FromFile {
 		return r
 	}
@@ -69,6 +74,7 @@ func (r ConfigReading) withFile(file *configFile, source kubelet.ConfigSource) C
 	if file != nil {
 		r.ObservedConfig = file.observed(source)
 	}
+	r.Startup = r.onDisk.startup()
 	problems := slices.Clone(r.sourceProblems)
 	if r.Problem != "" {
 		problems = append(problems, r.Problem)
@@ -87,7 +93,7 @@ func readConfigFiles(paths Paths) (*configFile, error) {
 	if err != nil {
 		return nil, err
 	}
-	return paths.dropIns().applyTo(*base)
+	return paths.dropIns().applyTo(base.withEvictionDefault())
 }
 
 // servingCertificates returns the certificates in each file that the kubelet may be serving from.
@@ -121,11 +127,12 @@ func readRecordedConfig(capture fs.FS) ConfigReading {
 	source := kubelet.FromConfigz
 	configz := File[configFile]{Path: recorded(configzName), Open: capture.Open, Parse: parseRecordedConfigz}
 	file, err := configz.Read()
+	onDisk, diskErr := readRecordedFiles(capture)
 	if errors.Is(err, fs.ErrNotExist) {
 		source = kubelet.FromFile
-		file, err = readRecordedFiles(capture)
+		file, err = onDisk, diskErr
 	}
-	var reading ConfigReading
+	reading := ConfigReading{onDisk: onDisk}
 	switch {
 	case file == nil && errors.Is(err, fs.ErrNotExist):
 		reading.sourceProblems = []string{"the capture has no " + recorded(configzName)}
@@ -145,5 +152,5 @@ func readRecordedFiles(capture fs.FS) (*configFile, error) {
 	if err != nil {
 		return nil, err
 	}
-	return dir.applyTo(*base)
+	return dir.applyTo(base.withEvictionDefault())
 }

@@ -91,7 +91,8 @@ func (r Recording) Export() (map[string][]byte, error) {
 	add(DeviceCheckpointName, r.Contents.devices, TrimDeviceCheckpoint)
 	if file := r.Config.file; file != nil && r.Config.Source == kubelet.FromConfigz {
 		files[recorded(configzName)] = plainjson.Encode(configzReply{file.withoutPaths()})
-	} else if file != nil {
+	}
+	if file := r.Config.onDisk; file != nil {
 		files[recorded(configName)] = plainjson.Encode(file.withoutPaths())
 	}
 	if r.Node != nil {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -153,33 +152,6 @@ func (e *Events) transition(condition kubelet.Condition) *corev1.Event {
 		message += ": " + condition.Message
 	}
 	return e.newEvent(e.node, eventType, string(condition.Type)+string(condition.Status), message)
-}
-
-// Findings records an Event for each new warning or error, on its pod or else on the Node.
-func (e *Events) Findings(before, after []kubelet.Finding) {
-	for _, finding := range after {
-		known := slices.ContainsFunc(before, func(old kubelet.Finding) bool {
-			return old.Key() == finding.Key() && old.Severity == finding.Severity
-		})
-		if known || finding.Severity == kubelet.SeverityNote {
-			continue
-		}
-		object := e.node
-		if pod := finding.Pod; pod.UID != "" && pod.UID != kubelet.UnknownUID {
-			object = corev1.ObjectReference{
-				APIVersion: "v1",
-				Kind:       "Pod",
-				Namespace:  pod.Namespace,
-				Name:       pod.Name,
-				UID:        types.UID(pod.UID),
-			}
-		}
-		message := fmt.Sprintf("expected %s, saw %s. %s", finding.Expected, finding.Seen, finding.Remedy)
-		if finding.Container != "" {
-			message = fmt.Sprintf("container %q: %s", finding.Container, message)
-		}
-		e.record(e.newEvent(object, corev1.EventTypeWarning, string(finding.Kind), message))
-	}
 }
 
 // Last sends a transition without queueing it, for use when the process is about to end.

@@ -15,6 +15,7 @@ import (
 	"github.com/numascout/numascout/internal/capture"
 	"github.com/numascout/numascout/internal/cli"
 	"github.com/numascout/numascout/internal/config"
+	"github.com/numascout/numascout/internal/hoststate"
 	"github.com/numascout/numascout/internal/kube"
 	"github.com/numascout/numascout/internal/render"
 	"github.com/numascout/numascout/kubelet"
@@ -117,6 +118,10 @@ func showCommand() *cobra.Command {
 				node := report.Node
 				node.Findings = report.Findings
 				node.FindingsOmitted = 0
+				if report.Usage != nil && node.Allocations != nil {
+					// One reading gives no usage over time, but it does give the kernel's free hugepages.
+					terminal.Usage = &hoststate.Usage{FreeHugepages: report.Usage.FreeHugepages}
+				}
 				return render.Tree(command.OutOrStdout(), node, terminal)
 			}
 			return printAs(command.OutOrStdout(), output, report.CNR)

@@ -30,6 +30,7 @@ func (v nodeView) zoneRows(zone kubelet.ZoneTotals, cpus kubelet.IDSet) (rows []
 		rows = append(rows, v.resourceRow(zone, resource))
 	}
 	rows = append(rows, v.podRows(zone, cpus)...)
+	rows = append(rows, v.secondHolderRows(zone)...)
 	return append(rows, pciRows(v.Machine.PCI, zone.NUMA)...)
 }
 
@@ -112,6 +113,28 @@ func (v nodeView) podRows(zone kubelet.ZoneTotals, cpus kubelet.IDSet) (rows []r
 			label: "• " + Count(len(rest), "more pod"),
 			text:  describeHeld(Count(int(sum[kubelet.CPU]), "CPU"), sum),
 		})
+	}
+	return rows
+}
+
+// secondHolderRows names the pods that the kubelet has given what is charged to another pod of the zone.
+func (v nodeView) secondHolderRows(zone kubelet.ZoneTotals) (rows []row) {
+	for _, finding := range v.Findings {
+		if finding.Kind != kubelet.BrokenBooks {
+			continue
+		}
+		resource := cmp.Or(kubelet.Resource(finding.Subject), kubelet.CPU)
+		first := slices.IndexFunc(zone.Pods, func(pod kubelet.PodAmounts) bool {
+			return pod.Amounts[resource] > 0 && slices.Contains(finding.Hurts, pod.Pod.PodName)
+		})
+		isShown := slices.ContainsFunc(zone.Pods, func(pod kubelet.PodAmounts) bool { return pod.Pod == finding.Pod })
+		if first >= 0 && !isShown {
+			rows = append(rows, row{
+				label:     "• " + finding.Pod.PodName.String(),
+				text:      fmt.Sprintf("%s that %s holds too", resource, zone.Pods[first].Pod.PodName),
+				textStyle: Red,
+			})
+		}
 	}
 	return rows
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/numascout/numascout/internal/report/audit"
+	"github.com/numascout/numascout/internal/report/ledger"
 	"github.com/numascout/numascout/kubelet"
 )
 
@@ -30,19 +31,25 @@ func (s AuditState) condition() kubelet.Condition {
 }
 
 // runAudit continues from built.Audit, which is still the last audit.
-func runAudit(built State, node kubelet.Node, seen Observation, report Report, now time.Time) AuditState {
+func runAudit(built State, node kubelet.Node, seen Observation, reading ledger.Result, now time.Time) AuditState {
 	kernel := seen.Kernel
+	// In a single reading, an answer of /configz is as fresh as the failed call of PodResources.
+	answersConfigz := kernel.Single && seen.Config.Source == kubelet.FromConfigz
 	input := audit.Input{
 		Node:          node,
 		Pods:          seen.Pods,
+		Listed:        reading.Listed,
+		KubeletDown:   seen.PodResources == nil && !answersConfigz,
+		Startup:       seen.Config.Startup,
 		Refused:       built.Refusals.Recent,
 		Localities:    seen.Localities,
 		Checkpoints:   seen.Checkpoints,
 		Cgroups:       kernel.Cgroups,
 		CgroupProblem: kernel.Problem,
 		Host:          kernel.Host,
-		Usage:         report.Usage,
-		Complete:      report.Complete && (seen.PodsSynced || kernel.Single),
+		Usage:         built.Usage.Latest,
+		Hugepages:     built.Hugepages,
+		Complete:      reading.Current && seen.MirrorProblem == "" && (seen.PodsSynced || kernel.Single),
 		Single:        kernel.Single,
 		Options: audit.Options{
 			RemoteMemoryPercent: seen.Settings.RemoteMemoryPercent,
@@ -50,9 +57,6 @@ func runAudit(built State, node kubelet.Node, seen Observation, report Report, n
 			ExpectIsolation:     seen.Settings.ExpectIsolation,
 			Silenced:            seen.Settings.Silenced,
 		},
-	}
-	if seen.PodResources != nil {
-		input.Listed = seen.PodResources.Pods
 	}
 	if kernel.Single {
 		now = time.Time{} // One reading cannot tell since when a finding has held.

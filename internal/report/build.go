@@ -31,6 +31,8 @@ type State struct {
 	Refusals   RefusalState   `json:"recentRefusals,omitzero"`
 	Audit      AuditState     `json:"audit"`
 	Usage      UsageState     `json:"usage,omitzero"`
+	// Hugepages is from the last sample.
+	Hugepages audit.HugepageUse `json:"hugepages,omitempty"`
 
 	// resumed is set once the stored object has been taken into account.
 	resumed bool
@@ -108,11 +110,15 @@ func Build(previous State, seen Observation, now time.Time) (State, Report) {
 	// Usage, the audit and rejections see every pod's allocations, before withinLimits sums them up.
 	next.Usage = measureUsage(previous.Usage, node, seen, now)
 	report.Usage = next.Usage.Latest
+	next.Hugepages = previous.Hugepages
+	if seen.Sample != nil && seen.Sample != previous.Usage.sample {
+		next.Hugepages = audit.HugepageUseOf(seen.Sample)
+	}
 
 	next.Audit = previous.Audit
 	report.Audited = seen.Kernel != nil && seen.Kernel != previous.Audit.kernel
 	if report.Audited {
-		next.Audit = runAudit(next, node, seen, report, now)
+		next.Audit = runAudit(next, node, seen, reading, now)
 	}
 	report.Findings = next.Audit.Findings
 	report.CgroupsDue = next.Audit.Recheck
@@ -121,6 +127,7 @@ func Build(previous State, seen Observation, now time.Time) (State, Report) {
 	}
 	node.Findings = next.Audit.Findings
 	node.Coverage = next.Audit.Coverage.Published
+	node.Conditions = withReasonForOutage(node, next.Audit.WhyKubeletIsDown())
 	node.Conditions = append(node.Conditions, next.Audit.condition())
 	node.Taints = taints(stale, next.Audit.Condition, seen.Settings)
 

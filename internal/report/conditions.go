@@ -33,6 +33,17 @@ func allocationsCurrent(fromLedger kubelet.Condition, mirrorProblem string) kube
 	}
 }
 
+// withReasonForOutage returns the node's conditions, with the reason, if there is one, as the message
+// of a False AllocationsCurrent.
+func withReasonForOutage(node kubelet.Node, reason string) []kubelet.Condition {
+	condition := node.Condition(kubelet.AllocationsCurrent)
+	if reason == "" || condition.Status != kubelet.False {
+		return node.Conditions
+	}
+	condition.Message = reason
+	return withCondition(node.Conditions, condition)
+}
+
 func policyKnown(config kubelet.ObservedConfig) kubelet.Condition {
 	condition := kubelet.Condition{
 		Type:    kubelet.PolicyKnown,

@@ -142,5 +142,5 @@ func TestTheCopyFollowsTheDropIns(t *testing.T) {
 	fixture.Write(t, dropIn, []byte("a: ["))
 	awaitFile(t, target, "dropInsUnread")
 	fixture.Must(t, os.Remove(dropIn))
-	awaitFile(t, target, `"topologyManagerScope":""}`)
+	awaitFile(t, target, `"topologyManagerScope":"","evictionHard":{"memory.available":"100Mi"}}`)
 }

@@ -12,9 +12,8 @@ func misaligned(s *snapshot) (found []candidate) {
 	for _, locality := range s.Localities {
 		localities[locality.Device] = locator.Index.Mask(locality.NUMA)
 	}
-	listed := s.listedPods()
 	for _, c := range s.running {
-		claimed := listed[c.pod.Ref].Claims[c.Name]
+		claimed := s.Listed[c.pod.Ref].Claims[c.Name]
 		if c.assignment.IsEmpty() && len(claimed) == 0 {
 			continue
 		}

@@ -42,10 +42,11 @@ func Kinds() (kinds []kubelet.FindingKind) {
 func Run(previous State, in Input, now time.Time) (State, Result) {
 	silenced := func(finding kubelet.Finding) bool { return slices.Contains(in.Options.Silenced, finding.Kind) }
 	previous.Findings = slices.DeleteFunc(slices.Clone(previous.Findings), silenced)
+	startup, whyStopped := followStartup(previous, in, now)
+	previous.Startup = startup
 	if !in.Complete || in.Node.Allocations == nil {
-		previous.Paused = cmp.Or(previous.Paused, now)
-		previous.KubeletAway = previous.KubeletAway || len(in.Listed) == 0
-		return previous, Result{Findings: previous.Findings, Condition: lastCondition(previous)}
+		next := pause(previous, in, whyStopped, now)
+		return next, Result{Findings: next.Findings, Condition: lastCondition(next), Recheck: startup.recheck(in)}
 	}
 	s := newSnapshot(in, previous.Findings)
 	var candidates []candidate
@@ -53,6 +54,8 @@ func Run(previous State, in Input, now time.Time) (State, Result) {
 	for _, check := range checks(in) {
 		switch {
 		case slices.Contains(in.Options.Silenced, check.kind):
+		case check.kind == kubelet.RestartRisk && startup.Stopped:
+			candidates = append(candidates, whyStopped...)
 		case check.possible:
 			for _, found := range check.look(s) {
 				found.Kind = check.kind

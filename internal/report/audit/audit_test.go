@@ -34,7 +34,7 @@ type world struct{ Input }
 // healthy has two NUMA nodes of eight CPUs in cores of two, with 0-1 reserved. Pod db has CPUs 2-3
 // and memory on node 0, cache has 8-9 and node 1, and web is shared. Each has one container, app.
 func healthy() *world {
-	w := &world{Input{Complete: true, Single: true}}
+	w := &world{Input{Complete: true, Single: true, Listed: map[kubelet.PodRef]kubelet.ListedPod{}}}
 	w.Node.Config = kubelet.Config{
 		Policy: kubelet.PolicySingleNUMANode, CPUManager: kubelet.ManagerOn, MemoryManager: kubelet.ManagerOn, ReservedCPUs: set("0-1"),
 	}
@@ -79,7 +79,7 @@ func (w *world) pin(name, cpus string, numa int) {
 	blocks := []kubelet.MemoryBlock{{Resource: kubelet.Memory, Bytes: 100 * mebi, NUMA: kubelet.NewIDSet(numa)}}
 	assignment := kubelet.ContainerAssignment{Name: "app", CPUs: set(cpus), Memory: blocks}
 	w.Node.Allocations.Pods = append(w.Node.Allocations.Pods, kubelet.PodAssignment{Pod: ref(name), Containers: []kubelet.ContainerAssignment{assignment}})
-	w.Listed = append(w.Listed, kubelet.ListedPod{Name: ref(name).PodName, Containers: []kubelet.ContainerAssignment{assignment}})
+	w.Listed[ref(name)] = kubelet.ListedPod{Name: ref(name).PodName, Containers: []kubelet.ContainerAssignment{assignment}}
 	w.Node.Allocations.Memory[numa].Free[kubelet.Memory] -= 100 * mebi
 	w.Node.Allocations.Memory[numa].Blocks++
 	w.Checkpoints.CPU.Shared = w.Checkpoints.CPU.Shared.Difference(set(cpus))
@@ -97,7 +97,9 @@ func (w *world) giveDevice(numa string) {
 
 func (w *world) claim(numa string) {
 	device := kubelet.ClaimedDevice{Driver: "dra.a.io", Pool: "p", Device: "d"}
-	w.Listed[0].Claims = map[string][]kubelet.ClaimedDevice{"app": {device}}
+	listed := w.Listed[ref("db")]
+	listed.Claims = map[string][]kubelet.ClaimedDevice{"app": {device}}
+	w.Listed[ref("db")] = listed
 	w.Localities = []kubelet.DeviceLocality{{Device: device, NUMA: set(numa)}}
 }
 
@@ -123,7 +125,7 @@ func (w *world) spread(cpus string) {
 
 func (w *world) addAssignments(name string, containers ...kubelet.ContainerAssignment) {
 	w.Node.Allocations.Pods = append(w.Node.Allocations.Pods, kubelet.PodAssignment{Pod: ref(name), Containers: containers})
-	w.Listed = append(w.Listed, kubelet.ListedPod{Name: ref(name).PodName, Containers: containers})
+	w.Listed[ref(name)] = kubelet.ListedPod{Name: ref(name).PodName, Containers: containers}
 	w.Checkpoints.CPU.Entries[name] = map[string]kubelet.IDSet{}
 	for _, container := range containers {
 		w.Checkpoints.CPU.Entries[name][container.Name] = container.CPUs
@@ -172,12 +174,17 @@ type plantedCase struct {
 func TestEachKindAndItsNearMiss(t *testing.T) {
 	const cpuRisk, memoryRisk = "warning RestartRisk cpu_manager_state", "warning RestartRisk memory_manager_state"
 	planted := map[kubelet.FindingKind]bool{}
-	for _, c := range append(kernelCases(), []plantedCase{
+	for _, c := range slices.Concat(kernelCases(), assignmentCases(), []plantedCase{
 		{"healthy, with wide sandboxes", func(*world) {}, ""},
 
 		{"narrowed", func(w *world) { w.confine("db", "2", "0") }, "error CPUDrift db"},
-		{"widened over another pod", func(w *world) { w.confine("db", "0-15", "0") }, "error CPUDrift db; error Intrusion db"},
-		{"drift of a container that has stopped", func(w *world) { w.confine("db", "0-15", "0-1"); w.Pods[0].Containers[0].Running = false }, ""},
+		{"widened over another pod", func(w *world) {
+			w.confine("db", "0-15", "0")
+		}, "error CPUDrift db; error Intrusion db"},
+		{"drift of a container that has stopped", func(w *world) {
+			w.confine("db", "0-15", "0-1")
+			w.Pods[0].Containers[0].Running = false
+		}, ""},
 		{"a cpuset that could not be read", func(w *world) { w.confine("db", "", "") }, ""},
 		{"drift that is silenced", func(w *world) {
 			w.confine("db", "2", "0")
@@ -185,10 +192,18 @@ func TestEachKindAndItsNearMiss(t *testing.T) {
 		}, ""},
 
 		{"other memory nodes", func(w *world) { w.confine("db", "2-3", "0-1") }, "error MemoryDrift db"},
-		{"other memory nodes, without exclusive CPUs", func(w *world) { w.pin("half", "", 0); w.confine("half", "0-1", "1") }, "error MemoryDrift half"},
-		{"all memory nodes, with none assigned", func(w *world) { w.db().Memory = nil; w.confine("db", "2-3", "0-1") }, ""},
+		{"other memory nodes, without exclusive CPUs", func(w *world) {
+			w.pin("half", "", 0)
+			w.confine("half", "0-1", "1")
+		}, "error MemoryDrift half"},
+		{"all memory nodes, with none assigned", func(w *world) {
+			w.db().Memory = nil
+			w.confine("db", "2-3", "0-1")
+		}, ""},
 
-		{"a shared container on exclusive CPUs", func(w *world) { w.confine("web", "0-2", "0-1") }, "error Intrusion web"},
+		{"a shared container on exclusive CPUs", func(w *world) {
+			w.confine("web", "0-2", "0-1")
+		}, "error Intrusion web"},
 		{"a debug container on exclusive CPUs", func(w *world) {
 			w.Pods[2].Ephemeral = []kubelet.Container{{Name: "debug", ID: "sandbox", Running: true}}
 		}, "error Intrusion web"},
@@ -198,29 +213,52 @@ func TestEachKindAndItsNearMiss(t *testing.T) {
 		}, ""},
 		{"a pod known by name alone", func(w *world) { w.Node.Allocations.Pods[0].Pod.UID = kubelet.UnknownUID }, ""},
 
-		{"one CPU twice in the checkpoint", func(w *world) { w.Checkpoints.CPU.Entries["web"] = map[string]kubelet.IDSet{"app": set("3")} }, "error BrokenBooks db; error BrokenBooks web"},
-		{"one CPU twice in List", func(w *world) { w.Listed[1].Containers[0].CPUs = set("3") }, "error BrokenBooks cache; error BrokenBooks db"},
+		{"one CPU twice in the checkpoint", func(w *world) {
+			w.Checkpoints.CPU.Entries["web"] = map[string]kubelet.IDSet{"app": set("3")}
+		}, "error BrokenBooks db; error BrokenBooks web"},
+		{"one CPU twice in List", func(w *world) {
+			w.Listed[ref("cache")].Containers[0].CPUs = set("3")
+		}, "error BrokenBooks cache; error BrokenBooks db"},
 		{"one CPU twice, once for an ended pod", func(w *world) {
 			w.Checkpoints.CPU.Entries["web"] = map[string]kubelet.IDSet{"app": set("3")}
 			w.Pods[2].Phase = kubelet.PodSucceeded
 		}, ""},
-		{"a reserved CPU assigned", func(w *world) { w.Node.Config.ReservedCPUs = set("0-2") }, "error BrokenBooks db reserved CPUs; " + cpuRisk},
-		{"a CPU reserved by count assigned", func(w *world) { w.Node.Config.ReservedCPUs, w.Node.Allocations.CPUs = set(""), set("3-15") }, "error BrokenBooks db reserved CPUs"},
+		{"a reserved CPU assigned", func(w *world) {
+			w.Node.Config.ReservedCPUs = set("0-2")
+		}, "error BrokenBooks db reserved CPUs; " + cpuRisk},
+		{"a CPU reserved by count assigned", func(w *world) {
+			w.Node.Config.ReservedCPUs, w.Node.Allocations.CPUs = set(""), set("3-15")
+		}, "error BrokenBooks db reserved CPUs"},
 
 		{"remote memory", func(w *world) { w.reside(89, 11) }, "warning RemoteMemory db"},
 		{"remote memory at the threshold", func(w *world) { w.reside(90, 10) }, ""},
-		{"remote memory under a raised threshold", func(w *world) { w.reside(60, 40); w.Options.RemoteMemoryPercent = 50 }, ""},
+		{"remote memory under a raised threshold", func(w *world) {
+			w.reside(60, 40)
+			w.Options.RemoteMemoryPercent = 50
+		}, ""},
 		{"a few remote pages", func(w *world) { w.reside(1, 8) }, ""},
-		{"remote memory under best-effort", func(w *world) { w.reside(0, 50); w.Node.Config.Policy = kubelet.PolicyBestEffort }, "note RemoteMemory db"},
-		{"remote memory with only CPUs pinned", func(w *world) { w.reside(0, 50); w.db().Memory = nil }, "note RemoteMemory db"},
+		{"remote memory under best-effort", func(w *world) {
+			w.reside(0, 50)
+			w.Node.Config.Policy = kubelet.PolicyBestEffort
+		}, "note RemoteMemory db"},
+		{"remote memory with only CPUs pinned", func(w *world) {
+			w.reside(0, 50)
+			w.db().Memory = nil
+		}, "note RemoteMemory db"},
 
 		{"a far device", func(w *world) { w.giveDevice("1") }, "warning Misaligned db"},
-		{"a far device under no policy", func(w *world) { w.giveDevice("1"); w.Node.Config.Policy = kubelet.PolicyNone }, "note Misaligned db"},
+		{"a far device under no policy", func(w *world) {
+			w.giveDevice("1")
+			w.Node.Config.Policy = kubelet.PolicyNone
+		}, "note Misaligned db"},
 		{"a device on both nodes", func(w *world) { w.giveDevice("0-1") }, ""},
 		{"a device without topology", func(w *world) { w.giveDevice("") }, ""},
 		{"a far DRA device", func(w *world) { w.claim("1") }, "warning Misaligned db"},
 		{"a near DRA device", func(w *world) { w.claim("0") }, ""},
-		{"a DRA device of unknown locality", func(w *world) { w.claim("1"); w.Localities = nil }, ""},
+		{"a DRA device of unknown locality", func(w *world) {
+			w.claim("1")
+			w.Localities = nil
+		}, ""},
 		{"a DRA device on its own memory's node", func(w *world) { w.claim("250") }, ""},
 		{"devices apart, with the managers off", func(w *world) {
 			w.giveDevice("0")
@@ -259,8 +297,13 @@ func TestEachKindAndItsNearMiss(t *testing.T) {
 			w.confine("web", "0-1,7", "0-1")
 		}, "error Intrusion web"},
 
-		{"one hugepage short", func(w *world) { w.Usage.FreeHugepages[1]["hugepages-2Mi"] -= 2 * mebi }, "warning HugepagesOverbooked NUMA 1 hugepages-2Mi"},
-		{"hugepages assigned and not yet touched", func(w *world) { w.Checkpoints.Memory = nil; w.Node.Allocations.Memory[1].Free["hugepages-2Mi"] = 0 }, ""},
+		{"one hugepage short", func(w *world) {
+			w.Usage.FreeHugepages[1]["hugepages-2Mi"] -= 2 * mebi
+		}, "warning HugepagesOverbooked NUMA 1 hugepages-2Mi"},
+		{"hugepages assigned and not yet touched", func(w *world) {
+			w.Checkpoints.Memory = nil
+			w.Node.Allocations.Memory[1].Free["hugepages-2Mi"] = 0
+		}, ""},
 		{"hugepages taken from a group's other node", func(w *world) {
 			w.Checkpoints.Memory, w.Node.Allocations.Memory[0].Group, w.Node.Allocations.Memory[1].Group = nil, set("0-1"), set("0-1")
 			w.Node.Allocations.Memory[0].Free["hugepages-2Mi"], w.Usage.FreeHugepages[1]["hugepages-2Mi"] = 0, 0
@@ -271,38 +314,56 @@ func TestEachKindAndItsNearMiss(t *testing.T) {
 		}, cpuRisk},
 		{"an assigned CPU in the shared pool", func(w *world) { w.Checkpoints.CPU.Shared = set("0-15") }, cpuRisk},
 		{"an empty shared pool", func(w *world) { w.Checkpoints.CPU.Shared = set("") }, cpuRisk},
-		{"strict reservation newly set", func(w *world) { w.Node.Config.CPUOptions = kubelet.Options{"strict-cpu-reservation": "true"} }, cpuRisk},
+		{"strict reservation newly set", func(w *world) {
+			w.Node.Config.CPUOptions = kubelet.Options{"strict-cpu-reservation": "true"}
+		}, cpuRisk},
 		{"strict reservation in force", func(w *world) {
 			w.Node.Config.CPUOptions, w.Checkpoints.CPU.Shared = kubelet.Options{"strict-cpu-reservation": "true"}, set("4-7,10-15")
 		}, ""},
 		{"strict reservation in force, with the configuration unknown", func(w *world) {
 			w.Node.Config.Policy, w.Node.Config.ReservedCPUs, w.Checkpoints.CPU.Shared = kubelet.PolicyUnknown, set(""), set("4-7,10-15")
 		}, ""},
-		{"a node's memory changed", func(w *world) { w.Node.Machine.NUMA[0].Memory[kubelet.Memory] -= 4096 }, memoryRisk},
+		{"a node's memory changed", func(w *world) {
+			w.Node.Machine.NUMA[0].Memory[kubelet.Memory] -= 4096
+		}, memoryRisk},
 		{"a node's memory unreadable", func(w *world) { delete(w.Node.Machine.NUMA[0].Memory, kubelet.Memory) }, ""},
 		{"a hugepage pool resized", func(w *world) { w.Node.Machine.NUMA[1].Memory["hugepages-2Mi"] = 0 }, memoryRisk},
-		{"a new NUMA node", func(w *world) { w.Node.Machine.NUMA = append(w.Node.Machine.NUMA, kubelet.NUMANode{ID: 4}) }, memoryRisk},
+		{"a new NUMA node", func(w *world) {
+			w.Node.Machine.NUMA = append(w.Node.Machine.NUMA, kubelet.NUMANode{ID: 4})
+		}, memoryRisk},
 		{"another memory reservation", func(w *world) {
 			w.Checkpoints.Memory.SystemReserved, w.Node.Config.ReservedMemory = map[int]kubelet.Amounts{}, map[int]kubelet.Amounts{0: {"memory": mebi}}
 		}, memoryRisk},
 		{"lost memory", func(w *world) { w.Checkpoints.Memory.Nodes[1].Free[kubelet.Memory]-- }, memoryRisk},
 		{"a block on another group", func(w *world) { w.Checkpoints.Memory.Nodes[1].Group = set("0-1") }, memoryRisk},
 
-		{"half a core", func(w *world) { w.pin("odd", "4", 0); w.confine("web", "0-1", "0-1") }, "note SharedCore odd"},
-		{"a whole core", func(w *world) { w.pin("even", "4-5", 0); w.confine("web", "0-1", "0-1") }, ""},
+		{"half a core", func(w *world) {
+			w.pin("odd", "4", 0)
+			w.confine("web", "0-1", "0-1")
+		}, "note SharedCore odd"},
+		{"a whole core", func(w *world) {
+			w.pin("even", "4-5", 0)
+			w.confine("web", "0-1", "0-1")
+		}, ""},
 
-		{"CPUs left behind", func(w *world) { w.addInit(kubelet.ContainerAssignment{CPUs: set("2-5")}, true) }, "note Stranded db"},
+		{"CPUs left behind", func(w *world) {
+			w.addInit(kubelet.ContainerAssignment{CPUs: set("2-5")}, true)
+		}, "note Stranded db"},
 		{"a device left behind", func(w *world) {
 			w.addInit(kubelet.ContainerAssignment{Devices: map[kubelet.Resource][]string{"a.io/gpu": {"g"}}}, true)
 		}, "note Stranded db"},
-		{"an init container that still runs", func(w *world) { w.addInit(kubelet.ContainerAssignment{CPUs: set("2-5")}, false) }, ""},
-		{"an init container's CPUs all reused", func(w *world) { w.addInit(kubelet.ContainerAssignment{CPUs: set("2-3")}, true) }, ""},
+		{"an init container that still runs", func(w *world) {
+			w.addInit(kubelet.ContainerAssignment{CPUs: set("2-5")}, false)
+		}, ""},
+		{"an init container's CPUs all reused", func(w *world) {
+			w.addInit(kubelet.ContainerAssignment{CPUs: set("2-3")}, true)
+		}, ""},
 
 		{"a refused workload", func(w *world) {
 			web := Workload{Namespace: "ns", Name: "deployment/web"}
 			w.Refused = []RefusedWorkload{{Workload: web, Reasons: []string{kubelet.TopologyAffinityError}}}
 		}, "warning Refusals ns/deployment/web"},
-	}...) {
+	}) {
 		w := healthy()
 		c.edit(w)
 		_, result := Run(State{}, w.Input, start)
@@ -319,7 +380,8 @@ func TestEachKindAndItsNearMiss(t *testing.T) {
 			}
 		}
 	}
-	if missing := slices.DeleteFunc(Kinds(), func(kind kubelet.FindingKind) bool { return planted[kind] }); len(missing) > 0 {
+	missing := slices.DeleteFunc(Kinds(), func(kind kubelet.FindingKind) bool { return planted[kind] })
+	if len(missing) > 0 {
 		t.Errorf("never planted: %v", missing)
 	}
 }

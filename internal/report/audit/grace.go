@@ -31,6 +31,8 @@ type candidate struct {
 	// shared is set if the container is in the shared pool. The causes are then the pods whose CPUs it
 	// may still use, and the kubelet's next pass should move it off them.
 	shared bool
+	// patience, if set, is the least that the grace period lasts.
+	patience time.Duration
 }
 
 // withCause returns a candidate whose grace period starts again if the cause changes.
@@ -42,10 +44,7 @@ func (c candidate) waitKey(cause string) string { return c.Key() + "|" + cause }
 
 // confirm returns the next state, whose findings are the candidates that have lasted.
 func confirm(previous State, s *snapshot, candidates []candidate, now time.Time) State {
-	next := State{Exclusive: s.exclusive, Reassigned: previous.Reassigned, Waiting: map[string]Wait{}}
-	if !s.exclusive.Equal(previous.Exclusive) {
-		next.Reassigned = now
-	}
+	next := State{Assigned: trackAssigned(previous, s, now), Waiting: map[string]Wait{}, Startup: previous.Startup}
 	next.Shared, next.Moved = trackShared(previous, s, now)
 	timer := newTimer(previous, next, s, candidates, now)
 	for _, seen := range candidates {
@@ -59,6 +58,23 @@ func confirm(previous State, s *snapshot, candidates []candidate, now time.Time)
 		}
 	}
 	return next
+}
+
+// trackAssigned times each pod's CPUs separately, so that other pods' coming and going changes nothing.
+func trackAssigned(previous State, s *snapshot, now time.Time) map[string]Assigned {
+	assigned := map[string]Assigned{}
+	for _, pod := range s.Node.Allocations.Pods {
+		cpus := pod.CPUs()
+		if cpus.IsEmpty() {
+			continue
+		}
+		key := pod.Pod.String()
+		assigned[key] = previous.Assigned[key]
+		if !assigned[key].CPUs.Equal(cpus) {
+			assigned[key] = Assigned{CPUs: cpus, Since: now}
+		}
+	}
+	return assigned
 }
 
 // trackShared returns the cpuset of each container in the shared pool, and when one last changed.
@@ -86,8 +102,7 @@ type timer struct {
 	now      time.Time
 	// single is Input.Single, and restart is set if every grace period starts again.
 	single, restart bool
-	// narrowing is set for one period after the exclusive CPUs have changed.
-	narrowing bool
+	assigned        map[string]Assigned
 	// moved is when a shared container's cpuset last changed.
 	moved time.Time
 	// relieved has the victims whose CPUs a shared container has left since the last reading.
@@ -99,15 +114,15 @@ type timer struct {
 func newTimer(previous, next State, s *snapshot, candidates []candidate, now time.Time) timer {
 	period := s.Node.Config.ReconcilePeriod()
 	t := timer{
-		previous:  previous.Waiting,
-		period:    period,
-		now:       now,
-		single:    s.Single,
-		restart:   pauseRestartsWaits(previous, period, now),
-		narrowing: now.Sub(next.Reassigned) < period,
-		moved:     next.Moved,
-		relieved:  relievedVictims(previous.Waiting, candidates),
-		pending:   sets.New[string](),
+		previous: previous.Waiting,
+		period:   period,
+		now:      now,
+		single:   s.Single,
+		restart:  pauseRestartsWaits(previous, period, now),
+		assigned: next.Assigned,
+		moved:    next.Moved,
+		relieved: relievedVictims(previous.Waiting, candidates),
+		pending:  sets.New[string](),
 	}
 	for _, pod := range s.Pods {
 		if pod.Phase == kubelet.PodPending {
@@ -119,8 +134,8 @@ func newTimer(previous, next State, s *snapshot, candidates []candidate, now tim
 
 // pauseRestartsWaits reports whether the pause that has just ended makes the running grace periods void.
 // A restarted kubelet gets a new period to repair cpusets, and after a very long pause nothing shows that
-// a difference has lasted. The length of a short pause says nothing by itself: every pod that ends makes
-// the allocations incomplete for a moment, and a reading in that moment pauses the audit until the next.
+// a difference has lasted. The length of a short pause says nothing by itself: a single reading that
+// falls into a brief lapse pauses the audit until the next.
 func pauseRestartsWaits(previous State, period time.Duration, now time.Time) bool {
 	if previous.Paused.IsZero() {
 		return false
@@ -161,10 +176,10 @@ func (t timer) advance(seen candidate, waiting map[string]Wait) (since time.Time
 		wait, running := t.previous[key]
 		if running && !t.restart {
 			wait = t.extend(wait)
-		} else if wait.Victim != "" || seen.shared && t.narrowing {
+		} else if wait.Victim != "" || seen.shared && t.isNewlyAssigned(cause) {
 			wait = t.startForVictim(cause)
 		} else {
-			wait = Wait{First: t.now, Due: t.now.Add(t.period + margin)}
+			wait = Wait{First: t.now, Due: t.now.Add(max(t.period+margin, seen.patience))}
 		}
 		if !t.now.Before(wait.Due) {
 			return wait.First, true
@@ -174,6 +189,9 @@ func (t timer) advance(seen candidate, waiting map[string]Wait) (since time.Time
 	maps.Copy(waiting, waits)
 	return time.Time{}, false
 }
+
+// isNewlyAssigned reports whether the kubelet may not yet have moved other containers off the pod's CPUs.
+func (t timer) isNewlyAssigned(pod string) bool { return t.now.Sub(t.assigned[pod].Since) < t.period }
 
 // startForVictim starts a grace period that allows for a slow pass of the kubelet's reconcile loop.
 func (t timer) startForVictim(victim string) Wait {

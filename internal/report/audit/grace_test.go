@@ -259,3 +259,19 @@ func BenchmarkRun(b *testing.B) {
 		})
 	}
 }
+
+// Pods come and go all the time, so the kubelet never stops moving the other shared container.
+func TestConstantChurnDoesNotPostponeAnIntrusion(t *testing.T) {
+	l := newLive(t)
+	l.run("other", "0-1", "0-1")
+	l.confine("web", "0-3", "0-1")
+	for i, cpus := range []string{"4-5", "6-7", "10-11", "12-13"} {
+		l.pin(fmt.Sprint("new", i), cpus, i/2)
+		l.confine("other", l.Checkpoints.CPU.Shared.String(), "0-1")
+		want := ""
+		if i == 3 {
+			want = "error Intrusion web"
+		}
+		l.expect(4*i, want)
+	}
+}

@@ -10,8 +10,13 @@ type Input struct {
 	// Node has Machine, Config, and Allocations that are not summarized.
 	Node kubelet.Node
 	Pods []kubelet.Pod
-	// Listed is the pods in PodResources List. It is empty while the kubelet is down.
-	Listed      []kubelet.ListedPod
+	// Listed is the pods in PodResources List, as the ledger has identified them. It is empty while the
+	// kubelet is down or starting.
+	Listed map[kubelet.PodRef]kubelet.ListedPod
+	// KubeletDown is set if the kubelet does not answer at all.
+	KubeletDown bool
+	// Startup is nil if the kubelet's configuration files cannot be read.
+	Startup     *kubelet.StartupConfig
 	Localities  []kubelet.DeviceLocality
 	Checkpoints kubelet.Checkpoints
 	// Refused is the workloads whose pods were refused within RefusalWindow.
@@ -23,7 +28,10 @@ type Input struct {
 	Host *hoststate.Host
 	// Usage is nil while nothing is measured.
 	Usage *hoststate.Usage
-	// Complete is false while the Allocations may be stale. No finding is then raised or cleared.
+	// Hugepages is the hugepages that pods were last measured to use.
+	Hugepages HugepageUse
+	// Complete is false while the Allocations may be stale. No finding that rests on them is then
+	// raised or cleared.
 	Complete bool
 	// Single is set if no other reading will follow. Findings are then reported without a grace period.
 	Single  bool

@@ -93,7 +93,7 @@ func (s *snapshot) newDeviceIndex() deviceIndex {
 			}
 		}
 	}
-	for ref, listed := range s.listedPods() {
+	for ref, listed := range s.Listed {
 		if len(listed.Claims) > 0 {
 			index.holdsUnaddressed[ref] = true
 		}

@@ -11,6 +11,9 @@ func kubeletChecks(in Input) []check {
 		{kubelet.RestartRisk, restartRisks, true},
 		{kubelet.SharedCore, sharedCores, true},
 		{kubelet.Stranded, stranded, true},
+		{kubelet.SplitCache, splitCaches, true},
+		{kubelet.NotPinned, notPinned, len(in.Pods) > 0},
+		{kubelet.UnhealthyDevice, unhealthyDevices, true},
 		{kubelet.Refusals, refusals, true},
 	}
 }

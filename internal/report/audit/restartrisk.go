@@ -6,25 +6,107 @@ import (
 	"github.com/numascout/numascout/kubelet"
 )
 
-// restartRisks finds the checkpoints that the kubelet would reject at its next start.
+const (
+	cpuCheckpoint    = "cpu_manager_state"
+	memoryCheckpoint = "memory_manager_state"
+	inKubeletRoot    = " from the kubelet's root directory (by default /var/lib/kubelet)"
+)
+
+// startFault is a reason for which the kubelet would not start.
+type startFault struct {
+	kubelet.Finding
+	// id tells apart the faults of one subject, whatever their amounts.
+	id string
+	// flagsMayExplain is set if the fault rests on a setting that the configuration files leave out.
+	flagsMayExplain bool
+}
+
+func newStartFault(subject, what string) startFault {
+	return startFault{
+		Finding: kubelet.Finding{Kind: kubelet.RestartRisk, Severity: kubelet.SeverityWarning, Subject: subject},
+		id:      subject + " " + what,
+	}
+}
+
+// restartRisks finds the checkpoints that a running kubelet would reject at its next start.
 func restartRisks(s *snapshot) (found []candidate) {
-	report := func(file string, fault *kubelet.StateError) {
-		if fault == nil {
-			return
-		}
-		finding := kubelet.Finding{Severity: kubelet.SeverityWarning, Subject: file}
-		finding.Expected, finding.Seen = describeFault(*fault, s.Node.Config)
-		finding.Remedy = "Undo the change, or drain the node and delete " + file +
-			" from the kubelet's root before the kubelet next starts."
-		found = append(found, withCause(finding, ""))
-	}
-	if checkpoint := s.Checkpoints.CPU; checkpoint != nil {
-		report("cpu_manager_state", checkpoint.ValidateState(s.Node))
-	}
-	if checkpoint := s.Checkpoints.Memory; checkpoint != nil {
-		report("memory_manager_state", checkpoint.ValidateState(s.Node))
+	for _, fault := range checkpointFaults(s.Checkpoints, s.Node) {
+		found = append(found, withCause(fault.Finding, ""))
 	}
 	return found
+}
+
+// checkpointFaults judges the checkpoints by the node's hardware and configuration.
+func checkpointFaults(checkpoints kubelet.Checkpoints, node kubelet.Node) (faults []startFault) {
+	if checkpoints.CPU != nil {
+		faults = appendStateError(faults, cpuCheckpoint, checkpoints.CPU.ValidateAnyKubelet(node), node.Config)
+	}
+	if checkpoints.Memory != nil {
+		faults = appendStateError(faults, memoryCheckpoint, checkpoints.Memory.ValidateState(node), node.Config)
+	}
+	return faults
+}
+
+func appendStateError(faults []startFault, file string, e *kubelet.StateError, config kubelet.Config) []startFault {
+	if e == nil {
+		return faults
+	}
+	fault := newStartFault(file, fmt.Sprint(e.Fault))
+	fault.Expected, fault.Seen = describeFault(*e, config)
+	fault.Remedy = "Undo the change, or drain the node and delete " + file + inKubeletRoot +
+		" before the kubelet next starts."
+	return append(faults, fault)
+}
+
+// startupFaults judges the configuration files and the checkpoints, in the order in which the kubelet
+// does. Without the files it goes by the last configuration that was in force.
+func startupFaults(in Input) []startFault {
+	if in.Startup == nil {
+		return checkpointFaults(in.Checkpoints, in.Node)
+	}
+	node := in.Node
+	node.Config = in.Startup.Config
+	node.Config.Version = in.Node.Config.Version
+
+	faults := reservedMemoryFaults(in)
+	cpu, memory := in.Checkpoints.CPU, in.Checkpoints.Memory
+	if cpu != nil && kubelet.PolicyDiffers(node.Config.CPUManager, cpu.Manager) {
+		names := policyNames{key: "cpuManagerPolicy", on: "static", off: "none"}
+		faults = append(faults, policyFault(cpuCheckpoint, names, node.Config.CPUManager))
+	}
+	if memory != nil && kubelet.PolicyDiffers(node.Config.MemoryManager, memory.Manager) {
+		names := policyNames{key: "memoryManagerPolicy", on: "Static", off: "None"}
+		faults = append(faults, policyFault(memoryCheckpoint, names, node.Config.MemoryManager))
+	}
+	faults = append(faults, checkpointFaults(in.Checkpoints, node)...)
+	if cpu != nil {
+		// This is what remains when strict-cpu-reservation has been taken out of the files.
+		for _, fault := range appendStateError(nil, cpuCheckpoint, cpu.ValidateState(node), node.Config) {
+			fault.flagsMayExplain = true
+			faults = append(faults, fault)
+		}
+	}
+	return faults
+}
+
+// policyNames is how the kubelet's configuration spells one manager's policy.
+type policyNames struct{ key, on, off string }
+
+func policyFault(file string, names policyNames, configured kubelet.Manager) startFault {
+	recorded, wanted := names.on, names.off
+	if configured == kubelet.ManagerOn {
+		recorded, wanted = wanted, recorded
+	}
+	fault := newStartFault(file, "policy")
+	fault.flagsMayExplain = configured == kubelet.ManagerUnknown
+	fault.Expected = fmt.Sprintf("%s %s, as in the checkpoint", names.key, recorded)
+	fault.Seen = wanted + " in the kubelet's configuration file"
+	if configured == kubelet.ManagerUnknown {
+		fault.Seen = "no " + names.key + " in the kubelet's configuration file"
+	}
+	fault.Remedy = fmt.Sprintf("Delete %s%s, start the kubelet, and drain the node so that its pods start anew "+
+		"under the policy %s. Or set %s back to %s.", file, inKubeletRoot, wanted, names.key, recorded)
+	return fault
 }
 
 func describeFault(e kubelet.StateError, config kubelet.Config) (expected, seen string) {
@@ -60,6 +142,5 @@ func describeFault(e kubelet.StateError, config kubelet.Config) (expected, seen 
 }
 
 func amountOn(resource kubelet.Resource, amount int64, numa kubelet.IDSet) string {
-	size := resource.Quantity(amount)
-	return fmt.Sprintf("%s of %s on NUMA %s", size.String(), resource, numa)
+	return fmt.Sprintf("%s of %s on NUMA %s", quantityText(resource, amount), resource, numa)
 }

@@ -14,9 +14,8 @@ type State struct {
 	Condition kubelet.Condition `json:"condition,omitzero"`
 	// Waiting has the grace periods that are running, by finding and cause.
 	Waiting map[string]Wait `json:"waiting,omitempty"`
-	// Exclusive is every exclusive CPU, and Reassigned is when that set last changed.
-	Exclusive  kubelet.IDSet `json:"exclusive,omitzero"`
-	Reassigned time.Time     `json:"reassigned,omitzero"`
+	// Assigned has the exclusive CPUs of each pod that has any.
+	Assigned map[string]Assigned `json:"assigned,omitempty"`
 	// Shared has the CPUs of each container without exclusive ones. Moved is when one of these
 	// sets last changed, which shows a pass of the kubelet's reconcile loop.
 	Shared map[string]kubelet.IDSet `json:"shared,omitempty"`
@@ -24,9 +23,16 @@ type State struct {
 	// Paused is the time of the first of the incomplete readings since the last complete one.
 	Paused time.Time `json:"paused,omitzero"`
 	// KubeletAway is set if the kubelet listed no pods in one of those readings.
-	KubeletAway bool `json:"kubeletAway,omitempty"`
+	KubeletAway bool         `json:"kubeletAway,omitempty"`
+	Startup     StartupState `json:"startup,omitzero"`
 	// Coverage is what the last complete reading could check.
 	Coverage CoverageState `json:"coverage,omitzero"`
+}
+
+// Assigned is a pod's exclusive CPUs, and when they were first seen.
+type Assigned struct {
+	CPUs  kubelet.IDSet `json:"cpus"`
+	Since time.Time     `json:"since"`
 }
 
 // Wait is a grace period under way.

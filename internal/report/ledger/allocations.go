@@ -92,14 +92,14 @@ func (r *update) allocations() *kubelet.Allocations {
 	return allocations
 }
 
-// chargeable returns those of the pod's assignments that count as allocated.
+// chargeable returns those of the pod's assignments that count as allocated. Every admitted pod that a
+// manager has handled is published, with an empty assignment if nothing is charged to it. Readers would
+// otherwise assume that the kubelet has yet to admit it, and count its requests.
 func (r *update) chargeable(tracked TrackedPod, claimed claims) (assignments []kubelet.ContainerAssignment) {
 	if tracked.AdmissionPending {
 		return nil
 	}
-	if len(tracked.Assignments) == 0 && r.mayHaveReturnedAll(r.podByUID[tracked.KubeletUID]) {
-		return []kubelet.ContainerAssignment{{}}
-	}
+	wasAssigned := false
 	for _, assignment := range tracked.Assignments {
 		// A pod from before a kubelet restart can have an assignment from a manager that is now off.
 		if r.next.Managers.CPU != kubelet.ManagerOn {
@@ -108,29 +108,27 @@ func (r *update) chargeable(tracked TrackedPod, claimed claims) (assignments []k
 		if r.next.Managers.Memory != kubelet.ManagerOn {
 			assignment.Memory = nil
 		}
-		if assignment.IsEmpty() {
-			continue
-		}
-		// A pod that PodResources lists is published even if another pod is charged for all its CPUs and
-		// devices. The scheduler would otherwise assume that the kubelet has yet to admit it, and count it twice.
+		wasAssigned = wasAssigned || !assignment.IsEmpty()
 		assignment = claimed.unclaimed(assignment)
-		if !assignment.IsEmpty() || tracked.MissingSince.IsZero() {
+		if !assignment.IsEmpty() {
 			assignments = append(assignments, assignment)
 		}
+	}
+	isListed := tracked.MissingSince.IsZero()
+	if len(assignments) == 0 && isListed && (wasAssigned || r.wasAdmittedByManager(r.podByUID[tracked.KubeletUID])) {
+		return []kubelet.ContainerAssignment{{}}
 	}
 	return assignments
 }
 
-// mayHaveReturnedAll reports whether an admitted pod has pod-level resources and an init container with
-// pinned memory. The kubelet frees that memory, which can leave the pod with no assignment. The pod is
-// still published, or the scheduler would assume that the kubelet has yet to admit it.
-func (r *update) mayHaveReturnedAll(pod *kubelet.Pod) bool {
-	if pod == nil || pod.Phase == kubelet.PodPending && !pod.Admitted || r.next.Managers.Memory != kubelet.ManagerOn {
+// wasAdmittedByManager reports whether the pod is admitted, and asks for CPUs or memory of a manager that is on.
+func (r *update) wasAdmittedByManager(pod *kubelet.Pod) bool {
+	if pod == nil || !pod.Guaranteed || pod.Phase == kubelet.PodPending && !pod.Admitted {
 		return false
 	}
-	request := pod.Request(r.Configured.Features())
-	return request.HasBudget && slices.ContainsFunc(request.Containers, func(container kubelet.Request) bool {
-		return container.Init && len(container.Memory) > 0
+	return slices.ContainsFunc(pod.Request(r.Configured.Features()).Containers, func(request kubelet.Request) bool {
+		return request.CPUs > 0 && r.next.Managers.CPU == kubelet.ManagerOn ||
+			len(request.Memory) > 0 && r.next.Managers.Memory == kubelet.ManagerOn
 	})
 }
 

@@ -68,6 +68,11 @@ type Result struct {
 	// Complete is set when both calls succeeded, the kubelet has finished starting, and every pod
 	// with assignments is either in List or known to have ended.
 	Complete bool
+	// Current is set when the reading is complete, or lacks only pods that left List a moment ago. On a
+	// node where pods end all the time, few readings are complete.
+	Current bool
+	// Listed is the pods in List that have not ended, under the names with which they are published.
+	Listed map[kubelet.PodRef]kubelet.ListedPod
 	// Recheck is when the same input would give another result, or zero.
 	Recheck time.Time
 }
@@ -111,7 +116,7 @@ func Update(previous State, in Input, now time.Time) (State, Result) {
 
 	var result Result
 	if r.next.Allocatable != nil {
-		r.next.Pods = r.listedPods(r.join())
+		r.next.Pods, result.Listed = r.listedPods(r.join())
 		r.next.Pods = append(r.next.Pods, r.unlistedPods()...)
 		result.Allocations = r.allocations()
 	}
@@ -124,6 +129,7 @@ func Update(previous State, in Input, now time.Time) (State, Result) {
 	}
 	r.next.Initialized = r.next.Initialized || result.Complete
 	r.next.Condition = r.condition()
+	result.Current = result.Complete || len(r.listed) > 0 && r.next.Condition.Status != kubelet.False
 	result.Recheck = r.recheck
 	return r.next, result
 }

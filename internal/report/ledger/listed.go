@@ -9,8 +9,8 @@ import (
 )
 
 // listedPods returns the pods in List, without those that have ended. It marks the pods whose
-// admission is still under way.
-func (r *update) listedPods(matches []match) []TrackedPod {
+// admission is still under way. It also returns what List says of each.
+func (r *update) listedPods(matches []match) ([]TrackedPod, map[kubelet.PodRef]kubelet.ListedPod) {
 	earlier := make(map[podKey]TrackedPod, len(r.previous.Pods))
 	for _, tracked := range r.previous.Pods {
 		earlier[tracked.key()] = tracked
@@ -21,6 +21,7 @@ func (r *update) listedPods(matches []match) []TrackedPod {
 	}
 
 	trackedPods := make([]TrackedPod, 0, len(matches))
+	listed := make(map[kubelet.PodRef]kubelet.ListedPod, len(matches))
 	for _, m := range matches {
 		pod := r.podByUID[m.uid]
 		// A static pod is the exception because it can start again under the same UID.
@@ -43,8 +44,9 @@ func (r *update) listedPods(matches []match) []TrackedPod {
 			}
 		}
 		trackedPods = append(trackedPods, tracked)
+		listed[tracked.Pod] = m.ListedPod
 	}
-	return trackedPods
+	return trackedPods, listed
 }
 
 // track combines a listed pod with its checkpoint entries and with what earlier readings showed of it.

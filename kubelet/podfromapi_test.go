@@ -1,0 +1,51 @@
+package kubelet_test
+
+import (
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/numascout/numascout/kubelet"
+)
+
+func TestTheGrantedCPUsOfAResizedContainer(t *testing.T) {
+	cpus := func(amount string) corev1.ResourceList {
+		return corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(amount)}
+	}
+	applied := &corev1.ResourceRequirements{Requests: cpus("1")}
+	for want, status := range map[int64]corev1.ContainerStatus{
+		4000: {},
+		2000: {AllocatedResources: cpus("2"), Resources: applied},
+		1000: {Resources: applied},
+	} {
+		var api corev1.Pod
+		api.Spec.Containers = []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: cpus("4")}}}
+		api.Status.ContainerStatuses = []corev1.ContainerStatus{status}
+		if got := kubelet.PodFromAPI(&api).AsGranted().Containers[0].MilliCPU; got != want {
+			t.Errorf("got %dm, want %dm", got, want)
+		}
+	}
+}
+
+func TestTheWorkloadOfARejectedPod(t *testing.T) {
+	for want, owner := range map[string]metav1.OwnerReference{
+		"pod/p":          {},
+		"deployment/web": {Kind: "ReplicaSet", Name: "web-7c9", Controller: new(true)},
+		"replicaset/a-b": {Kind: "ReplicaSet", Name: "a-b", Controller: new(true)},
+		"cronjob/daily":  {Kind: "Job", Name: "daily-29000000", Controller: new(true)},
+	} {
+		api := corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{
+				Name:            "p",
+				Labels:          map[string]string{"pod-template-hash": "7c9"},
+				OwnerReferences: []metav1.OwnerReference{owner},
+			},
+			Status: corev1.PodStatus{Phase: corev1.PodFailed, Message: kubelet.RejectionPrefix},
+		}
+		if got := kubelet.PodFromAPI(&api).Workload; got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

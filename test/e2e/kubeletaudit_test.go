@@ -1,0 +1,209 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/kubelet/codec"
+)
+
+// awaitFindingWith waits for a finding of that kind that has each of the texts somewhere.
+func (l *lab) awaitFindingWith(kind kubelet.FindingKind, texts ...string) {
+	l.Helper()
+	l.awaitCNR(fmt.Sprintf("%s is found with %q", kind, texts), func(object *cnr.CustomNodeResource) error {
+		node, err := codec.FromCNR(object)
+		for _, finding := range node.Findings {
+			if finding.Kind == kind && lacks(fmt.Sprintf("%+v", finding), texts...) == nil {
+				return nil
+			}
+		}
+		return errors.Join(err, fmt.Errorf("the findings are %+v", node.Findings))
+	})
+}
+
+func (l *lab) awaitKindCleared(kind kubelet.FindingKind) {
+	l.Helper()
+	l.awaitCNR(string(kind)+" has cleared", func(object *cnr.CustomNodeResource) error {
+		node, err := codec.FromCNR(object)
+		if slices.ContainsFunc(node.Findings, func(finding kubelet.Finding) bool { return finding.Kind == kind }) {
+			return fmt.Errorf("the findings are %+v", node.Findings)
+		}
+		return err
+	})
+}
+
+// lacks returns an error if the text lacks one of the parts, however its lines are wrapped.
+func lacks(text string, parts ...string) error {
+	for _, part := range parts {
+		if !strings.Contains(strings.Join(strings.Fields(text), " "), part) {
+			return fmt.Errorf("%q is not in:\n%s", part, text)
+		}
+	}
+	return nil
+}
+
+// resetKubeletAfterwards brings back the lab's usual kubelet, whatever checkpoints the test leaves.
+func (l *lab) resetKubeletAfterwards() {
+	l.Cleanup(func() {
+		l.guest("rm -f /var/lib/kubelet/{cpu,memory}_manager_state")
+		l.restartKubelet()
+	})
+}
+
+func TestAKubeletThatCannotStartIsExplained(t *testing.T) {
+	l := start(t)
+	l.resetKubeletAfterwards()
+	// kubectl exec needs a kubelet, so the agent's own binary is run from the node.
+	root := l.proc("agent") + "/root"
+	commands := []string{
+		fmt.Sprintf("%[1]s/usr/bin/numascout status --debug-socket %[1]s/run/numascout/debug.sock", root),
+		root + "/usr/bin/numascout show",
+	}
+	expectExplained := func(settings []string, texts ...string) {
+		_, err := tryRestartKubelet(settings...)
+		if err == nil {
+			l.Fatalf("the kubelet has started with %q", settings)
+		}
+		l.awaitFindingWith(kubelet.RestartRisk, texts...)
+		l.awaitCNR("the condition gives the reason", func(object *cnr.CustomNodeResource) error {
+			condition, _ := object.Status.GetCondition(string(kubelet.AllocationsCurrent))
+			return lacks(condition.Message, texts...)
+		})
+		for _, command := range commands {
+			l.must(lacks(l.guest(command), append(texts, "The kubelet cannot start")...))
+		}
+	}
+
+	settings := []string{"LAB_CPU_POLICY=none"}
+	expectExplained(settings, "cpuManagerPolicy static", "Delete cpu_manager_state")
+	l.save("status-kubelet-down.txt", l.guest(commands[0]))
+	l.guest("rm /var/lib/kubelet/cpu_manager_state")
+	l.restartKubelet(settings...)
+	l.awaitKindCleared(kubelet.RestartRisk)
+
+	const moreReserved = `LAB_KUBELET_CONFIG={"kubeReserved": {"memory": "50Mi"}`
+	expectExplained(append(settings, moreReserved+"}"), "add up to 350Mi", "delete memory_manager_state")
+	l.guest("rm /var/lib/kubelet/memory_manager_state")
+	const addsUp = `, "reservedMemory": [{"numaNode": 0, "limits": {"memory": "350Mi"}}]}`
+	l.restartKubelet(append(settings, moreReserved+addsUp)...)
+	l.awaitKindCleared(kubelet.RestartRisk)
+}
+
+// The other findings are checked while the refusals age, which takes minutes.
+func TestStormDevicesAndHugepages(t *testing.T) {
+	l := start(t)
+	provokeAndEndStorm(l)
+	checkUnhealthyDeviceIsReportedAndClears(l)
+	checkUncountedHugepagesAreReportedAndClear(l)
+	l.awaitKindCleared(kubelet.Refusals)
+}
+
+func provokeAndEndStorm(l *lab) {
+	// No NUMA node has five CPUs.
+	labels := map[string]string{"app": "storm"}
+	deployment := &appsv1.Deployment{
+		ObjectMeta: metav1.ObjectMeta{Name: "storm"},
+		Spec: appsv1.DeploymentSpec{
+			Selector: &metav1.LabelSelector{MatchLabels: labels},
+			Template: corev1.PodTemplateSpec{
+				ObjectMeta: metav1.ObjectMeta{Labels: labels},
+				Spec:       newPod("", "cpu=5 memory=64Mi").Spec,
+			},
+		},
+	}
+	_, err := l.client().AppsV1().Deployments(metav1.NamespaceDefault).Create(l.Context(), deployment, metav1.CreateOptions{})
+	l.must(err)
+	l.Cleanup(func() { l.kubectl("delete", "deployment", "storm") })
+
+	l.awaitFindingWith(kubelet.Refusals, kubelet.TopologyAffinityError, "kubectl numa why deployment/storm -n default")
+	l.must(lacks(l.numa("why", "deployment/storm", "-n", "default"), "4 CPUs"))
+	l.kubectl("set", "resources", "deployment/storm", "--limits", "cpu=4")
+	l.kubectl("rollout", "status", "deployment/storm", "--timeout", patience.String())
+	l.await("the Node has one Event for the whole storm", func() error {
+		events, err := get[corev1.EventList]("events", "--field-selector", "reason="+string(kubelet.Refusals))
+		events.Items = slices.DeleteFunc(events.Items, func(event corev1.Event) bool {
+			return !strings.Contains(event.Message, "deployment/storm")
+		})
+		return errors.Join(err, differ("Events", 1, len(events.Items)))
+	})
+}
+
+func checkUnhealthyDeviceIsReportedAndClears(l *lab) {
+	l.startDevicePlugin()
+	l.Cleanup(func() { l.guest("rm -f /run/unhealthy/*") })
+	l.guest("touch /run/unhealthy/dongle1")
+	l.awaitDongles(1)
+	l.run(newPod("holder", "lab.test/dongle=1"))
+	l.guest("mv /run/unhealthy/dongle1 /run/unhealthy/dongle0")
+	l.awaitFindingWith(kubelet.UnhealthyDevice, "default/holder", "dongle0 unhealthy")
+
+	l.deletePods("holder")
+	l.run(newPod("holder", "lab.test/dongle=1"))
+	l.awaitKindCleared(kubelet.UnhealthyDevice)
+	l.must(lacks(l.guest("probe list"), "dongle1"))
+}
+
+func (l *lab) awaitDongles(want int64) {
+	l.await("the Node offers the healthy dongles", func() error {
+		node, err := get[corev1.Node]("node", nodeName)
+		dongles := node.Status.Allocatable["lab.test/dongle"]
+		return errors.Join(err, differ("dongles", want, dongles.Value()))
+	})
+}
+
+func checkUncountedHugepagesAreReportedAndClear(l *lab) {
+	mapper := func() *corev1.Pod {
+		pod := newPod("mapper", "cpu=1 memory=64Mi hugepages-2Mi=8Mi", "sh", "-c", "fallocate -l 8M /pages/f && sleep inf")
+		pages := corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumHugePages}}
+		pod.Spec.Volumes = []corev1.Volume{{Name: "pages", VolumeSource: pages}}
+		pod.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "pages", MountPath: "/pages"}}
+		return pod
+	}
+	burstable := mapper()
+	burstable.Spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("10m")}
+	l.run(burstable)
+	l.awaitFindingWith(kubelet.HugepagesOverbooked, "likely used by default/mapper")
+
+	l.deletePods("mapper")
+	l.run(mapper())
+	l.awaitKindCleared(kubelet.HugepagesOverbooked)
+}
+
+// With this gate the kubelet grants more CPUs to a running container, and does not assign them.
+func TestResizeAndHugepagesWithoutTheMemoryManager(t *testing.T) {
+	l := start(t)
+	version := l.guest("kubelet --version")
+	if strings.Contains(version, "v1.31.") {
+		t.Skip("this kubelet does not resize pods")
+	}
+	l.resetKubeletAfterwards()
+	l.guest("rm /var/lib/kubelet/memory_manager_state")
+	l.restartKubelet("LAB_MEMORY_POLICY=None",
+		`LAB_KUBELET_CONFIG={"featureGates": {"InPlacePodVerticalScalingExclusiveCPUs": true}}`)
+
+	l.run(newPod("resized", "cpu=1500m memory=64Mi"))
+	l.kubectl("patch", "pod", "resized", "--subresource", "resize", "-p",
+		`{"spec": {"containers": [{"name": "app", "resources": {"requests": {"cpu": 2}, "limits": {"cpu": 2}}}]}}`)
+	l.guest("mkdir -p /run/pages && mount -t hugetlbfs none /run/pages && fallocate -l 8M /run/pages/f")
+	l.Cleanup(func() { l.guest("umount /run/pages") })
+	l.awaitFindingWith(kubelet.HugepagesOverbooked, "256Mi free", "likely used by the host")
+	l.awaitFindingWith(kubelet.NotPinned, "default/resized", "shared pool")
+
+	l.guest("rm /run/pages/f")
+	l.deletePods("resized")
+	l.run(newPod("resized", "cpu=2 memory=64Mi"))
+	l.awaitKindCleared(kubelet.HugepagesOverbooked)
+	l.awaitKindCleared(kubelet.NotPinned)
+}
