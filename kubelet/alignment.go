@@ -111,7 +111,8 @@ func canTouchAll(devices []NUMAMask, width int) bool {
 		nodes |= device
 	}
 	steps := DefaultSteps
-	narrowest := nodes.Narrowest(0, min(width, nodes.Width()), &steps, func(set NUMAMask) bool { return touchesAll(set, devices) })
+	touchesEach := func(set NUMAMask) bool { return touchesAll(set, devices) }
+	narrowest := nodes.Narrowest(0, min(width, nodes.Width()), &steps, touchesEach)
 	return narrowest.Width() <= width
 }
 
@@ -194,7 +195,8 @@ func (l *Locator) Locate(pod PodAssignment, container ContainerAssignment) Place
 		}
 	}
 	for _, counted := range container.DeviceCounts {
-		placement.Devices = append(placement.Devices, DevicePlacement{string(counted.Resource), l.Index.Mask(counted.NUMA)})
+		placed := DevicePlacement{string(counted.Resource), l.Index.Mask(counted.NUMA)}
+		placement.Devices = append(placement.Devices, placed)
 	}
 	placement.NodesNeeded = l.NodesNeeded(size)
 	return placement

@@ -19,7 +19,15 @@ const (
 
 // ConditionTypes returns every condition that the agent owns.
 func ConditionTypes() []ConditionType {
-	return []ConditionType{AgentReady, AllocationsCurrent, PolicyKnown, PinningEnforced, DetailComplete, ConfigurationValid, PluginsHealthy}
+	return []ConditionType{
+		AgentReady,
+		AllocationsCurrent,
+		PolicyKnown,
+		PinningEnforced,
+		DetailComplete,
+		ConfigurationValid,
+		PluginsHealthy,
+	}
 }
 
 // Status is whether a condition holds.

@@ -61,7 +61,8 @@ func (n Node) RejectionOf(pod Pod) (rejection Rejection, found bool) {
 		if candidate.Pod == pod.Ref {
 			return candidate, true
 		}
-		if candidate.Shape == shape && candidate.Reason == pod.RejectionReason && !candidate.Created.After(pod.Created) {
+		isAlike := candidate.Shape == shape && candidate.Reason == pod.RejectionReason
+		if isAlike && !candidate.Created.After(pod.Created) {
 			rejection, found = candidate, true
 		}
 	}

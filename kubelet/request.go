@@ -59,7 +59,10 @@ func (p Pod) Request(features Features) PodRequest {
 		budget := p.Budget.request(pinned)
 		budget.Memory = slices.DeleteFunc(budget.Memory, func(amount Amount) bool { return amount.Value == 0 })
 		request.Pod = Request{
-			CPUs: budget.CPUs, Memory: budget.Memory, FractionalBytes: budget.FractionalBytes, Devices: request.Pod.Devices,
+			CPUs:            budget.CPUs,
+			Memory:          budget.Memory,
+			FractionalBytes: budget.FractionalBytes,
+			Devices:         request.Pod.Devices,
 		}
 	}
 	return request
@@ -145,7 +148,9 @@ func peakOf(containers []Request) Request {
 // EmptiesCPUPool reports whether the containers with exclusive CPUs leave none of the budget to
 // a container without them (validatePodScopeResources in cm/cpumanager/policy_static.go).
 func (r PodRequest) EmptiesCPUPool() bool {
-	return r.emptiesPool(r.Pod.CPUs, func(container Request) (int64, bool) { return container.CPUs, container.CPUs > 0 })
+	return r.emptiesPool(r.Pod.CPUs, func(container Request) (int64, bool) {
+		return container.CPUs, container.CPUs > 0
+	})
 }
 
 // EmptiesMemoryPool is like EmptiesCPUPool, for each type of memory (cm/memorymanager/policy_static.go).

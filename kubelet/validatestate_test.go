@@ -40,7 +40,9 @@ func TestValidateCPUState(t *testing.T) {
 		"no shared pool": {pod: map[string]IDSet{"app": ids(4)}, want: &StateError{Fault: SharedPoolEmpty}},
 		"strict":         {shared: ids(1, 2, 3, 4, 5, 6, 7), strict: true},
 		"newly strict": {
-			shared: ids(0, 1, 2, 3, 4, 5, 6, 7), strict: true, want: &StateError{Fault: ReservedCPUsShared, IDs: ids(0)},
+			shared: ids(0, 1, 2, 3, 4, 5, 6, 7),
+			strict: true,
+			want:   &StateError{Fault: ReservedCPUsShared, IDs: ids(0)},
 		},
 		"no longer strict": {
 			shared: ids(1, 2, 3, 4, 5, 6, 7), want: &StateError{Fault: ReservedCPUsNotShared, IDs: ids(0)},

@@ -30,9 +30,10 @@ func recaptured(t *testing.T, reading ConfigReading) ConfigReading {
 
 func TestDropInsAreMergedAsTheKubeletDoes(t *testing.T) {
 	paths := writeRoot(t, map[string]string{
-		"config.yaml":                   kubeletYAML,
-		"config.yaml.d/10-a.conf":       dropInHead + "topologyManagerPolicy: none\ntopologyManagerScope: pod",
-		"config.yaml.d/20-dir/a.conf":   dropInHead + "topologyManagerPolicy: single-numa-node\nreservedSystemCPUs: null",
+		"config.yaml":             kubeletYAML,
+		"config.yaml.d/10-a.conf": dropInHead + "topologyManagerPolicy: none\ntopologyManagerScope: pod",
+		"config.yaml.d/20-dir/a.conf": dropInHead + "topologyManagerPolicy: single-numa-node\n" +
+			"reservedSystemCPUs: null",
 		"config.yaml.d/30-maps.conf":    dropInHead + "cpuManagerPolicyOptions: {strict-cpu-reservation: 'true'}",
 		"config.yaml.d/40-lists.conf":   dropInHead + "reservedMemory: [{numaNode: 1, limits: {memory: 2Gi}}]",
 		"config.yaml.d/50-case.conf":    dropInHead + "TopologyManagerPolicy: best-effort",

@@ -34,19 +34,34 @@ func ref(name string) kubelet.PodRef {
 }
 
 func hardwareOnly() kubelet.Node {
-	machine := kubelet.Machine{InstructionSets: []string{"avx2"}, ResourceControl: &kubelet.ResourceControl{CacheAllocation: true}}
+	machine := kubelet.Machine{
+		InstructionSets: []string{"avx2"},
+		ResourceControl: &kubelet.ResourceControl{CacheAllocation: true},
+	}
 	for id, cpus := range []string{"0-63", "64-127"} {
 		socket := kubelet.Socket{ID: id}
 		for cpu := 64 * id; cpu < 64*id+64; cpu += 2 {
 			socket.Cores = append(socket.Cores, kubelet.NewIDSet(cpu, cpu+1))
 		}
-		machine.Sockets, machine.L3 = append(machine.Sockets, socket), append(machine.L3, kubelet.L3Group{ID: id, CPUs: set(cpus)})
+		machine.Sockets = append(machine.Sockets, socket)
+		machine.L3 = append(machine.L3, kubelet.L3Group{ID: id, CPUs: set(cpus)})
 		memory := kubelet.Amounts{"memory": 128 * gibi, "hugepages-1Gi": int64(8 * gibi * id), "hugepages-2Mi": 0}
-		machine.NUMA = append(machine.NUMA, kubelet.NUMANode{ID: id, CPUs: set(cpus), Sockets: []int{id}, Memory: memory})
+		machine.NUMA = append(
+			machine.NUMA,
+			kubelet.NUMANode{ID: id, CPUs: set(cpus), Sockets: []int{id}, Memory: memory},
+		)
 	}
 	machine.NUMA = append(machine.NUMA, kubelet.NUMANode{ID: 250, Memory: kubelet.Amounts{"memory": 16 * gibi}})
 	machine.PCI = []kubelet.PCIDevice{
-		{Address: "0000:17:00.0", Kind: kubelet.NIC, Vendor: "15b3", Device: "101d", Driver: "mlx5_core", Interfaces: []string{"ens1"}, VirtualFunctions: 8},
+		{
+			Address:          "0000:17:00.0",
+			Kind:             kubelet.NIC,
+			Vendor:           "15b3",
+			Device:           "101d",
+			Driver:           "mlx5_core",
+			Interfaces:       []string{"ens1"},
+			VirtualFunctions: 8,
+		},
 		{Address: "0000:b1:00.0", Kind: kubelet.GPU, NUMA: 1, Vendor: "10de", Device: "20b5", Driver: "nvidia"},
 		{Address: "0000:b2:00.0", Kind: kubelet.GPU, NUMA: 1, Vendor: "10de", Device: "20b5", Driver: "nvidia"},
 		{Address: "0000:c0:00.0", Kind: kubelet.Storage, NUMA: kubelet.NoNUMA, Interfaces: []string{"nvme0"}},
@@ -56,7 +71,12 @@ func hardwareOnly() kubelet.Node {
 
 func managersOff() kubelet.Node {
 	node := hardwareOnly()
-	node.Config = kubelet.Config{Policy: kubelet.PolicyNone, Scope: kubelet.ScopeContainer, CPUManager: kubelet.ManagerOff, MemoryManager: kubelet.ManagerOff}
+	node.Config = kubelet.Config{
+		Policy:        kubelet.PolicyNone,
+		Scope:         kubelet.ScopeContainer,
+		CPUManager:    kubelet.ManagerOff,
+		MemoryManager: kubelet.ManagerOff,
+	}
 	node.Allocations = &kubelet.Allocations{}
 	return node
 }
@@ -64,8 +84,11 @@ func managersOff() kubelet.Node {
 func pinned() kubelet.Node {
 	node := hardwareOnly()
 	node.Config = kubelet.Config{
-		Policy: kubelet.PolicySingleNUMANode, Scope: kubelet.ScopePod, CPUManager: kubelet.ManagerOn, MemoryManager: kubelet.ManagerOn,
-		CPUOptions: kubelet.Options{"full-pcpus-only": "true", "align-by-socket": "false"},
+		Policy:        kubelet.PolicySingleNUMANode,
+		Scope:         kubelet.ScopePod,
+		CPUManager:    kubelet.ManagerOn,
+		MemoryManager: kubelet.ManagerOn,
+		CPUOptions:    kubelet.Options{"full-pcpus-only": "true", "align-by-socket": "false"},
 	}
 	block := func(resource kubelet.Resource, bytes int64, numa string) kubelet.MemoryBlock {
 		return kubelet.MemoryBlock{Resource: resource, Bytes: bytes, NUMA: set(numa)}
@@ -74,7 +97,11 @@ func pinned() kubelet.Node {
 		CPUs: set("2-127"),
 		Memory: []kubelet.NodeMemory{
 			{NUMA: 0, Allocatable: kubelet.Amounts{"memory": 126 * gibi}, Free: kubelet.Amounts{"memory": 124 * gibi}},
-			{NUMA: 1, Allocatable: kubelet.Amounts{"memory": 120 * gibi, "hugepages-1Gi": 8 * gibi}, Free: kubelet.Amounts{"memory": 56 * gibi, "hugepages-1Gi": 2 * gibi}},
+			{
+				NUMA:        1,
+				Allocatable: kubelet.Amounts{"memory": 120 * gibi, "hugepages-1Gi": 8 * gibi},
+				Free:        kubelet.Amounts{"memory": 56 * gibi, "hugepages-1Gi": 2 * gibi},
+			},
 			{NUMA: 250, Allocatable: kubelet.Amounts{"memory": 16 * gibi}, Free: kubelet.Amounts{"memory": 16 * gibi}},
 		},
 		Devices: []kubelet.Device{
@@ -84,12 +111,20 @@ func pinned() kubelet.Node {
 		},
 		Pods: []kubelet.PodAssignment{
 			{Pod: ref("db"), Containers: []kubelet.ContainerAssignment{
-				{Name: "app", CPUs: set("2-5"), Memory: []kubelet.MemoryBlock{block("memory", 3*gibi/2, "0")}}, {Name: "init", Init: true, CPUs: set("2-9")},
+				{
+					Name:   "app",
+					CPUs:   set("2-5"),
+					Memory: []kubelet.MemoryBlock{block("memory", 3*gibi/2, "0")},
+				},
+				{Name: "init", Init: true, CPUs: set("2-9")},
 			}},
-			{Pod: ref("train"), Containers: []kubelet.ContainerAssignment{{
-				CPUs: set("64-111"), Memory: []kubelet.MemoryBlock{block("hugepages-1Gi", 6*gibi, "1"), block("memory", 64*gibi, "1")},
-				Devices: map[kubelet.Resource][]string{"nvidia.com/gpu": {"gpu0"}, "example.com/fuse": {"f0"}},
-			}}},
+			{Pod: ref("train"), Containers: []kubelet.ContainerAssignment{
+				{
+					CPUs:    set("64-111"),
+					Memory:  []kubelet.MemoryBlock{block("hugepages-1Gi", 6*gibi, "1"), block("memory", 64*gibi, "1")},
+					Devices: map[kubelet.Resource][]string{"nvidia.com/gpu": {"gpu0"}, "example.com/fuse": {"f0"}},
+				},
+			}},
 		},
 	}
 	return node
@@ -99,14 +134,28 @@ func troubled() kubelet.Node {
 	node := pinned()
 	node.Conditions = []kubelet.Condition{
 		{Type: kubelet.AgentReady, Status: kubelet.True},
-		{Type: kubelet.PinningEnforced, Status: kubelet.False, Reason: "CPUDrift", Message: "Pod prod/db: expected CPUs 2-5, seen CPUs 0-127."},
+		{
+			Type:    kubelet.PinningEnforced,
+			Status:  kubelet.False,
+			Reason:  "CPUDrift",
+			Message: "Pod prod/db: expected CPUs 2-5, seen CPUs 0-127.",
+		},
 	}
 	node.Taints, node.FindingsOmitted = []kubelet.TaintKey{kubelet.TaintDrift}, 2
-	node.Findings = []kubelet.Finding{{
-		Kind: kubelet.CPUDrift, Severity: kubelet.SeverityError, Pod: ref("db"), Container: "app", Expected: "CPUs 2-5", Seen: "CPUs 0-127",
-		Hurts: []kubelet.PodName{ref("train").PodName}, HurtsOmitted: 1, Since: time.Unix(1_800_000_000, 0),
-		Remedy: "Restart the container or the kubelet to pin it again. Then find what rewrites cpusets.",
-	}}
+	node.Findings = []kubelet.Finding{
+		{
+			Kind:         kubelet.CPUDrift,
+			Severity:     kubelet.SeverityError,
+			Pod:          ref("db"),
+			Container:    "app",
+			Expected:     "CPUs 2-5",
+			Seen:         "CPUs 0-127",
+			Hurts:        []kubelet.PodName{ref("train").PodName},
+			HurtsOmitted: 1,
+			Since:        time.Unix(1_800_000_000, 0),
+			Remedy:       "Restart the container or the kubelet to pin it again. Then find what rewrites cpusets.",
+		},
+	}
 	return node
 }
 
@@ -115,7 +164,13 @@ func crowded() kubelet.Node {
 	node.Allocations.Pods, node.Allocations.Memory, node.Config.MemoryManager = nil, nil, kubelet.ManagerOff
 	for i := range 110 {
 		container := kubelet.ContainerAssignment{CPUs: kubelet.NewIDSet(i + 2)}
-		node.Allocations.Pods = append(node.Allocations.Pods, kubelet.PodAssignment{Pod: ref(fmt.Sprint("pod-", 100+i)), Containers: []kubelet.ContainerAssignment{container}})
+		node.Allocations.Pods = append(
+			node.Allocations.Pods,
+			kubelet.PodAssignment{
+				Pod:        ref(fmt.Sprint("pod-", 100+i)),
+				Containers: []kubelet.ContainerAssignment{container},
+			},
+		)
 	}
 	for i := range 300 {
 		node.Machine.PCI = append(node.Machine.PCI, kubelet.PCIDevice{
@@ -127,10 +182,16 @@ func crowded() kubelet.Node {
 }
 
 func measuredUsage() *hoststate.Usage {
-	load := hoststate.Load{MilliCPU: &hoststate.Statistics{Mean: 3250, Max: 4000}, Memory: &hoststate.Statistics{P95: gibi}}
+	load := hoststate.Load{
+		MilliCPU: &hoststate.Statistics{Mean: 3250, Max: 4000},
+		Memory:   &hoststate.Statistics{P95: gibi},
+	}
 	return &hoststate.Usage{
-		Node:          hoststate.Use{Total: load, NUMA: map[int]hoststate.Load{1: load}},
-		Groups:        []hoststate.GroupUse{{Level: "dedicated_cores", Use: hoststate.Use{Total: load}, Pods: []kubelet.PodName{{}}}, {Level: "system_cores"}},
+		Node: hoststate.Use{Total: load, NUMA: map[int]hoststate.Load{1: load}},
+		Groups: []hoststate.GroupUse{
+			{Level: "dedicated_cores", Use: hoststate.Use{Total: load}, Pods: []kubelet.PodName{{}}},
+			{Level: "system_cores"},
+		},
 		FreeHugepages: map[int]kubelet.Amounts{1: {"hugepages-1Gi": 5 * gibi}},
 	}
 }
@@ -158,7 +219,8 @@ func TestGoldenTrees(t *testing.T) {
 			if diff := cmp.Diff(string(fixture.Read(t, golden)), got); diff != "" {
 				t.Errorf("if this is meant, run the test with -update: %s", diff)
 			}
-			if colored := draw(t, c.node, Options{Usage: c.usage, Color: true}); colored == got || styles.ReplaceAllString(colored, "") != got {
+			colored := draw(t, c.node, Options{Usage: c.usage, Color: true})
+			if colored == got || styles.ReplaceAllString(colored, "") != got {
 				t.Errorf("color must add styles and nothing else:\n%s", colored)
 			}
 		})
@@ -168,7 +230,10 @@ func TestGoldenTrees(t *testing.T) {
 func TestOthersTextStaysTextAndFits(t *testing.T) {
 	evil := "\x1b]0;x\a\r\n\u202e" + strings.Repeat("long", 40)
 	node := troubled()
-	node.Name, node.Allocations.Pods[0].Pod.Name, node.Machine.PCI[0].Driver, node.Config.Scope = evil, evil, evil, kubelet.TopologyScope(evil)
+	node.Name = evil
+	node.Allocations.Pods[0].Pod.Name = evil
+	node.Machine.PCI[0].Driver = evil
+	node.Config.Scope = kubelet.TopologyScope(evil)
 	node.Allocations.Devices[1] = kubelet.Device{Resource: kubelet.Resource(evil), ID: evil, Unhealthy: true}
 	node.Conditions[1].Message, node.Findings[0].Seen, node.Findings[0].Container = evil, evil, evil
 	for _, width := range []int{60, 80, 200} {

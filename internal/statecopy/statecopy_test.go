@@ -56,17 +56,20 @@ func TestOnlyTheAllowListIsCopied(t *testing.T) {
 	certificate, key, err := cert.GenerateSelfSignedCertKey("node", nil, nil)
 	fixture.Must(t, err)
 	for name, content := range map[string]string{
-		"cpu_manager_state":                          `{"policyName": "static", "defaultCpuSet": "0-3", "extra": "SECRET"}`,
-		"memory_manager_state":                       `{"policyName": "SECRET`,
-		"device-plugins/kubelet_internal_checkpoint": `{"Data": {"PodDeviceEntries": [{"PodUID": "u", "DeviceIDs": {"0": ["nic0"]}, "AllocResp": "SECRET"}]}}`,
-		"config.yaml":                                "topologyManagerPolicy: restricted\nstaticPodURLHeader: {Authorization: [SECRET]}\n",
-		"pki/kubelet-server-2026.pem":                string(certificate) + string(key),
-		"config.yaml.d/10-a.conf":                    dropInHead + "staticPodURL: SECRET",
-		"pki/kubelet.key":                            string(key),
-		"pods/u/volumes/secret/token":                "SECRET",
-		"kubeconfig":                                 "SECRET",
-		"allocated_pods_state":                       "SECRET",
-		"dra_manager_state":                          "SECRET",
+		"cpu_manager_state": `{"policyName": "static", "defaultCpuSet": "0-3",
+			"extra": "SECRET"}`,
+		"memory_manager_state": `{"policyName": "SECRET`,
+		"device-plugins/kubelet_internal_checkpoint": `{"Data": {"PodDeviceEntries": [
+			{"PodUID": "u", "DeviceIDs": {"0": ["nic0"]}, "AllocResp": "SECRET"}]}}`,
+		"config.yaml": "topologyManagerPolicy: restricted\n" +
+			"staticPodURLHeader: {Authorization: [SECRET]}\n",
+		"pki/kubelet-server-2026.pem": string(certificate) + string(key),
+		"config.yaml.d/10-a.conf":     dropInHead + "staticPodURL: SECRET",
+		"pki/kubelet.key":             string(key),
+		"pods/u/volumes/secret/token": "SECRET",
+		"kubeconfig":                  "SECRET",
+		"allocated_pods_state":        "SECRET",
+		"dra_manager_state":           "SECRET",
 	} {
 		fixture.Write(t, filepath.Join(root, name), []byte(content))
 	}

@@ -41,7 +41,11 @@ func TestCasesOfTheKubeletsAssignments(t *testing.T) {
 			alarms: []kubelet.FindingKind{kubelet.HugepagesOverbooked},
 			shown:  []string{"128Mi free, as the kubelet counts", "likely used by the host"},
 		},
-		{name: "split-cache", alarms: []kubelet.FindingKind{kubelet.SplitCache}, shown: []string{"CPUs 1-2 in 2 caches"}},
+		{
+			name:   "split-cache",
+			alarms: []kubelet.FindingKind{kubelet.SplitCache},
+			shown:  []string{"CPUs 1-2 in 2 caches"},
+		},
 	} {
 		node := auditCapture(t, fixture.Unpack(t, casePath(c.name, "capture.tar.gz")))
 		fixture.Expect(t, c.name+": alarms", c.alarms, alarms(node))

@@ -21,7 +21,13 @@ func TestDriftAndUsage(t *testing.T) {
 	l.expectDrift = true
 	pinned := newPod("pinned", "cpu=2 memory=64Mi")
 	// Three CPUs do not fit NUMA node 0, where a lost id would also end up.
-	burner := newPod("burner", "cpu=3 memory=300Mi", "sh", "-c", "dd if=/dev/zero bs=200M count=1 | sleep inf & while :; do :; done")
+	burner := newPod(
+		"burner",
+		"cpu=3 memory=300Mi",
+		"sh",
+		"-c",
+		"dd if=/dev/zero bs=200M count=1 | sleep inf & while :; do :; done",
+	)
 	l.run(pinned, burner)
 	checkWidenedCpusetIsReportedAndClears(l, *pinned)
 	checkUsageShowsOnItsNUMANode(l, *burner)
@@ -39,7 +45,11 @@ func checkWidenedCpusetIsReportedAndClears(l *lab, pod corev1.Pod) {
 	})
 	awaitDrift(l, true)
 	l.await("the pod has an Event", func() error {
-		events, err := get[corev1.EventList]("events", "--field-selector", fmt.Sprintf("involvedObject.uid=%s,reason=%s", pod.UID, kubelet.CPUDrift))
+		events, err := get[corev1.EventList](
+			"events",
+			"--field-selector",
+			fmt.Sprintf("involvedObject.uid=%s,reason=%s", pod.UID, kubelet.CPUDrift),
+		)
 		return errors.Join(err, differ("Events", 1, len(events.Items)))
 	})
 	l.save("status-drift.txt", l.numascout("status"))
@@ -51,14 +61,17 @@ func checkWidenedCpusetIsReportedAndClears(l *lab, pod corev1.Pod) {
 func awaitDrift(l *lab, want bool) {
 	l.Helper()
 	enforced := map[bool]corev1.ConditionStatus{true: corev1.ConditionFalse, false: corev1.ConditionTrue}[want]
-	l.awaitCNR(fmt.Sprintf("finding, taint and condition say drift=%t", want), func(object *cnr.CustomNodeResource) error {
-		node, err := codec.FromCNR(object)
-		return errors.Join(err, hasCondition(object, kubelet.PinningEnforced, enforced),
-			differ("tainted", want, slices.Contains(node.Taints, kubelet.TaintDrift)),
-			differ("found", want, slices.ContainsFunc(node.Findings, func(f kubelet.Finding) bool {
-				return f.Kind == kubelet.CPUDrift && f.Pod.Name == "pinned" && f.Container == "app"
-			})))
-	})
+	l.awaitCNR(
+		fmt.Sprintf("finding, taint and condition say drift=%t", want),
+		func(object *cnr.CustomNodeResource) error {
+			node, err := codec.FromCNR(object)
+			return errors.Join(err, hasCondition(object, kubelet.PinningEnforced, enforced),
+				differ("tainted", want, slices.Contains(node.Taints, kubelet.TaintDrift)),
+				differ("found", want, slices.ContainsFunc(node.Findings, func(f kubelet.Finding) bool {
+					return f.Kind == kubelet.CPUDrift && f.Pod.Name == "pinned" && f.Container == "app"
+				})))
+		},
+	)
 }
 
 func checkUsageShowsOnItsNUMANode(l *lab, pod corev1.Pod) {
@@ -71,8 +84,10 @@ func checkUsageShowsOnItsNUMANode(l *lab, pod corev1.Pod) {
 		metrics := l.metrics()
 		for _, numa := range []string{"0", "1", "2", "3"} {
 			labels := fmt.Sprintf(`{group="dedicated",numa=%q}`, numa)
-			cores, mebibytes := metrics["numascout_cpu_usage_cores"+labels], metrics["numascout_memory_usage_bytes"+labels]/(1<<20)
-			if numa == home && (cores < 0.7 || cores > 1.3 || mebibytes < 190 || mebibytes > 220) || numa != home && (cores > 0.05 || mebibytes > 10) {
+			cores := metrics["numascout_cpu_usage_cores"+labels]
+			mebibytes := metrics["numascout_memory_usage_bytes"+labels] / (1 << 20)
+			if numa == home && (cores < 0.7 || cores > 1.3 || mebibytes < 190 || mebibytes > 220) ||
+				numa != home && (cores > 0.05 || mebibytes > 10) {
 				err = errors.Join(err, fmt.Errorf("NUMA node %s has %.2f CPUs and %.0f MiB", numa, cores, mebibytes))
 			}
 		}

@@ -123,7 +123,8 @@ func provokeAndEndStorm(l *lab) {
 			},
 		},
 	}
-	_, err := l.client().AppsV1().Deployments(metav1.NamespaceDefault).Create(l.Context(), deployment, metav1.CreateOptions{})
+	deployments := l.client().AppsV1().Deployments(metav1.NamespaceDefault)
+	_, err := deployments.Create(l.Context(), deployment, metav1.CreateOptions{})
 	l.must(err)
 	l.Cleanup(func() { l.kubectl("delete", "deployment", "storm") })
 
@@ -165,7 +166,8 @@ func (l *lab) awaitDongles(want int64) {
 
 func checkUncountedHugepagesAreReportedAndClear(l *lab) {
 	mapper := func() *corev1.Pod {
-		pod := newPod("mapper", "cpu=1 memory=64Mi hugepages-2Mi=8Mi", "sh", "-c", "fallocate -l 8M /pages/f && sleep inf")
+		const script = "fallocate -l 8M /pages/f && sleep inf"
+		pod := newPod("mapper", "cpu=1 memory=64Mi hugepages-2Mi=8Mi", "sh", "-c", script)
 		pages := corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumHugePages}}
 		pod.Spec.Volumes = []corev1.Volume{{Name: "pages", VolumeSource: pages}}
 		pod.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "pages", MountPath: "/pages"}}

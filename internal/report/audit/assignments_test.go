@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	gpu   = kubelet.Resource("a.io/gpu")
-	pages = kubelet.Resource("hugepages-2Mi")
+	gpuResource = kubelet.Resource("a.io/gpu")
+	pages       = kubelet.Resource("hugepages-2Mi")
 )
 
 // request makes db a Guaranteed pod that asks for that much CPU. It has been assigned two CPUs.
@@ -28,7 +28,7 @@ func (w *world) recordGPU(pod, container, id string) {
 	if entries[pod] == nil {
 		entries[pod] = map[string][]kubelet.Device{}
 	}
-	entries[pod][container] = []kubelet.Device{{Resource: gpu, ID: id}}
+	entries[pod][container] = []kubelet.Device{{Resource: gpuResource, ID: id}}
 }
 
 // failGPU gives db a device that is unhealthy, beside the given healthy ones.
@@ -36,7 +36,7 @@ func (w *world) failGPU(healthyIDs ...string) {
 	w.giveDevice("0")
 	w.Node.Allocations.Devices[0].Unhealthy = true
 	for _, id := range healthyIDs {
-		w.Node.Allocations.Devices = append(w.Node.Allocations.Devices, kubelet.Device{Resource: gpu, ID: id})
+		w.Node.Allocations.Devices = append(w.Node.Allocations.Devices, kubelet.Device{Resource: gpuResource, ID: id})
 	}
 }
 
@@ -77,7 +77,11 @@ func assignmentCases() []plantedCase {
 		{"every CPU", func(w *world) { w.request(2000) }, ""},
 		{"a fractional request", func(w *world) { w.request(3500) }, ""},
 		{"a resize that is not granted", func(w *world) { w.request(4000).GrantedMilliCPU = 2000 }, ""},
-		{"a CPU short of the last grant", func(w *world) { w.request(2000).GrantedMilliCPU = 3000 }, "warning NotPinned db"},
+		{
+			"a CPU short of the last grant",
+			func(w *world) { w.request(2000).GrantedMilliCPU = 3000 },
+			"warning NotPinned db",
+		},
 		{"a CPU short in a container that has stopped", func(w *world) { w.request(3000).Running = false }, ""},
 		{"a CPU short in a pod whose cgroup has gone", func(w *world) {
 			w.request(3000)
@@ -97,7 +101,7 @@ func assignmentCases() []plantedCase {
 
 		{"one device for two pods", func(w *world) {
 			w.recordGPU("db", "app", "g")
-			w.Listed[ref("cache")].Containers[0].Devices = map[kubelet.Resource][]string{gpu: {"g"}}
+			w.Listed[ref("cache")].Containers[0].Devices = map[kubelet.Resource][]string{gpuResource: {"g"}}
 		}, "error BrokenBooks cache a.io/gpu; error BrokenBooks db a.io/gpu"},
 		{"two time slices of one device", func(w *world) {
 			w.recordGPU("db", "app", "g::0")
@@ -121,7 +125,7 @@ func assignmentCases() []plantedCase {
 		{"no healthy device, in a single reading", func(w *world) { w.failGPU() }, "note UnhealthyDevice db a.io/gpu"},
 		{"a healthy device beside an unhealthy one", func(w *world) {
 			w.failGPU("spare")
-			w.db().Devices[gpu] = []string{"spare"}
+			w.db().Devices[gpuResource] = []string{"spare"}
 		}, ""},
 
 		{"four CPUs in two caches of four", func(w *world) {
@@ -178,8 +182,20 @@ func TestOverbookedHugepagesNameTheLikelyUsers(t *testing.T) {
 		{name: "a request that was not assigned", requested: 8, want: "ns/web"},
 		{name: "use on that NUMA node", measured: map[int]int64{1: 10 * mebi}, want: "ns/web"},
 		{name: "use on another NUMA node", requested: 8, measured: map[int]int64{0: mebi}, want: "the host"},
-		{name: "use past the request", managerOff: true, requested: 8, measured: map[int]int64{1: 10 * mebi}, want: "ns/web"},
-		{name: "use as requested", managerOff: true, requested: 8, measured: map[int]int64{1: 8 * mebi}, want: "the host"},
+		{
+			name:       "use past the request",
+			managerOff: true,
+			requested:  8,
+			measured:   map[int]int64{1: 10 * mebi},
+			want:       "ns/web",
+		},
+		{
+			name:       "use as requested",
+			managerOff: true,
+			requested:  8,
+			measured:   map[int]int64{1: 8 * mebi},
+			want:       "the host",
+		},
 	} {
 		w := healthy()
 		if c.managerOff {

@@ -36,11 +36,22 @@ type world struct{ Input }
 func healthy() *world {
 	w := &world{Input{Complete: true, Single: true, Listed: map[kubelet.PodRef]kubelet.ListedPod{}}}
 	w.Node.Config = kubelet.Config{
-		Policy: kubelet.PolicySingleNUMANode, CPUManager: kubelet.ManagerOn, MemoryManager: kubelet.ManagerOn, ReservedCPUs: set("0-1"),
+		Policy:        kubelet.PolicySingleNUMANode,
+		CPUManager:    kubelet.ManagerOn,
+		MemoryManager: kubelet.ManagerOn,
+		ReservedCPUs:  set("0-1"),
 	}
 	w.Node.Allocations = &kubelet.Allocations{CPUs: set("2-15")}
-	w.Checkpoints.CPU = &kubelet.CPUCheckpoint{Manager: kubelet.ManagerOn, Shared: set("0-15"), Entries: kubelet.Entries[kubelet.IDSet]{}}
-	w.Checkpoints.Memory = &kubelet.MemoryCheckpoint{Manager: kubelet.ManagerOn, Total: map[int]kubelet.Amounts{}, Entries: kubelet.Entries[[]kubelet.MemoryBlock]{}}
+	w.Checkpoints.CPU = &kubelet.CPUCheckpoint{
+		Manager: kubelet.ManagerOn,
+		Shared:  set("0-15"),
+		Entries: kubelet.Entries[kubelet.IDSet]{},
+	}
+	w.Checkpoints.Memory = &kubelet.MemoryCheckpoint{
+		Manager: kubelet.ManagerOn,
+		Total:   map[int]kubelet.Amounts{},
+		Entries: kubelet.Entries[[]kubelet.MemoryBlock]{},
+	}
 	w.Cgroups = &hoststate.Cgroups{Pods: map[string]hoststate.PodCgroup{}}
 	w.Usage = &hoststate.Usage{Resident: kubelet.Entries[map[int]int64]{}, FreeHugepages: map[int]kubelet.Amounts{}}
 	size := func() kubelet.Amounts { return kubelet.Amounts{"memory": 1024 * mebi, "hugepages-2Mi": 64 * mebi} }
@@ -51,7 +62,10 @@ func healthy() *world {
 		}
 		w.Node.Machine.Sockets = append(w.Node.Machine.Sockets, socket)
 		w.Node.Machine.NUMA = append(w.Node.Machine.NUMA, kubelet.NUMANode{ID: id, CPUs: set(cpus), Memory: size()})
-		w.Node.Allocations.Memory = append(w.Node.Allocations.Memory, kubelet.NodeMemory{NUMA: id, Group: kubelet.NewIDSet(id), Allocatable: size(), Free: size()})
+		w.Node.Allocations.Memory = append(
+			w.Node.Allocations.Memory,
+			kubelet.NodeMemory{NUMA: id, Group: kubelet.NewIDSet(id), Allocatable: size(), Free: size()},
+		)
 		w.Checkpoints.Memory.Total[id], w.Usage.FreeHugepages[id] = size(), kubelet.Amounts{"hugepages-2Mi": 64 * mebi}
 	}
 	w.Checkpoints.Memory.Nodes = w.Node.Allocations.Memory
@@ -64,9 +78,14 @@ func healthy() *world {
 // run starts a pod. Its sandbox spans the machine, as a real one does.
 func (w *world) run(name, cpus, mems string) {
 	w.Pods = append(w.Pods, kubelet.Pod{
-		Ref: ref(name), KubeletUID: name, Phase: kubelet.PodRunning, Containers: []kubelet.Container{{Name: "app", ID: "id", Running: true}},
+		Ref:        ref(name),
+		KubeletUID: name,
+		Phase:      kubelet.PodRunning,
+		Containers: []kubelet.Container{{Name: "app", ID: "id", Running: true}},
 	})
-	w.Cgroups.Pods[name] = hoststate.PodCgroup{Containers: map[string]hoststate.ContainerCgroup{"sandbox": {CPUs: set("0-15"), Mems: set("0-1")}}}
+	w.Cgroups.Pods[name] = hoststate.PodCgroup{
+		Containers: map[string]hoststate.ContainerCgroup{"sandbox": {CPUs: set("0-15"), Mems: set("0-1")}},
+	}
 	w.confine(name, cpus, mems)
 }
 
@@ -78,8 +97,14 @@ func (w *world) confine(name, cpus, mems string) {
 func (w *world) pin(name, cpus string, numa int) {
 	blocks := []kubelet.MemoryBlock{{Resource: kubelet.Memory, Bytes: 100 * mebi, NUMA: kubelet.NewIDSet(numa)}}
 	assignment := kubelet.ContainerAssignment{Name: "app", CPUs: set(cpus), Memory: blocks}
-	w.Node.Allocations.Pods = append(w.Node.Allocations.Pods, kubelet.PodAssignment{Pod: ref(name), Containers: []kubelet.ContainerAssignment{assignment}})
-	w.Listed[ref(name)] = kubelet.ListedPod{Name: ref(name).PodName, Containers: []kubelet.ContainerAssignment{assignment}}
+	w.Node.Allocations.Pods = append(
+		w.Node.Allocations.Pods,
+		kubelet.PodAssignment{Pod: ref(name), Containers: []kubelet.ContainerAssignment{assignment}},
+	)
+	w.Listed[ref(name)] = kubelet.ListedPod{
+		Name:       ref(name).PodName,
+		Containers: []kubelet.ContainerAssignment{assignment},
+	}
 	w.Node.Allocations.Memory[numa].Free[kubelet.Memory] -= 100 * mebi
 	w.Node.Allocations.Memory[numa].Blocks++
 	w.Checkpoints.CPU.Shared = w.Checkpoints.CPU.Shared.Difference(set(cpus))
@@ -124,7 +149,10 @@ func (w *world) spread(cpus string) {
 }
 
 func (w *world) addAssignments(name string, containers ...kubelet.ContainerAssignment) {
-	w.Node.Allocations.Pods = append(w.Node.Allocations.Pods, kubelet.PodAssignment{Pod: ref(name), Containers: containers})
+	w.Node.Allocations.Pods = append(
+		w.Node.Allocations.Pods,
+		kubelet.PodAssignment{Pod: ref(name), Containers: containers},
+	)
 	w.Listed[ref(name)] = kubelet.ListedPod{Name: ref(name).PodName, Containers: containers}
 	w.Checkpoints.CPU.Entries[name] = map[string]kubelet.IDSet{}
 	for _, container := range containers {
@@ -159,7 +187,10 @@ func (w *world) setPolicy(policy kubelet.TopologyPolicy, scope kubelet.TopologyS
 func summary(findings []kubelet.Finding) string {
 	var lines []string
 	for _, f := range findings {
-		lines = append(lines, strings.Join(strings.Fields(string(f.Severity)+" "+string(f.Kind)+" "+f.Pod.Name+" "+f.Subject), " "))
+		lines = append(
+			lines,
+			strings.Join(strings.Fields(string(f.Severity)+" "+string(f.Kind)+" "+f.Pod.Name+" "+f.Subject), " "),
+		)
 	}
 	return strings.Join(lines, "; ")
 }
@@ -208,7 +239,8 @@ func TestEachKindAndItsNearMiss(t *testing.T) {
 			w.Pods[2].Ephemeral = []kubelet.Container{{Name: "debug", ID: "sandbox", Running: true}}
 		}, "error Intrusion web"},
 		{"a container on its own pod's CPUs", func(w *world) {
-			w.Pods[0].Containers = append(w.Pods[0].Containers, kubelet.Container{Name: "side", ID: "side", Running: true})
+			side := kubelet.Container{Name: "side", ID: "side", Running: true}
+			w.Pods[0].Containers = append(w.Pods[0].Containers, side)
 			w.Cgroups.Pods["db"].Containers["side"] = hoststate.ContainerCgroup{CPUs: set("0-7")}
 		}, ""},
 		{"a pod known by name alone", func(w *world) { w.Node.Allocations.Pods[0].Pod.UID = kubelet.UnknownUID }, ""},
@@ -305,7 +337,9 @@ func TestEachKindAndItsNearMiss(t *testing.T) {
 			w.Node.Allocations.Memory[1].Free["hugepages-2Mi"] = 0
 		}, ""},
 		{"hugepages taken from a group's other node", func(w *world) {
-			w.Checkpoints.Memory, w.Node.Allocations.Memory[0].Group, w.Node.Allocations.Memory[1].Group = nil, set("0-1"), set("0-1")
+			w.Checkpoints.Memory = nil
+			w.Node.Allocations.Memory[0].Group = set("0-1")
+			w.Node.Allocations.Memory[1].Group = set("0-1")
 			w.Node.Allocations.Memory[0].Free["hugepages-2Mi"], w.Usage.FreeHugepages[1]["hugepages-2Mi"] = 0, 0
 		}, ""},
 
@@ -318,10 +352,13 @@ func TestEachKindAndItsNearMiss(t *testing.T) {
 			w.Node.Config.CPUOptions = kubelet.Options{"strict-cpu-reservation": "true"}
 		}, cpuRisk},
 		{"strict reservation in force", func(w *world) {
-			w.Node.Config.CPUOptions, w.Checkpoints.CPU.Shared = kubelet.Options{"strict-cpu-reservation": "true"}, set("4-7,10-15")
+			w.Node.Config.CPUOptions = kubelet.Options{"strict-cpu-reservation": "true"}
+			w.Checkpoints.CPU.Shared = set("4-7,10-15")
 		}, ""},
 		{"strict reservation in force, with the configuration unknown", func(w *world) {
-			w.Node.Config.Policy, w.Node.Config.ReservedCPUs, w.Checkpoints.CPU.Shared = kubelet.PolicyUnknown, set(""), set("4-7,10-15")
+			w.Node.Config.Policy = kubelet.PolicyUnknown
+			w.Node.Config.ReservedCPUs = set("")
+			w.Checkpoints.CPU.Shared = set("4-7,10-15")
 		}, ""},
 		{"a node's memory changed", func(w *world) {
 			w.Node.Machine.NUMA[0].Memory[kubelet.Memory] -= 4096
@@ -332,7 +369,8 @@ func TestEachKindAndItsNearMiss(t *testing.T) {
 			w.Node.Machine.NUMA = append(w.Node.Machine.NUMA, kubelet.NUMANode{ID: 4})
 		}, memoryRisk},
 		{"another memory reservation", func(w *world) {
-			w.Checkpoints.Memory.SystemReserved, w.Node.Config.ReservedMemory = map[int]kubelet.Amounts{}, map[int]kubelet.Amounts{0: {"memory": mebi}}
+			w.Checkpoints.Memory.SystemReserved = map[int]kubelet.Amounts{}
+			w.Node.Config.ReservedMemory = map[int]kubelet.Amounts{0: {"memory": mebi}}
 		}, memoryRisk},
 		{"lost memory", func(w *world) { w.Checkpoints.Memory.Nodes[1].Free[kubelet.Memory]-- }, memoryRisk},
 		{"a block on another group", func(w *world) { w.Checkpoints.Memory.Nodes[1].Group = set("0-1") }, memoryRisk},
@@ -392,8 +430,15 @@ func TestDriftNamesBothSetsAndWhoIsHit(t *testing.T) {
 	_, result := Run(State{}, w.Input, start)
 	got := result.Findings[0]
 	want := kubelet.Finding{
-		Kind: kubelet.CPUDrift, Severity: kubelet.SeverityError, Pod: ref("db"), Container: "app",
-		Expected: "CPUs 2-3", Seen: "CPUs 0-8", Hurts: []kubelet.PodName{ref("cache").PodName}, Since: start, Remedy: got.Remedy,
+		Kind:      kubelet.CPUDrift,
+		Severity:  kubelet.SeverityError,
+		Pod:       ref("db"),
+		Container: "app",
+		Expected:  "CPUs 2-3",
+		Seen:      "CPUs 0-8",
+		Hurts:     []kubelet.PodName{ref("cache").PodName},
+		Since:     start,
+		Remedy:    got.Remedy,
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
@@ -412,7 +457,8 @@ func TestCondition(t *testing.T) {
 	} {
 		w := healthy()
 		edit(w)
-		if _, result := Run(State{}, w.Input, time.Time{}); string(result.Condition.Status)+" "+result.Condition.Reason != want || result.Condition.Message == "" {
+		_, result := Run(State{}, w.Input, time.Time{})
+		if string(result.Condition.Status)+" "+result.Condition.Reason != want || result.Condition.Message == "" {
 			t.Errorf("want %s, got %+v", want, result.Condition)
 		}
 	}

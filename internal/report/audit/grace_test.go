@@ -62,7 +62,8 @@ func TestAFindingOutlastsTheReconcilePeriod(t *testing.T) {
 			t.Errorf("while it waits: %+v", l.result)
 		}
 		l.expect(period+1, "error CPUDrift db")
-		if !l.result.Findings[0].Since.Equal(start) || !l.result.Recheck.IsZero() || l.result.Condition.Status != kubelet.False {
+		if !l.result.Findings[0].Since.Equal(start) || !l.result.Recheck.IsZero() ||
+			l.result.Condition.Status != kubelet.False {
 			t.Errorf("once confirmed: %+v", l.result)
 		}
 		l.confine("db", "2-3", "0")

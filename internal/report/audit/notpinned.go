@@ -32,7 +32,7 @@ func notPinned(s *snapshot) (found []candidate) {
 				Container: request.Name,
 				Expected:  fmt.Sprintf("as many exclusive CPUs as were granted, which is %d", request.CPUs),
 				Seen:      "none, so it runs in the shared pool",
-				Remedy:    "Recreate the pod. The kubelet assigns CPUs when it admits a pod, not when a container restarts.",
+				Remedy:    "Recreate the pod. The kubelet does not assign CPUs when a container restarts.",
 			}
 			if !cpus.IsEmpty() {
 				finding.Seen = "only " + cpuText(cpus)

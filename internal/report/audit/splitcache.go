@@ -23,7 +23,8 @@ func splitCaches(s *snapshot) (found []candidate) {
 			if spanned < 2 {
 				continue
 			}
-			if needed := s.cachesNeeded(assignment.CPUs); spanned > needed {
+			needed := s.cachesNeeded(assignment.CPUs)
+			if spanned > needed {
 				found = append(found, candidate{Finding: s.splitCache(pod.Pod, assignment, spanned, needed)})
 			}
 		}
