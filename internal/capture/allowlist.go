@@ -74,6 +74,10 @@ func (c *collector) hardware() {
 
 func (c *collector) interrupts() {
 	for _, dir := range c.glob("sys/kernel/irq/[0-9]*") {
+		// Most of a machine's interrupts have never fired, and nothing more is read of those.
+		if counts, _ := c.read(dir + "/per_cpu_count"); len(bytes.Trim(counts, "0,\n")) == 0 {
+			continue
+		}
 		handler, _ := c.read(dir + "/actions")
 		c.items[dir+"/actions"] = item{data: []byte(cgroup.WithoutMACAddresses(string(handler)))}
 		c.files(dir, "chip_name", "per_cpu_count")

@@ -84,8 +84,9 @@ func TestPlantedSecretsStayBehind(t *testing.T) {
 	planted := map[string]string{
 		"proc/cpuinfo": "Serial\t: " + secret + "\nflags\t: avx2\nSerial\t: " + secret + "\n",
 		card + "class": "0x020000", drive + "class": "0x010802",
-		"proc/cmdline":              "root=UUID=" + secret + " nohz_full=2-3 ip=" + secret + "\n",
-		"sys/kernel/irq/40/actions": "enx" + secret + "-TxRx-0\n",
+		"proc/cmdline":                    "root=UUID=" + secret + " nohz_full=2-3 ip=" + secret + "\n",
+		"sys/kernel/irq/40/per_cpu_count": "0,50\n",
+		"sys/kernel/irq/40/actions":       "enx" + secret + "-TxRx-0\n",
 	}
 	for _, name := range []string{
 		card + "net/eth9/address",
