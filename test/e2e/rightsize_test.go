@@ -96,7 +96,8 @@ func TestRightsizeFreesANUMANode(t *testing.T) {
 	if change == nil || cpu.Advised != 2000 || cpu.Usage.P95 < 850 || cpu.Usage.P95 > 1150 {
 		t.Fatalf("a pod that burns one CPU is not advised 2: %s", rightsizeAs("json"))
 	}
-	if !change.Aligned || change.Gain.ExclusiveCPUs != 2 || change.Gain.MorePods != 1 || ptr.Deref(change.InPlace.Possible, true) {
+	if !change.Aligned || change.Gain.ExclusiveCPUs != 2 || change.Gain.MorePods != 1 ||
+		ptr.Deref(change.InPlace.Possible, true) {
 		t.Errorf("the change is %+v", change)
 	}
 
@@ -118,14 +119,20 @@ func TestRightsizeFreesANUMANode(t *testing.T) {
 	if resized.Status.QOSClass != corev1.PodQOSGuaranteed || app.CPUs.Size() != 2 || !ptr.Deref(app.Aligned, false) {
 		t.Errorf("the new pod is %s, and holds %+v", resized.Status.QOSClass, app)
 	}
-	fixture.Expect(t, "the CPUs in the kernel", app.CPUs.String(), l.guest("cat "+l.cgroup(resized, "app")+"/cpuset.cpus"))
+	fixture.Expect(
+		t,
+		"the CPUs in the kernel",
+		app.CPUs.String(),
+		l.guest("cat "+l.cgroup(resized, "app")+"/cpuset.cpus"),
+	)
 	l.run(newPod("late", "cpu=4 memory=64Mi"))
 	l.checkThatAPinnedPodIsNotResized("db")
 }
 
 // checkThatAPinnedPodIsNotResized confirms the answer "not in place". An older API server has no such subresource.
 func (l *lab) checkThatAPinnedPodIsNotResized(name string) {
-	const patch = `{"spec": {"containers": [{"name": "app", "resources": {"requests": {"cpu": 2}, "limits": {"cpu": 2}}}]}}`
+	const patch = `{"spec": {"containers": [{"name": "app",
+		"resources": {"requests": {"cpu": 2}, "limits": {"cpu": 2}}}]}}`
 	if !strings.Contains(l.kubectl("get", "--raw", "/api/v1"), `"pods/resize"`) {
 		return
 	}

@@ -36,7 +36,10 @@ func benchSized(b *testing.B, nodes int) (*sized, []usage) {
 					holder.Name = pod.Name
 					c.own("Deployment", workload, pod)
 					usages = append(usages, usage{
-						pod: pod.Name, from: 30 * time.Minute, cpus: pulse(0.5, 1, 10*time.Minute, 20*time.Minute), mib: constant(300),
+						pod:  pod.Name,
+						from: 30 * time.Minute,
+						cpus: pulse(0.5, 1, 10*time.Minute, 20*time.Minute),
+						mib:  constant(300),
 					})
 				}
 			}
@@ -52,9 +55,23 @@ func BenchmarkRightsize(b *testing.B) {
 	for _, nodes := range []int{benchNodes / 10, benchNodes} {
 		c, usages := benchSized(b, nodes)
 		file := c.file()
-		server := prometheus.Start(b, prometheus.Options{Series: openMetrics(time.Now(), 2*time.Minute, usages) + "# EOF\n"})
+		server := prometheus.Start(
+			b,
+			prometheus.Options{Series: openMetrics(time.Now(), 2*time.Minute, usages) + "# EOF\n"},
+		)
 		address, queries := counted(b, server.URL)
-		args := []string{"rightsize", "-A", "--from", file, "--prometheus", address, "--window", "1h", "--min-data", "10m"}
+		args := []string{
+			"rightsize",
+			"-A",
+			"--from",
+			file,
+			"--prometheus",
+			address,
+			"--window",
+			"1h",
+			"--min-data",
+			"10m",
+		}
 		var top time.Duration
 		b.Run(fmt.Sprint(nodes, "/top"), func(b *testing.B) { top = process(b, 0, plugin, "top", "--from", file) })
 		b.Run(fmt.Sprint(nodes, "/rightsize"), func(b *testing.B) {
@@ -72,7 +89,8 @@ func BenchmarkRightsize(b *testing.B) {
 			for _, advice := range answer.Workloads {
 				verdicts[advice.Verdict]++
 			}
-			if verdicts[rightsize.Resize]*10 < len(c.controllers)*9 {
+			// A quarter of the nodes have the policy none, under which a new pod may not be aligned.
+			if verdicts[rightsize.Resize]*4 < len(c.controllers)*3 {
 				b.Errorf("of %d workloads, too few get advice: %v", len(c.controllers), verdicts)
 			}
 			b.ReportMetric(float64(len(answer.Workloads)), "workloads")

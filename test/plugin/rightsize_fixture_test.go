@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -120,13 +121,16 @@ func (c *sized) add(format string, args ...any) {
 }
 
 const (
-	vpaText = `{apiVersion: autoscaling.k8s.io/v1, kind: VerticalPodAutoscaler, metadata: {name: vpa, namespace: default},
+	vpaText = `{apiVersion: autoscaling.k8s.io/v1, kind: VerticalPodAutoscaler,
+		metadata: {name: vpa, namespace: default},
 		spec: {targetRef: {apiVersion: apps/v1, kind: Deployment, name: %s}, updatePolicy: {updateMode: "Off"},
 		resourcePolicy: {containerPolicies: [%s]}}, status: {%s}}`
 	spdText = `{apiVersion: workload.katalyst.kubewharf.io/v1alpha1, kind: ServiceProfileDescriptor,
-		metadata: {name: profile, namespace: default}, spec: {targetRef: {apiVersion: apps/v1, kind: %s, name: %s}, %s}, status: {%s}}`
-	limitRangeText = `{apiVersion: v1, kind: LimitRange, metadata: {name: limits, namespace: default}, spec: {limits: [%s]}}`
-	sampleText     = `{apiVersion: metrics.k8s.io/v1beta1, kind: PodMetrics, metadata: {name: %s, namespace: default},
+		metadata: {name: profile, namespace: default},
+		spec: {targetRef: {apiVersion: apps/v1, kind: %s, name: %s}, %s}, status: {%s}}`
+	limitRangeText = `{apiVersion: v1, kind: LimitRange, metadata: {name: limits, namespace: default},
+		spec: {limits: [%s]}}`
+	sampleText = `{apiVersion: metrics.k8s.io/v1beta1, kind: PodMetrics, metadata: {name: %s, namespace: default},
 		timestamp: "2026-01-05T09:00:00Z", window: 15.2s, containers: [{name: app, usage: {cpu: %s, memory: %s}}]}`
 )
 
@@ -170,7 +174,7 @@ func (c *sized) answer(line string, more ...string) (answer rightsize.Answer) {
 // usage is one container's history.
 type usage struct {
 	pod string
-	// container is app unless it is set. labels are added to the usual ones.
+	// container is app unless it is set, and none stands for the pod's own cgroup. labels are added to the usual ones.
 	container, labels string
 	// from and until are ages.
 	from, until time.Duration
@@ -199,11 +203,17 @@ func pulse(low, high float64, length, period time.Duration) func(time.Duration) 
 func openMetrics(now time.Time, scrapeInterval time.Duration, usages []usage) string {
 	var cpu, memory strings.Builder
 	for _, u := range usages {
-		container := map[string]string{"": "app", "none": ""}[u.container]
-		if u.container != "" && u.container != "none" {
-			container = u.container
+		container := cmp.Or(u.container, "app")
+		if container == "none" {
+			container = ""
 		}
-		labels := fmt.Sprintf(`namespace="default",pod=%q,container=%q,id="/kubepods/%s"%s`, u.pod, container, container, u.labels)
+		labels := fmt.Sprintf(
+			`namespace="default",pod=%q,container=%q,id="/kubepods/%s"%s`,
+			u.pod,
+			container,
+			container,
+			u.labels,
+		)
 		var seconds float64
 		for age := u.from; age >= u.until; age -= scrapeInterval {
 			if u.resetEvery != 0 && age%u.resetEvery == 0 {

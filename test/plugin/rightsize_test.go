@@ -21,6 +21,7 @@ import (
 )
 
 const (
+	day     = 24 * time.Hour
 	history = 30 * time.Hour
 	// hostileName would end a quoted string, and is a regular expression that matches every name.
 	hostileName = `a"}|.*\`
@@ -33,13 +34,27 @@ func knownSeries() string {
 	web := func(age time.Duration) float64 {
 		return max(pulse(0.5, 1.5, time.Hour, 10*time.Hour)(age), pulse(0, 3, 15*time.Minute, history)(age))
 	}
+	// weekly has one peak six days ago, and a higher one that is older than the default window.
+	weekly := func(age time.Duration) float64 {
+		return max(100, map[time.Duration]float64{6 * day: 300, 7*day + time.Hour: 900}[age])
+	}
 	light, some := pulse(0.4, 0.7, time.Hour, 2*time.Hour), constant(200)
 	usages := []usage{
-		{pod: deployed("web", "bbbbb"), cpus: web, mib: pulse(100, 200, time.Minute, history), resetEvery: 7 * time.Hour},
+		{
+			pod:        deployed("web", "bbbbb"),
+			cpus:       web,
+			mib:        pulse(100, 200, time.Minute, history),
+			resetEvery: 7 * time.Hour,
+		},
 		{pod: deployed("web", "bbbbb"), cpus: web, mib: constant(100), labels: `,job="second"`},
 		{pod: deployed("web", "bbbbb"), cpus: constant(9), mib: constant(900), container: "none"},
 		{pod: deployed("web", "bbbbb"), cpus: constant(9), mib: constant(900), container: "POD"},
-		{pod: deployed("web", "bbbbb"), cpus: pulse(0.1, 0.83, time.Hour, history), mib: constant(20), container: "sidecar"},
+		{
+			pod:       deployed("web", "bbbbb"),
+			cpus:      pulse(0.1, 0.83, time.Hour, history),
+			mib:       constant(20),
+			container: "sidecar",
+		},
 		{pod: deployed("web", "ccccc"), cpus: light, mib: constant(100)},
 		// The names of these two start like those of web's pods.
 		{pod: deployed("web-api", "bbbbb"), cpus: constant(9), mib: constant(900)},
@@ -53,12 +68,23 @@ func knownSeries() string {
 		{pod: deployed("young", "ccccc"), cpus: light, mib: some, from: 3 * time.Hour},
 		{pod: deployed("silent", "bbbbb"), cpus: light, mib: some, until: 2 * time.Hour},
 		{pod: deployed("replaced", "bbbbb"), cpus: light, mib: some, from: 2 * time.Hour},
-		{pod: "replaced-5d8f7b-zzzzz", cpus: pulse(1, 2, time.Hour, 2*time.Hour), mib: constant(300), until: 2 * time.Hour},
+		{
+			pod:   "replaced-5d8f7b-zzzzz",
+			cpus:  pulse(1, 2, time.Hour, 2*time.Hour),
+			mib:   constant(300),
+			until: 2 * time.Hour,
+		},
 		{pod: "replaced-5d8f7b-xxxxx", cpus: constant(4), mib: some, from: 5 * time.Hour, until: 290 * time.Minute},
 		{pod: deployed("killed", "bbbbb"), cpus: light, mib: some},
 		{pod: deployed("reported", "bbbbb"), cpus: light, mib: some},
 		{pod: deployed("twice", "bbbbb"), cpus: light, mib: some, labels: `,cluster="ours"`},
-		{pod: deployed("twice", "bbbbb"), cpus: pulse(1, 3, time.Hour, 2*time.Hour), mib: some, labels: `,cluster="theirs"`},
+		{
+			pod:    deployed("twice", "bbbbb"),
+			cpus:   pulse(1, 3, time.Hour, 2*time.Hour),
+			mib:    some,
+			labels: `,cluster="theirs"`,
+		},
+		{pod: deployed("weekly", "bbbbb"), cpus: light, mib: weekly, from: 8 * day},
 		{pod: "db-0", cpus: light, mib: some},
 		{pod: "db-1", cpus: light, mib: some},
 		{pod: "db-2", cpus: light, mib: some},
@@ -73,12 +99,13 @@ func knownSeries() string {
 	now := time.Now()
 	const kills = `container_oom_events_total{namespace="default",pod="killed-5d8f7b-zzzzz",container="app"} 1 %[1]d
 container_oom_events_total{namespace="default",pod=%[2]q,container="app"} 0 %[1]d
-kube_pod_container_status_last_terminated_reason{namespace="default",pod=%[3]q,container="app",reason="OOMKilled"} 1 %[1]d
-kube_pod_container_status_last_terminated_reason{namespace="default",pod=%[2]q,container="app",reason="Error"} 1 %[1]d
+%[4]s{namespace="default",pod=%[3]q,container="app",reason="OOMKilled"} 1 %[1]d
+%[4]s{namespace="default",pod=%[2]q,container="app",reason="Error"} 1 %[1]d
 # EOF
 `
 	return openMetrics(now, time.Minute, usages) +
-		fmt.Sprintf(kills, now.Add(-9*time.Hour).Unix(), deployed("web", "bbbbb"), deployed("reported", "bbbbb"))
+		fmt.Sprintf(kills, now.Add(-9*time.Hour).Unix(), deployed("web", "bbbbb"), deployed("reported", "bbbbb"),
+			"kube_pod_container_status_last_terminated_reason")
 }
 
 // oneOf returns a cluster with one pod of 4 CPUs, of the Deployment of that name.
@@ -125,18 +152,27 @@ func checkStatistics(t *testing.T, from string) {
 	app := advice.Containers[0]
 	// The mean is over both pods' 30 hours: one has 0.55, and the other 0.5 with 3 hours at 1.5 and a peak.
 	for name, figure := range map[string][2]int64{
-		"mean CPU": {app.CPU.Usage.Mean, 583}, "p95 CPU": {app.CPU.Usage.P95, 1500}, "peak CPU": {app.CPU.Usage.Peak, 3000},
-		"mean memory": {app.Memory.Usage.Mean, 100 * mi}, "p95 memory": {app.Memory.Usage.P95, 100 * mi},
-		"peak memory": {app.Memory.Usage.Peak, 200 * mi}, "seconds": {advice.Data.Seconds, int64(history.Seconds())},
+		"mean CPU":    {app.CPU.Usage.Mean, 583},
+		"p95 CPU":     {app.CPU.Usage.P95, 1500},
+		"peak CPU":    {app.CPU.Usage.Peak, 3000},
+		"mean memory": {app.Memory.Usage.Mean, 100 * mi},
+		"p95 memory":  {app.Memory.Usage.P95, 100 * mi},
+		"peak memory": {app.Memory.Usage.Peak, 200 * mi},
+		"seconds":     {advice.Data.Seconds, int64(history.Seconds())},
 	} {
 		if math.Abs(float64(figure[0])/float64(figure[1])-1) > 0.01 {
 			t.Errorf("%s is %d, want %d", name, figure[0], figure[1])
 		}
 	}
-	c.rightsize(from).expect(t, 0, "of the last 7 days, from 2 pods (1 ended)", "headroom is 20%", "peaks are above this size")
+	c.rightsize(from).
+		expect(t, 0, "of the last 7 days, from 2 pods (1 ended)", "headroom is 20%", "peaks are above this size")
 	c.expectSizes(from+" --headroom 50", rightsize.Resize, 3000, 304)
 	// The last 3 hours have none of the peaks.
 	c.expectSizes(from+" --window 3h --min-data 2h", rightsize.Resize, 1000, 128)
+
+	week := oneOf(t, "weekly")
+	week.expectSizes(from+" --min-data 167h", rightsize.Resize, 1000, 368)
+	week.expectSizes(from+" --window 5d", rightsize.Resize, 1000, 128)
 
 	twice := oneOf(t, "twice")
 	twice.expectSizes(from, rightsize.Resize, 4000, 240)
@@ -173,7 +209,10 @@ func checkTooLittleData(t *testing.T, from string) {
 	young.rightsize(from).expect(t, 1, "No advice: the data covers", "hours, and --min-data asks for 24 hours")
 	young.expectSizes(from+" --min-data 5h", rightsize.Unknown, 4000, 512)
 	young.expectSizes(from+" --min-data 2h", rightsize.Resize, 1000, 240)
-	if r := young.rightsize(from + " -o patch"); r.out != "" || r.status != 1 || !strings.Contains(r.errOut, "No patch") {
+	if r := young.rightsize(
+		from + " -o patch",
+	); r.out != "" || r.status != 1 ||
+		!strings.Contains(r.errOut, "No patch") {
 		t.Errorf("without advice, -o patch gives %+v", r)
 	}
 	oneOf(t, "absent").rightsize(from).expect(t, 1, "Prometheus lacks container_cpu_usage_seconds_total")
@@ -190,9 +229,14 @@ func checkOOMKills(t *testing.T, from string) {
 	oneOf(t, "killed").expectSizes(from, rightsize.Resize, 1000, 512)
 	oneOf(t, "reported").expectSizes(from, rightsize.Resize, 1000, 512)
 	c := oneOf(t, "web")
-	c.hosts[0].Pods[0].Status.ContainerStatuses = []corev1.ContainerStatus{{
-		Name: "app", LastTerminationState: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "OOMKilled"}},
-	}}
+	c.hosts[0].Pods[0].Status.ContainerStatuses = []corev1.ContainerStatus{
+		{
+			Name: "app",
+			LastTerminationState: corev1.ContainerState{
+				Terminated: &corev1.ContainerStateTerminated{Reason: "OOMKilled"},
+			},
+		},
+	}
 	c.add(vpaText, "web", "{containerName: app, maxAllowed: {memory: 300Mi}}", "")
 	c.expectSizes(from, rightsize.Resize, 2000, 512)
 	c.rightsize(from).expect(t, 0, "OOM-killed, so its memory is not cut")
@@ -204,7 +248,8 @@ func checkThePodStaysWhatItIs(t *testing.T, from string) {
 	cores.pin("StatefulSet", "db", "0", "4-7")
 	cores.expectSizes(from, rightsize.Resize, 2000, 240)
 	// The pod may also land on another node that hands out only whole cores.
-	other := synthetic.Lab("node-2").Policy(kubelet.PolicySingleNUMANode, kubelet.ScopeContainer, kubelet.OptionFullCores)
+	other := synthetic.Lab("node-2").
+		Policy(kubelet.PolicySingleNUMANode, kubelet.ScopeContainer, kubelet.OptionFullCores)
 	mixed := newSized(t, synthetic.Lab("node-1"), other)
 	mixed.pin("StatefulSet", "db", "0", "4-7")
 	mixed.expectSizes(from, rightsize.Resize, 2000, 240)
@@ -213,15 +258,20 @@ func checkThePodStaysWhatItIs(t *testing.T, from string) {
 
 	// The sidecar's peak with its headroom is 996m, and a round 1000m would have it pinned.
 	c := oneOf(t, "web")
-	c.hosts[0].Devices("example.test/nic", "1", "2").AddMemory(1, "hugepages-2Mi", 32*mi).AddMemory(2, "hugepages-2Mi", 32*mi)
+	c.hosts[0].Devices("example.test/nic", "1", "2").
+		AddMemory(1, "hugepages-2Mi", 32*mi).
+		AddMemory(2, "hugepages-2Mi", 32*mi)
 	sidecar := synthetic.Pod(synthetic.App("sidecar", "cpu=1500m memory=128Mi")).Spec.InitContainers
 	c.edit("web", func(spec *corev1.PodSpec) {
 		spec.Containers[0] = synthetic.App("app", "cpu=4 memory=512Mi hugepages-2Mi=32Mi example.test/nic=1")
 		spec.InitContainers = sidecar
 	})
-	c.rightsize(from).expect(t, 0, "app keeps 32Mi of hugepages-2Mi and 1 example.test/nic", "Guaranteed, pinned and aligned")
-	const patch = `{"kind":"Deployment","apiVersion":"apps/v1","metadata":{"namespace":"default","name":"web"},"spec":{"template":{"spec":{%s` +
-		`"containers":[{"name":"app","resources":{"limits":{"cpu":"2","memory":"240Mi"},"requests":{"cpu":"2","memory":"240Mi"}}}]}}}}` + "\n"
+	c.rightsize(from).
+		expect(t, 0, "app keeps 32Mi of hugepages-2Mi and 1 example.test/nic", "Guaranteed, pinned and aligned")
+	const patch = `{"kind":"Deployment","apiVersion":"apps/v1","metadata":{"namespace":"default","name":"web"},` +
+		`"spec":{"template":{"spec":{%s` +
+		`"containers":[{"name":"app","resources":{"limits":{"cpu":"2","memory":"240Mi"},` +
+		`"requests":{"cpu":"2","memory":"240Mi"}}}]}}}}` + "\n"
 	const sidecarPatch = `"initContainers":[{"name":"sidecar","resources":{"limits":{"cpu":"1010m","memory":"32Mi"},` +
 		`"requests":{"cpu":"1010m","memory":"32Mi"}}}],`
 	fixture.Expect(t, "the patch", fmt.Sprintf(patch, sidecarPatch), c.rightsize(from+" -o patch").out)
@@ -247,15 +297,30 @@ func checkBounds(t *testing.T, from string) {
 		milliCPU, mib    int64
 		says             string
 	}{
-		{policies: "{containerName: app, minAllowed: {cpu: 2300m, memory: 300Mi}}", milliCPU: 3000, mib: 300, says: "asks for at least 2300m"},
-		{policies: `{containerName: "*", maxAllowed: {cpu: 1900m}}`, milliCPU: 1000, mib: 240, says: "allows at most 1900m"},
-		{policies: "{containerName: app, minAllowed: {cpu: 2300m}, maxAllowed: {cpu: 2900m}}", milliCPU: 4000, mib: 240, says: "no size"},
+		{
+			policies: "{containerName: app, minAllowed: {cpu: 2300m, memory: 300Mi}}",
+			milliCPU: 3000, mib: 300, says: "asks for at least 2300m",
+		},
+		{
+			policies: `{containerName: "*", maxAllowed: {cpu: 1900m}}`,
+			milliCPU: 1000, mib: 240, says: "allows at most 1900m",
+		},
+		{
+			policies: "{containerName: app, minAllowed: {cpu: 2300m}, maxAllowed: {cpu: 2900m}}",
+			milliCPU: 4000, mib: 240, says: "no size",
+		},
 		{policies: `{containerName: "*", mode: "Off"}`, milliCPU: 4000, mib: 512, says: "turns it off"},
 		{policies: `{containerName: app}, {containerName: "*", mode: "Off"}`, milliCPU: 2000, mib: 240},
 		{policies: "{containerName: app, controlledResources: [memory]}", milliCPU: 4000, mib: 240},
 		{policies: "{containerName: app, controlledResources: []}", milliCPU: 4000, mib: 512},
-		{policies: "{containerName: app, controlledValues: RequestsOnly}", milliCPU: 4000, mib: 512, says: "keeps the limit"},
-		{limits: "{type: Container, min: {cpu: 2500m, memory: 256Mi}}", milliCPU: 3000, mib: 256, says: `LimitRange "limits" asks`},
+		{
+			policies: "{containerName: app, controlledValues: RequestsOnly}",
+			milliCPU: 4000, mib: 512, says: "keeps the limit",
+		},
+		{
+			limits:   "{type: Container, min: {cpu: 2500m, memory: 256Mi}}",
+			milliCPU: 3000, mib: 256, says: `LimitRange "limits" asks`,
+		},
 		{limits: "{type: Pod, min: {cpu: 3}}", milliCPU: 3000, mib: 240, says: "must request at least 3 of cpu"},
 	} {
 		cluster := oneOf(t, "web")
@@ -275,8 +340,11 @@ func checkBounds(t *testing.T, from string) {
 
 	scaled := oneOf(t, "web")
 	scaled.add(strings.Replace(vpaText, `"Off"`, "Recreate", 1), "web", "", "")
-	scaled.add(`{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: hpa}, spec: {scaleTargetRef: {kind: Deployment, name: web},
-		metrics: [{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 50}}}]}}`)
+	scaled.add(
+		`{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: hpa},
+		spec: {scaleTargetRef: {kind: Deployment, name: web},
+		metrics: [{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 50}}}]}}`,
+	)
 	scaled.rightsize(from+" -o patch").expect(t, 0, "vpa will overwrite these sizes", "hpa scales by cpu")
 }
 
@@ -314,7 +382,10 @@ func checkThePredictorsPart(t *testing.T, from string) {
 	full.expectSizes("deploy/web"+from, rightsize.Resize, 2000, 240)
 	full.hosts = full.hosts[:1]
 	full.controllers["web"].Spec.Strategy = &appsv1.DeploymentStrategy{
-		RollingUpdate: &appsv1.RollingUpdateDeployment{MaxSurge: new(intstr.FromInt(0)), MaxUnavailable: new(intstr.FromInt(1))},
+		RollingUpdate: &appsv1.RollingUpdateDeployment{
+			MaxSurge:       new(intstr.FromInt(0)),
+			MaxUnavailable: new(intstr.FromInt(1)),
+		},
 	}
 	full.expectSizes("deploy/web"+from, rightsize.Resize, 2000, 240)
 
@@ -322,11 +393,13 @@ func checkThePredictorsPart(t *testing.T, from string) {
 	zoned := newSized(t, synthetic.Labs("a", "a")...)
 	zoned.pin("Deployment", "web", "bbbbb", "4-7")
 	zoned.hosts[1].Node.Spec.Unschedulable = true
-	zoned.hosts[1].Run("rival", synthetic.App("app", "cpu=1m")).Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
-		RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{
-			TopologyKey: corev1.LabelTopologyZone, LabelSelector: &zoned.controllers["web"].Spec.Selector,
-		}},
-	}}
+	zoned.hosts[1].Run("rival", synthetic.App("app", "cpu=1m")).Spec.Affinity = &corev1.Affinity{
+		PodAntiAffinity: &corev1.PodAntiAffinity{
+			RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{
+				TopologyKey: corev1.LabelTopologyZone, LabelSelector: &zoned.controllers["web"].Spec.Selector,
+			}},
+		},
+	}
 	zoned.expectSizes(from, rightsize.Blocked, 4000, 512)
 
 	// A webhook gave the pod the toleration that its template lacks.
@@ -353,11 +426,17 @@ func checkGains(t *testing.T, from string) {
 		}
 		return append(lines, fmt.Sprint("total", answer.Total.ExclusiveCPUs, answer.Total.MorePods))
 	}
-	fixture.Expect(t, "in their own pods", []string{"statefulset/db3 3", "deployment/burner2 1", "total5 0"}, gains(c.answer(from)))
+	fixture.Expect(
+		t,
+		"in their own pods",
+		[]string{"statefulset/db3 3", "deployment/burner2 1", "total5 0"},
+		gains(c.answer(from)),
+	)
 	// Either new pod goes to NUMA 0, which has room for only one of the two.
 	fixture.Expect(t, "in pods of 4 CPUs", []string{"statefulset/db3 1", "deployment/burner2 1", "total5 1"},
 		gains(c.answer(from+" --cpu 4 --memory 64Mi")))
-	c.rightsize(from+" -A -f WEB").expect(t, 0, "Resizing 2 workloads frees 5 exclusive CPUs", "1 more pod of deployment/web would then fit")
+	c.rightsize(from+" -A -f WEB").
+		expect(t, 0, "Resizing 2 workloads frees 5 exclusive CPUs", "1 more pod of deployment/web would then fit")
 
 	held := oneOf(t, "burner")
 	held.edit("burner", func(spec *corev1.PodSpec) {
@@ -367,7 +446,8 @@ func checkGains(t *testing.T, from string) {
 }
 
 func checkProfilesAreObeyed(t *testing.T, from string) {
-	const latency = "businessIndicator: [{name: latency, indicators: [{indicatorLevel: LowerBound, value: 1}, {indicatorLevel: %s, value: 20}]}]"
+	const latency = "businessIndicator: [{name: latency, indicators: [{indicatorLevel: LowerBound, value: 1}, " +
+		"{indicatorLevel: %s, value: 20}]}]"
 	for _, c := range []struct {
 		level, current string
 		status         int
@@ -380,7 +460,13 @@ func checkProfilesAreObeyed(t *testing.T, from string) {
 		{"LowerBound", "current: 5", 1, "more than one LowerBound"},
 	} {
 		cluster := oneOf(t, "web")
-		cluster.add(spdText, "Deployment", "web", fmt.Sprintf(latency, c.level), "businessStatus: [{name: latency, "+c.current+"}]")
+		cluster.add(
+			spdText,
+			"Deployment",
+			"web",
+			fmt.Sprintf(latency, c.level),
+			"businessStatus: [{name: latency, "+c.current+"}]",
+		)
 		cluster.rightsize(from).expect(t, c.status, c.says)
 	}
 
@@ -392,7 +478,9 @@ func checkProfilesAreObeyed(t *testing.T, from string) {
 		c.add(spdText, "StatefulSet", "db", fmt.Sprint("baselinePercent: ", percent), "")
 		return c
 	}
-	for percent, want := range map[int]string{0: "", 1: "db-0", 49: "db-0", 50: "db-0 db-1", 99: "db-0 db-1", 100: "db-0 db-1 db-2"} {
+	for percent, want := range map[int]string{
+		0: "", 1: "db-0", 49: "db-0", 50: "db-0 db-1", 99: "db-0 db-1", 100: "db-0 db-1 db-2",
+	} {
 		advice := withBaseline(percent).answer(from).Workloads[0]
 		fixture.Expect(t, fmt.Sprint("the baseline of ", percent), want, strings.Join(advice.BaselinePods, " "))
 	}
@@ -403,10 +491,16 @@ func checkProfilesAreObeyed(t *testing.T, from string) {
 	// No partition spares only the pod in the middle.
 	c.hosts[0].Pods[1].CreationTimestamp = metav1.NewTime(exampleTime.Add(-time.Hour))
 	c.rightsize(from+" -o patch").expect(t, 1, "no patch can spare the baseline pods")
-	c.hosts[0].Topology.Config.CPUManager, c.hosts[0].Topology.Config.MemoryManager = kubelet.ManagerOff, kubelet.ManagerOff
+	c.hosts[0].Topology.Config.CPUManager = kubelet.ManagerOff
+	c.hosts[0].Topology.Config.MemoryManager = kubelet.ManagerOff
 	c.hosts[0].Topology.Allocations = &kubelet.Allocations{}
 	patches := c.rightsize("sts/db -o patch" + from).out
-	fixture.Expect(t, "the pods that are resized in place", []string{"db-0", "db-2"}, regexp.MustCompile(`db-\d`).FindAllString(patches, -1))
+	fixture.Expect(
+		t,
+		"the pods that are resized in place",
+		[]string{"db-0", "db-2"},
+		regexp.MustCompile(`db-\d`).FindAllString(patches, -1),
+	)
 }
 
 func checkKindsOfOwner(t *testing.T, from string) {
@@ -422,17 +516,26 @@ func checkKindsOfOwner(t *testing.T, from string) {
 	numa(t, "__complete rightsize --from "+c.file(), "").expect(t, 0, "cluster/db deployment/web pod/solo")
 	delete(c.controllers, "web")
 	c.rightsize("deploy/web"+from).expect(t, 1, "but not deployment/web itself")
-	numa(t, "rightsize etl --from FLEET"+from).expect(t, 1, "a snapshot does not keep")
+	for _, snapshot := range []string{"FLEET", "testdata/fleet-v1.json"} {
+		for _, format := range []string{"wide", "patch", "spd"} {
+			numa(t, "rightsize etl"+from+" --from "+snapshot, "-o", format).expect(t, 1, "a snapshot does not keep")
+		}
+	}
 
 	// An autoscaler of the pod's owner holds for the pod too.
 	c.add(strings.Replace(vpaText, "Deployment", "Cluster", 1), "db", "{containerName: app, minAllowed: {cpu: 3}}", "")
 	c.expectSizes("pod/db-0"+from, rightsize.Resize, 3000, 240)
 
 	cron := newSized(t)
-	cron.pin("Pod", "solo", "", "4-7").OwnerReferences = []metav1.OwnerReference{{Kind: "Job", Name: "report-29000000", Controller: new(true)}}
-	cron.add(`{apiVersion: batch/v1, kind: CronJob, metadata: {name: report}, spec: {jobTemplate: {spec: {template: {spec:
-		{containers: [{name: app, resources: {limits: {cpu: 4, memory: 512Mi}}}]}}}}}}`)
-	cron.rightsize("job/report-29000000 -o patch"+from).expect(t, 0, `"spec":{"jobTemplate":{"spec":{"template":{"spec":{"containers"`)
+	cron.pin("Pod", "solo", "", "4-7").OwnerReferences = []metav1.OwnerReference{
+		{Kind: "Job", Name: "report-29000000", Controller: new(true)},
+	}
+	cron.add(
+		`{apiVersion: batch/v1, kind: CronJob, metadata: {name: report}, spec: {jobTemplate: {spec: {template: {spec:
+		{containers: [{name: app, resources: {limits: {cpu: 4, memory: 512Mi}}}]}}}}}}`,
+	)
+	cron.rightsize("job/report-29000000 -o patch"+from).
+		expect(t, 0, `"spec":{"jobTemplate":{"spec":{"template":{"spec":{"containers"`)
 
 	daemon := newSized(t)
 	daemon.pin("DaemonSet", "db", "0", "4-7")
@@ -447,7 +550,10 @@ func checkUnsettledSizes(t *testing.T, from string) {
 	patched.controllers["web"].Spec.Template.Spec.Containers[0] = synthetic.App("app", "cpu=2 memory=512Mi")
 	patched.rightsize(from).expect(t, 1, "other sizes than its template")
 	budgeted := oneOf(t, "web")
-	budgeted.edit("web", func(spec *corev1.PodSpec) { spec.Resources = new(synthetic.App("", "cpu=4 memory=1Gi").Resources) })
+	budgeted.edit(
+		"web",
+		func(spec *corev1.PodSpec) { spec.Resources = new(synthetic.App("", "cpu=4 memory=1Gi").Resources) },
+	)
 	budgeted.rightsize("deploy/web"+from).expect(t, 1, "spec.resources")
 
 	// Advice that has been followed is not followed by more.
@@ -465,7 +571,10 @@ func checkTheRightsizeManual(t *testing.T, from string) {
 	c.pin("Deployment", "poller", "bbbbb", "12-15")
 	varying := regexp.MustCompile(`http://\S+:|[\d.]+ hours|0\.5\d+|3\.9\d+|\s+`)
 	printed := c.rightsize(from).out
-	if !strings.Contains(varying.ReplaceAllString(string(fixture.Read(t, fixture.Path("docs", "rightsize.md"))), ""), varying.ReplaceAllString(printed, "")) {
+	if !strings.Contains(
+		varying.ReplaceAllString(string(fixture.Read(t, fixture.Path("docs", "rightsize.md"))), ""),
+		varying.ReplaceAllString(printed, ""),
+	) {
 		t.Errorf("docs/rightsize.md should show:\n%s", printed)
 	}
 	numa(t, "rightsize --help").expect(t, 0, "Examples:")
@@ -478,10 +587,13 @@ func TestRightsizeFromAVerticalPodAutoscaler(t *testing.T) {
 		c.add(sampleText, podName("Deployment", "web", "bbbbb"), "1m", "1Mi")
 		return c
 	}
-	const days = 72 * time.Hour
+	const days = 3 * day
 	usual := recommendation(days, "cpu: 2300m, memory: 100Mi", "cpu: 3500m, memory: 300Mi")
 	with(usual).expectSizes("", rightsize.Resize, 3000, 304)
-	with(usual).rightsize("").expect(t, 0, "From the VerticalPodAutoscaler vpa, which has given recommendations for 3 days")
+	with(
+		usual,
+	).rightsize("").
+		expect(t, 0, "From the VerticalPodAutoscaler vpa, which has given recommendations for 3 days")
 	with(recommendation(days, "cpu: 4600m, memory: 100Mi", "memory: 9Gi")).expectSizes("", rightsize.Keep, 4000, 512)
 	with(recommendation(days, "cpu: 4, memory: 700Mi", "memory: 9Gi")).expectSizes("", rightsize.Resize, 4000, 704)
 	with(recommendation(time.Hour, "cpu: 1", "")).rightsize("").expect(t, 1, "the data covers 1 hour,")
@@ -494,7 +606,8 @@ func TestRightsizeFromASingleSample(t *testing.T) {
 	c := oneOf(t, "web")
 	c.rightsize("").expect(t, 1, "no sample from the metrics API: give --prometheus")
 	c.add(sampleText, podName("Deployment", "web", "bbbbb"), "998765432n", "102400Ki")
-	c.rightsize("").expect(t, 1, "a single sample of 1 pod", "4 0.999 -", "No advice: a single sample is too little data")
+	c.rightsize("").
+		expect(t, 1, "a single sample of 1 pod", "4 0.999 -", "No advice: a single sample is too little data")
 	c.expectSizes("--min-data 0", rightsize.Resize, 2000, 512)
 	c.add(sampleText, podName("Deployment", "web", "bbbbb"), "4", "100Mi")
 	c.rightsize("--min-data 0").expect(t, 1, "as it would if it polls")

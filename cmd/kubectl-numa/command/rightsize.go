@@ -76,10 +76,12 @@ the namespace. It changes nothing. The exit status is 0 if it advises a change.`
 	o.shape.add(cmd)
 	flags.Lookup("filename").Usage = "Count the gain in pods like that of this manifest `FILE`"
 	o.prometheus.add(cmd)
-	o.format = cli.AddChoice(cmd, "output", "o", "Output format", cli.JSON, cli.YAML, formatWide, formatPatch, formatSPD)
+	formats := []string{cli.JSON, cli.YAML, formatWide, formatPatch, formatSPD}
+	o.format = cli.AddChoice(cmd, "output", "o", "Output format", formats...)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		workload, err := workloadName(args)
-		if err := cmp.Or(err, o.validate(cmd)); err != nil {
+		err = cmp.Or(err, o.validate(cmd))
+		if err != nil {
 			return err
 		}
 		request, targets, err := a.readForRightsize(cmd, &o, workload)
@@ -104,7 +106,8 @@ func workloadName(args []string) (string, error) {
 	if len(args) == 0 {
 		return "", nil
 	}
-	t, err := parseTarget(args, kindPod, kindPod, "deployment", "statefulset", "daemonset", "replicaset", "job", "cronjob")
+	builtIn := []string{kindPod, "deployment", "statefulset", "daemonset", "replicaset", "job", "cronjob"}
+	t, err := parseTarget(args, kindPod, builtIn...)
 	if err == nil {
 		return t.String(), nil
 	}
@@ -169,7 +172,8 @@ func (a *app) readForRightsize(
 		return request, nil, nil
 	}
 	needsSamples := server == nil
-	if err := a.readSizing(cmd.Context(), request.Objects, namespace, targets, needsSamples); err != nil {
+	err = a.readSizing(cmd.Context(), request.Objects, namespace, targets, needsSamples)
+	if err != nil {
 		return request, nil, err
 	}
 	if server != nil {
@@ -181,7 +185,7 @@ func (a *app) readForRightsize(
 	return request, targets, err
 }
 
-// readSizing has nothing to do for files, which were read whole.
+// readSizing has nothing to do for files, which have been read already.
 func (a *app) readSizing(
 	ctx context.Context,
 	objects *inputs.Objects,
@@ -226,7 +230,8 @@ func (a *app) printPatches(answer rightsize.Answer) error {
 		for _, patch := range advice.Change.Patches {
 			indented, err := cli.Encode(&cli.Choice{}, patch)
 			line := bytes.NewBuffer(text)
-			if err := cmp.Or(err, json.Compact(line, []byte(indented))); err != nil {
+			err = cmp.Or(err, json.Compact(line, []byte(indented)))
+			if err != nil {
 				return fmt.Errorf("printing the patch of %s: %w", name, err)
 			}
 			text = append(line.Bytes(), '\n')
@@ -253,7 +258,8 @@ func (a *app) printProfiles(request rightsize.Request, targets []rightsize.Targe
 
 func (a *app) printIfAny(text string) error {
 	a.answer(text != "")
-	if _, err := io.WriteString(a.Out, text); err != nil {
+	_, err := io.WriteString(a.Out, text)
+	if err != nil {
 		return fmt.Errorf("printing the answer: %w", err)
 	}
 	return nil

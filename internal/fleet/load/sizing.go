@@ -78,7 +78,8 @@ func addController(to *inputs.Objects, o object) error {
 			}
 		}
 	}
-	if fault := cmp.Or(manifest.add(o), json.Unmarshal(o.raw, &updating)); fault != nil {
+	fault := cmp.Or(manifest.add(o), json.Unmarshal(o.raw, &updating))
+	if fault != nil {
 		controller.Problem = fault.Error()
 	} else {
 		controller.Workload = manifest.Workloads[0]
@@ -99,10 +100,12 @@ func decodeTargeting[T any](o object, into *T) (target inputs.Reference, problem
 	var targeting struct {
 		Spec struct{ TargetRef inputs.Reference }
 	}
-	if err := json.Unmarshal(o.raw, &targeting); err != nil {
+	err = json.Unmarshal(o.raw, &targeting)
+	if err != nil {
 		return target, "", err
 	}
-	if fault := quantity.Unmarshal(o.raw, into); fault != nil {
+	fault := quantity.Unmarshal(o.raw, into)
+	if fault != nil {
 		problem = fault.Error()
 	}
 	return targeting.Spec.TargetRef, problem, nil
@@ -189,26 +192,36 @@ func (c *Cluster) listSizingKind(ctx context.Context, namespace string, k sizing
 		path = []string{"/apis", k.apiVersion, "namespaces", namespace, k.plural}
 	}
 	list := envelope{APIVersion: k.apiVersion, Kind: k.kind + "List"}
-	readPage := func(ctx context.Context, options metav1.ListOptions, _ *fleet.Builder) (metav1.ListInterface, int, error) {
+	readPage := func(
+		ctx context.Context,
+		options metav1.ListOptions,
+		_ *fleet.Builder,
+	) (metav1.ListInterface, int, error) {
 		page, err := c.fetchRaw(ctx, options, path...)
 		if err != nil {
 			return nil, 0, err
 		}
 		for _, raw := range page.Items {
-			if err := visitDocument(object{raw: raw}, list, 1, func(o object) error { return k.add(to, o) }); err != nil {
+			err := visitDocument(object{raw: raw}, list, 1, func(o object) error { return k.add(to, o) })
+			if err != nil {
 				return nil, 0, err
 			}
 		}
 		return page, len(page.Items), nil
 	}
 	err := c.list(ctx, listing{readPage: readPage}, fleet.NewBuilder())
-	if apierrors.IsForbidden(err) {
-		// The API server checks rights before it looks for the resource. Discovery is open to every user.
-		served, discoveryErr := c.client.Discovery().ServerResourcesForGroupVersion(k.apiVersion)
-		isKind := func(r metav1.APIResource) bool { return r.Name == k.plural }
-		if apierrors.IsNotFound(discoveryErr) || discoveryErr == nil && !slices.ContainsFunc(served.APIResources, isKind) {
-			return apierrors.NewNotFound(schema.GroupResource{Resource: k.plural}, "")
-		}
+	// The API server checks rights before it looks for the resource.
+	if apierrors.IsForbidden(err) && c.lacks(k) {
+		return apierrors.NewNotFound(schema.GroupResource{Resource: k.plural}, "")
 	}
 	return err
+}
+
+// lacks asks discovery, which is open to every user. It is false where the answer is not known.
+func (c *Cluster) lacks(k sizingKind) bool {
+	served, err := c.client.Discovery().ServerResourcesForGroupVersion(k.apiVersion)
+	if err != nil {
+		return apierrors.IsNotFound(err)
+	}
+	return !slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == k.plural })
 }

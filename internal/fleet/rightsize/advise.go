@@ -213,7 +213,11 @@ func (s *subject) requestOn(pod *fleet.Pod, spec *corev1.PodSpec) kubelet.PodReq
 
 func (s *subject) decide() (verdict Verdict, reason string) {
 	measurements := s.measure()
-	if cause := cmp.Or(s.whatIsMissing(), s.whatIsUnsettled(), s.readIndicators()); cause != "" {
+	if cause := s.whatIsMissing(); cause != "" {
+		return Unknown, cause
+	}
+	cause := cmp.Or(s.whatIsUnsettled(), s.readIndicators())
+	if cause != "" {
 		return Unknown, cause
 	}
 	if len(s.changing) == 0 {

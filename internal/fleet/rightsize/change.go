@@ -78,7 +78,8 @@ func (t *trial) inPlace() InPlace {
 			r.changesCPU = r.changesCPU || container.CPU.Changes()
 			r.changesMemory = r.changesMemory || memory.Changes()
 			r.changesLiveMemory = r.changesLiveMemory || isLive
-			r.lowersLiveMemoryLimit = r.lowersLiveMemoryLimit || isLive && memory.movesLimit && memory.Advised < memory.Holds
+			lowersLimit := memory.movesLimit && memory.Advised < memory.Holds
+			r.lowersLiveMemoryLimit = r.lowersLiveMemoryLimit || isLive && lowersLimit
 			for name, resource := range container.resources {
 				if resource.Changes() && restarts(name) && !slices.Contains(restarted, container.Name) {
 					restarted = append(restarted, container.Name)

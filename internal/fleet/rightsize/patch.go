@@ -92,7 +92,8 @@ func (s *subject) patches(inPlace InPlace) (patches []Patch, how string) {
 		}
 	}
 	for _, pod := range s.changing {
-		patches = append(patches, s.patchOf(inputs.Reference{APIVersion: "v1", Kind: "Pod", Name: pod.Ref.Name}, s.podPatch()))
+		object := inputs.Reference{APIVersion: "v1", Kind: "Pod", Name: pod.Ref.Name}
+		patches = append(patches, s.patchOf(object, s.podPatch()))
 	}
 	switch {
 	case inPlace.IsPossible() && s.controller != nil:

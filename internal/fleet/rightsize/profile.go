@@ -70,7 +70,7 @@ func (s *subject) readIndicator(indicator inputs.Indicator) {
 	for _, b := range indicator.Bounds {
 		switch {
 		case current == nil:
-			s.note("the indicator %q has no value in the ServiceProfileDescriptor, so it is not checked", indicator.Name)
+			s.note("the indicator %q has no value in its profile, so it is not checked", indicator.Name)
 		case b.Level == inputs.UpperBound && *current > b.Value, b.Level == inputs.LowerBound && *current < b.Value:
 			s.noCut = fmt.Sprintf("the indicator %q is at %g, past its %s of %g, so nothing is cut",
 				indicator.Name, *current, b.Level, b.Value)
@@ -209,7 +209,8 @@ func (s *subject) podUsages(container string, item *AggregateItem) (usages []pod
 	item.Window.Duration = max(item.Window.Duration, min(covered, s.History.Window))
 	for _, series := range all {
 		ran := time.Duration(series.Samples()) * s.History.Step
-		usages = append(usages, podUsage{series.CPU.Mean * wholeCPU, series.Memory.Mean, ran.Seconds() / covered.Seconds()})
+		weight := ran.Seconds() / covered.Seconds()
+		usages = append(usages, podUsage{series.CPU.Mean * wholeCPU, series.Memory.Mean, weight})
 	}
 	return usages
 }

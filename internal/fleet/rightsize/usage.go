@@ -134,7 +134,8 @@ func sumUp(
 // coverage is the time in which at least one pod was measured. Ten pods that ran for the same hour cover one
 // hour. Each pod's samples are taken to lie together, just before its last one.
 func coverage(all []*inputs.Series, step time.Duration) (covered time.Duration) {
-	latestFirst := slices.SortedFunc(slices.Values(all), func(a, b *inputs.Series) int { return b.Last.Compare(a.Last) })
+	latestFirst := slices.Clone(all)
+	slices.SortFunc(latestFirst, func(a, b *inputs.Series) int { return b.Last.Compare(a.Last) })
 	countedFrom := latestFirst[0].Last
 	for _, series := range latestFirst {
 		start := series.Last.Add(-time.Duration(series.Samples()) * step)
@@ -189,7 +190,8 @@ func (s *subject) measureVPA(container *Container) (m measurement) {
 	}
 	s.advice.Data = Data{Source: FromVPA, Name: s.vpa.Name, Seconds: int64(covered.Seconds())}
 	recommendations := s.vpa.Status.Recommendation.Containers
-	i := slices.IndexFunc(recommendations, func(r inputs.Recommendation) bool { return r.ContainerName == container.Name })
+	isOwn := func(r inputs.Recommendation) bool { return r.ContainerName == container.Name }
+	i := slices.IndexFunc(recommendations, isOwn)
 	if i < 0 {
 		return measurement{tooLittle: "the VerticalPodAutoscaler has no recommendation for it"}
 	}

@@ -46,11 +46,13 @@ func (p *Page) sizingSummary(answer rightsize.Answer) {
 			memory = render.Bytes(change.Gain.Memory)
 			pods = strconv.Itoa(change.Gain.MorePods)
 		}
-		t.Add(advice.Namespace+"/"+advice.Workload, strconv.Itoa(advice.Pods), cpus, memory, pods, string(advice.Verdict))
+		name := advice.Namespace + "/" + advice.Workload
+		t.Add(name, strconv.Itoa(advice.Pods), cpus, memory, pods, string(advice.Verdict))
 	}
 	p.ShortTable(t, "workload")
 	if changes > 1 {
-		p.SayStyled(render.Bold, "Resizing %s %s.", render.Count(changes, "workload"), gainWords(answer.Total, answer.Shape))
+		total := gainWords(answer.Total, answer.Shape)
+		p.SayStyled(render.Bold, "Resizing %s %s.", render.Count(changes, "workload"), total)
 	}
 }
 

@@ -41,11 +41,13 @@ func statistics(window, step time.Duration) []statistic {
 	const byContainer = "max by (namespace, pod, container) "
 	windowText, stepText := model.Duration(window).String(), model.Duration(step).String()
 	cpu := func(selector string) string {
-		return byContainer + `(rate(container_cpu_usage_seconds_total{cpu=~"total|",` + selector + "}[" + stepText + "]))"
+		const counter = `container_cpu_usage_seconds_total{cpu=~"total|",`
+		return byContainer + "(rate(" + counter + selector + "}[" + stepText + "]))"
 	}
 	memoryOver := func(duration string) func(string) string {
 		return func(selector string) string {
-			return byContainer + "(max_over_time(container_memory_working_set_bytes{" + selector + "}[" + duration + "]))"
+			const gauge = "container_memory_working_set_bytes{"
+			return byContainer + "(max_over_time(" + gauge + selector + "}[" + duration + "]))"
 		}
 	}
 	memory := memoryOver(stepText)
