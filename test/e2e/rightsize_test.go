@@ -62,14 +62,14 @@ func TestRightsizeFreesANUMANode(t *testing.T) {
 	server := l.scrapeKubelet()
 	l.runBurner()
 	l.run(newPod("db", "cpu=4 memory=64Mi"), newPod("cache", "cpu=4 memory=64Mi"))
-	early := newPod("early", "cpu=4 memory=64Mi")
+	early := newPod("early", "cpu=3 memory=64Mi")
 	l.offer(early)
 	fixture.Expect(t, "why a fourth pod is refused", admission.TopologyAffinityError, early.Status.Reason)
 	l.awaitExact()
 
 	rightsizeAs := func(format string) string {
 		return l.numa("rightsize", "deploy/burner", "--prometheus", server.URL, "--window", "12m", "--min-data", "3m",
-			"--cpu", "4", "--memory", "64Mi", "-o", format)
+			"--cpu", "3", "--memory", "64Mi", "-o", format)
 	}
 	advise := func() rightsize.Advice {
 		var answer rightsize.Answer
@@ -125,7 +125,7 @@ func TestRightsizeFreesANUMANode(t *testing.T) {
 		app.CPUs.String(),
 		l.guest("cat "+l.cgroup(resized, "app")+"/cpuset.cpus"),
 	)
-	l.run(newPod("late", "cpu=4 memory=64Mi"))
+	l.run(newPod("late", "cpu=3 memory=64Mi"))
 	l.checkThatAPinnedPodIsNotResized("db")
 }
 

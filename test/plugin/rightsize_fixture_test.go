@@ -162,9 +162,9 @@ func (c *sized) rightsize(line string, more ...string) result {
 	return numa(c.tb, "rightsize "+line, append(more, "--from", c.file())...)
 }
 
-func (c *sized) answer(line string, more ...string) (answer rightsize.Answer) {
+func (c *sized) answer(line string) (answer rightsize.Answer) {
 	c.tb.Helper()
-	r := c.rightsize(line+" -o json", more...)
+	r := c.rightsize(line + " -o json")
 	if err := json.Unmarshal([]byte(r.out), &answer); err != nil {
 		c.tb.Fatalf("%v: %s", err, r.errOut)
 	}
