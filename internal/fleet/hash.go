@@ -7,6 +7,10 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/numascout/numascout/kubelet"
 )
 
 // Hashes returns a digest of the complete fleet, and one of each node. They ignore times. The order
@@ -136,26 +140,38 @@ func digest[T any](content T) string {
 // RestoreQuantities gives the quantities of a decoded snapshot their canonical spelling again.
 // A Quantity does not keep it: one that was written as 1000000000 is printed as 1G once it is parsed.
 func (f *Fleet) RestoreQuantities() {
-	for i := range f.Quotas {
-		f.Quotas[i].Hard = canonical(f.Quotas[i].Hard)
+	for _, quota := range f.Quotas {
+		makeCanonical(quota.Hard)
 	}
-	for i := range f.RuntimeClasses {
-		f.RuntimeClasses[i].Overhead = canonical(f.RuntimeClasses[i].Overhead)
+	for _, class := range f.RuntimeClasses {
+		makeCanonical(class.Overhead)
 	}
 	for _, node := range f.Nodes {
 		if node.Object != nil {
-			node.Object.Capacity = canonical(node.Object.Capacity)
-			node.Object.Allocatable = canonical(node.Object.Allocatable)
+			makeCanonical(node.Object.Capacity)
+			makeCanonical(node.Object.Allocatable)
 		}
 	}
 	for _, template := range f.Templates {
 		if template != nil {
-			template.restoreQuantities()
+			restoreQuantitiesOf(&template.Spec)
 		}
 	}
 	for pod := range f.Pods {
 		if pod.Stuck != nil {
-			pod.Stuck.Spec = trimSpec(&pod.Stuck.Spec)
+			restoreQuantitiesOf(&pod.Stuck.Spec)
 		}
+	}
+}
+
+func restoreQuantitiesOf(spec *corev1.PodSpec) {
+	makeCanonical(spec.Overhead)
+	for container := range kubelet.ContainersOf(spec) {
+		makeCanonical(container.Resources.Requests)
+		makeCanonical(container.Resources.Limits)
+	}
+	if spec.Resources != nil {
+		makeCanonical(spec.Resources.Requests)
+		makeCanonical(spec.Resources.Limits)
 	}
 }

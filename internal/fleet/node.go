@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -88,20 +89,25 @@ func canonical(list corev1.ResourceList) corev1.ResourceList {
 	if len(list) == 0 {
 		return nil
 	}
-	same := make(corev1.ResourceList, len(list))
+	same := maps.Clone(list)
+	makeCanonical(same)
+	return same
+}
+
+// makeCanonical is canonical for a list that may be changed.
+func makeCanonical(list corev1.ResourceList) {
 	for name, quantity := range list {
 		format := resource.DecimalSI
 		if milli := kubelet.MilliValue(quantity); milli%1000 != 0 {
-			same[name] = *resource.NewMilliQuantity(milli, format)
+			list[name] = *resource.NewMilliQuantity(milli, format)
 			continue
 		}
 		value := kubelet.Value(quantity)
 		if value%(1<<20) == 0 || kubelet.Resource(name).IsMemory() {
 			format = resource.BinarySI
 		}
-		same[name] = *resource.NewQuantity(value, format)
+		list[name] = *resource.NewQuantity(value, format)
 	}
-	return same
 }
 
 // API returns the Node as the Kubernetes libraries take it, or nil if it is missing.

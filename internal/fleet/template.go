@@ -125,11 +125,3 @@ func (p *Pod) summedContainer() corev1.Container {
 	amounts[corev1.ResourceMemory] = kubelet.Memory.Quantity(p.Memory)
 	return corev1.Container{Name: "app", Resources: corev1.ResourceRequirements{Requests: amounts, Limits: amounts}}
 }
-
-func (t *Template) restoreQuantities() {
-	trimmed := trimSpec(&t.Spec)
-	t.Spec.InitContainers = trimmed.InitContainers
-	t.Spec.Containers = trimmed.Containers
-	t.Spec.Resources = trimmed.Resources
-	t.Spec.Overhead = trimmed.Overhead
-}

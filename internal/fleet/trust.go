@@ -82,6 +82,8 @@ func (n *Node) prepare(cluster clusterFacts) {
 			!slices.Contains(cluster.fleet.PodNamespaces, topology.Agent.Namespace),
 		ClusterHasAgents: cluster.hasAgents,
 	}
+	snapshot.Pods = make([]admission.BoundPod, 0, len(n.Pods))
+	evidence.Pods = make([]admission.PodEvidence, 0, len(n.Pods))
 	for i := range n.Pods {
 		if pod := &n.Pods[i]; pod.Active() {
 			snapshot.Pods = append(snapshot.Pods, pod.bound())

@@ -23,7 +23,7 @@ type object struct {
 	raw json.RawMessage
 	// repeatedKeys has the path of each key that the object's YAML gives twice.
 	repeatedKeys []string
-	// items is those of a list that was taken apart while it was read.
+	// items is those of a list, or the nodes of a snapshot, that was taken apart while it was read.
 	items []json.RawMessage
 }
 

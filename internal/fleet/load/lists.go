@@ -21,39 +21,43 @@ func nextJSON(decoder *json.Decoder, visit func(object) error) (object, error) {
 	if err != nil {
 		return object{}, err
 	}
-	var raw []byte
+	var o object
 	switch first {
 	case json.Delim('{'):
-		raw, err = streamMembers(decoder, visit)
+		o, err = streamMembers(decoder, visit)
 	case json.Delim('['):
-		raw, err = streamItems(decoder, envelope{Kind: "List"}, visit)
+		o.raw, err = streamItems(decoder, envelope{Kind: "List"}, visit)
 	default:
-		raw, err = json.Marshal(first)
+		o.raw, err = json.Marshal(first)
 	}
 	if errors.Is(err, io.EOF) {
 		err = io.ErrUnexpectedEOF
 	}
-	return object{raw: raw}, err
+	return o, err
 }
 
 // streamMembers reads the rest of an object, and returns it without the items that it has visited.
-func streamMembers(decoder *json.Decoder, visit func(object) error) ([]byte, error) {
+func streamMembers(decoder *json.Decoder, visit func(object) error) (o object, err error) {
 	var list envelope
 	var members [][]byte
 	for decoder.More() {
 		key, err := decoder.Token()
 		if err != nil {
-			return nil, err
+			return object{}, err
 		}
 		var value json.RawMessage
+		switch {
 		// kubectl prints the kind after the items.
-		if key == "items" && (list.Kind == "" || strings.HasSuffix(list.Kind, "List")) {
+		case key == "items" && (list.Kind == "" || strings.HasSuffix(list.Kind, "List")):
 			value, err = streamList(decoder, list, visit)
-		} else {
+		case key == "nodes" && isCurrentSnapshot(list):
+			value = []byte("[]")
+			o.items, err = splitNodes(decoder)
+		default:
 			err = decoder.Decode(&value)
 		}
 		if err != nil {
-			return nil, err
+			return object{}, err
 		}
 		// A value that is no string is refused once the whole envelope is decoded.
 		switch key {
@@ -61,13 +65,16 @@ func streamMembers(decoder *json.Decoder, visit func(object) error) ([]byte, err
 			_ = json.Unmarshal(value, &list.Kind)
 		case "apiVersion":
 			_ = json.Unmarshal(value, &list.APIVersion)
+		case "version":
+			list.Version = value
 		}
 		name, _ := json.Marshal(key) // a string always encodes
 		members = append(members, []byte(","), name, []byte(":"), value)
 	}
-	_, err := decoder.Token()
+	_, err = decoder.Token()
 	members = append(members, []byte("}"))
-	return slices.Concat(append([][]byte{[]byte("{")}, members[min(1, len(members)-1):]...)...), err
+	o.raw = slices.Concat(append([][]byte{[]byte("{")}, members[min(1, len(members)-1):]...)...)
+	return o, err
 }
 
 func streamList(decoder *json.Decoder, list envelope, visit func(object) error) ([]byte, error) {

@@ -108,6 +108,33 @@ type storedSnapshot struct {
 	Nodes []json.RawMessage `json:"nodes"`
 }
 
+// isCurrentSnapshot reports whether the start of an object shows a snapshot whose shape is known.
+func isCurrentSnapshot(e envelope) bool {
+	var version int
+	isSnapshot := e.group() == snapshotGroup && e.Kind == snapshotKind
+	return isSnapshot && json.Unmarshal(e.Version, &version) == nil && version <= SnapshotVersion
+}
+
+// splitNodes reads a snapshot's nodes one by one, so that the decoder never has to buffer all of them.
+func splitNodes(decoder *json.Decoder) (nodes []json.RawMessage, err error) {
+	first, err := decoder.Token()
+	if err != nil {
+		return nil, err
+	}
+	if first != json.Delim('[') {
+		return nil, errors.New("the snapshot is damaged: its nodes are not a list")
+	}
+	for decoder.More() {
+		var node json.RawMessage
+		if err := decoder.Decode(&node); err != nil {
+			return nil, err
+		}
+		nodes = append(nodes, node)
+	}
+	_, err = decoder.Token()
+	return nodes, err
+}
+
 func addSnapshot(builder *fleet.Builder, o object) error {
 	// A newer version may have another shape, so the version is checked before anything is decoded.
 	var version int
@@ -121,6 +148,9 @@ func addSnapshot(builder *fleet.Builder, o object) error {
 	}
 	if stored.Version < 1 || stored.Nodes == nil {
 		return errors.New("the snapshot is truncated or damaged: it has no version or no nodes")
+	}
+	if o.items != nil {
+		stored.Nodes = o.items
 	}
 	nodes, err := decodeNodes(stored.Nodes)
 	if err != nil {
@@ -146,6 +176,7 @@ func addSnapshot(builder *fleet.Builder, o object) error {
 	return nil
 }
 
+// decodeNodes lets go of each line once it is decoded.
 func decodeNodes(lines []json.RawMessage) ([]snapshotNode, error) {
 	nodes := make([]snapshotNode, len(lines))
 	faults := make([]error, len(lines))
@@ -156,6 +187,7 @@ func decodeNodes(lines []json.RawMessage) ([]snapshotNode, error) {
 		} else if nodes[i].Name == "" {
 			faults[i] = fmt.Errorf("the snapshot is damaged: node %d has no name", i+1)
 		}
+		lines[i] = nil
 	})
 	return nodes, cmp.Or(faults...)
 }

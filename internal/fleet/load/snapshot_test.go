@@ -66,6 +66,7 @@ func TestOtherSnapshotsAreRefusedByName(t *testing.T) {
 	for want, content := range map[string]string{
 		"test.yaml: it is a snapshot of version 3": `{"apiVersion": "numascout.dev/v2", "kind": "Snapshot", "nodes": {}, "version": 3}`,
 		"test.yaml: the snapshot is damaged":       strings.Replace(firstSnapshot(t), `"cpu":"14"`, `"cpu":"many"`, 1),
+		"its nodes are not a list":                 `{"apiVersion": "numascout.dev/v1alpha1", "kind": "Snapshot", "version": 2, "nodes": {}}`,
 		"test.yaml: it is empty":                   "",
 	} {
 		if _, err := Files(text(content)); err == nil || !strings.Contains(err.Error(), want) {
