@@ -1,6 +1,7 @@
 package interference
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -9,9 +10,12 @@ import (
 	"github.com/numascout/numascout/kubelet"
 )
 
-// interruptHold is how long an interrupt that has gone quiet still counts, unless it is aimed elsewhere.
-// Disks and NICs fire in bursts, and an idle node must not write after each.
-const interruptHold = time.Hour
+// An interrupt that has gone quiet still counts for twice as long as it has been firing, within these bounds.
+// So one burst, as when a container starts, soon clears, and regular bursts do not each cause a write.
+const (
+	minInterruptHold = 2 * time.Minute
+	maxInterruptHold = time.Hour
+)
 
 // interruptTracker remembers the interrupts that fire on exclusive CPUs.
 type interruptTracker struct {
@@ -23,9 +27,14 @@ type interruptTracker struct {
 	sorted []hoststate.Interrupt
 }
 
+// firing is an interrupt that has fired on exclusive CPUs. It has no CPUs while it does not count.
 type firing struct {
 	hoststate.Interrupt
-	last time.Time
+	first, last time.Time
+}
+
+func (f firing) hold() time.Duration {
+	return min(max(2*f.last.Sub(f.first), minInterruptHold), maxInterruptHold)
 }
 
 func (t *interruptTracker) add(
@@ -40,10 +49,16 @@ func (t *interruptTracker) add(
 		for _, reading := range sample.Interrupts {
 			t.update(reading, exclusive, sample.Time, single)
 		}
-		t.sorted = nil
-		for _, number := range slices.Sorted(maps.Keys(t.firing)) {
-			t.sorted = append(t.sorted, t.firing[number].Interrupt)
+		maps.DeleteFunc(t.firing, func(_ int, known firing) bool {
+			return sample.Time.Sub(known.last) >= maxInterruptHold
+		})
+		t.sorted = make([]hoststate.Interrupt, 0, len(t.firing))
+		for _, known := range t.firing {
+			if !known.CPUs.IsEmpty() {
+				t.sorted = append(t.sorted, known.Interrupt)
+			}
 		}
+		slices.SortFunc(t.sorted, func(a, b hoststate.Interrupt) int { return a.Number - b.Number })
 	}
 	// The first reading of a starting agent may come before it knows the exclusive CPUs, and a rate takes two.
 	const readingsForARate = 3
@@ -61,15 +76,17 @@ func (t *interruptTracker) update(
 		known.InterruptSource = reading.Source
 		known.CPUs = known.CPUs.Union(firedOn(target, t.counts[reading.Number], reading.PerCPU, single))
 		t.counts[reading.Number] = reading.PerCPU
-	} else {
+	} else if target.IsEmpty() {
 		delete(t.counts, reading.Number)
 	}
-	if reading.Fired >= hoststate.MinInterrupts {
+	if reading.Fired >= hoststate.MinInterrupts && !known.CPUs.IsEmpty() {
+		known.first = cmp.Or(known.first, now)
 		known.last = now
 	}
-	if known.CPUs.IsEmpty() || now.Sub(known.last) >= interruptHold {
-		delete(t.firing, reading.Number)
-	} else {
+	if now.Sub(known.last) >= known.hold() {
+		known.CPUs = kubelet.IDSet{}
+	}
+	if !known.last.IsZero() {
 		t.firing[reading.Number] = known
 	}
 }

@@ -152,8 +152,8 @@ func (i interval) othersAllowedOn(cpus kubelet.IDSet, self string) bool {
 // taskTime returns how long tasks ran on the CPUs. Interrupt handlers are left out, because most of their
 // time on a pod's CPUs goes to the pod's own traffic.
 //
-// Most kernels charge a whole timer tick to whichever task it finds running, which overcharges a task
-// that wakes in step with the tick. They measure idle time exactly, so the time that is left bounds that error.
+// Most kernels charge a whole timer tick to whichever task it finds running. That overcharges a task that
+// wakes in step with the tick, and undercharges in a virtual machine that loses ticks. Idle time is exact.
 func (i interval) taskTime(cpus kubelet.IDSet, elapsed time.Duration) (total time.Duration, known bool) {
 	for cpu := range cpus.All() {
 		then, knownThen := i.before.CPUs[cpu]
@@ -161,8 +161,13 @@ func (i interval) taskTime(cpus kubelet.IDSet, elapsed time.Duration) (total tim
 		if !knownThen || !knownNow {
 			return 0, false
 		}
-		left := elapsed - (now.Idle - then.Idle) - (now.Handlers - then.Handlers)
-		total += min(now.Tasks-then.Tasks, left)
+		tasks, handlers, idle := now.Tasks-then.Tasks, now.Handlers-then.Handlers, now.Idle-then.Idle
+		// On a CPU that sleeps, the ticks also miss the time that it takes to wake, which is no task's.
+		if neverSlept := idle < elapsed/100; neverSlept && tasks > 0 {
+			total += time.Duration(float64(elapsed-idle) * float64(tasks) / float64(tasks+handlers))
+		} else {
+			total += min(tasks, elapsed-idle-handlers)
+		}
 	}
 	return total, true
 }

@@ -66,6 +66,8 @@ func TestLoadIsWhatTheContainerDidNotUse(t *testing.T) {
 		"another task takes half":               {10, 0, 0, 5, 1000},
 		"another task on idle CPUs":             {1, 0, 9, 0, 200},
 		"the container's own traffic":           {6, 4, 0, 6, 0},
+		"a virtual machine that loses ticks":    {4, 0, 0, 5, 1000},
+		"CPUs that wake very often":             {3, 0, 5, 3, 0},
 		"a task that the timer tick finds busy": {8, 0, 9, 1, 0},
 	} {
 		n := newNode()
@@ -134,10 +136,12 @@ func TestAnInterruptCountsWhileItIsAimedWhereItFired(t *testing.T) {
 		{"counts from before", 0, reading(900, wide, 0, 0, 900, 0), ""},
 		{"aimed there, and firing elsewhere", 0, reading(59, wide, 50, 0, 909, 0), ""},
 		{"firing there", 0, reading(10, wide, 50, 0, 919, 0), "2"},
-		{"quiet", interruptHold / 2, reading(0, wide), "2"},
-		{"quiet for long", interruptHold / 2, reading(0, wide), ""},
-		{"firing again", 0, reading(10, wide, 50, 0, 919, 10), ""},
-		{"and measured again", 0, reading(10, wide, 50, 0, 919, 20), "3"},
+		{"quiet for a minute", time.Minute, reading(0, wide), "2"},
+		{"quiet after one burst", time.Minute, reading(0, wide), ""},
+		{"a second burst", 10 * time.Minute, reading(10, wide, 50, 0, 919, 10), "3"},
+		{"quiet for as long again", 15 * time.Minute, reading(0, wide), "3"},
+		{"quiet for much longer", 15 * time.Minute, reading(0, wide), ""},
+		{"a third burst", 0, reading(10, wide, 50, 0, 919, 20), "3"},
 		{"aimed elsewhere", 0, reading(10, reserved), ""},
 	} {
 		n.now = n.now.Add(step.wait)
