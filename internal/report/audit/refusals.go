@@ -42,7 +42,7 @@ func refusals(s *snapshot) (found []candidate) {
 	for _, refused := range s.Refused {
 		found = append(found, candidate{Finding: kubelet.Finding{
 			Severity: kubelet.SeverityWarning,
-			Subject:  refused.Workload.String(),
+			Subject:  refused.String(),
 			Expected: "the kubelet admits the pods that are bound to its node",
 			Seen:     "pods refused with " + strings.Join(refused.Reasons, " and "),
 			Remedy:   fmt.Sprintf("Run `%s` for the cause, and for what would fit.", whyCommand(refused.Workload)),
