@@ -79,8 +79,10 @@ type subject struct {
 	// noCut says why nothing may be made smaller.
 	noCut  string
 	advice Advice
-	// trial is set once the predictor has admitted a change.
-	trial *trial
+	// Once the predictor has admitted a change, these are the new pod, and the node of each replacement. The
+	// nodes' states are not kept, since they would fill the memory on a large cluster.
+	newPod   *admission.Pod
+	newNodes []*fleet.Node
 }
 
 // Advise answers for each of the targets, as if it were the only one to change.

@@ -13,7 +13,8 @@ import (
 
 // adopt makes the trial the advice. passedOver is what kept the wanted sizes from being advised, or nil.
 func (s *subject) adopt(t *trial, containers []Container, passedOver *objection) {
-	s.trial = t
+	s.newPod = t.resized.Pod
+	s.newNodes = t.destinations
 	s.advice.Containers = containers
 	if passedOver != nil {
 		s.note("the change is smaller than the usage calls for, since with all of it %s", passedOver.reason)

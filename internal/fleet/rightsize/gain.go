@@ -56,7 +56,7 @@ func (a *advisor) totalGain(subjects []*subject) (total Gain) {
 	states := nodeStates{}
 	var sim admission.Simulator
 	for _, s := range subjects {
-		if s.trial == nil {
+		if s.newPod == nil {
 			continue
 		}
 		gain := s.advice.Change.Gain
@@ -67,10 +67,10 @@ func (a *advisor) totalGain(subjects []*subject) (total Gain) {
 			continue
 		}
 		for i, pod := range s.changing {
-			from, to := a.Fleet.Node(pod.Node), s.trial.destinations[i]
+			from, to := a.Fleet.Node(pod.Node), s.newNodes[i]
 			kept := states.of(from)
 			states[from] = kept.Without([]kubelet.PodName{pod.Ref.PodName})
-			next, _ := sim.Offer(states.of(to), s.trial.resized.Pod, replacementOf(pod))
+			next, _ := sim.Offer(states.of(to), s.newPod, replacementOf(pod))
 			// Another workload's raise may have taken the room, and the old pod then stays.
 			if next == nil {
 				states[from] = kept
