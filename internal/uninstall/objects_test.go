@@ -21,7 +21,8 @@ metadata:
   annotations:
     numascout.dev/relayed: >-
       ["allocatable:plugin", "annotation:plugin", "capacity:plugin", "condition:plugin", "label:plugin",
-      "package:plugin", "pool:plugin", "property:plugin", "status:nodeMetricStatus", "taint:plugin:NoSchedule:shared_cores"]
+      "package:plugin", "pool:plugin", "property:plugin", "status:nodeMetricStatus",
+      "taint:plugin:NoSchedule:shared_cores"]
     plugin: a
     other: b
 spec:

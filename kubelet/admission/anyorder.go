@@ -106,7 +106,10 @@ func addAmount(total []kubelet.Amount, amount kubelet.Amount) []kubelet.Amount {
 
 func (n *Node) hasFullCoresFor(s *state, total []kubelet.Amount) bool {
 	index := indexOf(total, kubelet.CPU)
-	return !n.rules.fullCores || index < 0 || total[index].Value <= int64(s.freeCPUs.countIn(n.layout.cpus.unreservedCores))
+	if !n.rules.fullCores || index < 0 {
+		return true
+	}
+	return total[index].Value <= int64(s.freeCPUs.countIn(n.layout.cpus.unreservedCores))
 }
 
 // alwaysHasRoom reports whether some NUMA node has room for the pod, wherever the rest of the total goes.

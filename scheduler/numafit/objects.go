@@ -102,8 +102,8 @@ func (p *Plugin) watchObjects(ctx context.Context, source *cache.ListWatch) erro
 	logger := klog.FromContext(ctx)
 	set := func(object any) {
 		decoded := object.(*decodedObject)
-		if decoded.problem != nil {
-			logger.V(2).Info("The node's CustomNodeResource cannot be used", "node", decoded.Name, "err", decoded.problem)
+		if err := decoded.problem; err != nil {
+			logger.V(2).Info("The node's CustomNodeResource cannot be used", "node", decoded.Name, "err", err)
 		}
 		p.cluster.SetReport(decoded.Name, decoded.report)
 	}

@@ -222,7 +222,8 @@ func serveObjects(tb testing.TB, objects []runtime.Object) string {
 
 func newWatching(tb testing.TB, args runtime.Object, objects ...runtime.Object) (*Plugin, error) {
 	factory := informers.NewSharedInformerFactory(nil, 0)
-	plugin, err := New(tb.Context(), args, idleHandle{factory: factory, profile: tb.Name(), host: serveObjects(tb, objects)})
+	handle := idleHandle{factory: factory, profile: tb.Name(), host: serveObjects(tb, objects)}
+	plugin, err := New(tb.Context(), args, handle)
 	if err != nil {
 		return nil, err
 	}
