@@ -10,11 +10,14 @@ import (
 	"github.com/numascout/numascout/internal/deadline"
 	"github.com/numascout/numascout/internal/notify"
 	"github.com/numascout/numascout/internal/report"
+	"github.com/numascout/numascout/kubelet"
 )
 
 const (
 	// startTimeout bounds the wait for each source's first attempt.
 	startTimeout = 3 * time.Second
+	// policyTimeout bounds the longer wait for a policy that an earlier agent knew.
+	policyTimeout = 15 * time.Second
 	// burstRest follows each change of the objects. It merges the rest of a burst of events, and
 	// leaves the CPU to the writes. The reporter would make no second write that soon.
 	burstRest = 25 * time.Millisecond
@@ -60,7 +63,7 @@ func newLoop(sources []namedSource, wake notify.Signal, initial readings, publis
 
 // run loops until the context ends. It returns the view that says so, or nil if nothing was built.
 func (l *loop) run(ctx context.Context) *view {
-	startDeadline := time.Now().Add(startTimeout)
+	started := time.Now()
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for {
@@ -77,7 +80,8 @@ func (l *loop) run(ctx context.Context) *view {
 		}
 		// Waiting for the sources keeps the first write from saying "unknown" of what is about to be known.
 		if l.current.starting {
-			if !l.sourcesTried() && time.Now().Before(startDeadline) {
+			startDeadline := started.Add(l.startWait())
+			if time.Now().Before(startDeadline) {
 				timer.Reset(time.Until(deadline.Earliest(l.current.nextPass, startDeadline)))
 				continue
 			}
@@ -109,6 +113,21 @@ func (l *loop) readSources(ctx context.Context) {
 	}
 	if r.isDue(r.report.Recheck) {
 		l.causes = append(l.causes, "end of a grace period")
+	}
+}
+
+// startWait says for how long from the start the first report is held back, given what has been read so far.
+func (l *loop) startWait() time.Duration {
+	// Until the first write, the object says that its agent is gone. A write now would erase its policy as well.
+	stored := l.current.Stored
+	mayHavePolicy := stored.Pending || stored.Node != nil && stored.Node.Config.Policy != kubelet.PolicyUnknown
+	switch {
+	case mayHavePolicy && l.current.Kubelet.Config.Config.Policy == kubelet.PolicyUnknown:
+		return policyTimeout
+	case !l.sourcesTried():
+		return startTimeout
+	default:
+		return 0
 	}
 }
 

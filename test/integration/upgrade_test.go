@@ -3,8 +3,12 @@ package integration_test
 import (
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
+	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/test/fixture"
 	"github.com/numascout/numascout/test/rig"
 )
 
@@ -30,4 +34,27 @@ func TestAgentStaysExactAfterItsRoleHasChanged(t *testing.T) {
 	n.AwaitExact()
 	n.Remove(ended)
 	n.AwaitExact()
+}
+
+// In a rollout hundreds of agents start at once, and the API server may be slow to give each its Node.
+func TestASlowStartDoesNotEraseThePolicy(t *testing.T) {
+	n, agent := busyNode(t)
+	policy := n.AwaitCondition(kubelet.PolicyKnown, kubelet.True, "").Status.TopologyPolicy
+	agent.Stop()
+	n.AwaitCondition(kubelet.AgentReady, kubelet.False, "")
+	stopped := len(n.CNRs.Versions())
+
+	var once sync.Once
+	n.Proxy.Intercept(func(r rig.Request, _ http.ResponseWriter) bool {
+		if strings.HasSuffix(r.Path, "/nodes") {
+			once.Do(func() { time.Sleep(4 * time.Second) })
+		}
+		return false
+	})
+	n.StartAgent()
+	n.AwaitExact()
+	n.AwaitCondition(kubelet.PolicyKnown, kubelet.True, "")
+	for _, version := range n.CNRs.Versions()[stopped:] {
+		fixture.Expect(t, "the policy", policy, version.Object().Status.TopologyPolicy)
+	}
 }
