@@ -16,7 +16,7 @@ func IsolationArguments(host fs.FS) []string {
 	commandLine := content(portableTree{host, "proc"}, "cmdline")
 	return slices.DeleteFunc(strings.Fields(string(commandLine)), func(argument string) bool {
 		switch name, _ := splitArgument(argument); name {
-		case "isolcpus", "nohz_full", "irqaffinity", "systemd.cpu_affinity":
+		case "isolcpus", "nohz_full", "irqaffinity", "systemd.cpu_affinity", "tuned.non_isolcpus":
 			return false
 		default:
 			return true
@@ -46,6 +46,9 @@ func readBoot(host fs.FS) hoststate.Boot {
 			boot.Isolated = boot.Isolated.Union(list)
 		case "systemd.cpu_affinity":
 			boot.ServiceCPUs = boot.ServiceCPUs.Union(list)
+		case "tuned.non_isolcpus":
+			// TuneD's profile cpu-partitioning gives the same CPUs to CPUAffinity= in systemd's configuration.
+			boot.ServiceCPUs = boot.ServiceCPUs.Union(kubelet.IDsOfMask(value))
 		}
 	}
 	boot.AsksIsolation = len(arguments) > 0 || !boot.Isolated.IsEmpty() || !boot.Tickless.IsEmpty()

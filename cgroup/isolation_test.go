@@ -26,6 +26,8 @@ func TestBootArguments(t *testing.T) {
 		"isolcpus=managed_irq,2-N":   {AsksIsolation: true},
 		"irqaffinity=0":              {AsksIsolation: true},
 		"systemd.cpu-affinity=2,3,8": {AsksIsolation: true, ServiceCPUs: some},
+
+		"tuned.non_isolcpus=00000000,0000010c": {AsksIsolation: true, ServiceCPUs: some},
 	} {
 		fixture.Expect(t, text, want, readBoot(commandLine(text)))
 	}

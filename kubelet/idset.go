@@ -61,6 +61,28 @@ func ParseIDSet(list string) (IDSet, error) {
 	return adoptIDs(ids), nil
 }
 
+// IDsOfMask reads a kernel mask such as "00000001,000000ff". A malformed one is empty.
+func IDsOfMask(mask string) IDSet {
+	const wordBits = 32
+	words := strings.Split(mask, ",")
+	if len(words)*wordBits > MaxID+1 {
+		return IDSet{}
+	}
+	var ids []int
+	for i, word := range words {
+		bits, err := strconv.ParseUint(word, 16, wordBits)
+		if err != nil {
+			return IDSet{}
+		}
+		for id := (len(words) - 1 - i) * wordBits; bits != 0; id, bits = id+1, bits>>1 {
+			if bits&1 != 0 {
+				ids = append(ids, id)
+			}
+		}
+	}
+	return NewIDSet(ids...)
+}
+
 // Size returns the number of ids.
 func (s IDSet) Size() int { return len(s.ids) }
 

@@ -15,7 +15,7 @@ type Host struct {
 
 // Boot is what the kernel's arguments say about isolation. See the kernel's kernel-parameters.txt.
 type Boot struct {
-	// AsksIsolation is set if there is any of isolcpus, nohz_full, irqaffinity and systemd.cpu_affinity.
+	// AsksIsolation is set if there is any argument that keeps work off some CPUs.
 	AsksIsolation bool `json:"asksIsolation,omitempty"`
 	// Isolated is the CPUs that isolcpus lists, with whichever flags.
 	Isolated kubelet.IDSet `json:"isolated,omitzero"`
@@ -24,7 +24,7 @@ type Boot struct {
 	Unbalanced kubelet.IDSet `json:"unbalanced,omitzero"`
 	// Tickless is the CPUs of nohz_full.
 	Tickless kubelet.IDSet `json:"tickless,omitzero"`
-	// ServiceCPUs is systemd.cpu_affinity, which all of systemd's services inherit.
+	// ServiceCPUs is systemd's CPU affinity, which all of its services inherit.
 	ServiceCPUs kubelet.IDSet `json:"serviceCPUs,omitzero"`
 }
 

@@ -75,27 +75,5 @@ func (f files) cpus(listFile, maskFile string) kubelet.IDSet {
 	if set, err := kubelet.ParseIDSet(f.text(listFile)); err == nil && !set.IsEmpty() {
 		return set
 	}
-	return parseMask(f.text(maskFile))
-}
-
-// parseMask reads a mask such as "00000001,000000ff". A malformed one is empty.
-func parseMask(mask string) kubelet.IDSet {
-	const wordBits = 32
-	words := strings.Split(mask, ",")
-	if len(words)*wordBits > kubelet.MaxID+1 {
-		return kubelet.IDSet{}
-	}
-	var ids []int
-	for i, word := range words {
-		bits, err := strconv.ParseUint(word, 16, wordBits)
-		if err != nil {
-			return kubelet.IDSet{}
-		}
-		for id := (len(words) - 1 - i) * wordBits; bits != 0; id, bits = id+1, bits>>1 {
-			if bits&1 != 0 {
-				ids = append(ids, id)
-			}
-		}
-	}
-	return kubelet.NewIDSet(ids...)
+	return kubelet.IDsOfMask(f.text(maskFile))
 }
