@@ -345,7 +345,10 @@ func checkBounds(t *testing.T, from string) {
 		spec: {scaleTargetRef: {kind: Deployment, name: web},
 		metrics: [{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 50}}}]}}`,
 	)
-	scaled.rightsize(from+" -o patch").expect(t, 0, "vpa will overwrite these sizes", "hpa scales by cpu")
+	scaled.add(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: compute, namespace: default},
+		spec: {hard: {requests.cpu: 4}}}`)
+	scaled.rightsize(from+" -o patch").expect(t, 0,
+		"vpa will overwrite these sizes", "hpa scales by cpu", "ResourceQuota compute is not checked")
 }
 
 func checkThePredictorsPart(t *testing.T, from string) {

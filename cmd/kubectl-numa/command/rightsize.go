@@ -154,7 +154,7 @@ func (a *app) readForRightsize(
 	if err != nil {
 		return request, nil, err
 	}
-	q := load.Query{Templates: true, LimitRanges: true, Classes: true, Sizing: request.Objects}
+	q := load.Query{Templates: true, LimitRanges: true, Quotas: true, Classes: true, Sizing: request.Objects}
 	request.Fleet, err = a.loadFor(cmd, everyNode(), q, request.Shape)
 	if err != nil {
 		return request, nil, err

@@ -51,6 +51,8 @@ type advisor struct {
 	nodeIndex
 	ended       map[inputs.Key][]kubelet.PodName
 	limitRanges map[string][]fleet.LimitRange
+	// quotas has the name of one ResourceQuota of each namespace that has any.
+	quotas map[string]string
 }
 
 func newAdvisor(request Request) *advisor {
@@ -60,6 +62,10 @@ func newAdvisor(request Request) *advisor {
 	}
 	for _, limits := range request.Fleet.LimitRanges {
 		a.limitRanges[limits.Namespace] = append(a.limitRanges[limits.Namespace], limits)
+	}
+	a.quotas = map[string]string{}
+	for _, quota := range request.Fleet.Quotas {
+		a.quotas[quota.Namespace] = quota.Name
 	}
 	return a
 }

@@ -29,6 +29,9 @@ func (s *subject) noteWhatMayInterfere(t *trial) {
 	for _, remark := range slices.Concat(t.warnings, t.resized.Unchecked()) {
 		s.note("%s", remark)
 	}
+	if quota := s.quotas[s.Namespace]; quota != "" {
+		s.note("the ResourceQuota %s is not checked, and must have room for the new pods", quota)
+	}
 	if s.vpa != nil && s.vpa.SetsRequests() {
 		s.note("the VerticalPodAutoscaler %s will overwrite these sizes unless its updateMode is Off", s.vpa.Name)
 	}
