@@ -111,6 +111,11 @@ func (f *Fleet) asVersion1() *Fleet {
 			old.Nodes[i].Object = new(*node.Object)
 			old.Nodes[i].Object.Features = nil
 		}
+		if node.CNR != nil {
+			old.Nodes[i].CNR = new(*node.CNR)
+			old.Nodes[i].CNR.Agent = kubelet.PodRef{}
+			old.Nodes[i].CNR.Coverage = kubelet.Coverage{}
+		}
 	}
 	return &old
 }

@@ -91,11 +91,22 @@ func equip(h *synthetic.Host) *synthetic.Host {
 	return h
 }
 
+// audited makes the host one whose agent has had time to check its pods' isolation.
+func audited(h *synthetic.Host) *synthetic.Host {
+	h.Topology.Coverage.Checked = slices.DeleteFunc(kubelet.IsolationKinds(), func(kind kubelet.FindingKind) bool {
+		return kind == kubelet.NotIsolated
+	})
+	for _, pod := range h.Pods {
+		pod.Status.StartTime = new(metav1.NewTime(exampleTime.Add(-time.Hour)))
+	}
+	return h
+}
+
 func TestExampleSnapshotsAreCurrent(t *testing.T) {
 	for name, hosts := range map[string][]*synthetic.Host{"fleet.json": exampleHosts(), "fleet-later.json": laterHosts()} {
 		builder, path := fleet.NewBuilder(), fixture.Path("examples", name)
 		for _, h := range hosts {
-			equip(h).AddTo(builder)
+			audited(equip(h)).AddTo(builder)
 		}
 		builder.AddQuota(exampleQuota())
 		fresh := path

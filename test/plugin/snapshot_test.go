@@ -9,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/test/fixture"
 	"github.com/numascout/numascout/test/synthetic"
 )
@@ -119,7 +118,7 @@ func TestTheHashCoversWhatSchedulingReads(t *testing.T) {
 func TestWhatVersionOneLacksIsNoChange(t *testing.T) {
 	hosts := exampleHosts()
 	for _, h := range hosts {
-		h.Topology.Agent = kubelet.PodRef{} // the agents of that release did not name themselves
+		audited(h)
 	}
 	same := clusterFile(t, hosts, exampleQuota(), budget("web", 1))
 	numa(t, "diff testdata/fleet-v1.json", same).expect(t, 0, "No change.")
