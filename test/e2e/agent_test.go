@@ -11,7 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/numascout/numascout/kubelet"
-	"github.com/numascout/numascout/kubelet/codec"
 	"github.com/numascout/numascout/test/fixture"
 )
 
@@ -112,16 +111,9 @@ func (l *lab) checkNothingWentWrong() {
 			}
 		}
 	}
-	versions, _ := l.history.versions(l)
-	for _, version := range versions {
-		node, err := codec.FromCNR(&version)
-		l.must(err)
-		for _, finding := range node.Findings {
-			if finding.Severity == kubelet.SeverityError && !l.expectDrift {
-				l.Errorf("version %s has a false alarm: %+v", version.ResourceVersion, finding)
-			}
-		}
-	}
+	l.forbidFindings(func(finding kubelet.Finding) bool {
+		return finding.Severity == kubelet.SeverityError && !l.expectDrift
+	})
 }
 
 func (l *lab) logStateOnFailure() {

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/numascout/numascout/kubelet"
 )
 
 var soak = flag.Duration("soak", 0, "churn for this long, and check that the agent does not grow")
@@ -22,6 +24,7 @@ func TestChurn(t *testing.T) {
 	const leastRounds, roundsPerRestart = 3, 4
 	l := start(t)
 	random := rand.New(rand.NewPCG(1, 2))
+	isConfined := l.confineHostServices()
 	l.startDevicePlugin()
 	var live []string
 	footprints := map[string][]float64{}
@@ -48,6 +51,11 @@ func TestChurn(t *testing.T) {
 	}
 	l.deleteAllPods()
 	l.awaitExact()
+	l.forbidFindings(func(finding kubelet.Finding) bool {
+		// Some of the pods are too wide on purpose.
+		isTrue := finding.Kind == kubelet.Refusals || finding.Kind == kubelet.HostLoad && !isConfined
+		return finding.Severity == kubelet.SeverityWarning && !isTrue
+	})
 	if *soak > 0 {
 		checkFlat(l, footprints)
 	}

@@ -6,32 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/numascout/numascout/api/cnr"
 	"github.com/numascout/numascout/kubelet"
-	"github.com/numascout/numascout/kubelet/codec"
 )
-
-// awaitKind waits until the node has a finding of the kind whose Seen has the text, or has none.
-func (l *lab) awaitKind(kind kubelet.FindingKind, seen string, want bool) (finding kubelet.Finding) {
-	l.Helper()
-	l.awaitCNR(fmt.Sprintf("%s %q is found=%t", kind, seen, want), func(object *cnr.CustomNodeResource) error {
-		node, err := codec.FromCNR(object)
-		at := slices.IndexFunc(node.Findings, func(f kubelet.Finding) bool {
-			return f.Kind == kind && strings.Contains(f.Seen, seen)
-		})
-		if at >= 0 {
-			finding = node.Findings[at]
-		}
-		return errors.Join(err, differ("found", want, at >= 0))
-	})
-	return finding
-}
 
 // followRemedy runs the remedy's command that starts with the program, with a value for its placeholder.
 func (l *lab) followRemedy(finding kubelet.Finding, program, placeholder, value string) {
@@ -50,13 +31,13 @@ func (l *lab) confineHostServices() bool {
 		return false
 	}
 	l.run(newPod("quiet", "cpu=2 memory=64Mi"))
-	finding := l.awaitKind(kubelet.HostServices, "system.slice", true)
+	finding := l.awaitKind(kubelet.HostServices, "system.slice")
 	names, _, _ := strings.Cut(finding.Seen, " allowed")
 	for name := range strings.SplitSeq(names, ", ") {
 		l.Cleanup(func() { l.guest("systemctl set-property " + name + " AllowedCPUs=0-15") })
 		l.followRemedy(finding, "systemctl", "NAME", name)
 	}
-	l.awaitKind(kubelet.HostServices, "", false)
+	l.awaitKindCleared(kubelet.HostServices)
 	l.deletePods("quiet")
 	return true
 }
@@ -74,20 +55,22 @@ func TestInterferenceIsFoundAndEachRemedyClearsIt(t *testing.T) {
 	// The root cgroup is not confined. The guest's NIC fires all the time, since the test talks through it.
 	spinner := l.guest("setsid sh -c 'echo $$ >/sys/fs/cgroup/cgroup.procs; exec taskset -c " + cpu +
 		" sh -c \"while :; do :; done\"' &>/dev/null </dev/null & echo $!")
-	l.Cleanup(func() { l.guest("kill " + spinner) })
+	l.Cleanup(func() { l.guest("kill " + spinner + " || true") })
 	irq := l.guest("awk -F: '/virtio.*-input/ { print $1 + 0 }' /proc/interrupts")
 	l.guest(fmt.Sprintf("echo %s >/proc/irq/%s/smp_affinity_list", cpu, irq))
 
-	load := l.awaitKind(kubelet.HostLoad, "", true)
-	interrupts := l.awaitKind(kubelet.Interrupts, "eth0 (IRQ "+irq, true)
+	load := l.awaitKind(kubelet.HostLoad)
+	interrupts := l.awaitKind(kubelet.Interrupts, "eth0 (IRQ "+irq)
 	l.save("describe-disturbed.txt", l.numa("describe", "pod/dpdk"))
 	l.followRemedy(load, "taskset", "PID", spinner)
 	l.followRemedy(interrupts, "echo", "IRQ", irq)
-	l.awaitKind(kubelet.Interrupts, "IRQ "+irq, false)
-	l.awaitKind(kubelet.HostLoad, "", false)
+	l.awaitKindCleared(kubelet.Interrupts, "IRQ "+irq)
+	l.awaitKindCleared(kubelet.HostLoad)
+	// On the reserved CPUs it would slow the kubelet.
+	l.guest("kill " + spinner)
 
 	l.guest("echo 20000 100000 >" + cgroup + "/cpu.max")
-	l.awaitKind(kubelet.Throttled, "", true)
+	l.awaitKind(kubelet.Throttled)
 	l.deletePods("dpdk")
 	l.run(newPod("dpdk", "cpu=2 memory=64Mi", "sh", "-c", "while :; do :; done"))
 	l.await("the new pod is measured", func() error {
@@ -110,8 +93,8 @@ func TestAnEphemeralContainerIntrudesUntilItEnds(t *testing.T) {
 		return errors.Join(err, differ("running", true, len(statuses) == 1 && statuses[0].State.Running != nil))
 	})
 	l.run(newPod("pinned", "cpu=2 memory=64Mi"))
-	finding := l.awaitKind(kubelet.Intrusion, "", true)
+	finding := l.awaitKind(kubelet.Intrusion)
 	l.must(differ("the remedy is to end it", true, strings.HasPrefix(finding.Remedy, "End this ephemeral container")))
 	l.kubectl("exec", "web", "--container=debugger", "--", "sh", "-c", ">/done")
-	l.awaitKind(kubelet.Intrusion, "", false)
+	l.awaitKindCleared(kubelet.Intrusion)
 }

@@ -16,43 +16,7 @@ import (
 
 	"github.com/numascout/numascout/api/cnr"
 	"github.com/numascout/numascout/kubelet"
-	"github.com/numascout/numascout/kubelet/codec"
 )
-
-// awaitFindingWith waits for a finding of that kind that has each of the texts somewhere.
-func (l *lab) awaitFindingWith(kind kubelet.FindingKind, texts ...string) {
-	l.Helper()
-	l.awaitCNR(fmt.Sprintf("%s is found with %q", kind, texts), func(object *cnr.CustomNodeResource) error {
-		node, err := codec.FromCNR(object)
-		for _, finding := range node.Findings {
-			if finding.Kind == kind && lacks(fmt.Sprintf("%+v", finding), texts...) == nil {
-				return nil
-			}
-		}
-		return errors.Join(err, fmt.Errorf("the findings are %+v", node.Findings))
-	})
-}
-
-func (l *lab) awaitKindCleared(kind kubelet.FindingKind) {
-	l.Helper()
-	l.awaitCNR(string(kind)+" has cleared", func(object *cnr.CustomNodeResource) error {
-		node, err := codec.FromCNR(object)
-		if slices.ContainsFunc(node.Findings, func(finding kubelet.Finding) bool { return finding.Kind == kind }) {
-			return fmt.Errorf("the findings are %+v", node.Findings)
-		}
-		return err
-	})
-}
-
-// lacks returns an error if the text lacks one of the parts, however its lines are wrapped.
-func lacks(text string, parts ...string) error {
-	for _, part := range parts {
-		if !strings.Contains(strings.Join(strings.Fields(text), " "), part) {
-			return fmt.Errorf("%q is not in:\n%s", part, text)
-		}
-	}
-	return nil
-}
 
 // resetKubeletAfterwards brings back the lab's usual kubelet, whatever checkpoints the test leaves.
 func (l *lab) resetKubeletAfterwards() {
@@ -76,7 +40,7 @@ func TestAKubeletThatCannotStartIsExplained(t *testing.T) {
 		if err == nil {
 			l.Fatalf("the kubelet has started with %q", settings)
 		}
-		l.awaitFindingWith(kubelet.RestartRisk, texts...)
+		l.awaitKind(kubelet.RestartRisk, texts...)
 		l.awaitCNR("the condition gives the reason", func(object *cnr.CustomNodeResource) error {
 			condition, _ := object.Status.GetCondition(string(kubelet.AllocationsCurrent))
 			return lacks(condition.Message, texts...)
@@ -128,7 +92,7 @@ func provokeAndEndStorm(l *lab) {
 	l.must(err)
 	l.Cleanup(func() { l.kubectl("delete", "deployment", "storm") })
 
-	l.awaitFindingWith(kubelet.Refusals, kubelet.TopologyAffinityError, "kubectl numa why deployment/storm -n default")
+	l.awaitKind(kubelet.Refusals, kubelet.TopologyAffinityError, "kubectl numa why deployment/storm -n default")
 	l.must(lacks(l.numa("why", "deployment/storm", "-n", "default"), "4 CPUs"))
 	l.kubectl("set", "resources", "deployment/storm", "--limits", "cpu=4")
 	l.kubectl("rollout", "status", "deployment/storm", "--timeout", patience.String())
@@ -148,7 +112,7 @@ func checkUnhealthyDeviceIsReportedAndClears(l *lab) {
 	l.awaitDongles(1)
 	l.run(newPod("holder", "lab.test/dongle=1"))
 	l.guest("mv /run/unhealthy/dongle1 /run/unhealthy/dongle0")
-	l.awaitFindingWith(kubelet.UnhealthyDevice, "default/holder", "dongle0 unhealthy")
+	l.awaitKind(kubelet.UnhealthyDevice, "default/holder", "dongle0 unhealthy")
 
 	l.deletePods("holder")
 	l.run(newPod("holder", "lab.test/dongle=1"))
@@ -176,7 +140,7 @@ func checkUncountedHugepagesAreReportedAndClear(l *lab) {
 	burstable := mapper()
 	burstable.Spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("10m")}
 	l.run(burstable)
-	l.awaitFindingWith(kubelet.HugepagesOverbooked, "likely used by default/mapper")
+	l.awaitKind(kubelet.HugepagesOverbooked, "likely used by default/mapper")
 
 	l.deletePods("mapper")
 	l.run(mapper())
@@ -200,8 +164,8 @@ func TestResizeAndHugepagesWithoutTheMemoryManager(t *testing.T) {
 		`{"spec": {"containers": [{"name": "app", "resources": {"requests": {"cpu": 2}, "limits": {"cpu": 2}}}]}}`)
 	l.guest("mkdir -p /run/pages && mount -t hugetlbfs none /run/pages && fallocate -l 8M /run/pages/f")
 	l.Cleanup(func() { l.guest("umount /run/pages") })
-	l.awaitFindingWith(kubelet.HugepagesOverbooked, "256Mi free", "likely used by the host")
-	l.awaitFindingWith(kubelet.NotPinned, "default/resized", "shared pool")
+	l.awaitKind(kubelet.HugepagesOverbooked, "256Mi free", "likely used by the host")
+	l.awaitKind(kubelet.NotPinned, "default/resized", "shared pool")
 
 	l.guest("rm /run/pages/f")
 	l.deletePods("resized")
