@@ -56,10 +56,12 @@ func (s Status) settingsLine() string {
 	facts := []string{
 		"stale taint " + onOff(values.Taints.Stale),
 		"drift taint " + onOff(values.Taints.Drift),
-		"node metrics " + onOff(
-			values.NodeMetrics.Enabled,
-		),
+		"node metrics " + onOff(values.NodeMetrics.Enabled),
 		fmt.Sprintf("remote memory past %d%%", values.Findings.RemoteMemoryPercent),
+		fmt.Sprintf("host load past %d%%", values.Findings.HostLoadPercent),
+	}
+	if values.Findings.ExpectIsolation {
+		facts = append(facts, "isolation expected")
 	}
 	for _, kind := range values.Findings.Silenced {
 		facts = append(facts, string(kind)+" silenced")
