@@ -61,7 +61,7 @@ func TestInterferenceIsFoundAndEachRemedyClearsIt(t *testing.T) {
 
 	load := l.awaitKind(kubelet.HostLoad)
 	interrupts := l.awaitKind(kubelet.Interrupts, "eth0 (IRQ "+irq)
-	l.save("describe-disturbed.txt", l.numa("describe", "pod/dpdk"))
+	l.awaitChecklist("describe-disturbed.txt", "No other load failed", "Not throttled passed")
 	l.followRemedy(load, "taskset", "PID", spinner)
 	l.followRemedy(interrupts, "echo", "IRQ", irq)
 	l.awaitKindCleared(kubelet.Interrupts, "IRQ "+irq)
@@ -73,12 +73,18 @@ func TestInterferenceIsFoundAndEachRemedyClearsIt(t *testing.T) {
 	l.awaitKind(kubelet.Throttled)
 	l.deletePods("dpdk")
 	l.run(newPod("dpdk", "cpu=2 memory=64Mi", "sh", "-c", "while :; do :; done"))
-	l.await("the new pod is measured", func() error {
-		text := l.numa("describe", "pod/dpdk")
-		l.save("describe-quiet.txt", text)
-		passes := regexp.MustCompile(`(No other load|Not throttled) +passed`).FindAllString(text, -1)
-		return differ("passed checks", 2, len(passes))
+	l.awaitChecklist("describe-quiet.txt", "No other load passed", "Not throttled passed")
+}
+
+// awaitChecklist waits until the description of the pod dpdk has the rows, and saves it.
+func (l *lab) awaitChecklist(file string, rows ...string) {
+	l.Helper()
+	var text string
+	l.await(fmt.Sprintf("the checklist has %q", rows), func() error {
+		text = l.numa("describe", "pod/dpdk")
+		return lacks(text, rows...)
 	})
+	l.save(file, text)
 }
 
 func TestAnEphemeralContainerIntrudesUntilItEnds(t *testing.T) {

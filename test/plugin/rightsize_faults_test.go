@@ -61,13 +61,8 @@ func manyPods(tb testing.TB, count int) (*sized, string) {
 func TestRightsizeSplitsQueriesThatLoadTooManySamples(t *testing.T) {
 	c, series := manyPods(t, 40)
 	start := func(maxSamples string) (string, *atomic.Int64) {
-		return counted(
-			t,
-			prometheus.Start(
-				t,
-				prometheus.Options{Series: series, Flags: []string{"--query.max-samples", maxSamples}},
-			).URL,
-		)
+		options := prometheus.Options{Series: series, Flags: []string{"--query.max-samples", maxSamples}}
+		return counted(t, prometheus.Start(t, options).URL)
 	}
 	// Each series has 360 steps, and Prometheus holds two copies.
 	for maxSamples, queries := range map[string]int64{
@@ -101,18 +96,16 @@ func TestRightsizeWithAFaultyPrometheus(t *testing.T) {
 		ask(hurried.URL).expect(t, 2, "too slow", "timed out")
 	})
 	t.Run("partial", func(t *testing.T) {
-		store := serveHandler(
-			t,
-			func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "store is down", http.StatusBadGateway) },
-		)
+		store := serveHandler(t, func(w http.ResponseWriter, _ *http.Request) {
+			http.Error(w, "store is down", http.StatusBadGateway)
+		})
 		config := fmt.Sprintf("remote_read: [{url: %q, read_recent: true}]", store)
 		partial := prometheus.Start(t, prometheus.Options{Series: series, Config: config})
 		ask(partial.URL).expect(t, 2, "its answer is partial", "store is down")
 	})
 	t.Run("something else", func(t *testing.T) {
-		ask(
-			serveHandler(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<html>") }),
-		).expect(t, 2, "not that of Prometheus' API")
+		page := serveHandler(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<html>") })
+		ask(page).expect(t, 2, "not that of Prometheus' API")
 		endless := serveHandler(t, func(w http.ResponseWriter, _ *http.Request) {
 			spaces := []byte(strings.Repeat(" ", 1<<20))
 			for err := error(nil); err == nil; {

@@ -54,8 +54,7 @@ func (a *app) readFiles(paths []string, q load.Query) (*fleet.Fleet, error) {
 		defer file.Close()
 		inputs = append(inputs, in)
 	}
-	notice := time.AfterFunc(progressEvery, func() { a.note("Still reading %s...", paths[0]) })
-	defer notice.Stop()
+	defer a.noteIfSlow("Still reading %s...", paths[0])()
 	return load.FilesFor(q, inputs...)
 }
 
@@ -66,13 +65,8 @@ func (a *app) cluster() (*load.Cluster, error) {
 	}
 	// With nothing configured and no service account, the library would try localhost:8080.
 	raw, _ := a.kube.ToRawKubeConfigLoader().RawConfig() // ToRESTConfig has reported any error
-	if cmp.Or(
-		raw.CurrentContext,
-		*a.kube.Context,
-		*a.kube.ClusterName,
-		*a.kube.APIServer,
-		config.BearerTokenFile,
-	) == "" {
+	configured := cmp.Or(raw.CurrentContext, *a.kube.Context, *a.kube.ClusterName, *a.kube.APIServer)
+	if configured == "" && config.BearerTokenFile == "" {
 		return nil, errors.New("no cluster is configured: give --kubeconfig or --context, or --from FILE")
 	}
 	return load.NewCluster(config)
@@ -141,6 +135,21 @@ func (a *app) noteMissing(f *fleet.Fleet, q load.Query) {
 
 func (a *app) note(format string, args ...any) {
 	fmt.Fprintln(a.ErrOut, render.Text(fmt.Sprintf(format, args...)))
+}
+
+// noteIfSlow prints a note unless the function that it returns is called soon. That function waits for a note
+// that is being printed, so that two goroutines never write at once.
+func (a *app) noteIfSlow(format string, args ...any) (done func()) {
+	printed := make(chan struct{})
+	timer := time.AfterFunc(progressEvery, func() {
+		a.note(format, args...)
+		close(printed)
+	})
+	return func() {
+		if !timer.Stop() {
+			<-printed
+		}
+	}
 }
 
 // loadFor loads the selected nodes, and turns each workload that is not nil into what the API

@@ -177,8 +177,7 @@ func (a *app) readForRightsize(
 		return request, nil, err
 	}
 	if server != nil {
-		notice := time.AfterFunc(progressEvery, func() { a.note("Still asking Prometheus...") })
-		defer notice.Stop()
+		defer a.noteIfSlow("Still asking Prometheus...")()
 		prefixes := rightsize.PodPrefixes(targets)
 		request.History, err = server.History(cmd.Context(), prefixes, request.Now, time.Duration(o.window))
 	}
