@@ -13,10 +13,18 @@ const maxFindings = 5
 // Findings prints each finding with what was expected, what was seen and what to do.
 func (p *Page) Findings(findings []kubelet.Finding) { p.findings(findings, 0, len(findings)) }
 
+// onlyLacksAKubelet reports whether the condition would repeat what AllocationsCurrent says of a machine on which
+// no kubelet is found, such as a laptop.
+func onlyLacksAKubelet(node kubelet.Node, condition kubelet.Condition) bool {
+	noKubelet := isHardwareOnly(node) && node.Condition(kubelet.AllocationsCurrent).Status == kubelet.False
+	notAudited := condition.Type == kubelet.PinningEnforced && condition.Status == kubelet.Unknown
+	return noKubelet && (notAudited || condition.Type == kubelet.PolicyKnown)
+}
+
 func (p *Page) conditions(node kubelet.Node) {
 	var rows []row
 	for _, condition := range node.Conditions {
-		if condition.Status == kubelet.True {
+		if condition.Status == kubelet.True || onlyLacksAKubelet(node, condition) {
 			continue
 		}
 		style := Yellow

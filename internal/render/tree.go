@@ -62,9 +62,13 @@ func hardware(machine kubelet.Machine) string {
 	return strings.Join(parts, ", ")
 }
 
+func isHardwareOnly(node kubelet.Node) bool {
+	return node.Allocations == nil && node.Config.Policy == kubelet.PolicyUnknown
+}
+
 func policy(node kubelet.Node) string {
 	config := node.Config
-	if node.Allocations == nil && config.Policy == kubelet.PolicyUnknown {
+	if isHardwareOnly(node) {
 		return "kubelet unknown: hardware only"
 	}
 	text := "policy " + cmp.Or(string(config.Policy), "unknown")

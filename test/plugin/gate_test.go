@@ -79,7 +79,7 @@ func TestJointCases(t *testing.T) {
 	inCase(t, "", "place --cpu 3 --memory 64Mi --replicas 11 --without zone=a").expect(t, 1)
 	numa(t, "place --cpu 3 --memory 64Mi --replicas 11 --without zone=a --from FLEET").expect(t, 1, "the lost nodes")
 	numa(t, "place --cpu 3 --memory 64Mi --replicas 5 --without zone=a --from FLEET").expect(t, 0, "room for 5 pods of the lost nodes")
-	numa(t, "zones -f WEB --replicas 11 --without zone=a --from FLEET").expect(t, 0, "There is room for only")
+	numa(t, "zones -f WEB --replicas 11 --without zone=a --from FLEET").expect(t, 0, "The zones have room for only")
 }
 
 func TestUpdatesAndRollouts(t *testing.T) {

@@ -16,7 +16,8 @@ func (p *Page) Routing(r plan.Routing) {
 		p.SayStyled(render.Red, "Hints would be off. The controller says: %s.", r.Reason)
 	}
 	if r.Endpoints < r.Replicas {
-		p.SayStyled(render.Yellow, "There is room for only %d of %s.", r.Endpoints, render.Count(r.Replicas, "replica"))
+		replicas := render.Count(r.Replicas, "replica")
+		p.SayStyled(render.Yellow, "The zones have room for only %d of %s.", r.Endpoints, replicas)
 	}
 	t := render.NewTable("ZONE", "CPUS", "SHARE", "NEEDS", "FIT", "GETS", "OVERLOAD")
 	var cramped []string
