@@ -96,7 +96,8 @@ func BenchmarkIdle(b *testing.B) {
 		},
 		{name: "1100 pods, audited", node: large, processes: []*rig.Process{large.StartAgent()}},
 	}
-	large.Polls(10)
+	// The rig keeps shared containers on the reserved CPUs, which each agent reports once, after 12 s.
+	large.Polls(20)
 	for _, s := range subjects {
 		s.cpu, s.since = cpuTime(b, s.processes...), time.Now()
 	}
