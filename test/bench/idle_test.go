@@ -71,6 +71,8 @@ func BenchmarkIdle(b *testing.B) {
 	mirrored := usual.newNode(b)
 	large := shape{cpus: 128, numa: 2, pods: 1100}.newNode(b)
 	bare := usual.newNode(b)
+	released := usual.newNode(b)
+	releasedAgent := startBinary(released, buildCommit(b, fixture.PreviousRelease))
 	fixture.Must(b, os.RemoveAll(filepath.Join(unaudited.HostRoot, "sys", "fs")))
 	agent, mirror := mirrored.StartMirrored()
 	subjects := []*subject{
@@ -94,6 +96,7 @@ func BenchmarkIdle(b *testing.B) {
 			processes: []*rig.Process{agent, mirror},
 			target:    0.2,
 		},
+		{name: "110 pods, audited, the previous release", node: released, processes: []*rig.Process{releasedAgent}},
 		{name: "1100 pods, audited", node: large, processes: []*rig.Process{large.StartAgent()}},
 	}
 	// The rig keeps shared containers on the reserved CPUs, which each agent reports once, after 12 s.
@@ -103,7 +106,7 @@ func BenchmarkIdle(b *testing.B) {
 	}
 	// A real node's memory never stands still, so each sample has to be audited.
 	for tick := range int64(minutes * 12) {
-		for _, n := range []*rig.Node{audited, mirrored, large} {
+		for _, n := range []*rig.Node{audited, mirrored, released, large} {
 			n.Touch(n.Kubelet.State().Pods[0], "app", 0, (1+tick)<<12)
 		}
 		time.Sleep(time.Minute / 12)

@@ -4,7 +4,6 @@ package bench_test
 
 import (
 	"fmt"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,24 +17,10 @@ import (
 	"github.com/numascout/numascout/test/rig"
 )
 
-// beforeIsolation is the last commit whose agent read no interrupts. A shallow clone lacks it.
+// beforeIsolation is the last commit whose agent read no interrupts.
 const beforeIsolation = "303f87a"
 
 const interruptCount = 2000
-
-func buildCommit(b *testing.B, commit string) (binary string) {
-	dir := b.TempDir()
-	archive := filepath.Join(dir, "source.tar")
-	for _, args := range [][]string{
-		{"git", "-C", fixture.Path(), "archive", "--output", archive, commit},
-		{"tar", "-C", dir, "-xf", archive},
-		{"make", "-C", dir, "bin/linux-amd64/numascout", "TRIMPATH="},
-	} {
-		_, err := fixture.Output(exec.Command(args[0], args[1:]...))
-		fixture.Must(b, err)
-	}
-	return filepath.Join(dir, "bin", "linux-amd64", "numascout")
-}
 
 // interruptedNode is an untuned node: its interrupts are spread over all CPUs, and so are its services.
 type interruptedNode struct {
@@ -67,7 +52,7 @@ func newInterruptedNode(b *testing.B, name, binary string, firing int) *interrup
 		n.write(b, "0-255", "proc/irq/%d/smp_affinity_list", irq)
 	}
 	n.fire(b, 1, true)
-	n.agent = n.StartProcess(slices.Replace(n.AgentArgs(), 0, 1, binary)...)
+	n.agent = startBinary(n.Node, binary)
 	return n
 }
 

@@ -196,6 +196,7 @@ func measureChanges(b *testing.B, s shape, n *rig.Node, rounds int, processes []
 
 func BenchmarkPublish(b *testing.B) {
 	direct := []string{"--kubeconfig", cluster.Kubeconfig}
+	released := buildCommit(b, fixture.PreviousRelease)
 	plain := func(_ *testing.B, n *rig.Node) []*rig.Process { return []*rig.Process{n.StartAgent(direct...)} }
 	for _, form := range []struct {
 		name   string
@@ -204,6 +205,9 @@ func BenchmarkPublish(b *testing.B) {
 		start  func(*testing.B, *rig.Node) []*rig.Process
 	}{
 		{"110 pods", usual, 100, plain},
+		{"110 pods, the previous release", usual, 100, func(_ *testing.B, n *rig.Node) []*rig.Process {
+			return []*rig.Process{startBinary(n, released, direct...)}
+		}},
 		{"110 pods, with the mirror", usual, 100, func(_ *testing.B, n *rig.Node) []*rig.Process {
 			agent, mirror := n.StartMirrored(direct...)
 			return []*rig.Process{agent, mirror}

@@ -21,9 +21,6 @@ import (
 	"github.com/numascout/numascout/test/fixture"
 )
 
-// previousCommit is the last release. A shallow clone lacks it.
-const previousCommit = "9edeec3"
-
 // previousRelease is that release's source tree, with its plugin built.
 type previousRelease struct {
 	*lab
@@ -35,7 +32,7 @@ func (l *lab) buildPreviousRelease() previousRelease {
 	l.Helper()
 	dir := l.TempDir()
 	archive := filepath.Join(dir, "source.tar")
-	l.ok(try("", "git", "-C", fixture.Path(), "archive", "--output", archive, previousCommit))
+	l.ok(try("", "git", "-C", fixture.Path(), "archive", "--output", archive, fixture.PreviousRelease))
 	l.ok(try("", "tar", "-C", dir, "-xf", archive))
 	l.ok(try("", "make", "-C", dir, "image", "bin/linux-amd64/kubectl-numa",
 		"VERSION=previous", "IMAGE_PLATFORMS=linux-amd64", "TRIMPATH="))
