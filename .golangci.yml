@@ -3,8 +3,12 @@ run:
   build-tags: [bench, deploy, e2e]
   timeout: 15m
 formatters:
-  enable: [gofmt, goimports]
+  enable: [gofmt, goimports, golines]
   settings:
+    # The product's code keeps to about 120 columns. A table in a test may need more.
+    golines:
+      max-len: 140
+      reformat-tags: false
     goimports:
       local-prefixes: [github.com/numascout/numascout]
 linters:

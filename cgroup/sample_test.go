@@ -42,14 +42,20 @@ func TestSample(t *testing.T) {
 				h.confine(leaf, "1", "8")
 				h.write(leaf+"/cpu.stat", "usage_usec 3000000\nuser_usec 1")
 				h.write(leaf+"/memory.current", fmt.Sprint(100*page))
-				h.write(leaf+"/memory.numa_stat", fmt.Sprintf("anon_thp N8=1\nanon N0=0 N8=%d\nfile N0=%d N8=%d\nfile_mapped N8=1", 50*page, 10*page, 20*page))
+				h.write(
+					leaf+"/memory.numa_stat",
+					fmt.Sprintf("anon_thp N8=1\nanon N0=0 N8=%d\nfile N0=%d N8=%d\nfile_mapped N8=1", 50*page, 10*page, 20*page),
+				)
 				h.write(leaf+"/hugetlb.2MB.numa_stat", "total=2097152 N0=0 N8=2097152")
 			} else {
 				container.PerCPU = []time.Duration{time.Second, 2 * time.Second}
 				h.confine("cpuset/"+leaf, "1", "8")
 				h.write(version+"/"+leaf+"/cpuacct.usage_percpu", "1000000000 2000000000 ")
 				h.write("memory/"+leaf+"/memory.usage_in_bytes", fmt.Sprint(100*page))
-				h.write("memory/"+leaf+"/memory.numa_stat", "anon=1 N8=1\nhierarchical_file=30 N0=10 N8=20\nhierarchical_anon=50 N0=0 N8=50")
+				h.write(
+					"memory/"+leaf+"/memory.numa_stat",
+					"anon=1 N8=1\nhierarchical_file=30 N0=10 N8=20\nhierarchical_anon=50 N0=0 N8=50",
+				)
 				h.write("hugetlb/"+leaf+"/hugetlb.2MB.numa_stat", "total=0 N8=0\nhierarchical_total=2097152 N8=2097152")
 			}
 			want := &hoststate.UsageSample{
@@ -113,11 +119,18 @@ func BenchmarkIdleMinute(b *testing.B) {
 				if i%2 == 0 {
 					statuses = append(statuses, runningPod(fmt.Sprintf("%036d", i/2), fmt.Sprintf("%064d", i)))
 				}
-				leaf := fmt.Sprintf("kubepods.slice/kubepods-burstable.slice/kubepods-burstable-pod%036d.slice/cri-containerd-%064d.scope", i/2, i)
+				leaf := fmt.Sprintf(
+					"kubepods.slice/kubepods-burstable.slice/kubepods-burstable-pod%036d.slice/cri-containerd-%064d.scope",
+					i/2,
+					i,
+				)
 				h.confine(leaf, "0-1,16-127", "0-3")
 				h.write(leaf+"/cpu.stat", "usage_usec 1551910\nuser_usec 154574\nsystem_usec 1397335")
 				h.write(leaf+"/memory.current", "40534016")
-				h.write(leaf+"/memory.numa_stat", "anon N0=33890304 N1=102400 N2=0 N3=0\n"+strings.Repeat("file N0=69632 N1=53248 N2=24576 N3=32768\n", 26))
+				h.write(
+					leaf+"/memory.numa_stat",
+					"anon N0=33890304 N1=102400 N2=0 N3=0\n"+strings.Repeat("file N0=69632 N1=53248 N2=24576 N3=32768\n", 26),
+				)
 			}
 			reader := NewReader(os.DirFS(h.root))
 			mustRead(b, reader)

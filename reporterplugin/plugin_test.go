@@ -86,9 +86,16 @@ func TestEveryFieldReachesTheAgent(t *testing.T) {
 	dir := fixture.SocketDir(t)
 	serve(t, dir, reporterplugin.Plugin{Name: "p", Report: func(context.Context) (reporterplugin.Report, error) { return report, nil }})
 	want := codec.Contribution{
-		Plugin: "p", Labels: report.Labels, Annotations: report.Annotations,
-		Spec:   cnr.Spec{NodeResourceProperties: report.Properties, Taints: report.Taints},
-		Status: cnr.Status{Resources: report.Resources, TopologyZone: report.Zones, Conditions: report.Conditions, NodeMetricStatus: report.NodeMetrics},
+		Plugin:      "p",
+		Labels:      report.Labels,
+		Annotations: report.Annotations,
+		Spec:        cnr.Spec{NodeResourceProperties: report.Properties, Taints: report.Taints},
+		Status: cnr.Status{
+			Resources:        report.Resources,
+			TopologyZone:     report.Zones,
+			Conditions:       report.Conditions,
+			NodeMetricStatus: report.NodeMetrics,
+		},
 	}
 	if diff := cmp.Diff(want, await(t, startHost(t, dir), labelled("v")).Contributions[0]); diff != "" {
 		t.Error(diff)

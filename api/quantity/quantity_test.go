@@ -30,12 +30,20 @@ var samples = []struct{ text, place, tamed string }{
 	{"{\"size\": \"\u00a01e-999999999\u00a0\"}", "size", `{"size": "1e-99"}`},
 	{`{"size": "` + strings.Repeat("9", 1<<20) + `"}`, "size", `{"size": "1e99"}`},
 	{`{"limits": {"a": ".1e-999999999", "a": 1}}`, "limits.a", `{"limits": {"a": "1e-99", "a": 1}}`},
-	{`{"name": [1e999], "parts": [{}, {"size": 1e999}, {"size": 1e999}]}`, "parts[1].size", `{"name": [1e999], "parts": [{}, {"size": "1e99"}, {"size": "1e99"}]}`},
+	{
+		`{"name": [1e999], "parts": [{}, {"size": 1e999}, {"size": 1e999}]}`,
+		"parts[1].size",
+		`{"name": [1e999], "parts": [{}, {"size": "1e99"}, {"size": "1e99"}]}`,
+	},
 }
 
 func TestBadQuantitiesAreNamedAndSlowOnesTamed(t *testing.T) {
 	for _, c := range samples {
-		if err := Unmarshal([]byte(c.text), &sample{}); (err == nil) != (c.place == "") || err != nil && !strings.HasPrefix(err.Error(), c.place+": ") {
+		if err := Unmarshal(
+			[]byte(c.text),
+			&sample{},
+		); (err == nil) != (c.place == "") ||
+			err != nil && !strings.HasPrefix(err.Error(), c.place+": ") {
 			t.Errorf("%.80s: got %v, want the place %q", c.text, err, c.place)
 		}
 		if c.tamed == "" {

@@ -37,6 +37,11 @@ func TestReport(t *testing.T) {
 
 	fixture.Write(t, filepath.Join(root, pciDevices, "0000:81:00.0", "max_link_width"), []byte("4\n"))
 	want.Labels["example.com/pcie-links-full"], want.Zones[1].Attributes = "false", link("x1 of x4")
-	want.Conditions[0] = cnr.Condition{Type: "PCIeLinksFull", Status: "False", Reason: "LanesUnused", Message: "0000:81:00.0 runs at x1 of x4"}
+	want.Conditions[0] = cnr.Condition{
+		Type:    "PCIeLinksFull",
+		Status:  "False",
+		Reason:  "LanesUnused",
+		Message: "0000:81:00.0 runs at x1 of x4",
+	}
 	check()
 }

@@ -8,7 +8,11 @@ import (
 )
 
 func TestAlignment(t *testing.T) {
-	h := synthetic.Lab("n0").Devices("x.io/nic", "3").Hold("aligned", "4", mi, "1").Hold("far-device", "5", mi, "1").Hold("far-memory", "6", mi, "2")
+	h := synthetic.Lab("n0").
+		Devices("x.io/nic", "3").
+		Hold("aligned", "4", mi, "1").
+		Hold("far-device", "5", mi, "1").
+		Hold("far-memory", "6", mi, "2")
 	h.Topology.Allocations.Pods[1].Containers[0].Devices = map[kubelet.Resource][]string{"x.io/nic": {h.Topology.Allocations.Devices[0].ID}}
 	for name, want := range map[string]bool{"aligned": true, "far-device": false, "far-memory": false} {
 		got, found := synthetic.Fleet(h).AssignmentsOf(kubelet.PodName{Namespace: "default", Name: name})

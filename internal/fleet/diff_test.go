@@ -27,7 +27,12 @@ func TestCompare(t *testing.T) {
 	after[2].Label("team", "x")
 
 	d := fleet.Compare(synthetic.Fleet(before...), synthetic.Fleet(after...), fleet.Grouping{})
-	got := []string{fmt.Sprint(d.Changed, d.Added, d.Removed, d.Other, d.Started, d.Ended), fmt.Sprint(d.Properties), fmt.Sprint(d.Moved), fmt.Sprint(d.Capacity[1])}
+	got := []string{
+		fmt.Sprint(d.Changed, d.Added, d.Removed, d.Other, d.Started, d.Ended),
+		fmt.Sprint(d.Properties),
+		fmt.Sprint(d.Moved),
+		fmt.Sprint(d.Capacity[1]),
+	}
 	if diff := cmp.Diff([]string{
 		"true [n4] [n0] [n3] [] []",
 		"[{n2 NUMA 0 memory 1024Mi 512Mi} {n2 full-pcpus-only none true}]",

@@ -9,7 +9,9 @@ import (
 
 func TestAuditPutsTheWorstFirst(t *testing.T) {
 	hosts := synthetic.Labs("a", "a", "a")
-	hosts[0].Topology.Findings = []kubelet.Finding{{Severity: kubelet.SeverityNote, Pod: kubelet.PodRef{PodName: kubelet.PodName{Namespace: "shop", Name: "p"}}}}
+	hosts[0].Topology.Findings = []kubelet.Finding{
+		{Severity: kubelet.SeverityNote, Pod: kubelet.PodRef{PodName: kubelet.PodName{Namespace: "shop", Name: "p"}}},
+	}
 	hosts[1].Topology.Findings = []kubelet.Finding{{Severity: kubelet.SeverityError}}
 	hosts[2].Topology.Conditions[0].Status = kubelet.False
 	f := synthetic.Fleet(hosts...)

@@ -15,7 +15,8 @@ func TestKnownLabels(t *testing.T) {
 		fleet.KeyZone: {"topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone", "mine"},
 	} {
 		for _, label := range labels {
-			top, err := synthetic.Fleet(synthetic.Lab("n").Label(label, "x")).TopBy(key, nil, fleet.Grouping{PoolLabels: []string{"mine"}, ZoneLabels: []string{"mine"}})
+			top, err := synthetic.Fleet(synthetic.Lab("n").Label(label, "x")).
+				TopBy(key, nil, fleet.Grouping{PoolLabels: []string{"mine"}, ZoneLabels: []string{"mine"}})
 			if err != nil || top.Groups[0].Group != "x" {
 				t.Errorf("%s: got %v, %v", label, top.Groups, err)
 			}
@@ -32,7 +33,8 @@ func TestGroupsSumOnlyWhatIsKnown(t *testing.T) {
 	hosts := synthetic.Labs("a", "a", "a")
 	hosts[2].Topology.Allocations = nil
 	top, err := synthetic.Fleet(hosts...).TopBy(fleet.KeyPool, new(threeCPUs()), fleet.Grouping{})
-	if g := top.Groups[0]; err != nil || g.Nodes != 3 || g.CPUs.Total != 28 || *g.Replicas != 6 || g.Stranded.CPUs != 10 || len(top.Unknown) != 1 {
+	if g := top.Groups[0]; err != nil || g.Nodes != 3 || g.CPUs.Total != 28 || *g.Replicas != 6 || g.Stranded.CPUs != 10 ||
+		len(top.Unknown) != 1 {
 		t.Errorf("got %+v, %v", top, err)
 	}
 }

@@ -28,8 +28,12 @@ func TestPacking(t *testing.T) {
 		{"a whole node first", sparse(), "cpu=5 memory=1Mi", "0-1/"},
 		// By whole nodes alone, the fuller socket's node 1 would go first.
 		{"a whole socket before whole nodes", cpusOnly(lab(none, each)), "cpu=8 memory=1Mi", "2-3/"},
-		{"with a node over two sockets, the node with fewest CPUs goes first", cpusOnly(with(machine(4, 1, 1, none).Hold("a", "1,4,6", 0, ""), joinPairsOfNodes)),
-			"cpu=1 memory=1Mi", "1/"},
+		{
+			"with a node over two sockets, the node with fewest CPUs goes first",
+			cpusOnly(with(machine(4, 1, 1, none).Hold("a", "1,4,6", 0, ""), joinPairsOfNodes)),
+			"cpu=1 memory=1Mi",
+			"1/",
+		},
 	})
 }
 
@@ -45,7 +49,12 @@ func TestFullCores(t *testing.T) {
 	const option = "full-pcpus-only"
 	check(t, []prediction{
 		{"an odd request", lab(single, each, option), "cpu=3 memory=1Mi", admission.SMTAlignmentError},
-		{"siblings of reserved CPUs do not count", machine(1, 1, 6, none, option).Reserve("0,2"), "cpu=10 memory=1Mi", admission.SMTAlignmentError},
+		{
+			"siblings of reserved CPUs do not count",
+			machine(1, 1, 6, none, option).Reserve("0,2"),
+			"cpu=10 memory=1Mi",
+			admission.SMTAlignmentError,
+		},
 		{"hints are checked first", lab(single, each, option), "cpu=5 memory=1Mi", admission.TopologyAffinityError},
 	})
 }
@@ -55,8 +64,18 @@ func TestDistribution(t *testing.T) {
 	check(t, []prediction{
 		{"a tie goes to the first nodes in packing order", cpusOnly(lab(none, each, option)), "cpu=6 memory=1Mi", "1-2/"},
 		// Shares of 3 and 3 would leave one CPU on each, and the second pod's 2 would be split.
-		{"whole cores are dealt", cpusOnly(machine(2, 1, 2, none, option, "full-pcpus-only")), "a: cpu=6 memory=1Mi; b: cpu=2 memory=1Mi", "0-1/ 1/"},
-		{"single CPUs are dealt otherwise", cpusOnly(machine(2, 1, 2, none, option)), "a: cpu=6 memory=1Mi; b: cpu=2 memory=1Mi", "0-1/ 0-1/"},
+		{
+			"whole cores are dealt",
+			cpusOnly(machine(2, 1, 2, none, option, "full-pcpus-only")),
+			"a: cpu=6 memory=1Mi; b: cpu=2 memory=1Mi",
+			"0-1/ 1/",
+		},
+		{
+			"single CPUs are dealt otherwise",
+			cpusOnly(machine(2, 1, 2, none, option)),
+			"a: cpu=6 memory=1Mi; b: cpu=2 memory=1Mi",
+			"0-1/ 0-1/",
+		},
 		{"1.37 does not spread over the whole hint", withVersion("v1.37.0", cpusOnly(lab(bestEffort, each, option).Devices(gpu, "1", "2"))),
 			"cpu=2 memory=1Mi x.io/gpu=2", "1/"},
 	})
@@ -67,7 +86,12 @@ func TestOptionsThatReorderCPUs(t *testing.T) {
 	check(t, []prediction{
 		{"within one node the order does not matter", lab(single, each, option), "cpu=3 memory=1Mi", "1/1"},
 		{"without level-3 caches, the socket's first cores are taken", lab(none, each, option), "cpu=3 memory=1Mi", "0-1/0"},
-		{"an init container's CPUs are reused in parts", lab(single, each, option), "init: cpu=3 memory=1Mi; a: cpu=1 memory=1Mi; b: cpu=1 memory=1Mi", "1/1 1/1 1/1"},
+		{
+			"an init container's CPUs are reused in parts",
+			lab(single, each, option),
+			"init: cpu=3 memory=1Mi; a: cpu=1 memory=1Mi; b: cpu=1 memory=1Mi",
+			"1/1 1/1 1/1",
+		},
 		{"an option from the future", lab(single, each, "shuffle"), "cpu=1 memory=1Mi", "Unknown"},
 		{"strict reservation changes nothing", lab(single, each, "strict-cpu-reservation"), "cpu=2 memory=1Mi", "0/0"},
 	})

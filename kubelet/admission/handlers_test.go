@@ -11,7 +11,14 @@ import (
 
 // Each fault is added to all those before it, and must then give the reason.
 func TestOrderOfChecks(t *testing.T) {
-	h, api := lab(single, each).Offer("ephemeral-storage", gi).Offer("x.io/licence", 1), apiPod("cpu=2 memory=100Mi ephemeral-storage=1Mi x.io/licence=1")
+	h, api := lab(
+		single,
+		each,
+	).Offer("ephemeral-storage", gi).
+		Offer("x.io/licence", 1),
+		apiPod(
+			"cpu=2 memory=100Mi ephemeral-storage=1Mi x.io/licence=1",
+		)
 	others := func(name, amounts string) func() { return func() { h.Run(name, synthetic.App("app", amounts)) } }
 	ports := []corev1.ContainerPort{{ContainerPort: 80, HostPort: 80}}
 	for _, step := range []struct {

@@ -18,7 +18,12 @@ func TestMemory(t *testing.T) {
 	pagesOnTwo := func() *synthetic.Host { return lab(single, perPod).AddMemory(2, hugepages, 64*mi) }
 	const initWithPages = "init: cpu=1 memory=1Mi hugepages-2Mi=2Mi; app: cpu=1 memory=1Mi"
 	check(t, []prediction{
-		{"1.32 refuses a set that breaks a group", withVersion("v1.32.0", closed()), "cpu=6 memory=1500Mi", admission.UnexpectedAdmissionError},
+		{
+			"1.32 refuses a set that breaks a group",
+			withVersion("v1.32.0", closed()),
+			"cpu=6 memory=1500Mi",
+			admission.UnexpectedAdmissionError,
+		},
 		{"1.31 admits it", withVersion("v1.31.9", closed()), "cpu=6 memory=1500Mi", "0-1/0-1"},
 		{"an unknown version could do either", withVersion("", closed()), "cpu=6 memory=1500Mi", "Unknown"},
 		{"but is no bar to the usual pod", withVersion("", closed()), "cpu=2 memory=1Mi", "0/0"},

@@ -16,11 +16,21 @@ func TestPolicies(t *testing.T) {
 	farFirst := func(h *synthetic.Host) { h.Topology.Machine.NUMA[0].Distances[0] = 11 }
 	check(t, []prediction{
 		{"no resource cares", lab(single, each), "cpu=1", "/"},
-		{"closeness breaks a tie", cpusOnly(lab(restricted, each, "prefer-closest-numa-nodes").Hold("a", "2-3", 0, "")), "cpu=6 memory=1Mi", "2-3/"},
+		{
+			"closeness breaks a tie",
+			cpusOnly(lab(restricted, each, "prefer-closest-numa-nodes").Hold("a", "2-3", 0, "")),
+			"cpu=6 memory=1Mi",
+			"2-3/",
+		},
 		{"and otherwise the lower mask", cpusOnly(lab(restricted, each).Hold("a", "2-3", 0, "")), "cpu=6 memory=1Mi", "1-2/"},
 		{"single-numa-node ignores closeness", with(lab(single, each, "prefer-closest-numa-nodes"), farFirst), "cpu=1 memory=1Mi", "0/0"},
 		{"a machine of one node", machine(1, 1, 4, single), "cpu=8 memory=1Gi", "0/0"},
-		{"pod scope adds sidecars to an init container", lab(single, perPod), "side: cpu=2 memory=1Mi; init: cpu=3 memory=1Mi; app: cpu=1 memory=1Mi", admission.TopologyAffinityError},
+		{
+			"pod scope adds sidecars to an init container",
+			lab(single, perPod),
+			"side: cpu=2 memory=1Mi; init: cpu=3 memory=1Mi; app: cpu=1 memory=1Mi",
+			admission.TopologyAffinityError,
+		},
 	})
 }
 
@@ -76,7 +86,10 @@ func TestDriftIsOnlyAWarning(t *testing.T) {
 
 func TestPodLevelResources(t *testing.T) {
 	api := apiPod("cpu=2 memory=1Mi")
-	api.Spec.Resources = &corev1.ResourceRequirements{Limits: synthetic.Amounts("cpu=4 memory=1Gi"), Requests: synthetic.Amounts("cpu=4 memory=1Gi")}
+	api.Spec.Resources = &corev1.ResourceRequirements{
+		Limits:   synthetic.Amounts("cpu=4 memory=1Gi"),
+		Requests: synthetic.Amounts("cpu=4 memory=1Gi"),
+	}
 	managers := with(withVersion("v1.37.0", lab(single, each)), func(h *synthetic.Host) {
 		h.Topology.Config.FeatureGates = map[string]bool{"PodLevelResourceManagers": true}
 	})

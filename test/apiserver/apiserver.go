@@ -61,6 +61,9 @@ func Run(dir string) (*Server, error) {
 // InstallCRD creates or replaces the CRD in the file, and waits until it is served.
 func (s *Server) InstallCRD(tb testing.TB, path string) {
 	tb.Helper()
-	_, err := envtest.InstallCRDs(s.Config, envtest.CRDInstallOptions{Paths: []string{path}, ErrorIfPathMissing: true, MaxTime: startTimeout})
+	_, err := envtest.InstallCRDs(
+		s.Config,
+		envtest.CRDInstallOptions{Paths: []string{path}, ErrorIfPathMissing: true, MaxTime: startTimeout},
+	)
 	fixture.Must(tb, err)
 }

@@ -35,7 +35,8 @@ func TestNoRecordedStepRaisesAnAlarm(t *testing.T) {
 		fixture.SetKubelet(t, root, fixture.Recording(step))
 		result := auditCapture(t, root)
 		stranded := slices.ContainsFunc(result.Findings, func(f kubelet.Finding) bool { return f.Kind == kubelet.Stranded })
-		if alarms(result) != nil || result.Condition(kubelet.PinningEnforced).Status != kubelet.True || stranded != slices.Contains(leftBehind, step) {
+		if alarms(result) != nil || result.Condition(kubelet.PinningEnforced).Status != kubelet.True ||
+			stranded != slices.Contains(leftBehind, step) {
 			t.Errorf("%s: %+v", step, result.Findings)
 		}
 	}

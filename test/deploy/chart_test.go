@@ -195,7 +195,12 @@ func TestOptionalPartsTurnOnAndOff(t *testing.T) {
 		{"metrics.alerts.enabled=true", "PrometheusRule", 0, 1},
 		{"metrics.dashboard.enabled=true", "ConfigMap", 1, 2},
 	} {
-		fixture.Expect(t, c.kind+" without and with "+c.set, [2]int{c.without, c.with}, [2]int{len(render(t)[c.kind]), len(render(t, "--set", c.set)[c.kind])})
+		fixture.Expect(
+			t,
+			c.kind+" without and with "+c.set,
+			[2]int{c.without, c.with},
+			[2]int{len(render(t)[c.kind]), len(render(t, "--set", c.set)[c.kind])},
+		)
 	}
 }
 
@@ -213,7 +218,10 @@ func TestBadValuesAreRefusedByName(t *testing.T) {
 		"--set=impersonateNode=maybe":            "impersonateNode",
 		"--kube-version=1.30.9":                  "1.31",
 	} {
-		if _, err := fixture.Output(helm(t, "template", chart, argument)); err == nil || !strings.Contains(strings.SplitN(err.Error(), "\n", 2)[1], want) {
+		if _, err := fixture.Output(
+			helm(t, "template", chart, argument),
+		); err == nil ||
+			!strings.Contains(strings.SplitN(err.Error(), "\n", 2)[1], want) {
 			t.Errorf("%s: got %v, want an error about %s", argument, err, want)
 		}
 	}

@@ -39,7 +39,9 @@ func (c cluster) helm(args ...string) {
 
 func (c cluster) names(kinds string) []string {
 	c.Helper()
-	return strings.Fields(c.kubectl("get", kinds, "-A", "-l", "app.kubernetes.io/name=numascout", "-o", "jsonpath={.items[*].metadata.name}"))
+	return strings.Fields(
+		c.kubectl("get", kinds, "-A", "-l", "app.kubernetes.io/name=numascout", "-o", "jsonpath={.items[*].metadata.name}"),
+	)
 }
 
 func TestInstallBesideAnotherProducer(t *testing.T) {
@@ -49,7 +51,13 @@ func TestInstallBesideAnotherProducer(t *testing.T) {
 	c.InstallCRD(t, filepath.Join(chart, "files", "nrt.yaml"))
 	c.kubectl("create", "-f", "testdata/foreign-object.yaml")
 	theirs := func() string {
-		return c.kubectl("get", "crd/"+foreignCRD, foreignCRD+"/foreign", "-o", "jsonpath={.items[*].metadata['uid', 'generation', 'labels', 'annotations']}")
+		return c.kubectl(
+			"get",
+			"crd/"+foreignCRD,
+			foreignCRD+"/foreign",
+			"-o",
+			"jsonpath={.items[*].metadata['uid', 'generation', 'labels', 'annotations']}",
+		)
 	}
 	before := theirs()
 

@@ -25,20 +25,37 @@ const (
 )
 
 func cnrNamed(name string) string {
-	return fmt.Sprintf(`{"apiVersion": "node.katalyst.kubewharf.io/v1alpha1", "kind": "CustomNodeResource", "metadata": {"name": %q}}`, name)
+	return fmt.Sprintf(
+		`{"apiVersion": "node.katalyst.kubewharf.io/v1alpha1", "kind": "CustomNodeResource", "metadata": {"name": %q}}`,
+		name,
+	)
 }
 
 func nrtNamed(name string) string {
-	return fmt.Sprintf(`{"apiVersion": "topology.node.k8s.io/v1alpha2", "kind": "NodeResourceTopology", "metadata": {"name": %q}, "zones": []}`, name)
+	return fmt.Sprintf(
+		`{"apiVersion": "topology.node.k8s.io/v1alpha2", "kind": "NodeResourceTopology", "metadata": {"name": %q}, "zones": []}`,
+		name,
+	)
 }
 
 func event(name, component, host, kind, about string) string {
-	return fmt.Sprintf(`{"metadata": {"name": %q}, "source": {"component": %q, "host": %q}, "involvedObject": {"namespace": "default", "kind": %q, "name": %q}}`,
-		name, component, host, kind, about)
+	return fmt.Sprintf(
+		`{"metadata": {"name": %q}, "source": {"component": %q, "host": %q}, "involvedObject": {"namespace": "default", "kind": %q, "name": %q}}`,
+		name,
+		component,
+		host,
+		kind,
+		about,
+	)
 }
 
 func send(t *testing.T, config *rest.Config, verb, path, body string) error {
-	request := kubernetes.NewForConfigOrDie(config).CoreV1().RESTClient().Verb(verb).RequestURI(path).SetHeader("Content-Type", "application/json")
+	request := kubernetes.NewForConfigOrDie(config).
+		CoreV1().
+		RESTClient().
+		Verb(verb).
+		RequestURI(path).
+		SetHeader("Content-Type", "application/json")
 	if verb == "PATCH" {
 		request.SetHeader("Content-Type", string(types.MergePatchType))
 	}
@@ -64,10 +81,13 @@ func TestAgentMayWriteOnlyForItsOwnNode(t *testing.T) {
 
 	const allowed, byRole, notItsObject, notItsEvent = "", "cannot", "only its own node's objects", "only its own Events"
 	const label, policy = `{"metadata": {"labels": {"a": "b"}}}`, `{"status": {"topologyPolicy": "None"}}`
-	fixture.Must(t, wait.PollUntilContextTimeout(t.Context(), 100*time.Millisecond, 2*time.Minute, true, func(context.Context) (bool, error) {
-		err := send(t, agentOn(c.Config), "POST", cnrs+"?dryRun=All", cnrNamed("own"))
-		return err != nil && strings.Contains(err.Error(), "this token names no node"), nil // so the policy is in force
-	}))
+	fixture.Must(
+		t,
+		wait.PollUntilContextTimeout(t.Context(), 100*time.Millisecond, 2*time.Minute, true, func(context.Context) (bool, error) {
+			err := send(t, agentOn(c.Config), "POST", cnrs+"?dryRun=All", cnrNamed("own"))
+			return err != nil && strings.Contains(err.Error(), "this token names no node"), nil // so the policy is in force
+		}),
+	)
 	for _, request := range []struct{ verb, path, body, want string }{
 		{"POST", cnrs, cnrNamed("own"), allowed},
 		{"PATCH", cnrs + "/own", label, allowed},

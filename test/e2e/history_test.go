@@ -63,7 +63,11 @@ func (l *lab) watchObjects() *history {
 		for _, item := range list.Items {
 			h.add(&item)
 		}
-		watcher, err := watchtools.NewRetryWatcherWithContext(ctx, list.GetResourceVersion(), &cache.ListWatch{WatchFuncWithContext: client.Watch})
+		watcher, err := watchtools.NewRetryWatcherWithContext(
+			ctx,
+			list.GetResourceVersion(),
+			&cache.ListWatch{WatchFuncWithContext: client.Watch},
+		)
 		l.must(err)
 		go func() {
 			for event := range watcher.ResultChan() {

@@ -80,7 +80,12 @@ func checkCaptureReplays(l *lab, free fixture.Free) {
 	capture := filepath.Join(l.TempDir(), "capture.tar.gz")
 	fixture.Write(l, capture, []byte(l.numascout("capture", "-o", "-")))
 	var replayed cnr.CustomNodeResource
-	l.must(json.Unmarshal([]byte(l.ok(try("", fixture.Path("bin", "linux-amd64", "numascout"), "show", "--from", capture, "-o", "json"))), &replayed))
+	l.must(
+		json.Unmarshal(
+			[]byte(l.ok(try("", fixture.Path("bin", "linux-amd64", "numascout"), "show", "--from", capture, "-o", "json"))),
+			&replayed,
+		),
+	)
 	l.must(differ("free in the capture", free, fixture.PublishedFree(replayed.Status.TopologyZone)))
 }
 

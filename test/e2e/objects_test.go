@@ -82,7 +82,8 @@ func holders(pods []corev1.Pod) (consumers []string) {
 		if pod.Spec.NodeName == "" {
 			continue
 		}
-		if pod.Status.QOSClass == corev1.PodQOSGuaranteed && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
+		if pod.Status.QOSClass == corev1.PodQOSGuaranteed && pod.Status.Phase != corev1.PodSucceeded &&
+			pod.Status.Phase != corev1.PodFailed {
 			consumers = append(consumers, fmt.Sprintf("%s/%s/%s", pod.Namespace, pod.Name, pod.UID))
 		}
 	}

@@ -81,7 +81,8 @@ func TestWhyNamesAnInitContainersLeftovers(t *testing.T) {
 	l.save("top.txt", l.numa("top")+l.numa("top", "--numa"))
 	text := l.numa("why", "web")
 	l.save("why-init.txt", text)
-	if !strings.Contains(text, "default/etl holds 4 CPUs, 3 left by its") || len(e.Remedies) != 2 || fmt.Sprint(e.Remedies[1].Gone) != "[default/etl]" {
+	if !strings.Contains(text, "default/etl holds 4 CPUs, 3 left by its") || len(e.Remedies) != 2 ||
+		fmt.Sprint(e.Remedies[1].Gone) != "[default/etl]" {
 		t.Fatalf("the blocker is not named: %+v", e)
 	}
 	l.run(newPod("smaller", fmt.Sprintf("cpu=%d memory=64Mi", e.Remedies[0].Requests[kubelet.CPU])))

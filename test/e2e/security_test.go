@@ -85,7 +85,9 @@ func TestCgroupsAreReadOnlyOnAnyRuntime(t *testing.T) {
 
 func podWithSecret(name string) *corev1.Pod {
 	pod := newPod(name, "cpu=1 memory=64Mi")
-	pod.Spec.Volumes = []corev1.Volume{{Name: "secret", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "planted"}}}}
+	pod.Spec.Volumes = []corev1.Volume{
+		{Name: "secret", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "planted"}}},
+	}
 	pod.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "secret", MountPath: "/secret"}}
 	return pod
 }
@@ -109,7 +111,11 @@ func inside(l *lab, container, script string) string {
 }
 
 func checkSecretsAreOutOfReach(l *lab) {
-	if copies := strings.Fields(l.guest("grep -l " + planted + " /var/lib/kubelet/pods/*/volumes/*secret/secret/password")); len(copies) != 2 {
+	if copies := strings.Fields(
+		l.guest("grep -l " + planted + " /var/lib/kubelet/pods/*/volumes/*secret/secret/password"),
+	); len(
+		copies,
+	) != 2 {
 		l.Fatalf("the secret is in %v on the node, want two pods", copies)
 	}
 	key, token := l.guest("sed -n 2p /var/lib/kubelet/pki/kubelet.key"), l.guest("cat "+l.proc("agent")+"/root"+tokenPath)
@@ -118,8 +124,16 @@ func checkSecretsAreOutOfReach(l *lab) {
 		"mirror": {"secret": false, "key": true, "token": false},
 	} {
 		// Only the two programs are over 1 MiB.
-		content := inside(l, container, `find / \( -path /proc -o -path /sys -o -path /dev \) -prune -o -type f -size -1024k -exec cat {} +`)
-		got := map[string]bool{"secret": strings.Contains(content, planted), "key": strings.Contains(content, key), "token": strings.Contains(content, token)}
+		content := inside(
+			l,
+			container,
+			`find / \( -path /proc -o -path /sys -o -path /dev \) -prune -o -type f -size -1024k -exec cat {} +`,
+		)
+		got := map[string]bool{
+			"secret": strings.Contains(content, planted),
+			"key":    strings.Contains(content, key),
+			"token":  strings.Contains(content, token),
+		}
 		l.must(differ("what the "+container+" can read", want, got))
 	}
 	sockets := inside(l, "agent", `find / \( -path /proc -o -path /sys \) -prune -o -type s -print | sort`)

@@ -44,7 +44,9 @@ func TestBadConfigurationFailsTheUpgrade(t *testing.T) {
 
 func TestUninstallLeavesNothingOfOurs(t *testing.T) {
 	l := start(t)
-	l.create(`{"apiVersion": "topology.node.k8s.io/v1alpha2", "kind": "NodeResourceTopology", "metadata": {"name": "foreign"}, "zones": []}`)
+	l.create(
+		`{"apiVersion": "topology.node.k8s.io/v1alpha2", "kind": "NodeResourceTopology", "metadata": {"name": "foreign"}, "zones": []}`,
+	)
 	t.Cleanup(func() { l.kubectl("delete", nrt.Plural, "foreign") })
 	objects := func() string { return l.kubectl("get", "kcnr,"+nrt.Plural, "-o", "jsonpath={.items[*].metadata.name}") }
 

@@ -180,7 +180,10 @@ func BenchmarkSnapshot(b *testing.B) {
 			fixture.Must(b, err)
 			b.ReportMetric(float64(info.Size())/mi, "file-MiB")
 		})
-		b.Run(fmt.Sprintf("%d/read-and-write", nodes), func(b *testing.B) { process(b, 0, plugin, "snapshot", "--from", before, "-o", before) })
+		b.Run(
+			fmt.Sprintf("%d/read-and-write", nodes),
+			func(b *testing.B) { process(b, 0, plugin, "snapshot", "--from", before, "-o", before) },
+		)
 		b.Run(fmt.Sprintf("%d/read-two-and-diff", nodes), func(b *testing.B) { process(b, 1, plugin, "diff", before, after) })
 	}
 }
@@ -200,7 +203,20 @@ func BenchmarkLoad(b *testing.B) {
 	b.Run("bare-download", func(b *testing.B) { download = s.download(b) })
 	b.Run("kubectl-get", func(b *testing.B) {
 		kubectl := filepath.Join(os.Getenv("KUBEBUILDER_ASSETS"), "kubectl")
-		baseline = process(b, 0, kubectl, "get", cnr.Plural+",nodes,pods", "-A", "-o", "json", "--kubeconfig", s.Kubeconfig, "--cache-dir", b.TempDir())
+		baseline = process(
+			b,
+			0,
+			kubectl,
+			"get",
+			cnr.Plural+",nodes,pods",
+			"-A",
+			"-o",
+			"json",
+			"--kubeconfig",
+			s.Kubeconfig,
+			"--cache-dir",
+			b.TempDir(),
+		)
 	})
 	for name, args := range map[string][]string{"top": {"top"}, "snapshot": {"snapshot", "-o", filepath.Join(b.TempDir(), "snapshot.json")}} {
 		b.Run(name, func(b *testing.B) {

@@ -22,7 +22,9 @@ const mi = synthetic.Mi
 var exampleTime = time.Date(2026, 1, 5, 9, 0, 0, 0, time.UTC)
 
 func exampleHost(number int) *synthetic.Host {
-	h := synthetic.Lab(fmt.Sprint("node-", number)).Label("karpenter.sh/nodepool", "rt").Label(corev1.LabelTopologyZone, string(rune('a'+(number-1)/2%3)))
+	h := synthetic.Lab(fmt.Sprint("node-", number)).
+		Label("karpenter.sh/nodepool", "rt").
+		Label(corev1.LabelTopologyZone, string(rune('a'+(number-1)/2%3)))
 	agent := h.Run("numascout-"+h.Node.Name, synthetic.App("agent", ""))
 	agent.Namespace, agent.Labels = "kube-system", map[string]string{"app.kubernetes.io/name": "numascout"}
 	agent.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
@@ -32,7 +34,9 @@ func exampleHost(number int) *synthetic.Host {
 
 func ownedByWeb(pod *corev1.Pod) {
 	pod.Labels, pod.CreationTimestamp = map[string]string{"pod-template-hash": "7c9"}, metav1.NewTime(exampleTime)
-	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: "web-7c9", UID: "web", Controller: new(true)}}
+	pod.OwnerReferences = []metav1.OwnerReference{
+		{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: "web-7c9", UID: "web", Controller: new(true)},
+	}
 	pod.Spec.Containers[0].Env = []corev1.EnvVar{{Name: "PASSWORD", Value: "hunter2"}}
 }
 
@@ -56,9 +60,16 @@ func exampleHosts() (hosts []*synthetic.Host) {
 		ownedByWeb(refused)
 	}
 	first := kubelet.PodFromAPI(crowded.Pods[4])
-	crowded.Topology.Rejections = []kubelet.Rejection{{
-		Pod: first.Ref, Created: exampleTime, Shape: first.Shape(), Reason: first.RejectionReason, Config: crowded.Topology.Config, Allocations: *crowded.Topology.Allocations,
-	}}
+	crowded.Topology.Rejections = []kubelet.Rejection{
+		{
+			Pod:         first.Ref,
+			Created:     exampleTime,
+			Shape:       first.Shape(),
+			Reason:      first.RejectionReason,
+			Config:      crowded.Topology.Config,
+			Allocations: *crowded.Topology.Allocations,
+		},
+	}
 	hosts[1].Hold("index", "4", 1024*mi, "1").Hold("queue", "8-9", 200*mi, "2")
 	hosts[2].Hold("api", "4-5", 200*mi, "1")
 	hosts[5].AddMemory(3, kubelet.Memory, -512*mi)

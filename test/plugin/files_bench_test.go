@@ -29,7 +29,10 @@ func BenchmarkFiles(b *testing.B) {
 		pendingDaemon(h, "cpu=200 memory=1Gi")
 		daemons = append(daemons, h)
 	}
-	crowded := synthetic.New("crowded", synthetic.Hardware{Sockets: 2, NUMAPerSocket: 1, CoresPerNUMA: 128, Threads: 2, MemoryPerNUMA: 64 * synthetic.Gi})
+	crowded := synthetic.New(
+		"crowded",
+		synthetic.Hardware{Sockets: 2, NUMAPerSocket: 1, CoresPerNUMA: 128, Threads: 2, MemoryPerNUMA: 64 * synthetic.Gi},
+	)
 	crowded.Offer("pods", 500)
 	for i := range 500 {
 		crowded.Hold(fmt.Sprint("pod-", i), fmt.Sprint(i), mi, fmt.Sprint(i/256))

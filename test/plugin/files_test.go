@@ -21,7 +21,14 @@ func recorded(t *testing.T, step string) (object *cnr.CustomNodeResource, from [
 	report, err := capture.Replay(os.DirFS(fixture.Step(t, step)), time.Now())
 	fixture.Must(t, err)
 	object = codec.ToCNR(report.Node)
-	return object, []string{"--from", jsonFile(t, object), "--from", fixture.Recording(step, "node.json"), "--from", fixture.Recording(step, "pods.json")}
+	return object, []string{
+		"--from",
+		jsonFile(t, object),
+		"--from",
+		fixture.Recording(step, "node.json"),
+		"--from",
+		fixture.Recording(step, "pods.json"),
+	}
 }
 
 func TestWhyOnRecordedRefusals(t *testing.T) {
@@ -37,7 +44,12 @@ func TestSixEmptyLabNodesInThreeZones(t *testing.T) {
 	template := string(fixture.Read(t, jsonFile(t, object))) + string(fixture.Read(t, fixture.Recording("devices/1-registered/node.json")))
 	var nodes strings.Builder
 	for i := range 6 {
-		zoned := strings.Replace(template, `"kubernetes.io/os"`, fmt.Sprintf(`%q: "z%d", "kubernetes.io/os"`, corev1.LabelTopologyZone, i/2), 1)
+		zoned := strings.Replace(
+			template,
+			`"kubernetes.io/os"`,
+			fmt.Sprintf(`%q: "z%d", "kubernetes.io/os"`, corev1.LabelTopologyZone, i/2),
+			1,
+		)
 		nodes.WriteString(strings.ReplaceAll(zoned, fixture.NodeName, fmt.Sprint("lab-", i)))
 	}
 	place := func(flags string) result {
@@ -93,7 +105,9 @@ func TestMistakesGetAClearMessage(t *testing.T) {
 
 func TestAnswersDoNotMislead(t *testing.T) {
 	pod := synthetic.Pod(synthetic.App("app", "cpu=3 memory=64Mi"))
-	pod.Spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{}}}}
+	pod.Spec.Volumes = []corev1.Volume{
+		{VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{}}},
+	}
 	for _, command := range []string{"fit", "place --replicas 6", "zones --replicas 6"} {
 		numa(t, command+" --from FLEET -f", jsonFile(t, pod)).expect(t, 0, "its volumes are not checked")
 		if r := numa(t, command+" --from FLEET -f WEB"); strings.Contains(r.out+r.errOut, "ot checked") {
@@ -103,12 +117,24 @@ func TestAnswersDoNotMislead(t *testing.T) {
 	numa(t, "place --cpu 5 --memory 1Mi --from FLEET").expect(t, 1, "fit tells why")
 	numa(t, "zones -f WEB --without zone=a --without zone=b --from FLEET").expect(t, 1, "two zones or more")
 	numa(t, "fit --cpu 1 --memory 0.1Gi --from FLEET").expect(t, 1, "1 CPU and 107374183 bytes")
-	numa(t, "claim --cpu 1 --memory 1Gi --from", jsonFile(t, codec.ToCNR(synthetic.Lab("n").Topology))).expect(t, 1, "is unknown: there is no Node")
+	numa(
+		t,
+		"claim --cpu 1 --memory 1Gi --from",
+		jsonFile(t, codec.ToCNR(synthetic.Lab("n").Topology)),
+	).expect(t, 1, "is unknown: there is no Node")
 }
 
 func TestADaemonSetHasNoDefaultCount(t *testing.T) {
 	const manifest = "apiVersion: apps/v1\nkind: DaemonSet\nmetadata: {name: d}\nspec: {template: {spec: {containers: [{name: c}]}}}"
-	numaWithInput(t, manifest, "place", "-f", "-", "--from", fixture.Path("examples", "fleet.json")).expect(t, 2, "daemonset/d has no count of replicas")
+	numaWithInput(
+		t,
+		manifest,
+		"place",
+		"-f",
+		"-",
+		"--from",
+		fixture.Path("examples", "fleet.json"),
+	).expect(t, 2, "daemonset/d has no count of replicas")
 }
 
 func TestAScopedQuotaIsNotReplaced(t *testing.T) {
@@ -123,7 +149,20 @@ func TestNodesWithoutAZone(t *testing.T) {
 	from := jsonFile(t, codec.ToCNR(bare.Topology), bare.Node, exampleHost(0).Pods[0])
 	input := strings.ReplaceAll(string(fixture.Read(t, from)), "node-0", "bare")
 	run := func(command string) result {
-		return numaWithInput(t, input, append(strings.Fields(command), "--cpu", "3", "--memory", "64Mi", "--from", fixture.Path("examples", "fleet.json"), "--from", "-")...)
+		return numaWithInput(
+			t,
+			input,
+			append(
+				strings.Fields(command),
+				"--cpu",
+				"3",
+				"--memory",
+				"64Mi",
+				"--from",
+				fixture.Path("examples", "fleet.json"),
+				"--from",
+				"-",
+			)...)
 	}
 	run("place --spread zone").expect(t, 0, "bare: no zone, so left out")
 	run("zones --replicas 6").expect(t, 1, "Insufficient Node information", "bare: no zone")
@@ -155,7 +194,13 @@ func TestOthersTextStaysText(t *testing.T) {
 	h.Refuse("refused", hostile, "cpu=1 memory=1Mi")
 	from := jsonFile(t, codec.ToCNR(h.Topology), h.Node, h.Pods[0], h.Pods[1])
 	for _, line := range []string{"top", "top --by zone", "why", "why -o json", "why -o yaml", "fit -f WEB", "zones -f WEB", "describe " + hostile, "describe pod/" + hostile, "why " + hostile + "z"} {
-		if r := numa(t, line, "--from", from); strings.ContainsAny(r.out+r.errOut, "\x1b\u009b\u202e") || !strings.Contains(r.out+r.errOut, "[2J") {
+		if r := numa(
+			t,
+			line,
+			"--from",
+			from,
+		); strings.ContainsAny(r.out+r.errOut, "\x1b\u009b\u202e") ||
+			!strings.Contains(r.out+r.errOut, "[2J") {
 			t.Errorf("%q printed %q", line, r.out+r.errOut)
 		}
 	}

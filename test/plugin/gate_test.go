@@ -128,7 +128,9 @@ func TestRulesAndGates(t *testing.T) {
 	// A running pod's own anti-affinity counts, even from a node that -l leaves out.
 	guard := synthetic.Lab("node-3").Run("guard", synthetic.App("app", ""))
 	term := corev1.PodAffinityTerm{TopologyKey: corev1.LabelTopologyZone, LabelSelector: budget("web", 0).Spec.Selector}
-	guard.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{term}}}
+	guard.Spec.Affinity = &corev1.Affinity{
+		PodAntiAffinity: &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{term}},
+	}
 	fit(1, "", "-l", "kubernetes.io/hostname=node-4", "--from", jsonFile(t, guard)).expect(t, 1, "Reject InterPodAffinity")
 
 	fit(5, fmt.Sprintf(spread, "DoNotSchedule"), "--from", "testdata/fleet-v1.json").expect(t, 1, "Not known to fit", "were not read")
@@ -183,7 +185,10 @@ func TestAdviceCases(t *testing.T) {
 	if numa := top.Nodes[0].NUMA; numa[0].Findings != 1 || numa[1].Findings != 0 {
 		t.Errorf("the finding is about NUMA node 0 alone: %+v", numa)
 	}
-	numa(t, "top --numa -f WEB -l kubernetes.io/hostname=node-3 --from FLEET").expect(t, 0, "REPLICAS", "0/2 ░░░░░ 0% 0 2c", "0/4 ░░░░░ 0% 1 1c")
+	numa(
+		t,
+		"top --numa -f WEB -l kubernetes.io/hostname=node-3 --from FLEET",
+	).expect(t, 0, "REPLICAS", "0/2 ░░░░░ 0% 0 2c", "0/4 ░░░░░ 0% 1 1c")
 }
 
 func TestWhyChoosesAPodThatCanBeMoved(t *testing.T) {
@@ -198,7 +203,13 @@ func TestWhyChoosesAPodThatCanBeMoved(t *testing.T) {
 	hosts = append(hosts, synthetic.Lab("n1").Hold("a", "4", mi, "1").Hold("b", "8", mi, "2").Hold("c", "12", mi, "3"))
 	database.Spec.Priority = new(int32(1_000_000))
 	why().expect(t, 0, "once default/scratch is gone", "default/scratch can move to n1")
-	numa(t, "fit -l kubernetes.io/hostname=n0 --from", clusterFile(t, hosts), "-f", fixture.Path("test", "testdata", "cases", "worst-victim", "want4.yaml")).
+	numa(
+		t,
+		"fit -l kubernetes.io/hostname=n0 --from",
+		clusterFile(t, hosts),
+		"-f",
+		fixture.Path("test", "testdata", "cases", "worst-victim", "want4.yaml"),
+	).
 		expect(t, 1, "The nearest miss is n0. It would fit with 2 CPUs")
 }
 
@@ -217,9 +228,11 @@ func pendingDaemon(h *synthetic.Host, amounts string) {
 	pod := own(h, "DaemonSet", "daemon")
 	pod.Spec.NodeName, pod.Status = "", corev1.PodStatus{Phase: corev1.PodPending, QOSClass: corev1.PodQOSGuaranteed}
 	field := corev1.NodeSelectorRequirement{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{h.Node.Name}}
-	pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
-		NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchFields: []corev1.NodeSelectorRequirement{field}}},
-	}}}
+	pod.Spec.Affinity = &corev1.Affinity{
+		NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
+			NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchFields: []corev1.NodeSelectorRequirement{field}}},
+		}},
+	}
 }
 
 func TestWhyTellsOfADaemonSetOnce(t *testing.T) {

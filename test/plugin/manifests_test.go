@@ -37,7 +37,11 @@ func TestManifestCases(t *testing.T) {
 
 func TestLimitRanges(t *testing.T) {
 	inCase(t, "limit-range", "fit -f @pod.yaml").expect(t, 0, "Admit")
-	inCase(t, "limit-range", "fit -f @pod.yaml --from testdata/fleet-v1.json --from @limitrange.yaml").expect(t, 1, "Reject TopologyAffinityError")
+	inCase(
+		t,
+		"limit-range",
+		"fit -f @pod.yaml --from testdata/fleet-v1.json --from @limitrange.yaml",
+	).expect(t, 1, "Reject TopologyAffinityError")
 	inCase(t, "limit-range", "fit -f @pod.yaml -f @limitrange.yaml").expect(t, 1, "Reject TopologyAffinityError")
 	for limits, want := range map[string]string{
 		"{type: Container, max: {cpu: 2}}":       `container "app" must be limited to at most 2 of cpu`,

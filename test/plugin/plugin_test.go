@@ -23,7 +23,12 @@ type result struct {
 
 func numaWithInput(tb testing.TB, input string, args ...string) result {
 	var out, errOut strings.Builder
-	status := command.Run(tb.Context(), args, genericiooptions.IOStreams{In: strings.NewReader(input), Out: &out, ErrOut: &errOut}, "v1.2.3")
+	status := command.Run(
+		tb.Context(),
+		args,
+		genericiooptions.IOStreams{In: strings.NewReader(input), Out: &out, ErrOut: &errOut},
+		"v1.2.3",
+	)
 	return result{out.String(), errOut.String(), status}
 }
 
@@ -31,7 +36,8 @@ func numaWithInput(tb testing.TB, input string, args ...string) result {
 func numa(tb testing.TB, line string, more ...string) result {
 	args := strings.Fields(line)
 	for i := range args {
-		args[i] = strings.NewReplacer("WEB", fixture.Path("examples", "fleet-web.yaml"), "FLEET", fixture.Path("examples", "fleet.json")).Replace(args[i])
+		args[i] = strings.NewReplacer("WEB", fixture.Path("examples", "fleet-web.yaml"), "FLEET", fixture.Path("examples", "fleet.json")).
+			Replace(args[i])
 	}
 	return numaWithInput(tb, "", append(args, more...)...)
 }

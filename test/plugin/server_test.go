@@ -54,7 +54,8 @@ func (s server) store(ctx context.Context, h *synthetic.Host) error {
 		return err
 	}
 	// No controller is there to lift the taint that every new Node gets.
-	if _, err := core.Nodes().Patch(ctx, h.Node.Name, types.MergePatchType, []byte(`{"spec":{"taints":null}}`), metav1.PatchOptions{}); err != nil {
+	if _, err := core.Nodes().
+		Patch(ctx, h.Node.Name, types.MergePatchType, []byte(`{"spec":{"taints":null}}`), metav1.PatchOptions{}); err != nil {
 		return err
 	}
 	for _, pod := range h.Pods {
@@ -83,7 +84,8 @@ func (s server) store(ctx context.Context, h *synthetic.Host) error {
 func listsOfPods(t *testing.T, s server) string {
 	metrics, err := s.client.CoreV1().RESTClient().Get().AbsPath("/metrics").DoRaw(t.Context())
 	fixture.Must(t, err)
-	return regexp.MustCompile(`(?m)^apiserver_request_total\{code="200".*resource="pods",scope="cluster".*verb="LIST".*$`).FindString(string(metrics))
+	return regexp.MustCompile(`(?m)^apiserver_request_total\{code="200".*resource="pods",scope="cluster".*verb="LIST".*$`).
+		FindString(string(metrics))
 }
 
 func (s server) storeCNR(ctx context.Context, object *cnr.CustomNodeResource) error {
@@ -115,9 +117,18 @@ func (s server) grant(t *testing.T, user, without string) {
 		RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: user},
 	}, metav1.CreateOptions{})
 	fixture.Must(t, err)
-	fixture.Must(t, wait.PollUntilContextTimeout(t.Context(), wait.ForeverTestTimeout/1000, wait.ForeverTestTimeout, true, func(context.Context) (bool, error) {
-		return s.numa(t, "top --as "+user).status == 0, nil
-	}))
+	fixture.Must(
+		t,
+		wait.PollUntilContextTimeout(
+			t.Context(),
+			wait.ForeverTestTimeout/1000,
+			wait.ForeverTestTimeout,
+			true,
+			func(context.Context) (bool, error) {
+				return s.numa(t, "top --as "+user).status == 0, nil
+			},
+		),
+	)
 }
 
 func TestOnARealAPIServer(t *testing.T) {
@@ -264,7 +275,13 @@ func (s server) checkPaging(t *testing.T) {
 	for i := range added {
 		writers.Go(func() error {
 			body := fmt.Appendf(nil, `{"apiVersion": %q, "kind": %q, "metadata": {"name": "bare-%d"}}`, cnr.APIVersion, cnr.Kind, i)
-			_, err := s.client.CoreV1().RESTClient().Post().AbsPath("/apis", cnr.APIVersion, cnr.Plural).SetHeader("Content-Type", "application/json").Body(body).DoRaw(t.Context())
+			_, err := s.client.CoreV1().
+				RESTClient().
+				Post().
+				AbsPath("/apis", cnr.APIVersion, cnr.Plural).
+				SetHeader("Content-Type", "application/json").
+				Body(body).
+				DoRaw(t.Context())
 			return err
 		})
 	}
@@ -286,7 +303,12 @@ func (s server) checkWatch(t *testing.T) {
 	reader, writer := io.Pipe()
 	var watching errgroup.Group
 	watching.Go(func() error {
-		command.Run(ctx, []string{"top", "--watch", "--as", "viewer", "--kubeconfig", s.Kubeconfig}, genericiooptions.IOStreams{Out: writer, ErrOut: writer}, "")
+		command.Run(
+			ctx,
+			[]string{"top", "--watch", "--as", "viewer", "--kubeconfig", s.Kubeconfig},
+			genericiooptions.IOStreams{Out: writer, ErrOut: writer},
+			"",
+		)
 		return writer.Close()
 	})
 	lines := bufio.NewScanner(reader)
@@ -299,8 +321,12 @@ func (s server) checkWatch(t *testing.T) {
 		t.Fatalf("the watch never showed node-4 as %s", data)
 	}
 	awaitRow("ok")
-	status, _ := json.Marshal(corev1.Pod{Status: corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionFalse}}}})
-	_, err := s.client.CoreV1().Pods("kube-system").Patch(ctx, "numascout-node-4", types.MergePatchType, status, metav1.PatchOptions{}, "status")
+	status, _ := json.Marshal(
+		corev1.Pod{Status: corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionFalse}}}},
+	)
+	_, err := s.client.CoreV1().
+		Pods("kube-system").
+		Patch(ctx, "numascout-node-4", types.MergePatchType, status, metav1.PatchOptions{}, "status")
 	fixture.Must(t, err)
 	awaitRow("stale")
 	objectPath := []string{"/apis", cnr.APIVersion, cnr.Plural, "node-4"}

@@ -55,7 +55,7 @@ func (a *app) readFiles(paths []string, q load.Query) (*fleet.Fleet, error) {
 		inputs = append(inputs, in)
 	}
 	defer a.noteIfSlow("Still reading %s...", paths[0])()
-	return load.FilesFor(q, inputs...)
+	return load.Files(q, inputs...)
 }
 
 func (a *app) cluster() (*load.Cluster, error) {

@@ -21,7 +21,15 @@ func TestWhyTrustsOnlyARecordThatExplainsTheRefusal(t *testing.T) {
 		first := kubelet.PodFromAPI(h.Refuse("a", admission.TopologyAffinityError, "cpu=3 memory=1Mi"))
 		h.Pods = nil // the pod on record is gone, and a later one has its shape
 		h.Refuse("b", admission.TopologyAffinityError, "cpu=3 memory=1Mi")
-		h.Topology.Rejections = []kubelet.Rejection{{Pod: first.Ref, Shape: first.Shape(), Reason: first.RejectionReason, Config: c.record.Config, Allocations: *c.record.Allocations}}
+		h.Topology.Rejections = []kubelet.Rejection{
+			{
+				Pod:         first.Ref,
+				Shape:       first.Shape(),
+				Reason:      first.RejectionReason,
+				Config:      c.record.Config,
+				Allocations: *c.record.Allocations,
+			},
+		}
 
 		f := synthetic.Fleet(h)
 		e := advice.Why(f, slices.Collect(f.Pods))[0]

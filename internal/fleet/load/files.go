@@ -22,12 +22,9 @@ import (
 // MaxFleetBytes bounds a snapshot or a file of objects.
 const MaxFleetBytes = 4 << 30
 
-// Files reads snapshots and files of objects as one fleet. Later objects replace earlier ones.
-func Files(inputs ...Input) (*fleet.Fleet, error) { return FilesFor(Query{Templates: true}, inputs...) }
-
-// FilesFor is Files for a command that may not need the pods' templates. Of the rest of the query,
-// only Sizing counts.
-func FilesFor(q Query, inputs ...Input) (*fleet.Fleet, error) {
+// Files reads snapshots and files of objects as one fleet. Later objects replace earlier ones. Of the query,
+// only Templates and Sizing count.
+func Files(q Query, inputs ...Input) (*fleet.Fleet, error) {
 	builder := q.newBuilder()
 	var notes []string
 	for _, in := range inputs {

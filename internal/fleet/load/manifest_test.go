@@ -71,7 +71,12 @@ func TestOperatorsCounts(t *testing.T) {
 		{"batch.volcano.sh/v1alpha1", "Job", "{tasks: [{name: w, replicas: 5, template: POD}]}", "job/x 5 3"},
 		{"example.test/v1", "Thing", "{replicas: 5, a: POD, b: [POD]}", "thing/x/a 1 3, thing/x/b[0] 1 3"},
 	} {
-		manifest := fmt.Sprintf("apiVersion: %s\nkind: %s\nmetadata: {name: x}\nspec: %s", c.apiVersion, c.kind, strings.ReplaceAll(c.spec, "POD", "{spec: "+spec+"}"))
+		manifest := fmt.Sprintf(
+			"apiVersion: %s\nkind: %s\nmetadata: {name: x}\nspec: %s",
+			c.apiVersion,
+			c.kind,
+			strings.ReplaceAll(c.spec, "POD", "{spec: "+spec+"}"),
+		)
 		if got := fitted(t, manifest); got != c.want {
 			t.Errorf("got  %s\nwant %s", got, c.want)
 		}
@@ -144,7 +149,9 @@ func TestErrorsNameThePlace(t *testing.T) {
 
 func FuzzWorkloads(f *testing.F) {
 	f.Add(deployment)
-	f.Add(`{"kind": "PodList", "items": [{"spec": {"initContainers": [{"name": "a"}], "containers": [{"name": "b", "resources": {"limits": {"x.io/gpu": 2}}}]}}]}`)
+	f.Add(
+		`{"kind": "PodList", "items": [{"spec": {"initContainers": [{"name": "a"}], "containers": [{"name": "b", "resources": {"limits": {"x.io/gpu": 2}}}]}}]}`,
+	)
 	nodes := synthetic.Fleet(synthetic.Lab("n").Devices("x.io/gpu", "0", "1-2", ""))
 	f.Fuzz(func(t *testing.T, manifest string) {
 		workloads, err := workloadsOf(text(manifest))

@@ -18,7 +18,7 @@ func firstSnapshot(tb testing.TB) string {
 }
 
 func TestTheFirstVersionStillOpens(t *testing.T) {
-	f, err := Files(text(firstSnapshot(t)))
+	f, err := readSnapshotText(firstSnapshot(t))
 	fixture.Must(t, err)
 	replicas := 0
 	for _, fit := range f.Fit(synthetic.Workload("cpu=3 memory=64Mi")) {
@@ -34,13 +34,13 @@ func TestTheFirstVersionStillOpens(t *testing.T) {
 }
 
 func TestSavingKeepsEverythingAndLeavesOneFile(t *testing.T) {
-	f, err := Files(text(firstSnapshot(t)))
+	f, err := readSnapshotText(firstSnapshot(t))
 	fixture.Must(t, err)
 	path := filepath.Join(t.TempDir(), "s.json")
 	fixture.Write(t, path, []byte("old"))
 	hash, err := SaveSnapshot(t.Context(), path, f)
 	fixture.Must(t, err)
-	again, err := Files(text(string(fixture.Read(t, path))))
+	again, err := readSnapshotText(string(fixture.Read(t, path)))
 	fixture.Must(t, err)
 	if got, _ := again.Hashes(); got != hash {
 		t.Errorf("the hash went from %s to %s", hash, got)
@@ -56,7 +56,7 @@ func TestSavingKeepsEverythingAndLeavesOneFile(t *testing.T) {
 func TestATruncatedSnapshotIsRefusedWhereverItIsCut(t *testing.T) {
 	whole := strings.TrimSpace(firstSnapshot(t))
 	for length := len(whole) - 1; length > 0; length -= 1 + length/20 {
-		if _, err := Files(text(whole[:length])); err == nil || !strings.Contains(err.Error(), "test.yaml: it is truncated") {
+		if _, err := readSnapshotText(whole[:length]); err == nil || !strings.Contains(err.Error(), "test.yaml: it is truncated") {
 			t.Fatalf("at %d bytes: %v", length, err)
 		}
 	}
@@ -69,7 +69,7 @@ func TestOtherSnapshotsAreRefusedByName(t *testing.T) {
 		"its nodes are not a list":                 `{"apiVersion": "numascout.dev/v1alpha1", "kind": "Snapshot", "version": 2, "nodes": {}}`,
 		"test.yaml: it is empty":                   "",
 	} {
-		if _, err := Files(text(content)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := readSnapshotText(content); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -82,7 +82,7 @@ func FuzzFiles(f *testing.F) {
 	f.Add("kind: Node\nmetadata: {name: a}\n---\nkind: Pod\nmetadata: {name: b}\n")
 	w := synthetic.Workload("cpu=2 memory=64Mi")
 	f.Fuzz(func(t *testing.T, content string) {
-		read, err := Files(text(content))
+		read, err := readSnapshotText(content)
 		if err != nil {
 			return
 		}
@@ -93,7 +93,11 @@ func FuzzFiles(f *testing.F) {
 		var saved strings.Builder
 		_, err = WriteSnapshot(&saved, read)
 		fixture.Must(t, err)
-		_, err = Files(text(saved.String()))
+		_, err = readSnapshotText(saved.String())
 		fixture.Must(t, err)
 	})
+}
+
+func readSnapshotText(content string) (*fleet.Fleet, error) {
+	return Files(Query{Templates: true}, text(content))
 }

@@ -25,7 +25,12 @@ func claimFleet() *fleet.Fleet {
 		h.AddTo(builder)
 	}
 	quota := func(namespace, name, hard string, scopes ...corev1.ResourceQuotaScope) {
-		builder.AddQuota(&corev1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Spec: corev1.ResourceQuotaSpec{Hard: synthetic.Amounts(hard), Scopes: scopes}})
+		builder.AddQuota(
+			&corev1.ResourceQuota{
+				ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
+				Spec:       corev1.ResourceQuotaSpec{Hard: synthetic.Amounts(hard), Scopes: scopes},
+			},
+		)
 	}
 	quota("default", "mine", "cpu=99 pods=5")
 	quota("a", "loose", "cpu=9 memory=1Gi")
@@ -37,7 +42,11 @@ func claimFleet() *fleet.Fleet {
 
 func claim(namespace string, milliCPU, memory int64, overcommit, share *big.Rat) plan.Claim {
 	one := big.NewRat(1, 1)
-	return plan.Claim{Namespace: namespace, CPU: plan.Ask{Amount: milliCPU, Overcommit: overcommit, MaxShare: share}, Memory: plan.Ask{Amount: memory, Overcommit: one, MaxShare: one}}
+	return plan.Claim{
+		Namespace: namespace,
+		CPU:       plan.Ask{Amount: milliCPU, Overcommit: overcommit, MaxShare: share},
+		Memory:    plan.Ask{Amount: memory, Overcommit: one, MaxShare: one},
+	}
 }
 
 func TestDecide(t *testing.T) {
@@ -66,7 +75,12 @@ func TestDecide(t *testing.T) {
 func TestUsableIsBoundByQuotaAndByNodes(t *testing.T) {
 	f, one := claimFleet(), big.NewRat(1, 1)
 	for milliCPU, want := range map[int64]int64{10_000: 2, 26_000: 6} {
-		if u := plan.Decide(f, claim("default", milliCPU, 4096*mi, one, one), new(threeCPUs())).Usable; u.Replicas != want || u.MilliCPU != 3000*want {
+		if u := plan.Decide(
+			f,
+			claim("default", milliCPU, 4096*mi, one, one),
+			new(threeCPUs()),
+		).Usable; u.Replicas != want ||
+			u.MilliCPU != 3000*want {
 			t.Errorf("%dm: got %+v, want %d replicas", milliCPU, u, want)
 		}
 	}
@@ -74,7 +88,11 @@ func TestUsableIsBoundByQuotaAndByNodes(t *testing.T) {
 
 func TestTheQuotaToApplyReplacesTheOldOne(t *testing.T) {
 	quota := plan.ResourceQuota(claimFleet(), claim("default", 1500, 1024*mi, nil, nil))
-	if diff := cmp.Diff(synthetic.Amounts("requests.cpu=1.5 requests.memory=1Gi pods=5"), quota.Spec.Hard); diff != "" || quota.Name != "mine" {
+	if diff := cmp.Diff(
+		synthetic.Amounts("requests.cpu=1.5 requests.memory=1Gi pods=5"),
+		quota.Spec.Hard,
+	); diff != "" ||
+		quota.Name != "mine" {
 		t.Errorf("quota %q (-want +got):\n%s", quota.Name, diff)
 	}
 }

@@ -36,10 +36,21 @@ func TestPlaceClaimsNothingOfUnknownNodes(t *testing.T) {
 	hosts[0].Topology.Taints = []kubelet.TaintKey{kubelet.TaintDrift}
 	hosts[1].Topology.Taints = []kubelet.TaintKey{kubelet.TaintStale}
 	f := synthetic.Fleet(hosts...)
-	if answer, _ := place(t, f, 3); answer.Outcome != plan.Placed || answer.Unknown[0].Nodes[0] != "n1" || answer.Warnings[0].Nodes[0] != "n0" {
+	if answer, _ := place(
+		t,
+		f,
+		3,
+	); answer.Outcome != plan.Placed || answer.Unknown[0].Nodes[0] != "n1" ||
+		answer.Warnings[0].Nodes[0] != "n0" {
 		t.Errorf("got %+v", answer)
 	}
-	if answer, _ := place(t, f, 2, plan.Spread{Key: fleet.KeyZone, Bounds: spread.Bounds{Min: 2}}); answer.Outcome != plan.PlanNotKnown || answer.Short != 1 {
+	if answer, _ := place(
+		t,
+		f,
+		2,
+		plan.Spread{Key: fleet.KeyZone, Bounds: spread.Bounds{Min: 2}},
+	); answer.Outcome != plan.PlanNotKnown ||
+		answer.Short != 1 {
 		t.Errorf("got %+v", answer)
 	}
 }
@@ -51,7 +62,12 @@ func TestWhatIf(t *testing.T) {
 	}
 	hosts[0].AddMemory(3, kubelet.Memory, -1000*mi)
 	f := synthetic.Fleet(hosts...)
-	changed, err := plan.WhatIf(f, []plan.Addition{{Pool: "rt", Count: 3}}, []plan.Removal{{Key: fleet.KeyZone, Value: "b"}}, fleet.Grouping{})
+	changed, err := plan.WhatIf(
+		f,
+		[]plan.Addition{{Pool: "rt", Count: 3}},
+		[]plan.Removal{{Key: fleet.KeyZone, Value: "b"}},
+		fleet.Grouping{},
+	)
 	fixture.Must(t, err)
 	if answer, _ := place(t, changed, 1); answer.Outcome != plan.Impossible || plan.Stranded(answer.Displaced) != 1 {
 		t.Errorf("the lost node's pod of 14 CPUs fits nowhere: got %+v", answer)

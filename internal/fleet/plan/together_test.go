@@ -41,7 +41,10 @@ func randomToy(random *rand.Rand) (p toy) {
 		return -1
 	}
 	for range count {
-		p.workloads = append(p.workloads, toyWorkload{1 + random.IntN(3), 1 + random.IntN(3), sometimes(), sometimes(), random.IntN(5) == 0})
+		p.workloads = append(
+			p.workloads,
+			toyWorkload{1 + random.IntN(3), 1 + random.IntN(3), sometimes(), sometimes(), random.IntN(5) == 0},
+		)
 	}
 	return p
 }
@@ -135,7 +138,10 @@ func (p toy) inKubernetes() (*fleet.Fleet, []fleet.Workload) {
 				TopologyKey: corev1.LabelTopologyZone, MaxSkew: 1, WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: selecting(i),
 			}}
 		}
-		workload := fleet.WorkloadOf(fmt.Sprint("w", i), corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: selecting(i).MatchLabels}, Spec: spec})
+		workload := fleet.WorkloadOf(
+			fmt.Sprint("w", i),
+			corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: selecting(i).MatchLabels}, Spec: spec},
+		)
 		workload.Replicas = w.replicas
 		workloads = append(workloads, workload)
 	}

@@ -36,10 +36,20 @@ func TestRoutingCountsOnlyWhatFits(t *testing.T) {
 	hosts[0].Hold("x", "8-15", mi, "2")
 	hosts[1].Hold("y", "4-15", mi, "2")
 	hosts[3].Label("node-role.kubernetes.io/control-plane", "")
-	if r := plan.Route(synthetic.Fleet(hosts...), threeCPUs(), 6); r.Hints || r.Endpoints != 4 || len(r.Zones) != 3 || r.Zones[1].Overload != nil {
+	if r := plan.Route(
+		synthetic.Fleet(hosts...),
+		threeCPUs(),
+		6,
+	); r.Hints || r.Endpoints != 4 || len(r.Zones) != 3 ||
+		r.Zones[1].Overload != nil {
 		t.Errorf("got %+v", r)
 	}
-	if r := plan.Route(synthetic.Fleet(synthetic.Labs("a", "a")...), threeCPUs(), 2); r.Hints || r.Smallest != 0 || r.Reason != topologycache.InsufficientNodeInfo {
+	if r := plan.Route(
+		synthetic.Fleet(synthetic.Labs("a", "a")...),
+		threeCPUs(),
+		2,
+	); r.Hints || r.Smallest != 0 ||
+		r.Reason != topologycache.InsufficientNodeInfo {
 		t.Errorf("in one zone, got %+v", r)
 	}
 }

@@ -7,12 +7,10 @@ import (
 	"maps"
 	"runtime"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/util/workqueue"
-	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/numascout/numascout/internal/fleet"
 	"github.com/numascout/numascout/internal/fleet/rightsize/inputs"
@@ -251,78 +249,4 @@ func (s *subject) decide() (verdict Verdict, reason string) {
 		}
 	}
 	return Keep, cmp.Or(s.noCut, "there is nothing to change")
-}
-
-// whatIsMissing names something that the advice must obey, and that could not be read.
-func (s *subject) whatIsMissing() string {
-	lacksStatus := func(pod *fleet.Pod) bool { return pod.Template() == nil || s.Objects.Pod(pod.Ref.PodName) == nil }
-	isOwn := func(kind string) bool { return !hasTemplate(kindOf(kind)) || kindOf(kind) == s.Kind() }
-	forbidden := slices.DeleteFunc(slices.Clone(s.Objects.Forbidden), func(kind string) bool { return !isOwn(kind) })
-	switch {
-	case slices.ContainsFunc(s.pods, lacksStatus):
-		return lackOfSnapshots
-	case len(s.advice.Containers) == 0:
-		return "its pods have no container"
-	case s.Fleet.Lacks(fleet.PartPods) || s.Fleet.Lacks(fleet.PartNodes):
-		return "the cluster's Nodes or pods" + mayNotBeListed
-	case s.Fleet.Lacks(fleet.PartLimitRanges):
-		return "LimitRanges" + mayNotBeListed
-	case len(forbidden) > 0:
-		return admission.JoinWords(forbidden) + mayNotBeListed
-	case s.controller == nil && hasTemplate(s.Kind()):
-		return "its pods were read, but not " + s.Workload + " itself"
-	case s.controller != nil && s.controller.Problem != "":
-		return "it cannot be read: " + s.controller.Problem
-	case s.vpa != nil && s.vpa.Problem != "":
-		return fmt.Sprintf("the VerticalPodAutoscaler %s cannot be read: %s", s.vpa.Name, s.vpa.Problem)
-	case s.spd != nil && s.spd.Problem != "":
-		return s.faultOfSPD()
-	}
-	return ""
-}
-
-// kindOf turns Deployments into deployment.
-func kindOf(plural string) string { return strings.TrimSuffix(strings.ToLower(plural), "s") }
-
-// whatIsUnsettled says why the workload has no one size to start from.
-func (s *subject) whatIsUnsettled() string {
-	if resourcehelper.IsPodLevelResourcesSet(&corev1.Pod{Spec: *s.modelSpec()}) {
-		return "its pods set spec.resources, and only containers are sized"
-	}
-	cause := "as during a rollout"
-	if s.vpa != nil && s.vpa.SetsRequests() {
-		cause = fmt.Sprintf("since the VerticalPodAutoscaler %s sets them", s.vpa.Name)
-	} else if s.controller == nil {
-		cause = "so name one of them as pod/NAME"
-	}
-	for _, pod := range s.changing {
-		spec := &pod.Template().Spec
-		if pod.QoS != s.model.QoS || !hasSizesOf(spec, s.modelSpec()) || !hasSizesOf(s.modelSpec(), spec) {
-			return "its pods have different sizes, " + cause
-		}
-	}
-	if s.controller != nil && s.advice.BaselinePods == nil && !hasSizesOf(s.modelSpec(), s.controller.Workload.Spec()) {
-		return "its pods have other sizes than its template, " + cause
-	}
-	return ""
-}
-
-// hasSizesOf reports whether the spec has each container of the other, with the CPU and memory that the other states.
-func hasSizesOf(spec, other *corev1.PodSpec) bool {
-	for want := range kubelet.ContainersOf(other) {
-		got := containerNamed(spec, want.Name)
-		if got == nil {
-			return false
-		}
-		for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
-			differs := func(got, want corev1.ResourceList) bool {
-				return amountOf(want, name) != 0 && amountOf(want, name) != amountOf(got, name)
-			}
-			if differs(got.Resources.Requests, want.Resources.Requests) ||
-				differs(got.Resources.Limits, want.Resources.Limits) {
-				return false
-			}
-		}
-	}
-	return true
 }

@@ -12,7 +12,10 @@ import (
 func TestTopFitsEightyColumnsWithoutCuttingAName(t *testing.T) {
 	for _, name := range []string{"n", "worker-eu-1a-17", "ip-10-100-200-123.eu-central-1.compute.internal"} {
 		var p Page
-		host := synthetic.New(name, synthetic.Hardware{Sockets: 2, NUMAPerSocket: 1, CoresPerNUMA: 64, Threads: 2, MemoryPerNUMA: 768 * synthetic.Gi})
+		host := synthetic.New(
+			name,
+			synthetic.Hardware{Sockets: 2, NUMAPerSocket: 1, CoresPerNUMA: 64, Threads: 2, MemoryPerNUMA: 768 * synthetic.Gi},
+		)
 		p.Top(synthetic.Fleet(host.Hold("a", "0-127", synthetic.Gi, "0").Policy("restricted", "pod")).Top(nil))
 		for line := range strings.SplitSeq(p.String(), "\n") {
 			if len([]rune(line)) > 80 || !strings.Contains(p.String(), name) {

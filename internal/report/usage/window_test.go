@@ -16,15 +16,23 @@ const mebi = 1 << 20
 func at(second int) time.Time { return time.Unix(1_800_000_000+int64(second), 0) }
 
 func pod(name, level string) kubelet.Pod {
-	return kubelet.Pod{Ref: kubelet.PodRef{PodName: kubelet.PodName{Namespace: "ns", Name: name}, UID: "api-" + name}, KubeletUID: name, QoSLevel: level}
+	return kubelet.Pod{
+		Ref:        kubelet.PodRef{PodName: kubelet.PodName{Namespace: "ns", Name: name}, UID: "api-" + name},
+		KubeletUID: name,
+		QoSLevel:   level,
+	}
 }
 
 // sparseNode has CPUs 0-1 on NUMA node 0 and 2-3 on node 8. Pod db holds CPU 3.
 func sparseNode() (kubelet.Node, []kubelet.Pod) {
 	pods := []kubelet.Pod{pod("db", ""), pod("web", "nonsense"), pod("batch", "reclaimed_cores")}
 	return kubelet.Node{
-		Machine:     kubelet.Machine{NUMA: []kubelet.NUMANode{{ID: 0, CPUs: kubelet.NewIDSet(0, 1)}, {ID: 8, CPUs: kubelet.NewIDSet(2, 3)}}},
-		Allocations: &kubelet.Allocations{Pods: []kubelet.PodAssignment{{Pod: pods[0].Ref, Containers: []kubelet.ContainerAssignment{{CPUs: kubelet.NewIDSet(3)}}}}},
+		Machine: kubelet.Machine{
+			NUMA: []kubelet.NUMANode{{ID: 0, CPUs: kubelet.NewIDSet(0, 1)}, {ID: 8, CPUs: kubelet.NewIDSet(2, 3)}},
+		},
+		Allocations: &kubelet.Allocations{
+			Pods: []kubelet.PodAssignment{{Pod: pods[0].Ref, Containers: []kubelet.ContainerAssignment{{CPUs: kubelet.NewIDSet(3)}}}},
+		},
 	}, pods
 }
 
@@ -71,8 +79,16 @@ func TestSteadyUse(t *testing.T) {
 	want := &hoststate.Usage{
 		Node: use(load(1400, 400), load(300, 100), load(1100, 300)),
 		Groups: []hoststate.GroupUse{
-			{Level: "dedicated_cores", Use: use(load(1000, 210), load(0, 0), load(1000, 200)), Pods: []kubelet.PodName{{Namespace: "ns", Name: "db"}}},
-			{Level: "shared_cores", Use: use(load(400, 0), load(300, 0), load(100, 0)), Pods: []kubelet.PodName{{Namespace: "ns", Name: "web"}}},
+			{
+				Level: "dedicated_cores",
+				Use:   use(load(1000, 210), load(0, 0), load(1000, 200)),
+				Pods:  []kubelet.PodName{{Namespace: "ns", Name: "db"}},
+			},
+			{
+				Level: "shared_cores",
+				Use:   use(load(400, 0), load(300, 0), load(100, 0)),
+				Pods:  []kubelet.PodName{{Namespace: "ns", Name: "web"}},
+			},
 			{Level: "reclaimed_cores", Use: idle},
 			{Level: "system_cores", Use: idle},
 		},
@@ -99,7 +115,8 @@ func TestOldSamplesLeaveTheWindow(t *testing.T) {
 		samples = append(samples, &hoststate.UsageSample{Time: at(10 * i), Memory: map[int]int64{8: mebibytes * mebi}})
 	}
 	got := feed(samples...)
-	if want := (hoststate.Statistics{Mean: 35 * mebi, Max: 60 * mebi, P95: 60 * mebi}); *got.Node.NUMA[8].Memory != want || len(got.Node.NUMA) != 1 {
+	if want := (hoststate.Statistics{Mean: 35 * mebi, Max: 60 * mebi, P95: 60 * mebi}); *got.Node.NUMA[8].Memory != want ||
+		len(got.Node.NUMA) != 1 {
 		t.Errorf("got %+v", got.Node.NUMA[8].Memory)
 	}
 	if got.Groups[0].Total != (hoststate.Load{}) {

@@ -111,7 +111,8 @@ func TestAHundredGroups(t *testing.T) {
 		{[]Bounds{{31, 0}, {0, 3}}, 100, GroupsWithinMax},
 	} {
 		counts, failure := Deal(hundredZones(), c.bounds, c.replicas)
-		if failure == nil && (c.want != 0 || !valid(hundredZones(), c.bounds, c.replicas, counts)) || failure != nil && failure.Obstacle != c.want {
+		if failure == nil && (c.want != 0 || !valid(hundredZones(), c.bounds, c.replicas, counts)) ||
+			failure != nil && failure.Obstacle != c.want {
 			t.Errorf("%d within %v: got %v, %+v", c.replicas, c.bounds, counts, failure)
 		}
 	}
