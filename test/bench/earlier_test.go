@@ -3,7 +3,6 @@
 package bench_test
 
 import (
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -12,19 +11,10 @@ import (
 	"github.com/numascout/numascout/test/rig"
 )
 
-// buildCommit builds the agent of an earlier commit, as a baseline. A shallow clone lacks that commit.
+// buildCommit builds the agent of an earlier commit, as a baseline.
 func buildCommit(b *testing.B, commit string) (binary string) {
-	dir := b.TempDir()
-	archive := filepath.Join(dir, "source.tar")
-	for _, args := range [][]string{
-		{"git", "-C", fixture.Path(), "archive", "--output", archive, commit},
-		{"tar", "-C", dir, "-xf", archive},
-		{"make", "-C", dir, "bin/linux-amd64/numascout", "TRIMPATH="},
-	} {
-		_, err := fixture.Output(exec.Command(args[0], args[1:]...))
-		fixture.Must(b, err)
-	}
-	return filepath.Join(dir, "bin", "linux-amd64", "numascout")
+	const target = "bin/linux-amd64/numascout"
+	return filepath.Join(fixture.MakeCommit(b, commit, target), target)
 }
 
 func startBinary(n *rig.Node, binary string, args ...string) *rig.Process {

@@ -21,7 +21,7 @@ import (
 	"github.com/numascout/numascout/test/fixture"
 )
 
-// previousRelease is that release's source tree, with its plugin built.
+// previousRelease is the last release's source tree, with its plugin built.
 type previousRelease struct {
 	*lab
 	dir string
@@ -30,12 +30,8 @@ type previousRelease struct {
 // buildPreviousRelease uses that release's own Makefile, and loads its image with the tag "previous".
 func (l *lab) buildPreviousRelease() previousRelease {
 	l.Helper()
-	dir := l.TempDir()
-	archive := filepath.Join(dir, "source.tar")
-	l.ok(try("", "git", "-C", fixture.Path(), "archive", "--output", archive, fixture.PreviousRelease))
-	l.ok(try("", "tar", "-C", dir, "-xf", archive))
-	l.ok(try("", "make", "-C", dir, "image", "bin/linux-amd64/kubectl-numa",
-		"VERSION=previous", "IMAGE_PLATFORMS=linux-amd64", "TRIMPATH="))
+	dir := fixture.MakeCommit(l, fixture.PreviousRelease, "image", "bin/linux-amd64/kubectl-numa",
+		"VERSION=previous", "IMAGE_PLATFORMS=linux-amd64")
 	l.ok(try("", script(), "load", filepath.Join(dir, "dist", "numascout-image.tar")))
 	return previousRelease{l, dir}
 }

@@ -150,7 +150,8 @@ func TestErrorsNameThePlace(t *testing.T) {
 func FuzzWorkloads(f *testing.F) {
 	f.Add(deployment)
 	f.Add(
-		`{"kind": "PodList", "items": [{"spec": {"initContainers": [{"name": "a"}], "containers": [{"name": "b", "resources": {"limits": {"x.io/gpu": 2}}}]}}]}`,
+		`{"kind": "PodList", "items": [{"spec": {"initContainers": [{"name": "a"}], ` +
+			`"containers": [{"name": "b", "resources": {"limits": {"x.io/gpu": 2}}}]}}]}`,
 	)
 	nodes := synthetic.Fleet(synthetic.Lab("n").Devices("x.io/gpu", "0", "1-2", ""))
 	f.Fuzz(func(t *testing.T, manifest string) {
