@@ -118,7 +118,8 @@ func (l *loop) readSources(ctx context.Context) {
 
 // startWait says for how long from the start the first report is held back, given what has been read so far.
 func (l *loop) startWait() time.Duration {
-	// Until the first write, the object says that its agent is gone. A write now would erase its policy as well.
+	// A report made before the kubelet's policy is read would replace the CustomNodeResource's policy with Unknown.
+	// Waiting misleads no reader, because that object still names the previous agent's pod, which is gone.
 	stored := l.current.Stored
 	mayHavePolicy := stored.Pending || stored.Node != nil && stored.Node.Config.Policy != kubelet.PolicyUnknown
 	switch {

@@ -99,7 +99,8 @@ func BenchmarkIdle(b *testing.B) {
 		{name: "110 pods, audited, the previous release", node: released, processes: []*rig.Process{releasedAgent}},
 		{name: "1100 pods, audited", node: large, processes: []*rig.Process{large.StartAgent()}},
 	}
-	// The rig keeps shared containers on the reserved CPUs, which each agent reports once, after 12 s.
+	// The fake cgroups keep unpinned containers on the reserved CPUs. Each agent publishes that once, after 12 s,
+	// and that write must not count as an idle one.
 	large.Polls(20)
 	for _, s := range subjects {
 		s.cpu, s.since = cpuTime(b, s.processes...), time.Now()

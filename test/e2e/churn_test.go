@@ -52,7 +52,7 @@ func TestChurn(t *testing.T) {
 	l.deleteAllPods()
 	l.awaitExact()
 	l.forbidFindings(func(finding kubelet.Finding) bool {
-		// Some of the pods are too wide on purpose.
+		// Some pods ask for more CPUs than a NUMA node has, so the kubelet does refuse them.
 		isTrue := finding.Kind == kubelet.Refusals || finding.Kind == kubelet.HostLoad && !isConfined
 		return finding.Severity == kubelet.SeverityWarning && !isTrue
 	})

@@ -54,7 +54,7 @@ func (l *lab) awaitPresence(want bool, kind kubelet.FindingKind, texts []string)
 	return found
 }
 
-// forbidFindings fails the test for each finding in any version of the object that isFalse picks.
+// forbidFindings fails the test if any version of the CustomNodeResource has had a false alarm, as isFalse judges.
 func (l *lab) forbidFindings(isFalse func(kubelet.Finding) bool) {
 	l.Helper()
 	versions, _ := l.history.versions(l)

@@ -66,7 +66,7 @@ func TestInterferenceIsFoundAndEachRemedyClearsIt(t *testing.T) {
 	l.followRemedy(interrupts, "echo", "IRQ", irq)
 	l.awaitKindCleared(kubelet.Interrupts, "IRQ "+irq)
 	l.awaitKindCleared(kubelet.HostLoad)
-	// On the reserved CPUs it would slow the kubelet.
+	// The spinning process now shares the reserved CPUs with the kubelet, and would slow the rest of the test.
 	l.guest("kill " + spinner)
 
 	l.guest("echo 20000 100000 >" + cgroup + "/cpu.max")
