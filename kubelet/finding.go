@@ -60,7 +60,11 @@ type Finding struct {
 	Pod       PodRef `json:"pod,omitzero"`
 	Container string `json:"container,omitempty"`
 	// Subject tells apart findings of one kind about the node, such as "NUMA 1 hugepages-2Mi".
-	Subject  string `json:"subject,omitempty"`
+	Subject string `json:"subject,omitempty"`
+	// NUMA and Resource say the same for programs. They are set in a finding about some NUMA nodes, or about one resource.
+	NUMA     IDSet    `json:"numa,omitzero"`
+	Resource Resource `json:"resource,omitempty"`
+
 	Expected string `json:"expected"`
 	Seen     string `json:"seen"`
 	// CPUs is set in a finding about the node that holds for whichever container has one of these CPUs.

@@ -1,9 +1,6 @@
 package cluster
 
 import (
-	"strconv"
-	"strings"
-
 	"github.com/numascout/numascout/kubelet"
 )
 
@@ -72,12 +69,4 @@ func (l PodLocation) Place() string {
 		return l.Node
 	}
 	return l.Node + " NUMA " + l.NUMA.String()
-}
-
-// NUMAOf returns the NUMA node that a finding about the node names in its subject.
-func NUMAOf(finding kubelet.Finding) (numa int, named bool) {
-	rest, found := strings.CutPrefix(finding.Subject, "NUMA ")
-	id, _, _ := strings.Cut(rest, " ")
-	numa, err := strconv.Atoi(id)
-	return numa, found && err == nil
 }

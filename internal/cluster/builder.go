@@ -201,6 +201,7 @@ func (b *Builder) AddSnapshot(c *Cluster) {
 			if node.Object != nil {
 				node.Object = trimNode(node.Object)
 			}
+			completeEarlierFindings(node.Topology().Findings)
 			b.mergeNode(node)
 		}
 	})

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strconv"
 	"time"
@@ -31,6 +32,7 @@ func decodeCNR(object *cnr.CustomNodeResource) *CNR {
 	node, err := codec.FromCNR(object)
 	slices.SortFunc(node.Conditions, func(a, b kubelet.Condition) int { return cmp.Compare(a.Type, b.Type) })
 	slices.Sort(node.Taints)
+	completeEarlierFindings(node.Findings)
 	decoded := &CNR{Node: node, Owner: codec.OwnerOf(object)}
 	if ready, found := object.Status.GetCondition(string(kubelet.AgentReady)); found {
 		decoded.AgentSince = ready.LastHeartbeatTime.UTC()
@@ -44,6 +46,23 @@ func decodeCNR(object *cnr.CustomNodeResource) *CNR {
 		slices.SortStableFunc(decoded.Zones, func(a, b kubelet.ZoneTotals) int { return cmp.Compare(a.NUMA, b.NUMA) })
 	}
 	return decoded
+}
+
+// completeEarlierFindings is for agents up to 0.2, which name the NUMA node and the hugepages only in the subject:
+// "NUMA 1 hugepages-2Mi", or "hugepages-2Mi" for the whole node. None of their other findings is about a NUMA node.
+func completeEarlierFindings(findings []kubelet.Finding) {
+	for i := range findings {
+		finding := &findings[i]
+		if finding.Kind != kubelet.HugepagesOverbooked || finding.Resource != "" {
+			continue
+		}
+		var numa uint16
+		if _, err := fmt.Sscanf(finding.Subject, "NUMA %d %s", &numa, &finding.Resource); err == nil {
+			finding.NUMA = kubelet.NewIDSet(int(numa))
+		} else {
+			finding.Resource = kubelet.Resource(finding.Subject)
+		}
+	}
 }
 
 // appendZoneTotals reads the fields of Numa zones that every producer has, for as many as a machine can have.

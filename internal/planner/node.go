@@ -3,7 +3,6 @@ package planner
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -212,14 +211,12 @@ func (n *Node) hugepageWarnings(w *workload.Workload, capacity *admission.Capaci
 		return nil
 	}
 	for _, finding := range n.CNR.Findings {
-		numa, named := cluster.NUMAOf(finding)
-		pages := kubelet.Resource(finding.Subject[strings.LastIndex(finding.Subject, " ")+1:])
-		if finding.Kind != kubelet.HugepagesOverbooked || w.Pod.Footprint.Other[pages] == 0 {
+		if finding.Kind != kubelet.HugepagesOverbooked || w.Pod.Footprint.Other[finding.Resource] == 0 {
 			continue
 		}
 		for replica := range capacity.Replicas {
 			nodes := capacity.NUMA(replica)
-			if !named || len(nodes) == 0 || slices.Contains(nodes, numa) {
+			if finding.NUMA.IsEmpty() || len(nodes) == 0 || slices.ContainsFunc(nodes, finding.NUMA.Contains) {
 				warnings = append(warnings, fmt.Sprintf("the kernel has fewer free pages of %s than the kubelet "+
 					"counts, so the pod may be admitted and then lack its hugepages", finding.Subject))
 				break

@@ -151,8 +151,8 @@ func summarize(n *planner.Node) Summary {
 func findingsOn(zone kubelet.ZoneTotals, findings []kubelet.Finding) (count int) {
 	for _, finding := range findings {
 		isAbout := func(pod kubelet.PodAmounts) bool { return pod.Pod == finding.Pod }
-		numa, named := cluster.NUMAOf(finding)
-		if finding.Pod.UID == "" && (!named || numa == zone.NUMA) || slices.ContainsFunc(zone.Pods, isAbout) {
+		isHere := finding.NUMA.IsEmpty() || finding.NUMA.Contains(zone.NUMA)
+		if finding.Pod.UID == "" && isHere || slices.ContainsFunc(zone.Pods, isAbout) {
 			count++
 		}
 	}

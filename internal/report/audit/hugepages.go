@@ -61,6 +61,7 @@ func overbookedOnNUMANodes(s *snapshot) (found []candidate) {
 			users := s.podNames(func(pod *kubelet.Pod) bool { return s.mayUseUnassigned(pod, resource, node.NUMA) })
 			finding := overbooked(resource, node.Free[resource], users)
 			finding.Subject = fmt.Sprintf("NUMA %d %s", node.NUMA, resource)
+			finding.NUMA = kubelet.NewIDSet(node.NUMA)
 			if len(users) > 0 {
 				finding.Remedy = "Make those pods Guaranteed, with a request for their hugepages, so that the " +
 					"memory manager counts them. Or move them to another node."
@@ -108,6 +109,7 @@ func overbookedOnNode(s *snapshot) (found []candidate) {
 func overbooked(resource kubelet.Resource, promised int64, users []string) kubelet.Finding {
 	finding := kubelet.Finding{
 		Severity: kubelet.SeverityWarning,
+		Resource: resource,
 		Expected: quantityText(resource, promised) + " free, as the kubelet counts",
 		Seen:     "less free in the kernel, likely used by the host",
 		Remedy: "Stop the host's process that maps hugepages, or remove the files that are left on a hugetlbfs " +
