@@ -126,14 +126,16 @@ func (s *kubeletConfigSource) describe(r *readings, status *debug.Status) {
 	// A manager that is off is the commonest reason for an empty tree.
 	if r.report.Node.Config.CPUManager == kubelet.ManagerOff {
 		status.Sources = append(status.Sources, debug.Part{
-			Name:   "CPU manager",
-			Detail: "off, so CPUs are not tracked: to pin them, set the kubelet's cpuManagerPolicy to static",
+			Name: "CPU manager",
+			Detail: "off, so CPUs are not tracked: to pin them, set the kubelet's cpuManagerPolicy to static. " +
+				"That alone keeps a kubelet from starting: `kubectl numa try-config` says what else it takes",
 		})
 	}
 	if r.report.Node.Config.MemoryManager == kubelet.ManagerOff {
 		status.Sources = append(status.Sources, debug.Part{
-			Name:   "memory manager",
-			Detail: "off, so memory is not tracked: to pin it, set the kubelet's memoryManagerPolicy to Static",
+			Name: "memory manager",
+			Detail: "off, so memory is not tracked: to pin it, set the kubelet's memoryManagerPolicy to Static. " +
+				"That alone keeps a kubelet from starting: `kubectl numa try-config` says what else it takes",
 		})
 	}
 }

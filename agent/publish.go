@@ -61,7 +61,7 @@ func (p *publisher) publishStop(ctx context.Context, v *view) {
 		return
 	}
 	if err := p.objects.Events.Last(ctx, v.report.Node.Condition(kubelet.AgentReady)); err != nil {
-		p.log.Warn("recording that the agent has stopped", "error", err)
+		p.log.Warn("the Event that says that the agent has stopped was not recorded", "error", err)
 	}
 }
 

@@ -87,7 +87,8 @@ func (r ConfigReading) SinceStart(atStart ConfigFiles) ConfigReading {
 	if r.Source != kubelet.FromFile || atStart.merged == nil || r.Files().AgreeOnAdmission(atStart) {
 		return r
 	}
-	r.sourceProblems = append(slices.Clip(r.sourceProblems), "the kubelet's files have changed since it started: restart it")
+	r.sourceProblems = append(slices.Clip(r.sourceProblems), "the kubelet's files have changed since it started, and no longer say "+
+		"what it runs with: undo the change, or check it with `kubectl numa try-config` and restart the kubelet")
 	return r.withFile(unknownFiles(), kubelet.FromFile)
 }
 

@@ -85,6 +85,9 @@ func podReference(name kubelet.PodName, uid string) corev1.ObjectReference {
 
 func describe(finding kubelet.Finding) string {
 	message := fmt.Sprintf("expected %s, saw %s. %s", finding.Expected, finding.Seen, finding.Remedy)
+	if finding.Subject != "" {
+		message = finding.Subject + ": " + message
+	}
 	if finding.Container != "" {
 		message = fmt.Sprintf("container %q: %s", finding.Container, message)
 	}

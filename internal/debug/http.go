@@ -38,7 +38,7 @@ func (m *Monitor) handler() http.Handler {
 		promhttp.HandlerFor(m.metrics.registry, promhttp.HandlerOpts{DisableCompression: true, MaxRequestsInFlight: 4}),
 	)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
-		answer(w, m.alive(), "the loop is stuck")
+		answer(w, m.alive(), "the agent has stopped reading the node, and must be restarted")
 	})
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		answer(w, m.agent.Status().Ready, "an object is not published: run numascout status in this container")

@@ -9,10 +9,11 @@ import (
 func agentReady(stopping bool) kubelet.Condition {
 	if stopping {
 		return kubelet.Condition{
-			Type:    kubelet.AgentReady,
-			Status:  kubelet.False,
-			Reason:  "Stopped",
-			Message: "the agent was stopped, so this object no longer follows the kubelet",
+			Type:   kubelet.AgentReady,
+			Status: kubelet.False,
+			Reason: "Stopped",
+			Message: "the agent was stopped, so this object no longer follows the kubelet; " +
+				"if no new agent starts within a minute, describe its DaemonSet",
 		}
 	}
 	return kubelet.Condition{Type: kubelet.AgentReady, Status: kubelet.True, Reason: "Running"}

@@ -38,20 +38,20 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: The agent on {{ $labels.node }} cannot apply its configuration. Run numascout status there.
+          summary: The agent on {{ $labels.node }} cannot apply its configuration. Run kubectl numa describe {{ $labels.node }} for the cause.
       - alert: NumascoutAllocationsNotCurrent
         # A kubelet restart takes less, and a change from False to Unknown does not reset the clock.
         expr: max by (node) (numascout_condition{type="AllocationsCurrent", status="True"}) == 0
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: What is published as free on {{ $labels.node }} may be wrong. Run numascout status there.
+          summary: What is published as free on {{ $labels.node }} may be wrong. Run kubectl numa describe {{ $labels.node }} for the cause.
       - alert: NumascoutPolicyUnknown
         expr: max by (node) (numascout_condition{type="PolicyKnown", status="True"}) == 0
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: The topology policy of {{ $labels.node }} is not known. Run numascout status there.
+          summary: The topology policy of {{ $labels.node }} is not known. Run kubectl numa describe {{ $labels.node }} for the cause.
       - alert: NumascoutPinningNotEnforced
         expr: max by (node) (numascout_condition{type="PinningEnforced", status="False"}) == 1
         for: 2m
@@ -63,7 +63,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: The pinning of the pods on {{ $labels.node }} cannot be checked. Run numascout status there.
+          summary: The pinning of the pods on {{ $labels.node }} cannot be checked. Run kubectl numa describe {{ $labels.node }} for the cause.
       - alert: NumascoutWarningsPersist
         # RestartRisk has an alert of its own.
         expr: sum by (node, kind) (numascout_findings{severity="warning", kind!="RestartRisk"}) > 0
@@ -84,10 +84,10 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: The agent on {{ $labels.node }} keeps failing on {{ $labels.source }}. Run numascout status there.
+          summary: The agent on {{ $labels.node }} keeps failing on {{ $labels.source }}. Run numascout status in its pod.
       - alert: NumascoutPluginDown
         expr: max by (node, plugin) (numascout_plugin_up) == 0
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: The plugin {{ $labels.plugin }} on {{ $labels.node }} is set aside. Run numascout status there.
+          summary: The reporter plugin {{ $labels.plugin }} on {{ $labels.node }} does not work. Run numascout status in the agent's pod there.

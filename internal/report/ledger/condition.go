@@ -31,7 +31,7 @@ const (
 )
 
 const (
-	upperBound = "so the free amounts are an upper bound"
+	upperBound = "so less may be free than is published"
 	// namedPods is the most pods that a message names.
 	namedPods = 3
 )
@@ -58,14 +58,14 @@ func (r *update) condition() kubelet.Condition {
 			words.FirstFew(awaiting, namedPods))
 		return allocationsCurrent(kubelet.False, ReasonAwaitingEvidence, message)
 	case r.MirrorProblem != "":
-		return allocationsCurrent(kubelet.Unknown, ReasonStaleCheckpoint, "the free amounts are an upper bound: "+r.MirrorProblem)
+		return allocationsCurrent(kubelet.Unknown, ReasonStaleCheckpoint, "less may be free than is published: "+r.MirrorProblem)
 	case !r.hasCheckpoints() || r.lostCheckpoint():
 		problem := cmp.Or(r.Checkpoints.Problem,
-			"a checkpoint is of another policy than the kubelet's; check --kubelet-root")
+			"a checkpoint is of another policy than the kubelet's; check --kubelet-root (the chart's kubeletRoot)")
 		message := fmt.Sprintf("init containers' assignments are not visible, %s: %s", upperBound, problem)
 		return allocationsCurrent(kubelet.Unknown, ReasonNoCheckpoint, message)
 	case len(unrecorded) > 0:
-		problem := cmp.Or(r.Checkpoints.Problem, "check --kubelet-root, and the log of the mirror container")
+		problem := cmp.Or(r.Checkpoints.Problem, "check --kubelet-root (the chart's kubeletRoot), and the log of the mirror container")
 		message := fmt.Sprintf("the kubelet's checkpoints lack %s, %s: %s",
 			words.FirstFew(unrecorded, namedPods), upperBound, problem)
 		return allocationsCurrent(kubelet.Unknown, ReasonStaleCheckpoint, message)

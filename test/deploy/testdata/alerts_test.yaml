@@ -29,12 +29,12 @@ tests:
         eval_time: 6m
         exp_alerts:
           - exp_labels: {node: bad, severity: warning}
-            exp_annotations: {summary: What is published as free on bad may be wrong. Run numascout status there.}
+            exp_annotations: {summary: What is published as free on bad may be wrong. Run kubectl numa describe bad for the cause.}
       - alertname: NumascoutPolicyUnknown
         eval_time: 16m
         exp_alerts:
           - exp_labels: {node: bad, severity: warning}
-            exp_annotations: {summary: The topology policy of bad is not known. Run numascout status there.}
+            exp_annotations: {summary: The topology policy of bad is not known. Run kubectl numa describe bad for the cause.}
       - alertname: NumascoutPinningNotEnforced
         eval_time: 3m
         exp_alerts:
@@ -61,12 +61,12 @@ tests:
         eval_time: 18m
         exp_alerts:
           - exp_labels: {node: bad, source: podresources, severity: warning}
-            exp_annotations: {summary: The agent on bad keeps failing on podresources. Run numascout status there.}
+            exp_annotations: {summary: The agent on bad keeps failing on podresources. Run numascout status in its pod.}
       - alertname: NumascoutPluginDown
         eval_time: 11m
         exp_alerts:
           - exp_labels: {node: bad, plugin: rack, severity: warning}
-            exp_annotations: {summary: The plugin rack on bad is set aside. Run numascout status there.}
+            exp_annotations: {summary: The reporter plugin rack on bad does not work. Run numascout status in the agent's pod there.}
 
   # Node "deleted" has left the cluster, and the agent on "brief" is replaced by a pod with another address.
   - interval: 1m
@@ -135,12 +135,12 @@ tests:
         eval_time: 6m
         exp_alerts:
           - exp_labels: {node: bad, severity: warning}
-            exp_annotations: {summary: The agent on bad cannot apply its configuration. Run numascout status there.}
+            exp_annotations: {summary: The agent on bad cannot apply its configuration. Run kubectl numa describe bad for the cause.}
       - alertname: NumascoutPinningUnknown
         eval_time: 16m
         exp_alerts:
           - exp_labels: {node: bad, severity: warning}
-            exp_annotations: {summary: The pinning of the pods on bad cannot be checked. Run numascout status there.}
+            exp_annotations: {summary: The pinning of the pods on bad cannot be checked. Run kubectl numa describe bad for the cause.}
       - alertname: NumascoutWarningsPersist
         eval_time: 61m
         exp_alerts:
