@@ -22,7 +22,7 @@ linters:
     forbidigo:
       forbid:
         - {pattern: '\.KubeletModel$', msg: only the planner applies every rule}
-    # Which of our packages each directory may import: the table in docs/architecture.md. The longest
+    # Which of our packages each directory may import. docs/concepts/architecture.md has their jobs. The longest
     # matching prefix decides.
     depguard:
       rules:

@@ -38,7 +38,7 @@ dist_binaries = $(patsubst %,bin/%/numascout,$(filter linux-%,$(PLATFORMS))) $(P
 generated = api deploy/chart/files deploy/crds.yaml deploy/numascout.yaml deploy/numascout-1.36.yaml
 
 .PHONY: help build show test test-deploy test-scheduler test-operators oracle oracle-next simulate control-plane e2e e2e-all soak bench lint generate
-.PHONY: gpu-alignment check-generated check-version image push chart push-chart dist clean FORCE
+.PHONY: gpu-alignment manual check-generated check-version image push chart push-chart dist clean FORCE
 
 help: ## List these targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 18
@@ -110,6 +110,10 @@ lint: ## Run go vet and golangci-lint on every module, and actionlint on the wor
 
 generate: ## Rewrite the generated code, the CRDs, the dashboard and the plain manifests
 	tools/generate
+
+# One package at a time, since two of them may rewrite the same page. `make test` fails if a page is out of date.
+manual: ## Rewrite the manual's examples and its pages of commands and chart values, and check its links
+	go test -p 1 ./cmd/kubectl-numa/command ./cmd/numascout ./test/plugin ./test/manual -run 'Example|Manual' -update
 
 check-generated: ## Fail if a generated file or a go.mod is out of date
 	before=$$(mktemp -d); trap 'rm -rf "$$before"' EXIT; cp -r --parents $(generated) "$$before"; \

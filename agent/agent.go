@@ -1,5 +1,3 @@
-// Package agent runs the node agent. Its loop (loop.go) reads the sources (sources.go), passes what
-// they observed to report.Build, and hands the result to the reporter (publish.go).
 package agent
 
 import (

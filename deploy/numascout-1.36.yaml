@@ -1,4 +1,4 @@
-# Generated from deploy/chart by `make generate`. docs/install.md says how to set the image.
+# Generated from deploy/chart by `make generate`. docs/tasks/install.md says how to set the image.
 # For Kubernetes 1.36 on. The agent may read only its own node's pods.
 # The CRDs are in crds.yaml, so that applying or deleting this file never touches another producer's.
 ---

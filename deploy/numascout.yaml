@@ -1,4 +1,4 @@
-# Generated from deploy/chart by `make generate`. docs/install.md says how to set the image.
+# Generated from deploy/chart by `make generate`. docs/tasks/install.md says how to set the image.
 # For Kubernetes 1.31 on. The agent may list every pod, so from 1.36 use numascout-1.36.yaml.
 # The CRDs are in crds.yaml, so that applying or deleting this file never touches another producer's.
 ---

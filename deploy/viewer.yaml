@@ -29,7 +29,7 @@ rules:
   - apiGroups: [apps]
     resources: [deployments, statefulsets, daemonsets]
     verbs: [get, list]
-  # For rightsize. Its --prometheus-service also needs a Role for that one Service: see docs/rightsize.md.
+  # For rightsize. Its --prometheus-service also needs a Role for that one Service: see docs/tasks/right-size.md.
   - apiGroups: [batch]
     resources: [cronjobs]
     verbs: [list]

@@ -5,7 +5,7 @@ import "time"
 // FindingKind names a kind of finding. The names are stable.
 type FindingKind string
 
-// The kinds of finding. docs/findings.md has each one's cause and remedy.
+// The kinds of finding. docs/reference/findings.md has each one's cause and remedy.
 const (
 	CPUDrift            FindingKind = "CPUDrift"
 	MemoryDrift         FindingKind = "MemoryDrift"

@@ -4,7 +4,7 @@ import "fmt"
 
 // Limits on what is read from an object that anybody may have written. They are far above any real node. They bound
 // whatever is built from the model that grows faster than the object's text, such as a table of every type of memory
-// on every NUMA node. docs/objects.md lists them.
+// on every NUMA node. docs/reference/objects.md lists them.
 const (
 	// MaxNUMANodes is the most that Linux can be built for.
 	MaxNUMANodes = 1024

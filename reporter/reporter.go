@@ -1,5 +1,3 @@
-// Package reporter reconciles a node's CustomNodeResource and NodeResourceTopology with the desired
-// objects that it is given, and records Events. It does not decide what the objects should say.
 package reporter
 
 import (

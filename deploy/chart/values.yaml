@@ -20,9 +20,9 @@ kubeletConfigDir: ""
 # Publishes cache and memory-bandwidth control. Every selected node must have /sys/fs/resctrl.
 resctrl: false
 # How the node's cgroups are mounted read-only. The pod does not start on a node that the choice does not suit.
-#   recursive  either cgroup version, on a runtime with recursive read-only mounts, such as containerd 2
-#   v2, v1     that cgroup version, on any runtime
-#   auto       recursive if Helm finds that every selected node's runtime can do it, and v2 if not
+# `recursive` suits either cgroup version, on a runtime with recursive read-only mounts, such as containerd 2.
+# `v2` and `v1` suit that version on any runtime.
+# `auto` is recursive if Helm finds that every selected node's runtime can do it, and otherwise v2, as under `helm template`.
 cgroupMount: auto
 
 # Which CRDs to install. One that is there already, and not this release's, is left alone.
@@ -40,7 +40,7 @@ admissionPolicy: true
 # Lets an agent read only its own node's pods, by constrained impersonation. With false it may list every
 # pod in the cluster. auto is true if Helm sees the API of Kubernetes 1.36, which has that feature by default.
 impersonateNode: auto
-# With false an agent may read no pod at all. docs/security.md says what that costs.
+# With false an agent may read no pod at all. docs/reference/security.md#reading-no-pods says what that costs.
 watchPods: true
 
 # Keep a request below its limit: the kubelet would pin a Guaranteed agent's memory to a NUMA node.
@@ -62,6 +62,7 @@ nodeSelector:
 affinity: {}
 podLabels: {}
 podAnnotations: {}
+# How many nodes are without an agent at one time during an upgrade.
 maxUnavailable: 10%
 
 # For both containers of the agent's pod.
@@ -86,11 +87,12 @@ hooks:
 metrics:
   # Serves /metrics and the probes.
   port: 9464
-  # These two need the Prometheus Operator's CRDs.
+  # Scrapes the agents and the scheduler. Needs the Prometheus Operator's CRDs.
   podMonitor:
     enabled: false
     interval: 30s
     labels: {}
+  # The alerts, as a PrometheusRule. Needs those CRDs too.
   alerts:
     enabled: false
     labels: {}
@@ -129,7 +131,7 @@ scheduler:
   replicas: 2
   # More of kube-scheduler's flags.
   extraArgs: []
-  # The memory suits about 700 nodes with 14,000 pods: see docs/scheduler-operations.md. There is no limit, because
+  # Raise the memory for more than 14,000 pods: see docs/reference/figures.md#memory. There is no limit, because
   # a scheduler's memory grows with the cluster.
   resources:
     requests: {cpu: 100m, memory: 512Mi}
@@ -143,8 +145,9 @@ scheduler:
 
 # Steers the kubelet to a NUMA node that has free DRA GPUs. A device plugin offers one token, numascout.dev/gpu, for each GPU,
 # and admission policies give tokens to the Guaranteed pods of our scheduler. Needs Kubernetes 1.36.
+# Read docs/reference/tokens.md first.
 #
-# Read docs/dra-tokens.md first. As with any device plugin, the kubelet fails a pod that has tokens, for good, if:
+# As with any device plugin, the kubelet fails a pod that has tokens, for good, if:
 #   - its node reboots without being drained
 #   - the kubelet restarts while that pod's container is not running, and admits the pod before the plugin is back
 #   - it reaches its node just as the plugin crashes or is deleted, or on Kubernetes 1.36 is replaced
@@ -156,11 +159,13 @@ draTokens:
   # The fewest GPUs that a NUMA node with GPUs has, on any node: 4 on two sockets with eight GPUs. A container that asks for
   # more gets no tokens. If this is too high, it gets tokens that no NUMA node has, and waits.
   gpusPerNUMANode: 1
-  # The DRA driver, and the attribute `type` of a whole GPU. A device without that attribute is one too.
+  # The GPUs' DRA driver.
   driver: gpu.nvidia.com
+  # The attribute `type` of a whole GPU. A device without that attribute is one too.
   deviceType: gpu
-  # The names by which pods ask for those GPUs. Leave out a resource that a device plugin serves on some of your nodes.
+  # The DeviceClasses by which claims ask for those GPUs.
   deviceClasses: [gpu.nvidia.com]
+  # The extended resources that those classes serve. Leave out one that a device plugin serves on some of your nodes.
   extendedResources: [nvidia.com/gpu]
   # Added to the agent's. The plugin also has the agent's image, affinity, tolerations, priority and SELinux type.
   nodeSelector: {}

@@ -87,7 +87,7 @@ func decodeOver[T any](into *T, text []byte) error {
 	}
 	if len(unknown) > 0 {
 		return fmt.Errorf(
-			"%.200s: check its spelling, case and indentation against docs/configuration.md",
+			"%.200s: check its spelling, case and indentation against docs/reference/configuration.md",
 			unknown[0].Error(),
 		)
 	}

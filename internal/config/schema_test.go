@@ -190,7 +190,7 @@ func TestSchemaAndParserAgree(t *testing.T) {
 		head + "findings: {remoteMemoryPercent: 0}":                    false,
 		overrideOf("name: x, nodeNames: [a], settings: {}"):            false,
 	}
-	manual := string(fixture.Read(t, fixture.Path("docs", "configuration.md")))
+	manual := string(fixture.Read(t, fixture.Path("docs", "reference", "configuration.md")))
 	for _, example := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(manual, -1) {
 		texts[head+strings.Replace(example[1], head, "", 1)] = true
 	}

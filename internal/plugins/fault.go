@@ -58,7 +58,7 @@ func doesNotFitFault() fault {
 }
 
 func invalidFault(cause string) fault {
-	return newFault(invalid, cause, "correct the plugin; docs/plugins.md has the rules")
+	return newFault(invalid, cause, "correct the plugin; docs/reference/reporter-plugins.md has the rules")
 }
 
 func callFault(method string, err error) fault {

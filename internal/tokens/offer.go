@@ -1,6 +1,3 @@
-// Package tokens decides which tokens a node offers. A token is a placeholder device that stands for one DRA GPU. The
-// kubelet knows nothing of where DRA's devices are, but it puts a container on a NUMA node that has tokens for it.
-// This package does no I/O. Below it, plugin is the device plugin.
 package tokens
 
 import (

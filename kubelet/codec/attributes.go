@@ -40,7 +40,7 @@ const (
 	attrDistance  = "distance"
 )
 
-// Attributes of our own. docs/objects.md describes each.
+// Attributes of our own. docs/reference/objects.md describes each.
 const (
 	attrFormat          = kubelet.KeyPrefix + "format"
 	attrAgent           = kubelet.KeyPrefix + "agent"

@@ -10,5 +10,9 @@
 //	)
 //
 // This package only translates between the framework and internal/placement/cache, which has the decisions.
-// docs/scheduler.md has the profile that goes with it.
+// docs/reference/scheduler.md#in-your-own-build has the profile that goes with it.
+//
+// Once a node is chosen for a pod with DRA devices, handover.go has a private copy of the stock DynamicResources plugin
+// allocate from the local devices, and gives its state to the original. That relies on the plugin keeping all its state
+// for a pod under one key, which the tests of devices would show at an upgrade.
 package numafit

@@ -1,7 +1,7 @@
 //go:build bench
 
 // Package bench_test runs the real binary against a real API server, and prints each figure beside
-// its target. docs/performance.md has the method.
+// its target. docs/reference/figures.md has the method.
 package bench_test
 
 import (

@@ -24,7 +24,7 @@ func firstGroup(t *testing.T, pattern string, path ...string) string {
 
 func TestTheManualsGrpcurlCommandWorksAsTyped(t *testing.T) {
 	t.Parallel()
-	typed := firstGroup(t, "```sh\n([^`]*grpcurl [^`]*)```", "docs", "operate.md")
+	typed := firstGroup(t, "```sh\n([^`]*grpcurl [^`]*)```", "docs", "tasks", "troubleshoot.md")
 	volume := firstGroup(t, `name: (\w+), mountPath: /run/numascout\b`, "deploy", "numascout.yaml")
 
 	// On the node, the socket's path may be longer than the 107 bytes that connect(2) takes, as it is here. The

@@ -14,7 +14,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/noderesources"
 )
 
-// This file checks the promises of docs/scheduler.md. Each question about room goes to a copy of the real kubelet.
+// This file checks the promises of docs/concepts/guarantees.md. Each question about room goes to a copy of the real kubelet.
 
 // The bounds that the manual states.
 const (

@@ -35,7 +35,7 @@ const (
 	cycleTime = time.Millisecond
 )
 
-// simulatedProfile is the one in docs/scheduler.md.
+// simulatedProfile is the one in docs/reference/scheduler.md#in-your-own-build.
 const simulatedProfile = `
 apiVersion: kubescheduler.config.k8s.io/v1
 kind: KubeSchedulerConfiguration

@@ -1,42 +1,25 @@
 package plugin
 
 import (
-	"os"
-	"regexp"
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
-	"github.com/numascout/numascout/test/fixture"
+	"github.com/numascout/numascout/test/manual"
 )
 
 // TestTheManualsCommands runs each `$ kubectl numa` line, and compares what stands below it.
 func TestTheManualsCommands(t *testing.T) {
-	root, commands := t.TempDir(), map[string]bool{}
-	fixture.Must(t, os.CopyFS(root+"/examples", os.DirFS(fixture.Path("examples"))))
-	t.Chdir(root)
-	session := regexp.MustCompile("(?m)^\\$ kubectl numa (.*)\n(?:(?:[^$`\n].*)?\n)*")
-	for _, page := range []string{"README.md", "docs/planning.md", "docs/kubectl-numa.md"} {
-		path := fixture.Path(page)
-		written := string(fixture.Read(t, path))
-		actual := session.ReplaceAllStringFunc(written, func(block string) string {
-			line := session.FindStringSubmatch(block)[1]
-			r := numa(t, line)
-			commands[strings.Fields(line)[0]] = true
-			for printed := range strings.Lines(r.out) {
-				if len([]rune(printed)) > 81 {
-					t.Errorf("%s prints more than 80 columns: %s", line, printed)
-				}
+	commands := map[string]bool{}
+	manual.RunExamples(t, "kubectl numa", *update, func(line string) (string, int) {
+		r := numa(t, line)
+		commands[strings.Fields(line)[0]] = true
+		for printed := range strings.Lines(r.out) {
+			if len([]rune(printed)) > 81 {
+				t.Errorf("%s prints more than 80 columns: %s", line, printed)
 			}
-			return "$ kubectl numa " + line + "\n" + r.out + r.errOut
-		})
-		if *update {
-			fixture.Must(t, os.WriteFile(path, []byte(actual), 0o644))
-		} else if diff := cmp.Diff(written, actual); diff != "" {
-			t.Errorf("%s is out of date: run with -update (-written +actual):\n%s", page, diff)
 		}
-	}
+		return r.out + r.errOut, r.status
+	})
 	for _, name := range commandNames {
 		if !commands[name] {
 			t.Errorf("the manual never runs %s", name)

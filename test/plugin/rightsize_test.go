@@ -360,10 +360,10 @@ func checkTheRightsizeManual(t *testing.T, from string) {
 	varying := regexp.MustCompile(`http://\S+:|[\d.]+ hours|0\.5\d+|3\.9\d+|\s+`)
 	printed := c.rightsize(from).out
 	if !strings.Contains(
-		varying.ReplaceAllString(string(fixture.Read(t, fixture.Path("docs", "rightsize.md"))), ""),
+		varying.ReplaceAllString(string(fixture.Read(t, fixture.Path("docs", "tasks", "right-size.md"))), ""),
 		varying.ReplaceAllString(printed, ""),
 	) {
-		t.Errorf("docs/rightsize.md should show:\n%s", printed)
+		t.Errorf("docs/tasks/right-size.md should show:\n%s", printed)
 	}
 	numa(t, "rightsize --help").expect(t, 0, "Examples:")
 }

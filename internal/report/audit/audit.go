@@ -1,5 +1,3 @@
-// Package audit compares what the kernel enforces with what the kubelet has assigned. It does no
-// I/O and reads no clock. docs/findings.md describes each kind of finding.
 package audit
 
 import (

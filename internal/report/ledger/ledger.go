@@ -1,6 +1,3 @@
-// Package ledger works out which pod has which CPUs, memory and devices. It combines the kubelet's
-// PodResources API, the kubelet's checkpoints, the pod watch and the cgroups. It does no I/O and
-// reads no clock. docs/ledger.md states its rules.
 package ledger
 
 import (

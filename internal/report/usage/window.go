@@ -1,5 +1,3 @@
-// Package usage turns the kernel's counters into CPU and memory use over a window, for the node,
-// each NUMA node and each QoS group. It does no I/O and reads no clock.
 package usage
 
 import (
