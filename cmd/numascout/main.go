@@ -53,6 +53,7 @@ func rootCommand() *cobra.Command {
 		mirrorCommand(),
 		tokensCommand(),
 		configCommand(),
+		checkCRDsCommand(),
 		uninstallCommand(),
 		&cobra.Command{
 			Use: "version", Short: "Print the version", Example: "  numascout version", Args: cobra.NoArgs,

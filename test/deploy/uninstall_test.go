@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -25,10 +26,10 @@ import (
 
 const asAgent = "?fieldManager=numascout"
 
-// installHook creates the uninstall hook's objects. The test's API server has no kubelet, so the function
+// installHook creates the objects of a hook's template. The test's API server has no kubelet, so the function
 // that it returns runs the Job's command on this machine, as the Job's service account.
-func (c cluster) installHook(helmArgs ...string) func() error {
-	helmArgs = append(helmArgs, "--namespace", "kube-system", "--show-only", "templates/hook-uninstall.yaml")
+func (c cluster) installHook(template string, helmArgs ...string) func(extraArgs ...string) error {
+	helmArgs = append(helmArgs, "--namespace", "kube-system", "--show-only", "templates/"+template)
 	documents := render(c.T, helmArgs...)
 	dir := c.TempDir()
 	for _, kind := range []string{"ClusterRole", "ClusterRoleBinding", "ServiceAccount", "Job"} {
@@ -45,8 +46,8 @@ func (c cluster) installHook(helmArgs ...string) func() error {
 	kubeconfig, binary := filepath.Join(dir, "kubeconfig"), filepath.Join(dir, "numascout")
 	fixture.Must(c, clientcmd.WriteToFile(*config, kubeconfig))
 	fixture.Must(c, fixture.Build("cmd/numascout", binary))
-	return func() error {
-		args := append(pod.Containers[0].Args, "--kubeconfig", kubeconfig, "--wait=2s")
+	return func(extraArgs ...string) error {
+		args := slices.Concat(pod.Containers[0].Args, []string{"--kubeconfig", kubeconfig}, extraArgs)
 		_, err := fixture.Output(exec.Command(binary, args...))
 		return err
 	}
@@ -89,7 +90,8 @@ func (c cluster) versions() map[string]string {
 
 func TestUninstallHookRemovesOnlyThisReleasesObjects(t *testing.T) {
 	c := cluster{t, apiserver.Start(t)}
-	runHook := c.installHook("--set", "nodeSelector.pool=ours")
+	hook := c.installHook("hook-uninstall.yaml", "--set", "nodeSelector.pool=ours")
+	runHook := func() error { return hook("--wait=2s") }
 	fixture.Must(t, runHook()) // with neither CRD installed
 	c.InstallCRD(t, fixture.Path("deploy", "crds.yaml"))
 

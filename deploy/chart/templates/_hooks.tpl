@@ -15,7 +15,7 @@ annotations:
 {{- end }}
 
 {{/*
-What the pods of both hooks have in common. They do not take the agent's tolerations, with which a pod
+What the pods of all hooks have in common. They do not take the agent's tolerations, with which a pod
 could be sent to a node that is down.
 */}}
 {{- define "numascout.hookPod" -}}
