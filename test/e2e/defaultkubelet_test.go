@@ -37,7 +37,8 @@ func TestADefaultKubeletTakesAGuaranteedPodWithNoSetting(t *testing.T) {
 	l.save("show-default-kubelet.txt", l.numascout("show")+l.numascout("status")+l.numa("top"))
 
 	// The pod is wider than a NUMA node, so that the policy would matter if a manager were on.
-	l.must(lacks(l.numa("fit", "--cpu", "6", "--memory", "64Mi"), "Admit 2"))
+	// A kubelet that has restarted reports the agent's pod as not ready until it has probed it again.
+	l.await("fit trusts the node", func() error { return lacks(l.numa("fit", "--cpu", "6", "--memory", "64Mi"), "Admit 2") })
 	pod := scheduledBy(ourScheduler, newPod("guaranteed", "cpu=6 memory=64Mi"))
 	l.run(pod)
 	l.must(differ("its QoS class", corev1.PodQOSGuaranteed, pod.Status.QOSClass))
