@@ -3,6 +3,7 @@
 package bench_test
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -15,6 +16,14 @@ import (
 func buildCommit(b *testing.B, commit string) (binary string) {
 	const target = "bin/linux-amd64/numascout"
 	return filepath.Join(fixture.MakeCommit(b, commit, target), target)
+}
+
+// previousRelease returns the agent of fixture.PreviousRelease. NUMASCOUT_PREVIOUS_BINARY may name one that is ready.
+func previousRelease(b *testing.B) (binary string) {
+	if ready := os.Getenv("NUMASCOUT_PREVIOUS_BINARY"); ready != "" {
+		return ready
+	}
+	return buildCommit(b, fixture.PreviousRelease)
 }
 
 func startBinary(n *rig.Node, binary string, args ...string) *rig.Process {

@@ -72,7 +72,7 @@ func BenchmarkIdle(b *testing.B) {
 	large := shape{cpus: 128, numa: 2, pods: 1100}.newNode(b)
 	bare := usual.newNode(b)
 	released := usual.newNode(b)
-	releasedAgent := startBinary(released, buildCommit(b, fixture.PreviousRelease))
+	releasedAgent := startBinary(released, previousRelease(b))
 	fixture.Must(b, os.RemoveAll(filepath.Join(unaudited.HostRoot, "sys", "fs")))
 	agent, mirror := mirrored.StartMirrored()
 	subjects := []*subject{

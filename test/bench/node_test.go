@@ -21,7 +21,11 @@ import (
 )
 
 // shape is a machine with two threads a core and two sockets, and its number of pods.
-type shape struct{ cpus, numa, pods int }
+type shape struct {
+	cpus, numa, pods int
+	// pending leaves the pods without a status or a cgroup, though the kubelet has admitted them.
+	pending bool
+}
 
 var usual = shape{cpus: 128, numa: 2, pods: 110}
 
@@ -66,13 +70,15 @@ func (s shape) holding(pod int) kubelet.ContainerAssignment {
 
 func (s shape) lastCore() kubelet.ContainerAssignment { return rig.App(s.numa-1, s.cpus-2, s.cpus-1) }
 
-// newNode returns a node whose Guaranteed pods all run, with cgroups, and no agent yet.
+// newNode returns a node with Guaranteed pods, and no agent yet.
 func (s shape) newNode(b *testing.B) *rig.Node {
 	n := cluster.NewNodeOn(b, s.writeHardware(b))
 	pods := make([]fakekubelet.Pod, s.pods)
 	for i := range pods {
 		pods[i] = n.Create(fmt.Sprintf("workload-7c9d5b6f4-%05d", i), s.holding(i))
-		n.Start(pods[i])
+		if !s.pending {
+			n.Start(pods[i])
+		}
 	}
 	n.Kubelet.Change(func(state *fakekubelet.State) { state.Pods = pods })
 	n.Kubelet.Start()

@@ -107,21 +107,44 @@ func (k *Kubelet) Prepare(change func(*State)) (commit func()) {
 		"memory_manager_state",
 		"allocated_pods_state",
 	}
-	staged := func(name string) string { return filepath.Join(k.Root, "staged", name) }
 	for i, content := range [][]byte{
 		state.DeviceCheckpoint(),
 		state.CPUCheckpoint(),
 		state.MemoryCheckpoint(),
 		[]byte("{}"),
 	} {
-		fixture.Write(k.tb, staged(names[i]), content)
+		fixture.Write(k.tb, k.staged(names[i]), content)
 	}
 	fixture.Must(k.tb, os.MkdirAll(filepath.Join(k.Root, "device-plugins"), 0o750))
-	return func() {
-		k.ChangeSilently(func(b *State) { *b = state })
-		for _, name := range names {
-			fixture.Must(k.tb, os.Rename(staged(name), filepath.Join(k.Root, name)))
-		}
+	return func() { k.commit(state, names...) }
+}
+
+// PrepareEnd is Prepare for a pod's end, at which the kubelet writes only the state of its DRA manager.
+func (k *Kubelet) PrepareEnd(uid string) (commit func()) {
+	k.tb.Helper()
+	const name = "dra_manager_state"
+	state := k.State()
+	state.End(uid)
+	fixture.Write(k.tb, k.staged(name), []byte("{}"))
+	return func() { k.commit(state, name) }
+}
+
+// Staged returns the files that await the commit of a prepared change.
+func (k *Kubelet) Staged() []string {
+	k.tb.Helper()
+	paths, err := filepath.Glob(k.staged("*"))
+	fixture.Must(k.tb, err)
+	return paths
+}
+
+func (k *Kubelet) staged(name string) string {
+	return filepath.Join(k.Root, "staged", filepath.Base(name))
+}
+
+func (k *Kubelet) commit(state State, names ...string) {
+	k.ChangeSilently(func(b *State) { *b = state })
+	for _, name := range names {
+		fixture.Must(k.tb, os.Rename(k.staged(name), filepath.Join(k.Root, name)))
 	}
 }
 

@@ -29,7 +29,7 @@ type Cluster struct {
 func CRD(name string) string { return fixture.Path("deploy", "chart", "files", name+".yaml") }
 
 // Main runs a package's tests on one server with both CRDs, to which it points shared. It returns
-// the exit code.
+// the exit code. It builds the agent, unless NUMASCOUT_BINARY names one that is ready.
 func Main(m *testing.M, shared **Cluster) int {
 	dir, err := os.MkdirTemp("", "numascout-rig")
 	if err == nil {
@@ -47,9 +47,12 @@ func Main(m *testing.M, shared **Cluster) int {
 }
 
 func startShared(dir string) (*Cluster, error) {
-	binary := filepath.Join(dir, "numascout")
-	if err := fixture.Build("cmd/numascout", binary); err != nil {
-		return nil, err
+	binary := os.Getenv("NUMASCOUT_BINARY")
+	if binary == "" {
+		binary = filepath.Join(dir, "numascout")
+		if err := fixture.Build("cmd/numascout", binary); err != nil {
+			return nil, err
+		}
 	}
 	server, err := apiserver.Run(dir)
 	if err != nil {
