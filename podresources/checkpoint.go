@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/numascout/numascout/kubelet"
@@ -13,49 +14,50 @@ import (
 // The kubelet's checkpoints are private formats (cm/cpumanager/state/checkpoint.go and
 // cm/memorymanager/state/checkpoint.go). Their checksums hash its own Go values, so they are not verified.
 
-type cpuFile struct {
-	PolicyName    string                         `json:"policyName"`
-	DefaultCPUSet kubelet.IDSet                  `json:"defaultCpuSet"`
-	Entries       kubelet.Entries[kubelet.IDSet] `json:"entries,omitempty"`
+// cpuFile and memoryFile take the type of their entries, which a reader leaves undecoded at first.
+type cpuFile[E any] struct {
+	envelope
+	PolicyName    string        `json:"policyName"`
+	DefaultCPUSet kubelet.IDSet `json:"defaultCpuSet"`
+	Entries       E             `json:"entries,omitempty"`
 	PodEntries    map[string]struct {
 		CPUSet kubelet.IDSet `json:"cpuSet"`
 	} `json:"podEntries,omitempty"`
 }
 
-// UnmarshalJSON implements json.Unmarshaler.
-func (f *cpuFile) UnmarshalJSON(file []byte) error {
-	type fields cpuFile
-	return decodeManagerState(file, (*fields)(f))
-}
-
-type memoryFile struct {
-	PolicyName   string                             `json:"policyName"`
-	MachineState map[int]memoryFileNode             `json:"machineState"`
-	Entries      kubelet.Entries[[]memoryFileBlock] `json:"entries,omitempty"`
+type memoryFile[E any] struct {
+	envelope
+	PolicyName   string                 `json:"policyName"`
+	MachineState map[int]memoryFileNode `json:"machineState"`
+	Entries      E                      `json:"entries,omitempty"`
 	PodEntries   map[string]struct {
 		MemoryBlocks []memoryFileBlock `json:"memoryBlocks"`
 	} `json:"podEntries,omitempty"`
 }
 
-// UnmarshalJSON implements json.Unmarshaler.
-func (f *memoryFile) UnmarshalJSON(file []byte) error {
-	type fields memoryFile
-	return decodeManagerState(file, (*fields)(f))
+// envelope is what 1.37 adds to both files.
+type envelope struct {
+	Data string `json:"data,omitempty"`
 }
+
+func (e envelope) content() string { return e.Data }
 
 // decodeManagerState reads what the kubelet itself trusts. From 1.37 that is the JSON in the string
 // "data". The fields beside it are a partial copy, kept for a rollback.
-func decodeManagerState[T any](file []byte, state *T) error {
-	var envelope struct {
-		Data string `json:"data"`
+func decodeManagerState[T interface{ content() string }](file []byte) (*T, error) {
+	var outer T
+	err := json.Unmarshal(file, &outer)
+	if outer.content() == "" {
+		return &outer, err
 	}
-	if err := json.Unmarshal(file, &envelope); err != nil {
-		return err
+	var inner T
+	if err := json.Unmarshal([]byte(outer.content()), &inner); err != nil {
+		return nil, err
 	}
-	if envelope.Data != "" {
-		file = []byte(envelope.Data)
+	if inner.content() != "" {
+		return nil, errors.New("its data has data of its own")
 	}
-	return json.Unmarshal(file, state)
+	return &inner, nil
 }
 
 type memoryFileNode struct {
@@ -86,34 +88,59 @@ type deviceFile struct {
 	}
 }
 
-func parseCPUCheckpoint(data []byte) (*kubelet.CPUCheckpoint, error) {
-	var file cpuFile
-	if err := file.UnmarshalJSON(data); err != nil {
+// checkpointParser parses one version of the CPU and memory checkpoints after another. The zero value is ready.
+type checkpointParser struct {
+	cpus   entryDecoder[kubelet.IDSet]
+	blocks entryDecoder[[]kubelet.MemoryBlock]
+}
+
+func (p *checkpointParser) parseCPU(data []byte) (*kubelet.CPUCheckpoint, error) {
+	file, err := decodeManagerState[cpuFile[rawEntries]](data)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := p.cpus.decode(file.Entries, func(text []byte) (containers map[string]kubelet.IDSet, err error) {
+		err = json.Unmarshal(text, &containers)
+		return containers, err
+	})
+	if err != nil {
 		return nil, err
 	}
 	// A pod-level assignment is filed as a container without a name.
+	entries = withRoomFor(entries, len(file.PodEntries))
 	for uid, podLevel := range file.PodEntries {
-		if file.Entries == nil {
-			file.Entries = kubelet.Entries[kubelet.IDSet]{}
-		}
-		if file.Entries[uid] == nil {
-			file.Entries[uid] = map[string]kubelet.IDSet{}
-		}
-		file.Entries[uid][""] = podLevel.CPUSet
+		containers := map[string]kubelet.IDSet{}
+		maps.Copy(containers, entries[uid])
+		containers[""] = podLevel.CPUSet
+		entries[uid] = containers
 	}
 	manager, err := knownManager(file.PolicyName)
-	return &kubelet.CPUCheckpoint{Manager: manager, Shared: file.DefaultCPUSet, Entries: file.Entries}, err
+	return &kubelet.CPUCheckpoint{Manager: manager, Shared: file.DefaultCPUSet, Entries: entries}, err
 }
 
-func parseMemoryCheckpoint(data []byte) (*kubelet.MemoryCheckpoint, error) {
-	var file memoryFile
-	if err := file.UnmarshalJSON(data); err != nil {
+// withRoomFor returns entries to which that many pods may be added without changing the decoder's own.
+func withRoomFor[T any](entries kubelet.Entries[T], pods int) kubelet.Entries[T] {
+	if pods == 0 {
+		return entries
+	}
+	clone := make(kubelet.Entries[T], len(entries)+pods)
+	maps.Copy(clone, entries)
+	return clone
+}
+
+func (p *checkpointParser) parseMemory(data []byte) (*kubelet.MemoryCheckpoint, error) {
+	file, err := decodeManagerState[memoryFile[rawEntries]](data)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := p.blocks.decode(file.Entries, decodeBlocks)
+	if err != nil {
 		return nil, err
 	}
 	manager, err := knownManager(file.PolicyName)
 	checkpoint := &kubelet.MemoryCheckpoint{
 		Manager: manager, Total: map[int]kubelet.Amounts{}, SystemReserved: map[int]kubelet.Amounts{},
-		Entries: make(kubelet.Entries[[]kubelet.MemoryBlock], len(file.Entries)),
+		Entries: withRoomFor(entries, len(file.PodEntries)),
 	}
 	for id, saved := range file.MachineState {
 		node := kubelet.NodeMemory{
@@ -132,17 +159,21 @@ func parseMemoryCheckpoint(data []byte) (*kubelet.MemoryCheckpoint, error) {
 		checkpoint.Nodes = append(checkpoint.Nodes, node)
 	}
 	slices.SortFunc(checkpoint.Nodes, func(a, b kubelet.NodeMemory) int { return cmp.Compare(a.NUMA, b.NUMA) })
-	for uid, containers := range file.Entries {
-		checkpoint.Entries[uid] = make(map[string][]kubelet.MemoryBlock, len(containers))
-		for container, blocks := range containers {
-			checkpoint.Entries[uid][container] = savedBlocks(blocks)
-		}
-	}
 	// Where a pod has a block of its own, only that is charged: its containers' are slices of it.
 	for uid, entry := range file.PodEntries {
 		checkpoint.Entries[uid] = map[string][]kubelet.MemoryBlock{"": savedBlocks(entry.MemoryBlocks)}
 	}
 	return checkpoint, err
+}
+
+func decodeBlocks(text []byte) (map[string][]kubelet.MemoryBlock, error) {
+	var saved map[string][]memoryFileBlock
+	err := json.Unmarshal(text, &saved)
+	containers := make(map[string][]kubelet.MemoryBlock, len(saved))
+	for container, blocks := range saved {
+		containers[container] = savedBlocks(blocks)
+	}
+	return containers, err
 }
 
 func savedBlocks(saved []memoryFileBlock) (blocks []kubelet.MemoryBlock) {

@@ -27,12 +27,12 @@ func TestCheckpointsOf137(t *testing.T) {
 		"as written": {cpuFile, memoryFile},
 		"as copied":  {TrimCPUCheckpoint(cpuFile), TrimMemoryCheckpoint(memoryFile)},
 	} {
-		cpu, err := parseCPUCheckpoint(files[0])
+		cpu, err := new(checkpointParser).parseCPU(files[0])
 		fixture.Must(t, err)
 		fixture.Expect(t, name+": the pod's CPUs", "4-7", cpu.Entries[uid][""].String())
 		fixture.Expect(t, name+": a container's CPUs", "4-5", cpu.Entries[uid]["a"].String())
 
-		memory, err := parseMemoryCheckpoint(files[1])
+		memory, err := new(checkpointParser).parseMemory(files[1])
 		fixture.Must(t, err)
 		podLevel := kubelet.MemoryBlock{Resource: kubelet.Memory, Bytes: 400 << 20, NUMA: kubelet.NewIDSet(1)}
 		fixture.Expect(t, name+": blocks", map[string][]kubelet.MemoryBlock{"": {podLevel}}, memory.Entries[uid])
@@ -73,8 +73,8 @@ func FuzzCheckpoints(f *testing.F) {
 		f.Add(fixture.Read(f, fixture.Recording("devices", "2-allocated", name)))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		checkTrim(t, data, parseCPUCheckpoint, TrimCPUCheckpoint)
-		checkTrim(t, data, parseMemoryCheckpoint, TrimMemoryCheckpoint)
+		checkTrim(t, data, new(checkpointParser).parseCPU, TrimCPUCheckpoint)
+		checkTrim(t, data, new(checkpointParser).parseMemory, TrimMemoryCheckpoint)
 		checkTrim(t, data, parseDeviceCheckpoint, TrimDeviceCheckpoint)
 	})
 }

@@ -19,16 +19,17 @@ type CheckpointReader struct {
 
 // NewCheckpointReader returns a reader that opens the files under paths with open.
 func NewCheckpointReader(paths Paths, open func(string) (fs.File, error)) *CheckpointReader {
+	parser := &checkpointParser{}
 	return &CheckpointReader{
 		cpu: File[kubelet.CPUCheckpoint]{
 			Path:  filepath.Join(paths.Root, CPUCheckpointName),
 			Open:  open,
-			Parse: parseCPUCheckpoint,
+			Parse: parser.parseCPU,
 		},
 		memory: File[kubelet.MemoryCheckpoint]{
 			Path:  filepath.Join(paths.Root, MemoryCheckpointName),
 			Open:  open,
-			Parse: parseMemoryCheckpoint,
+			Parse: parser.parseMemory,
 		},
 		devices: File[kubelet.DeviceCheckpoint]{
 			Path:  filepath.Join(paths.DevicePlugins, DeviceCheckpointName),

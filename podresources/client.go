@@ -133,7 +133,7 @@ func (c *Client) refresh(ctx context.Context, wantAllocatable bool) error {
 	if list.message != c.list.message || allocatable.message != c.allocatable.message {
 		c.list = list
 		c.allocatable = allocatable
-		c.resources = FromAPI(list.message, allocatable.message)
+		c.resources = assemble(list.converted, allocatable.message)
 	}
 	return nil
 }

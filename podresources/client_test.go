@@ -175,6 +175,7 @@ func TestOnlyChangedPodsAreDecoded(t *testing.T) {
 	after, err := before.next(encodedList(t, 5, 1))
 	fixture.Must(t, err)
 	fixture.Expect(t, "pods", 5, len(after.message.PodResources))
+	fixture.Expect(t, "resources", FromAPI(after.message, nil), assemble(after.converted, nil))
 	for _, pod := range after.message.PodResources {
 		fixture.Expect(t, pod.Name+" is reused", pod.Name != "pod-0", slices.Contains(before.message.PodResources, pod))
 	}
@@ -205,11 +206,11 @@ func BenchmarkList(b *testing.B) {
 		run("unchanged", func() { _, _ = last.next(same) })
 		run("one pod changed", func() {
 			next, _ := last.next(changed)
-			FromAPI(next.message, nil)
+			assemble(next.converted, nil)
 		})
 		run("every pod changed", func() {
 			next, _ := listReply{}.next(changed)
-			FromAPI(next.message, nil)
+			assemble(next.converted, nil)
 		})
 	}
 }
@@ -278,7 +279,7 @@ func FuzzDigest(f *testing.F) {
 			return
 		}
 		fixture.Must(t, err)
-		fixture.Expect(t, "resources", FromAPI(list, nil), FromAPI(reply.message, nil))
+		fixture.Expect(t, "resources", FromAPI(list, nil), assemble(reply.converted, nil))
 		ordered, _ := proto.Marshal(list)
 		answers := FromAPI(list, nil)
 		slices.Reverse(list.PodResources)

@@ -12,54 +12,71 @@ import (
 // This file keeps the Client from decoding what has not changed. Nearly every poll brings the same
 // replies as the last one, but the kubelet shuffles their lists, so the bytes cannot be compared.
 // We compare a digest that ignores order instead. BenchmarkList shows the gain over decoding each
-// reply and comparing the results: an unchanged reply takes about an eighth of the time and
-// allocates nothing, and a reply in which one pod has changed takes about half.
+// reply and comparing the results.
 
 // listReply is a decoded reply to List.
 type listReply struct {
 	message *api.ListPodResourcesResponse
 	digest  uint64
 	// pods has each pod of the message, by the digest of its encoding.
-	pods map[uint64]*api.PodResources
+	pods map[uint64]*decodedPod
+	// converted has the message's pods in our own form.
+	converted []*convertedPod
+}
+
+type decodedPod struct {
+	message *api.PodResources
+	convertedPod
 }
 
 // next returns the reply that wire encodes. It decodes only the pods that r lacks, and returns r
 // itself if nothing has changed.
 func (r listReply) next(wire []byte) (listReply, error) {
+	type field struct {
+		wire   []byte
+		digest uint64
+	}
 	descriptor := r.message.ProtoReflect().Descriptor()
-	sum := digest(wire, descriptor)
-	if r.message != nil && sum == r.digest {
-		return r, nil
-	}
-	next := listReply{
-		message: &api.ListPodResourcesResponse{},
-		digest:  sum,
-		pods:    make(map[uint64]*api.PodResources, len(r.pods)),
-	}
+	fields := make([]field, 0, len(r.pods)+1)
+	var sum uint64
 	for len(wire) > 0 {
 		// Each top-level field is, on its own, the encoding of a reply with one pod.
 		_, _, size := protowire.ConsumeField(wire)
 		if size < 0 {
 			return r, protowire.ParseError(size)
 		}
-		field := wire[:size]
+		f := field{wire[:size], digest(wire[:size], descriptor)}
+		fields = append(fields, f)
+		sum += f.digest
 		wire = wire[size:]
+	}
+	if r.message != nil && sum == r.digest {
+		return r, nil
+	}
 
-		key := digest(field, descriptor)
-		pod := r.pods[key]
+	next := listReply{
+		message:   &api.ListPodResourcesResponse{PodResources: make([]*api.PodResources, 0, len(fields))},
+		digest:    sum,
+		pods:      make(map[uint64]*decodedPod, len(fields)),
+		converted: make([]*convertedPod, 0, len(fields)),
+	}
+	for _, f := range fields {
+		pod := r.pods[f.digest]
 		if pod == nil {
 			var single api.ListPodResourcesResponse
-			if err := proto.Unmarshal(field, &single); err != nil {
+			if err := proto.Unmarshal(f.wire, &single); err != nil {
 				return r, err
 			}
 			if len(single.GetPodResources()) == 0 {
 				continue // a field of a later version of the API
 			}
 			dropRepeatedClaims(&single)
-			pod = single.GetPodResources()[0]
+			message := single.GetPodResources()[0]
+			pod = &decodedPod{message, convertPod(message)}
 		}
-		next.pods[key] = pod
-		next.message.PodResources = append(next.message.PodResources, pod)
+		next.pods[f.digest] = pod
+		next.message.PodResources = append(next.message.PodResources, pod.message)
+		next.converted = append(next.converted, &pod.convertedPod)
 	}
 	return next, nil
 }

@@ -21,8 +21,8 @@ import (
 const unparsed = "the kubelet's file did not parse\n"
 
 // trim returns data with only the fields of T.
-func trim[T any](data []byte) []byte {
-	value, err := parseJSON[T](data)
+func trim[T any](data []byte, decode func([]byte) (*T, error)) []byte {
+	value, err := decode(data)
 	if err != nil {
 		return []byte(unparsed)
 	}
@@ -30,13 +30,17 @@ func trim[T any](data []byte) []byte {
 }
 
 // TrimCPUCheckpoint returns the part of the file that numascout reads.
-func TrimCPUCheckpoint(data []byte) []byte { return trim[cpuFile](data) }
+func TrimCPUCheckpoint(data []byte) []byte {
+	return trim(data, decodeManagerState[cpuFile[kubelet.Entries[kubelet.IDSet]]])
+}
 
 // TrimMemoryCheckpoint returns the part of the file that numascout reads.
-func TrimMemoryCheckpoint(data []byte) []byte { return trim[memoryFile](data) }
+func TrimMemoryCheckpoint(data []byte) []byte {
+	return trim(data, decodeManagerState[memoryFile[kubelet.Entries[[]memoryFileBlock]]])
+}
 
 // TrimDeviceCheckpoint returns the file without the plugins' allocation responses.
-func TrimDeviceCheckpoint(data []byte) []byte { return trim[deviceFile](data) }
+func TrimDeviceCheckpoint(data []byte) []byte { return trim(data, parseJSON[deviceFile]) }
 
 // TrimmedConfig merges the kubelet's configuration file and drop-ins, and returns the fields that
 // numascout reads, less the path of the certificate. It can return both content and an error: the

@@ -12,6 +12,21 @@ import (
 
 // FromAPI puts the kubelet's two replies into a fixed order, without repeats.
 func FromAPI(list *api.ListPodResourcesResponse, reply *api.AllocatableResourcesResponse) *kubelet.PodResources {
+	var pods []*convertedPod
+	for _, pod := range list.GetPodResources() {
+		pods = append(pods, new(convertPod(pod)))
+	}
+	return assemble(pods, reply)
+}
+
+// convertedPod is a pod of List in our own form, with its devices as List places them.
+type convertedPod struct {
+	listed  kubelet.ListedPod
+	devices deviceSet
+}
+
+// assemble is FromAPI for pods that are already converted. It reorders them.
+func assemble(pods []*convertedPod, reply *api.AllocatableResourcesResponse) *kubelet.PodResources {
 	resources := &kubelet.PodResources{CPUs: idSet(reply.GetCpuIds())}
 	for _, block := range memoryBlocks(reply.GetMemory()) {
 		for _, node := range block.NUMA.List() {
@@ -27,21 +42,26 @@ func FromAPI(list *api.ListPodResourcesResponse, reply *api.AllocatableResources
 	allocatable := deviceSet{}
 	held := deviceSet{}
 	allocatable.addAll(reply.GetDevices())
-	for _, pod := range list.GetPodResources() {
-		resources.Pods = append(resources.Pods, listedPod(pod, held))
+	slices.SortFunc(pods, func(a, b *convertedPod) int {
+		if a.listed.Name != b.listed.Name {
+			return kubelet.ComparePodRefs(kubelet.PodRef{PodName: a.listed.Name}, kubelet.PodRef{PodName: b.listed.Name})
+		}
+		return slices.Compare(plainjson.Encode(a.listed), plainjson.Encode(b.listed)) // any fixed order will do for namesakes
+	})
+	resources.Pods = slices.Grow(resources.Pods, len(pods))
+	for _, pod := range pods {
+		resources.Pods = append(resources.Pods, pod.listed)
+		for key, nodes := range pod.devices {
+			held[key] = held[key].Union(nodes)
+		}
 	}
 	resources.Devices = allocatable.sorted()
 	resources.HeldDevices = held.sorted()
-	slices.SortFunc(resources.Pods, func(a, b kubelet.ListedPod) int {
-		if a.Name != b.Name {
-			return kubelet.ComparePodRefs(kubelet.PodRef{PodName: a.Name}, kubelet.PodRef{PodName: b.Name})
-		}
-		return slices.Compare(plainjson.Encode(a), plainjson.Encode(b)) // any fixed order will do for namesakes
-	})
 	return resources
 }
 
-func listedPod(pod *api.PodResources, held deviceSet) kubelet.ListedPod {
+func convertPod(pod *api.PodResources) convertedPod {
+	held := deviceSet{}
 	listed := kubelet.ListedPod{Name: kubelet.PodName{Namespace: pod.GetNamespace(), Name: pod.GetName()}}
 	podLevel := kubelet.ContainerAssignment{
 		CPUs:   idSet(pod.GetCpuIds()),
@@ -74,7 +94,7 @@ func listedPod(pod *api.PodResources, held deviceSet) kubelet.ListedPod {
 		listed.Containers,
 		func(a, b kubelet.ContainerAssignment) int { return cmp.Compare(a.Name, b.Name) },
 	)
-	return listed
+	return convertedPod{listed, held}
 }
 
 func claimedDevice(device *api.ClaimResource) kubelet.ClaimedDevice {
