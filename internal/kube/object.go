@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/json"
 	"io"
@@ -20,8 +21,11 @@ type Object struct {
 
 // UnmarshalJSON implements json.Unmarshaler. It stops decoding once it has the type and the
 // metadata. The API server sends those before the large members, which most readers never need.
-func (o *Object) UnmarshalJSON(data []byte) error {
-	*o = Object{JSON: bytes.Clone(data)}
+func (o *Object) UnmarshalJSON(data []byte) error { return o.adopt(bytes.Clone(data)) }
+
+// adopt is UnmarshalJSON for data that the caller will not use again.
+func (o *Object) adopt(data []byte) error {
+	*o = Object{JSON: data}
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	if _, err := decoder.Token(); err != nil { // the opening brace
 		return err
@@ -72,24 +76,44 @@ func (l *objectList) DeepCopyObject() runtime.Object {
 	return clone
 }
 
-// objectDecoder is a watch.Decoder for *Object. client-go's generic decoder would scan the JSON of
-// each event many times over.
+// objectDecoder is a watch.Decoder for *Object. The API server sends each event on a line of its own.
 type objectDecoder struct {
-	body   io.Closer
-	events *json.Decoder
+	body  io.Closer
+	lines *bufio.Reader
 }
 
 func (d objectDecoder) Decode() (watch.EventType, runtime.Object, error) {
+	line, err := d.lines.ReadBytes('\n')
+	if err != nil {
+		return "", nil, err
+	}
+	eventType, text, err := splitEvent(line)
+	if err != nil {
+		return "", nil, err
+	}
+	if eventType == watch.Error {
+		status := &metav1.Status{}
+		return eventType, status, json.Unmarshal(text, status)
+	}
+	object := &Object{}
+	return eventType, object, object.adopt(text)
+}
+
+// splitEvent takes an event in the API server's own layout apart without scanning its object. Most events are
+// the results of our own writes, of which only the metadata is ever read.
+func splitEvent(line []byte) (eventType watch.EventType, object []byte, err error) {
+	for _, eventType := range []watch.EventType{watch.Modified, watch.Added} {
+		rest, hasStart := bytes.CutPrefix(line, []byte(`{"type":"`+eventType+`","object":`))
+		if object, hasEnd := bytes.CutSuffix(rest, []byte("}\n")); hasStart && hasEnd {
+			return eventType, object, nil
+		}
+	}
 	var event struct {
 		Type   watch.EventType
-		Object Object
+		Object json.RawMessage
 	}
-	err := d.events.Decode(&event)
-	if err != nil || event.Type != watch.Error {
-		return event.Type, &event.Object, err
-	}
-	status := &metav1.Status{}
-	return event.Type, status, json.Unmarshal(event.Object.JSON, status)
+	err = json.Unmarshal(line, &event)
+	return event.Type, event.Object, err
 }
 
 func (d objectDecoder) Close() { _ = d.body.Close() }

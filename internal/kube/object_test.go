@@ -1,9 +1,13 @@
 package kube
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/json"
+	"strings"
 	"testing"
+
+	"k8s.io/apimachinery/pkg/watch"
 )
 
 func TestAnObjectDecodesWhateverItsOrderAndBody(t *testing.T) {
@@ -31,4 +35,21 @@ func FuzzObject(f *testing.F) {
 			t.Errorf("kept %q of %q", got.JSON, text)
 		}
 	})
+}
+
+func TestAnEventDecodesWhateverItsLayout(t *testing.T) {
+	const object = `{"apiVersion":"a/v1","kind":"Widget","metadata":{"name":"a"},"spec":{"text":"}\n"}}`
+	stream := `{"type":"MODIFIED","object":` + object + "}\n" +
+		`{"object": ` + object + `, "type": "MODIFIED"}` + "\r\n" +
+		`{"type":"MODIFIED","object":{"metadata":{}`
+	decoder := objectDecoder{lines: bufio.NewReader(strings.NewReader(stream))}
+	for range 2 {
+		eventType, got, err := decoder.Decode()
+		if err != nil || eventType != watch.Modified || got.(*Object).Name != "a" || string(got.(*Object).JSON) != object {
+			t.Errorf("got %s, %+v, %v", eventType, got, err)
+		}
+	}
+	if _, got, err := decoder.Decode(); err == nil {
+		t.Errorf("an event that was cut short gave %+v", got)
+	}
 }

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"bufio"
 	"context"
 	"encoding/json"
 	"errors"
@@ -21,6 +22,8 @@ const (
 	// pageTimeout is the API server's own default. Before Kubernetes 1.31 a consistent list is read
 	// from etcd, which can take far longer than other requests on a large cluster.
 	pageTimeout = time.Minute
+	// eventBufferBytes holds a whole event of a usual node, which is then copied only once.
+	eventBufferBytes = 64 << 10
 )
 
 var (
@@ -79,7 +82,7 @@ func (r *Resource) watch(ctx context.Context, options metav1.ListOptions) (watch
 		if err != nil {
 			return nil, err
 		}
-		decoder := objectDecoder{body: body, events: json.NewDecoder(body)}
+		decoder := objectDecoder{body: body, lines: bufio.NewReaderSize(body, eventBufferBytes)}
 		reporter := apierrors.NewClientErrorReporter(
 			http.StatusInternalServerError, http.MethodGet, "ClientWatchDecoding")
 		return watch.NewStreamWatcher(decoder, reporter), nil
