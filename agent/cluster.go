@@ -135,8 +135,31 @@ func (r *readings) setPods(pods []kubelet.Pod, synced bool) {
 	r.Kubelet.Pods = pods
 	r.Notes.PodsOutdated = !synced
 	// The kubelet hears of the same change at the same moment, and may act on it without writing a file.
-	r.kubeletCalls.followUp = deadline.Earliest(r.kubeletCalls.followUp, r.now.Add(followUpDelay))
-	r.wakeAt(r.kubeletCalls.followUp)
+	if r.kubeletCalls.watchProblem != "" || r.PodResources == nil || listMayLag(r.PodResources.Pods, pods) {
+		r.kubeletCalls.followUp = deadline.Earliest(r.kubeletCalls.followUp, r.now.Add(followUpDelay))
+		r.wakeAt(r.kubeletCalls.followUp)
+	}
+}
+
+// listMayLag reports whether List has a pod that has ended or gone, or lacks one that is admitted. Most changes
+// to a pod are neither, and an admission that is still to come will change a file or a cgroup.
+func listMayLag(listed []kubelet.ListedPod, pods []kubelet.Pod) bool {
+	liveAndListed := 0
+	for i := range pods {
+		pod := &pods[i]
+		if pod.Ended() {
+			continue
+		}
+		_, isListed := slices.BinarySearchFunc(listed, pod.Ref.PodName, func(l kubelet.ListedPod, name kubelet.PodName) int {
+			return kubelet.ComparePodRefs(kubelet.PodRef{PodName: l.Name}, kubelet.PodRef{PodName: name})
+		})
+		if isListed {
+			liveAndListed++
+		} else if pod.Admitted || pod.Phase == kubelet.PodRunning {
+			return true
+		}
+	}
+	return liveAndListed != len(listed)
 }
 
 func (s podSource) readOnce(ctx context.Context, r *readings) error {

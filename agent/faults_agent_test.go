@@ -30,6 +30,7 @@ import (
 	"github.com/numascout/numascout/internal/kube/kubetest"
 	"github.com/numascout/numascout/internal/notify"
 	"github.com/numascout/numascout/internal/report/nrt"
+	"github.com/numascout/numascout/internal/report/reporttest"
 	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/podresources"
 	"github.com/numascout/numascout/reporter"
@@ -84,8 +85,12 @@ func (s *simulation) startAgent() {
 	fixture.Must(s.t, err)
 	sources := s.sources(environment{Options: options, objects: objects, wake: wake, noteError: func(string) {}})
 	output := &publisher{objects: objects, log: options.Log}
+	var follower reporttest.Follower
 	mainLoop := newLoop(sources, wake, newReadings(options), func(current *view) {
-		s.locked(func() { s.checkReport(current) })
+		s.locked(func() {
+			s.checkReport(current)
+			s.checkAgainstScratch(&follower, current)
+		})
 		output.publish(current)
 	})
 
@@ -128,6 +133,10 @@ func (s *simulation) sources(env environment) []namedSource {
 		mirrorStamp: func() (stamp time.Time) {
 			s.locked(func() { stamp = s.agent.stamp })
 			return stamp
+		},
+		socketTime: func() (made time.Time) {
+			s.locked(func() { made = s.node.started })
+			return made
 		},
 		files:      client,
 		fileEvents: s.agent.fileEvents,

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/internal/report/reporttest"
 	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/kubelet/codec"
 	"github.com/numascout/numascout/test/fixture"
@@ -98,6 +99,15 @@ func (s *simulation) checkReport(v *view) {
 	topology.pods = object.pods
 	s.checkDesired("CustomNodeResource", &s.judge.desiredCNR, object)
 	s.checkDesired("NodeResourceTopology", &s.judge.desiredNRT, topology)
+}
+
+func (s *simulation) checkAgainstScratch(follower *reporttest.Follower, v *view) {
+	if !v.rebuilt {
+		return
+	}
+	if err := follower.Check(v.Observe(), v.built, v.state, v.report); err != nil {
+		s.fail("%v", err)
+	}
 }
 
 func (s *simulation) checkDesired(kind string, last *version, next version) {

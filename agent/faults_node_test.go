@@ -34,6 +34,8 @@ type simulatedNode struct {
 
 	// process counts the kubelet's starts.
 	process int
+	// started is the time of the last one.
+	started time.Time
 	// The stages of a restart.
 	down, managersStarting, pluginAway bool
 	// sharedPool is the cpuset that the reconcile loop last gave to containers without exclusive CPUs.
@@ -346,6 +348,7 @@ func (s *simulation) restartKubelet() {
 	s.sleep(s.upTo(2 * time.Second))
 	n.down = false
 	n.process++
+	n.started = time.Now()
 	s.sleep(s.upTo(300 * time.Millisecond))
 	n.managersStarting = false
 	for _, i := range s.random.Perm(len(n.pods)) {

@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"context"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -65,9 +66,11 @@ type kubeletSource struct {
 	checkpoints *podresources.CheckpointReader
 	// mirrorStamp is statecopy.Stamp of the directory that has the checkpoints.
 	mirrorStamp func() time.Time
-	files       fileWatcher
-	fileEvents  notify.Signal
-	fileEvent   changeFlag
+	// socketTime is when the PodResources socket was made, or zero if that is not known.
+	socketTime func() time.Time
+	files      fileWatcher
+	fileEvents notify.Signal
+	fileEvent  changeFlag
 
 	nextPoll    time.Time
 	connections int64
@@ -84,6 +87,7 @@ func newKubeletSource(env environment) (source, error) {
 		client:      podresources.NewClient(env.Socket),
 		checkpoints: podresources.NewCheckpointReader(env.Kubelet, podresources.OpenOnHost),
 		mirrorStamp: func() time.Time { return statecopy.Stamp(env.Kubelet.Root) },
+		socketTime:  func() time.Time { return modificationTime(env.Socket) },
 		files:       files,
 		fileEvents:  files.Events,
 		fileEvent:   changeFlag{wake: env.wake},
@@ -182,6 +186,11 @@ func (s *kubeletSource) read(
 		if s.client.Connections() != s.connections {
 			times.Connected = time.Now()
 		}
+		// A kubelet makes a new socket when it starts, and that is usually long before the agent does. The mirror's
+		// copies then have all that an earlier kubelet wrote, and the first report need not wait for the next ones.
+		if isFirstReading {
+			times.Connected = deadline.Earliest(times.Connected, s.socketTime())
+		}
 		calls.answered = time.Now()
 		s.connections = s.client.Connections()
 		r.Kubelet.List, r.Kubelet.Allocatable = s.client.Replies()
@@ -201,6 +210,14 @@ func (s *kubeletSource) read(
 	r.Kubelet.Contents = s.checkpoints.Contents()
 	r.Notes.MirrorProblem = mirrorProblem
 	return changed
+}
+
+func modificationTime(path string) time.Time {
+	info, err := os.Stat(path)
+	if err != nil {
+		return time.Time{}
+	}
+	return info.ModTime()
 }
 
 func (s *kubeletSource) describe(r *readings, status *debug.Status) {

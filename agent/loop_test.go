@@ -147,7 +147,7 @@ func TestTheLastReportSaysThatTheAgentHasStopped(t *testing.T) {
 		}
 		l := startLoop(t, 0)
 		l.causesAfter(startTimeout)
-		condition, _ := l.stop().report.CNR.Status.GetCondition(string(kubelet.AgentReady))
+		condition, _ := l.stop().report.CNR.Object().Status.GetCondition(string(kubelet.AgentReady))
 		fixture.Expect(t, "reason", "Stopped", condition.Reason)
 	})
 }

@@ -5,13 +5,16 @@ import (
 	"context"
 	"log/slog"
 	"slices"
+	"sync"
 	"time"
 
 	nrtapi "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/numascout/numascout/api/cnr"
+	"github.com/numascout/numascout/internal/report"
 	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/kubelet/codec"
 	"github.com/numascout/numascout/reporter"
 )
 
@@ -29,9 +32,11 @@ type publisher struct {
 	objects *reporter.Reporter
 	log     *slog.Logger
 
-	// cnr and nrt are the last desired states, without their cause and time.
-	cnr reporter.Desired[cnr.CustomNodeResource]
-	nrt reporter.Desired[nrtapi.NodeResourceTopology]
+	// cnr and nrt are what each reconciler was last given.
+	cnr handover[report.DesiredCNR]
+	nrt handover[nrtapi.NodeResourceTopology]
+	// encoder is used only on the goroutine of the CustomNodeResource's reconciler.
+	encoder codec.Encoder
 
 	// quietUntil is zero before the first announcement.
 	quietUntil time.Time
@@ -43,8 +48,7 @@ type publisher struct {
 }
 
 func (p *publisher) publish(v *view) {
-	setIfChanged(p.objects.CNR, &p.cnr, desiredCNR(v), v)
-	setIfChanged(p.objects.NRT, &p.nrt, desiredNRT(v), v)
+	p.handOver(v)
 	if !v.Notes.Agent.Undecided {
 		p.announce(v)
 	}
@@ -52,11 +56,7 @@ func (p *publisher) publish(v *view) {
 
 // publishStop makes both objects say that they are no longer current, and leaves all else for the next agent.
 func (p *publisher) publishStop(ctx context.Context, v *view) {
-	finalCNR, finalNRT := desiredCNR(v), desiredNRT(v)
-	finalCNR.Final = true
-	finalNRT.Final = true
-	setIfChanged(p.objects.CNR, &p.cnr, finalCNR, v)
-	setIfChanged(p.objects.NRT, &p.nrt, finalNRT, v)
+	p.handOver(v)
 	if v.Stored.Pending || v.Notes.Agent.Undecided {
 		return
 	}
@@ -65,40 +65,44 @@ func (p *publisher) publishStop(ctx context.Context, v *view) {
 	}
 }
 
-func desiredCNR(v *view) reporter.Desired[cnr.CustomNodeResource] {
-	return reporter.Desired[cnr.CustomNodeResource]{
-		Object:      v.report.CNR,
-		Off:         v.report.DeleteCNR,
-		Provisional: !v.report.Initialized,
-		NodeUID:     v.nodeUID(),
+// handover is the part of a desired state whose change makes it worth handing over again.
+type handover[S any] struct {
+	source                  *S
+	off, provisional, final bool
+	nodeUID                 types.UID
+}
+
+// handOver gives each reconciler its desired state, if that has changed.
+func (p *publisher) handOver(v *view) {
+	final := v.Notes.Agent.Stopping
+	var nodeUID types.UID
+	if v.node != nil {
+		nodeUID = v.node.UID
+	}
+	if next := (handover[report.DesiredCNR]{v.report.CNR, v.report.DeleteCNR, !v.report.Initialized, final, nodeUID}); next != p.cnr {
+		p.cnr = next
+		p.objects.CNR.SetDesired(desired(next, v, func() *cnr.CustomNodeResource { return next.source.Encode(&p.encoder) }))
+	}
+	// Go runs the goroutine that was woken last before any other, so the small object is sent before the large one is made.
+	if next := (handover[nrtapi.NodeResourceTopology]{v.report.NRT, v.report.DeleteNRT, false, final, nodeUID}); next != p.nrt {
+		p.nrt = next
+		p.objects.NRT.SetDesired(desired(next, v, func() *nrtapi.NodeResourceTopology { return next.source }))
 	}
 }
 
-func desiredNRT(v *view) reporter.Desired[nrtapi.NodeResourceTopology] {
-	return reporter.Desired[nrtapi.NodeResourceTopology]{
-		Object:  v.report.NRT,
-		Off:     v.report.DeleteNRT,
-		NodeUID: v.nodeUID(),
+func desired[S, T any](h handover[S], v *view, object func() *T) reporter.Desired[T] {
+	state := reporter.Desired[T]{
+		Off:         h.off,
+		Provisional: h.provisional,
+		Final:       h.final,
+		NodeUID:     h.nodeUID,
+		Cause:       v.cause,
+		Noticed:     v.now,
 	}
-}
-
-func (r *readings) nodeUID() types.UID {
-	if r.node == nil {
-		return ""
+	if h.source != nil {
+		state.Object = sync.OnceValue(object)
 	}
-	return r.node.UID
-}
-
-func setIfChanged[T any](
-	reconciler *reporter.Reconciler[T], last *reporter.Desired[T], next reporter.Desired[T], v *view,
-) {
-	if next == *last {
-		return
-	}
-	*last = next
-	next.Cause = v.cause
-	next.Noticed = v.now
-	reconciler.SetDesired(next)
+	return state
 }
 
 func (p *publisher) announce(v *view) {

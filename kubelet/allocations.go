@@ -2,6 +2,8 @@ package kubelet
 
 import (
 	"fmt"
+	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -68,6 +70,17 @@ type ContainerAssignment struct {
 // IsEmpty reports whether the container was given nothing.
 func (c ContainerAssignment) IsEmpty() bool {
 	return c.CPUs.IsEmpty() && len(c.Memory) == 0 && len(c.Devices) == 0 && len(c.DeviceCounts) == 0
+}
+
+// EqualAssignments reports whether two pods' containers were given the same.
+func EqualAssignments(a, b []ContainerAssignment) bool {
+	if len(a) == len(b) && len(a) > 0 && &a[0] == &b[0] {
+		return true
+	}
+	return slices.EqualFunc(a, b, func(x, y ContainerAssignment) bool {
+		return x.Name == y.Name && x.Init == y.Init && x.CPUs.Equal(y.CPUs) && EqualBlocks(x.Memory, y.Memory) &&
+			maps.EqualFunc(x.Devices, y.Devices, slices.Equal) && reflect.DeepEqual(x.DeviceCounts, y.DeviceCounts)
+	})
 }
 
 // MemoryNUMA returns the NUMA nodes of the container's memory blocks.

@@ -253,9 +253,13 @@ func (t *MemoryTable) NarrowestUnoccupied(required NUMAMask, wanted []Amount, st
 func (t *MemoryTable) Blocks(published []MemoryBlock) []Block {
 	blocks := make([]Block, len(published))
 	for i, block := range published {
-		blocks[i] = Block{Amount{block.Resource, block.Bytes}, t.index.Mask(block.NUMA)}
+		blocks[i] = t.block(block)
 	}
 	return blocks
+}
+
+func (t *MemoryTable) block(published MemoryBlock) Block {
+	return Block{Amount{published.Resource, published.Bytes}, t.index.Mask(published.NUMA)}
 }
 
 // Charge takes a block from its lowest NUMA node until that is full, and then from the next

@@ -29,7 +29,14 @@ func (r PodRef) String() string { return r.Namespace + "/" + r.Name + "/" + r.UI
 
 // ComparePodRefs orders pods by namespace, name and UID.
 func ComparePodRefs(a, b PodRef) int {
-	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.UID, b.UID))
+	switch {
+	case a.Namespace != b.Namespace:
+		return strings.Compare(a.Namespace, b.Namespace)
+	case a.Name != b.Name:
+		return strings.Compare(a.Name, b.Name)
+	default:
+		return strings.Compare(a.UID, b.UID)
+	}
 }
 
 // MarshalText implements encoding.TextMarshaler.

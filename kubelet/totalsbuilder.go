@@ -2,7 +2,6 @@ package kubelet
 
 import (
 	"maps"
-	"slices"
 )
 
 // totalsBuilder turns Allocations into ZoneTotals.
@@ -86,9 +85,11 @@ func (s totalsBuilder) addMemory(n Node) {
 	// A block on one NUMA node can lie nowhere else, so those go first.
 	for _, spanning := range []bool{false, true} {
 		for i, pod := range n.Allocations.Pods {
-			for _, block := range slices.Concat(pod.Blocks(&table)...) {
-				if block.NUMA.Width() > 1 == spanning {
-					table.Release(block, func(position int, bytes int64) { s.zones[position].add(i, block.Resource, bytes) })
+			for _, container := range pod.Containers {
+				for _, published := range container.Memory {
+					if block := table.block(published); block.NUMA.Width() > 1 == spanning {
+						table.Release(block, func(position int, bytes int64) { s.zones[position].add(i, block.Resource, bytes) })
+					}
 				}
 			}
 		}

@@ -34,12 +34,6 @@ type cnrPlanner struct {
 	encodedZones []byte
 }
 
-type cnrPatch struct {
-	Metadata members `json:"metadata"`
-	Spec     members `json:"spec,omitempty"`
-	Status   members `json:"status,omitempty"`
-}
-
 // ParseCNR decodes as much of a stored object as it can. The CRD does not validate the zones below
 // the sockets, so another manager may have put anything there.
 func ParseCNR(stored *kube.Object) (object *cnr.CustomNodeResource, zonesDamaged bool) {
@@ -86,7 +80,7 @@ func (p *cnrPlanner) ForgetSchema() { p.oldCRD = false }
 
 // Create leaves the taints to a later patch, which finds out whether the CRD can hold them.
 func (p *cnrPlanner) Create(desired *Desired[cnr.CustomNodeResource]) []byte {
-	object := desired.Object
+	object := desired.Object()
 	created := overlay(&cnr.CustomNodeResource{TypeMeta: object.TypeMeta}, object, metav1.Now())
 	created.Name = object.Name
 	created.OwnerReferences = ownedBy(nil, object.Name, desired.NodeUID)
@@ -97,7 +91,7 @@ func (p *cnrPlanner) Create(desired *Desired[cnr.CustomNodeResource]) []byte {
 
 // NextPatch normally writes the status first, and then the metadata and the spec.
 func (p *cnrPlanner) NextPatch(desired *Desired[cnr.CustomNodeResource], resourceVersion string) *request {
-	object := *desired.Object
+	object := *desired.Object()
 	if p.oldCRD {
 		object.Spec.Taints = nil
 	}
@@ -126,7 +120,7 @@ func (p *cnrPlanner) statusPatch(
 	if desired.Provisional && p.hasZones {
 		status.TopologyPolicy = p.stored.Status.TopologyPolicy
 	} else {
-		zones = p.encodeZones(desired.Object)
+		zones = p.encodeZones(desired.Object())
 	}
 	changed := changedMembers(p.stored.Status, status)
 	zonesChanged := !bytes.Equal(zones, p.storedZones)
@@ -138,12 +132,12 @@ func (p *cnrPlanner) statusPatch(
 	}
 	return &request{
 		verb: verbPatchStatus,
-		body: plainjson.Encode(cnrPatch{Metadata: withPrecondition(members{}, resourceVersion), Status: changed}),
+		body: members{"metadata": withPrecondition(members{}, resourceVersion), "status": changed.encode()}.encode(),
 		applied: func() {
 			p.stored.Status = status
 			if zonesChanged {
 				p.storedZones = zones
-				p.hasZones = len(desired.Object.Status.TopologyZone) > 0
+				p.hasZones = len(desired.Object().Status.TopologyZone) > 0
 				p.zonesAreOurs = true
 			}
 		},
@@ -165,10 +159,14 @@ func (p *cnrPlanner) mainPatch(target *cnr.CustomNodeResource, resourceVersion s
 	if len(changedMetadata) == 0 && len(changedSpec) == 0 {
 		return nil
 	}
+	patch := members{"metadata": withPrecondition(changedMetadata, resourceVersion)}
+	if len(changedSpec) > 0 {
+		patch["spec"] = changedSpec.encode()
+	}
 	_, writesTaints := changedSpec["taints"]
 	return &request{
 		verb:   verbPatch,
-		body:   plainjson.Encode(cnrPatch{Metadata: withPrecondition(changedMetadata, resourceVersion), Spec: changedSpec}),
+		body:   patch.encode(),
 		strict: writesTaints,
 		applied: func() {
 			p.stored.ObjectMeta = target.ObjectMeta

@@ -16,12 +16,12 @@ import (
 // nrtPlanner plans the writes of a NodeResourceTopology. No other manager shares its content.
 type nrtPlanner struct {
 	storedMetadata metadata
-	stored         encodedNRT
+	stored         members
 	hasZones       bool
 
 	// encoded is the content of encodedFrom, which is compared again after each watch event.
 	encodedFrom *nrtapi.NodeResourceTopology
-	encoded     encodedNRT
+	encoded     members
 }
 
 // nrtContent is the top-level fields of the object.
@@ -31,24 +31,12 @@ type nrtContent struct {
 	Attributes       nrtapi.AttributeList `json:"attributes,omitempty"`
 }
 
-// encodedNRT is nrtContent with each list encoded. A merge patch replaces a list or leaves it
-// alone, so comparing the bytes is enough.
-type encodedNRT struct {
-	TopologyPolicies json.RawMessage `json:"topologyPolicies,omitempty"`
-	Zones            json.RawMessage `json:"zones,omitempty"`
-	Attributes       json.RawMessage `json:"attributes,omitempty"`
-}
-
-type nrtPatch struct {
-	Metadata members `json:"metadata"`
-	encodedNRT
-}
-
-func (c nrtContent) encode() encodedNRT {
-	return encodedNRT{
-		TopologyPolicies: encodeOptionalList(c.TopologyPolicies),
-		Zones:            plainjson.Encode(c.Zones),
-		Attributes:       encodeOptionalList(c.Attributes),
+// encode encodes each list. A merge patch replaces a list or leaves it alone, so comparing the bytes is enough.
+func (c nrtContent) encode() members {
+	return members{
+		"topologyPolicies": encodeOptionalList(c.TopologyPolicies),
+		"zones":            plainjson.Encode(c.Zones),
+		"attributes":       encodeOptionalList(c.Attributes),
 	}
 }
 
@@ -79,13 +67,13 @@ func (*nrtPlanner) LearnSchema(error) bool { return false }
 func (*nrtPlanner) ForgetSchema() {}
 
 func (*nrtPlanner) Create(desired *Desired[nrtapi.NodeResourceTopology]) []byte {
-	created := *desired.Object
+	created := *desired.Object()
 	created.OwnerReferences = ownedBy(nil, created.Name, desired.NodeUID)
 	return plainjson.Encode(created)
 }
 
 func (p *nrtPlanner) NextPatch(desired *Desired[nrtapi.NodeResourceTopology], resourceVersion string) *request {
-	object := desired.Object
+	object := desired.Object()
 	if p.encodedFrom != object {
 		p.encodedFrom = object
 		p.encoded = nrtContent{object.TopologyPolicies, object.Zones, object.Attributes}.encode()
@@ -97,31 +85,20 @@ func (p *nrtPlanner) NextPatch(desired *Desired[nrtapi.NodeResourceTopology], re
 	target.OwnerReferences = ownedBy(target.OwnerReferences, object.Name, desired.NodeUID)
 
 	changedMetadata := changedMembers(p.storedMetadata, target)
-	changed := encodedNRT{
-		TopologyPolicies: ifChanged(p.stored.TopologyPolicies, p.encoded.TopologyPolicies),
-		Zones:            ifChanged(p.stored.Zones, p.encoded.Zones),
-		Attributes:       ifChanged(p.stored.Attributes, p.encoded.Attributes),
-	}
-	sameContent := changed.TopologyPolicies == nil && changed.Zones == nil && changed.Attributes == nil
-	if sameContent && len(changedMetadata) == 0 {
+	patch := maps.Clone(p.encoded)
+	maps.DeleteFunc(patch, func(name string, value json.RawMessage) bool { return bytes.Equal(value, p.stored[name]) })
+	if len(patch) == 0 && len(changedMetadata) == 0 {
 		return nil
 	}
+	patch["metadata"] = withPrecondition(changedMetadata, resourceVersion)
 	return &request{
 		verb: verbPatch,
-		body: plainjson.Encode(nrtPatch{withPrecondition(changedMetadata, resourceVersion), changed}),
+		body: patch.encode(),
 		applied: func() {
 			p.storedMetadata = target
 			p.stored = p.encoded
 		},
 	}
-}
-
-// ifChanged returns the desired value, or nil if that value is already stored.
-func ifChanged(stored, desired json.RawMessage) json.RawMessage {
-	if bytes.Equal(stored, desired) {
-		return nil
-	}
-	return desired
 }
 
 // ParseNRT decodes the name and the content of a stored object.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
+	"reflect"
 	"slices"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
@@ -68,9 +69,24 @@ func (r *request) send(ctx context.Context, resource *kube.Resource, stored *kub
 // can be added without being decoded and compared element by element.
 type members map[string]json.RawMessage
 
+// encode returns the JSON object. encoding/json would scan each value once more, and the zones are most of a patch.
+func (m members) encode() []byte {
+	parts := [][]byte{[]byte("{")}
+	for i, name := range slices.Sorted(maps.Keys(m)) {
+		if i > 0 {
+			parts = append(parts, []byte(","))
+		}
+		parts = append(parts, plainjson.Encode(name), []byte(":"), m[name])
+	}
+	return bytes.Join(append(parts, []byte("}")), nil)
+}
+
 // changedMembers returns the merge patch from one struct to another. It is empty if they are equal.
 func changedMembers[T any](from, to T) members {
 	changed := members{}
+	if reflect.DeepEqual(from, to) {
+		return changed
+	}
 	before := plainjson.Encode(from)
 	after := plainjson.Encode(to)
 	if !bytes.Equal(before, after) {
@@ -81,12 +97,12 @@ func changedMembers[T any](from, to T) members {
 	return changed
 }
 
-// withPrecondition adds a resourceVersion to a patch's metadata, so that the patch fails if the
+// withPrecondition encodes a patch's metadata with a resourceVersion, so that the patch fails if the
 // object has changed. A merge patch replaces entire lists, and could otherwise erase entries that
 // another manager has just added.
-func withPrecondition(metadata members, resourceVersion string) members {
+func withPrecondition(metadata members, resourceVersion string) json.RawMessage {
 	metadata["resourceVersion"] = plainjson.Encode(resourceVersion)
-	return metadata
+	return metadata.encode()
 }
 
 // metadata is the part of an object's metadata that we write.

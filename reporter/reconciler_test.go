@@ -91,18 +91,20 @@ func (r *reconcilerTest) desire(zone string, taints ...cnr.Taint) {
 	metadata := metav1.ObjectMeta{Name: "node", Labels: map[string]string{codec.ManagedLabel: "true"}}
 	r.reporter.CNR.SetDesired(Desired[cnr.CustomNodeResource]{
 		NodeUID: "node-uid",
-		Object: &cnr.CustomNodeResource{
+		Object: constant(&cnr.CustomNodeResource{
 			ObjectMeta: metadata,
 			Spec:       cnr.Spec{Taints: taints},
 			Status:     cnr.Status{TopologyZone: []cnr.Zone{{Name: zone}}},
-		},
+		}),
 	})
 	r.reporter.NRT.SetDesired(Desired[nrtapi.NodeResourceTopology]{
 		NodeUID: "node-uid",
-		Object:  &nrtapi.NodeResourceTopology{ObjectMeta: metadata, Zones: nrtapi.ZoneList{{Name: zone}}},
+		Object:  constant(&nrtapi.NodeResourceTopology{ObjectMeta: metadata, Zones: nrtapi.ZoneList{{Name: zone}}}),
 	})
 	synctest.Wait()
 }
+
+func constant[T any](object *T) func() *T { return func() *T { return object } }
 
 // expect checks the object's state, and that the stored object contains each of the strings.
 func (r *reconcilerTest) expect(state State, stored ...string) {

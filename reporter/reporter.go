@@ -55,9 +55,9 @@ func New(client *kube.Client, options Options) (*Reporter, error) {
 
 // Desired is the desired state of one object.
 type Desired[T any] struct {
-	// Object is nil while there is nothing to publish. The caller must not modify it afterwards.
-	// Passing the same pointer again saves encoding it again.
-	Object *T
+	// Object is nil while there is nothing to publish. The reconciler calls it, on its own goroutine, only when
+	// it plans a write. Every call must return the same object, which is not modified afterwards.
+	Object func() *T
 	// Off deletes the stored object if it is ours.
 	Off bool
 	// Provisional leaves a CustomNodeResource's published zones and policy as they are.

@@ -124,7 +124,7 @@ func showCommand() *cobra.Command {
 				}
 				return render.Tree(command.OutOrStdout(), node, terminal)
 			}
-			return printAs(command.OutOrStdout(), output, report.CNR)
+			return printAs(command.OutOrStdout(), output, report.CNR.Object())
 		})
 	}
 	return command

@@ -44,7 +44,7 @@ func TestFingerprintsOfCapturedNodes(t *testing.T) {
 			for _, pod := range names {
 				fixture.Must(t, want.Add("default", pod))
 			}
-			object := nrt.FromNode(replayed.Node, replayed.Counted, informer)
+			object := nrt.FromNode(replayed.Node, nil, replayed.Counted, informer)
 			got, _ := attribute.Get(object.Attributes, podfingerprint.Attribute)
 			fixture.Expect(t, name+" with the informer "+string(informer), want.Sign(), got.Value)
 		}
@@ -71,6 +71,6 @@ func TestAnAgentsCaptureOfFormat1GivesItsAnswer(t *testing.T) {
 	var want cnr.CustomNodeResource
 	fixture.Must(t, yaml.UnmarshalStrict(fixture.Read(t, "testdata/format-1-agent.yaml"), &want))
 	replayed := replayCase(t, "format-1-agent")
-	fixture.Expect(t, "object", &want, replayed.CNR)
+	fixture.Expect(t, "object", &want, replayed.CNR.Object())
 	fixture.Expect(t, "PinningEnforced", kubelet.False, replayed.Node.Condition(kubelet.PinningEnforced).Status)
 }

@@ -9,7 +9,6 @@ import (
 
 	nrtapi "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
 
-	"github.com/numascout/numascout/api/cnr"
 	"github.com/numascout/numascout/internal/deadline"
 	"github.com/numascout/numascout/internal/hoststate"
 	"github.com/numascout/numascout/internal/report/audit"
@@ -60,7 +59,7 @@ type Report struct {
 
 	// CNR and NRT are the desired objects. Each is nil while there is nothing to publish, and stays
 	// the same pointer while its content stays the same.
-	CNR *cnr.CustomNodeResource      `json:"-"`
+	CNR *DesiredCNR                  `json:"-"`
 	NRT *nrtapi.NodeResourceTopology `json:"-"`
 	// DeleteCNR and DeleteNRT are set for an object that the operator has turned off.
 	DeleteCNR bool `json:"-"`

@@ -182,7 +182,7 @@ func TestAPodWhoseCPUsAreAllAnothersIsStillListed(t *testing.T) {
 	s.run("first-1", kubelet.ContainerAssignment{Name: "app", CPUs: ids(4, 5)})
 	s.read().run("second-1", kubelet.ContainerAssignment{Name: "app", CPUs: ids(5)})
 
-	stored, err := codec.FromCNR(s.read().free("1/cpu", 2).report.CNR)
+	stored, err := codec.FromCNR(s.read().free("1/cpu", 2).report.CNR.Object())
 	expect(t, "error", nil, err)
 	expect(t, "pods in the object", 2, len(stored.Allocations.Pods))
 }
@@ -201,7 +201,7 @@ func TestAPodThatWasPinnedOnlyForItsInitContainerIsStillListed(t *testing.T) {
 	pod.PodLevelResources = true
 	pod.Containers = append([]kubelet.Container{setup}, pod.Containers...)
 
-	stored, err := codec.FromCNR(s.read().free("0/memory", 1024*mebibyte).report.CNR)
+	stored, err := codec.FromCNR(s.read().free("0/memory", 1024*mebibyte).report.CNR.Object())
 	expect(t, "error", nil, err)
 	expect(t, "pods in the object", 1, len(stored.Allocations.Pods))
 }

@@ -85,7 +85,7 @@ func TestTheAgentNamesItselfOnlyOnZonesThatItHasRead(t *testing.T) {
 	}
 	expect(t, "while the kubelet starts", kubelet.PodRef{}, s.read().report.Node.Agent)
 	s.edit = func(seen *report.Observation) { seen.Agent = agent }
-	published, err := codec.FromCNR(s.read().report.CNR)
+	published, err := codec.FromCNR(s.read().report.CNR.Object())
 	fixture.Must(t, err)
 	expect(t, "after a complete reading", agent, published.Agent)
 }
@@ -113,7 +113,7 @@ func TestOmittedDeviceZonesAreInTheReportsOwnCondition(t *testing.T) {
 	for range 2 { // The second Build reuses the object.
 		condition := s.read().report.Node.Condition(kubelet.DetailComplete)
 		expect(t, "reason", "TooManyDeviceZones", condition.Reason)
-		published, _ := s.report.CNR.Status.GetCondition(string(kubelet.DetailComplete))
+		published, _ := s.report.CNR.Object().Status.GetCondition(string(kubelet.DetailComplete))
 		expect(t, "the object's condition", codec.Condition(condition), published)
 	}
 }

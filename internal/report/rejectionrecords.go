@@ -25,6 +25,8 @@ type RejectionState struct {
 
 	// pending has, for each pod without a verdict, the allocations that it is likely to meet.
 	pending map[string]*kubelet.Allocations
+	// charged has the API UIDs of the watched pods that were in the allocations. It is kept only beside pending.
+	charged sets.Set[string]
 	// rejected has the rejected pods of the last reading. It is nil if that reading could have missed some.
 	rejected sets.Set[string]
 }
@@ -35,29 +37,32 @@ func recordRejections(previous RejectionState, node kubelet.Node, seen Observati
 	if !seen.PodsSynced || node.Condition(kubelet.AllocationsCurrent).Status != kubelet.True {
 		return next
 	}
-	next.pending = map[string]*kubelet.Allocations{}
 	next.rejected = make(sets.Set[string], len(previous.rejected))
-	var newlyRejected []kubelet.Pod
-	for _, pod := range seen.Pods {
-		uid := pod.Ref.UID
-		isRejected := pod.RejectionReason != ""
-		// A pod that was rejected while we were not watching met allocations that we do not know.
-		isNew := isRejected && previous.rejected != nil && !previous.rejected.Has(uid)
-		awaitsVerdict := !isRejected && pod.Phase == kubelet.PodPending && !pod.Admitted
-		if isRejected {
-			next.rejected.Insert(uid)
+	var newlyRejected, undecided []*kubelet.Pod
+	for i := range seen.Pods {
+		pod := &seen.Pods[i]
+		switch {
+		case pod.RejectionReason != "":
+			next.rejected.Insert(pod.Ref.UID)
+			// A pod that was rejected while we were not watching met allocations that we do not know.
+			if previous.rejected != nil && !previous.rejected.Has(pod.Ref.UID) {
+				newlyRejected = append(newlyRejected, pod)
+			}
+		case pod.Phase == kubelet.PodPending && !pod.Admitted:
+			undecided = append(undecided, pod)
 		}
-		if isNew {
-			newlyRejected = append(newlyRejected, pod)
-		}
-		if isNew || awaitsVerdict {
-			next.pending[uid] = allocationsMet(pod, previous.pending[uid], node.Allocations, seen.Pods)
+	}
+	if followed := slices.Concat(undecided, newlyRejected); len(followed) > 0 {
+		var newlyCharged []*kubelet.Pod
+		next.charged, newlyCharged = chargedPods(seen.Pods, node.Allocations, previous.charged)
+		next.pending = make(map[string]*kubelet.Allocations, len(followed))
+		for _, pod := range followed {
+			next.pending[pod.Ref.UID] = allocationsMet(pod, previous.pending[pod.Ref.UID], node.Allocations, newlyCharged)
 		}
 	}
 
-	slices.SortStableFunc(newlyRejected, func(a, b kubelet.Pod) int { return a.Created.Compare(b.Created) })
-	for _, pod := range newlyRejected {
-		next.Records = withRejection(next.Records, pod, node.Config, *next.pending[pod.Ref.UID])
+	for _, pod := range worthRecording(newlyRejected, next.pending) {
+		next.Records = withRejection(next.Records, *pod, node.Config, *next.pending[pod.Ref.UID])
 	}
 	next.Records = slices.DeleteFunc(slices.Clone(next.Records), func(record kubelet.Rejection) bool {
 		return now.Sub(record.Created) > rejectionLifetime && !explainsAny(record, seen.Pods)
@@ -72,26 +77,68 @@ func explainsAny(record kubelet.Rejection, pods []kubelet.Pod) bool {
 	})
 }
 
+func isCharged(pod *kubelet.Pod, allocations *kubelet.Allocations) bool {
+	_, found := slices.BinarySearchFunc(allocations.Pods, pod.Ref, func(a kubelet.PodAssignment, ref kubelet.PodRef) int {
+		return kubelet.ComparePodRefs(a.Pod, ref)
+	})
+	return found
+}
+
+func compareCreation(a, b *kubelet.Pod) int { return a.Created.Compare(b.Created) }
+
+// chargedPods returns the UIDs of the pods that are in the allocations. It also returns, oldest first, those
+// of them that were not charged before.
+func chargedPods(
+	pods []kubelet.Pod, allocations *kubelet.Allocations, before sets.Set[string],
+) (charged sets.Set[string], newlyCharged []*kubelet.Pod) {
+	charged = make(sets.Set[string], len(allocations.Pods))
+	for i := range pods {
+		if pod := &pods[i]; isCharged(pod, allocations) {
+			charged.Insert(pod.Ref.UID)
+			if !before.Has(pod.Ref.UID) {
+				newlyCharged = append(newlyCharged, pod)
+			}
+		}
+	}
+	slices.SortFunc(newlyCharged, compareCreation)
+	return charged, newlyCharged
+}
+
 // allocationsMet keeps the allocations as they were when the pod arrived, because its verdict is
 // heard only later. It moves on when a pod that was ahead in the kubelet's queue is admitted.
-func allocationsMet(pod kubelet.Pod, noted, current *kubelet.Allocations, pods []kubelet.Pod) *kubelet.Allocations {
+func allocationsMet(pod *kubelet.Pod, noted, current *kubelet.Allocations, newlyCharged []*kubelet.Pod) *kubelet.Allocations {
 	if noted == nil {
 		return current
 	}
-	compare := func(a kubelet.PodAssignment, ref kubelet.PodRef) int { return kubelet.ComparePodRefs(a.Pod, ref) }
-	for _, assignment := range current.Pods {
-		_, known := slices.BinarySearchFunc(noted.Pods, assignment.Pod, compare)
-		if known || assignment.Pod == pod.Ref {
-			continue
+	for _, other := range newlyCharged {
+		if other.Created.After(pod.Created) {
+			break
 		}
-		wasAhead := slices.ContainsFunc(pods, func(other kubelet.Pod) bool {
-			return other.Ref == assignment.Pod && !other.Created.After(pod.Created)
-		})
-		if wasAhead {
+		if other != pod && !isCharged(other, noted) {
 			return current
 		}
 	}
 	return noted
+}
+
+// worthRecording returns, oldest first, the last maxRejections of the pods that repeat no earlier one. A record
+// takes time in proportion to the node's pods, and a restarted kubelet can reject hundreds of them at once.
+func worthRecording(rejected []*kubelet.Pod, met map[string]*kubelet.Allocations) []*kubelet.Pod {
+	type circumstances struct {
+		reason      string
+		allocations *kubelet.Allocations
+	}
+	slices.SortStableFunc(rejected, compareCreation)
+	lastOfShape := map[string]circumstances{}
+	var distinct []*kubelet.Pod
+	for _, pod := range rejected {
+		shape, now := pod.Shape(), circumstances{pod.RejectionReason, met[pod.Ref.UID]}
+		if lastOfShape[shape] != now {
+			lastOfShape[shape] = now
+			distinct = append(distinct, pod)
+		}
+	}
+	return distinct[max(len(distinct)-maxRejections, 0):]
 }
 
 // withRejection adds a record, unless the latest one for a pod of that shape says the same.

@@ -63,7 +63,7 @@ func TestARejectionKeepsItsPodsAmongTenThousandDevices(t *testing.T) {
 	s.read().create("web-1", app(1, 4, 5, 6, 7))
 	s.read().refuse("web-1")
 
-	stored, err := codec.FromCNR(s.read().report.CNR)
+	stored, err := codec.FromCNR(s.read().report.CNR.Object())
 	expect(t, "error", nil, err)
 	rejection, found := stored.RejectionOf(*s.pod("web-1"))
 	expect(t, "found", true, found)

@@ -24,15 +24,21 @@ func IsDeviceType(zoneType cnr.ZoneType) bool {
 	return zoneType != "" && !isStructural(zoneType) && len(validation.IsValidLabelValue(string(zoneType))) == 0
 }
 
-// AddDeviceZones gives each device of the mapped resources a zone, in the object that ToCNR made
-// of the node. A resource whose zones would pass MaxDeviceZoneBytes gets none. If the object's
-// DetailComplete changes for that reason, the new condition is returned.
-func AddDeviceZones(
-	object *cnr.CustomNodeResource, node kubelet.Node, types map[kubelet.Resource]cnr.ZoneType,
-) (omitted kubelet.Condition) {
+// DeviceZonePlan is the zones that devices add to a node's object. The zero value adds none.
+type DeviceZonePlan struct {
+	// Omitted is the object's new DetailComplete if zones that are left out change it, and otherwise zero.
+	Omitted kubelet.Condition
+
+	added additions
+}
+
+// PlanDeviceZones gives each device of the mapped resources a zone. A resource whose zones would pass
+// MaxDeviceZoneBytes gets none.
+func PlanDeviceZones(node kubelet.Node, types map[kubelet.Resource]cnr.ZoneType) DeviceZonePlan {
 	if len(types) == 0 || node.Allocations == nil || node.TotalsOnly {
-		return omitted
+		return DeviceZonePlan{}
 	}
+	var omitted kubelet.Condition
 	d := newDeviceZones(node, types)
 	added := additions{}
 	room := MaxDeviceZoneBytes
@@ -47,14 +53,21 @@ func AddDeviceZones(
 			d.place(added, d.byResource[resource][i], zone)
 		}
 	}
-	object.Status.TopologyZone = added.graft(object.Status.TopologyZone)
-
 	// An earlier reason why detail is missing is kept.
-	if omitted.Type == "" || node.Condition(kubelet.DetailComplete).Status == kubelet.False {
-		return kubelet.Condition{}
+	if node.Condition(kubelet.DetailComplete).Status == kubelet.False {
+		omitted = kubelet.Condition{}
 	}
-	object.Status.SetCondition(Condition(omitted), metav1.Time{})
-	return omitted
+	return DeviceZonePlan{Omitted: omitted, added: added}
+}
+
+// AddTo adds the zones to the object that ToCNR made of the same node.
+func (p DeviceZonePlan) AddTo(object *cnr.CustomNodeResource) {
+	if len(p.added) > 0 {
+		object.Status.TopologyZone = p.added.graft(object.Status.TopologyZone)
+	}
+	if p.Omitted.Type != "" {
+		object.Status.SetCondition(Condition(p.Omitted), metav1.Time{})
+	}
 }
 
 type deviceZones struct {

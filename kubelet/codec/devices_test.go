@@ -23,11 +23,8 @@ func TestDeviceZones(t *testing.T) {
 	}
 	node.Allocations.Pods[0].Containers[0].Devices[gpus] = []string{"0000:3B:00.0", "a", "wide"}
 	object := ToCNR(node)
-	AddDeviceZones(
-		object,
-		node,
-		map[kubelet.Resource]cnr.ZoneType{gpus: "GPU", "x.io/slice": "GPU", "x.io/absent": "FPGA"},
-	)
+	PlanDeviceZones(node,
+		map[kubelet.Resource]cnr.ZoneType{gpus: "GPU", "x.io/slice": "GPU", "x.io/absent": "FPGA"}).AddTo(object)
 	const one, held = " [example.com/gpu=1] of [example.com/gpu=1]", " ns/p/uid-p[example.com/gpu=1]"
 	same(t, []string{
 		"/Machine:machine/GPU:nowhere" + one,
@@ -46,7 +43,7 @@ func TestDeviceZonesNeedTheAllocations(t *testing.T) {
 	unknown.Allocations, totals.TotalsOnly = nil, true
 	for _, node := range []kubelet.Node{unknown, totals} {
 		object := ToCNR(node)
-		AddDeviceZones(object, node, map[kubelet.Resource]cnr.ZoneType{gpus: "GPU"})
+		PlanDeviceZones(node, map[kubelet.Resource]cnr.ZoneType{gpus: "GPU"}).AddTo(object)
 		same(t, ToCNR(node), object)
 	}
 }
@@ -64,7 +61,7 @@ func TestDeviceZonesAreBounded(t *testing.T) {
 			held[many] = append(held[many], fmt.Sprint("dev-", i))
 		}
 		object := ToCNR(node)
-		AddDeviceZones(object, node, map[kubelet.Resource]cnr.ZoneType{gpus: "GPU", many: "Thing"})
+		PlanDeviceZones(node, map[kubelet.Resource]cnr.ZoneType{gpus: "GPU", many: "Thing"}).AddTo(object)
 		if grown := len(jsonText(object)) - len(jsonText(ToCNR(node))); grown > MaxDeviceZoneBytes {
 			t.Errorf("%d devices added %d bytes", count, grown)
 		}
@@ -80,5 +77,5 @@ func TestDeviceZonesAreBounded(t *testing.T) {
 func TestNothingToAddCostsNothing(t *testing.T) {
 	node := oddNode()
 	object := ToCNR(node)
-	same(t, 0, testing.AllocsPerRun(10, func() { AddDeviceZones(object, node, nil); Merge(object, nil) }))
+	same(t, 0, testing.AllocsPerRun(10, func() { PlanDeviceZones(node, nil).AddTo(object); Merge(object, nil) }))
 }

@@ -23,7 +23,11 @@ func (t tree) put(parent, key Key, content Content) {
 }
 
 // Zones returns the node's zone tree.
-func Zones(node kubelet.Node) []cnr.Zone {
+func Zones(node kubelet.Node) []cnr.Zone { return ToCNR(node).Status.TopologyZone }
+
+func (e *Encoder) zones(node kubelet.Node, totals []kubelet.ZoneTotals, unplaced kubelet.ZoneTotals) []cnr.Zone {
+	defer e.assignments.forgetUnused()
+	defer e.shares.forgetUnused()
 	machine := node.Machine
 	socketOf := map[int]int{}
 	for _, numa := range machine.NUMA {
@@ -32,9 +36,8 @@ func Zones(node kubelet.Node) []cnr.Zone {
 		}
 	}
 	t := tree{NewTopologyZoneGenerator(socketOf), map[Key]Content{}}
-	totals, unplaced := node.ZoneTotals()
 
-	t.put(Key{}, MachineKey(), machineContent(node, unplaced))
+	t.put(Key{}, MachineKey(), e.machineContent(node, unplaced))
 	for _, socket := range machine.Sockets {
 		t.put(
 			Key{},
@@ -43,7 +46,7 @@ func Zones(node kubelet.Node) []cnr.Zone {
 		)
 	}
 	for i, numa := range machine.NUMA {
-		t.put(Key{}, NUMAKey(numa.ID), numaContent(numa, totals[i], socketOf))
+		t.put(Key{}, NUMAKey(numa.ID), e.numaContent(numa, totals[i], socketOf))
 	}
 	for _, group := range machine.L3 {
 		t.put(l3Parent(machine, group), Key{cnr.ZoneL3, strconv.Itoa(group.ID)}, l3Content(node, group))
@@ -58,10 +61,10 @@ func Zones(node kubelet.Node) []cnr.Zone {
 	return t.shape.GenerateTopologyZoneStatus(t.content)
 }
 
-func machineContent(node kubelet.Node, unplaced kubelet.ZoneTotals) Content {
+func (e *Encoder) machineContent(node kubelet.Node, unplaced kubelet.ZoneTotals) Content {
 	var content Content
 	if len(unplaced.Capacity) > 0 {
-		content = totalsContent(unplaced)
+		content = e.totalsContent(unplaced)
 	}
 	var attrs attributes
 	var allocations kubelet.Allocations
@@ -74,7 +77,7 @@ func machineContent(node kubelet.Node, unplaced kubelet.ZoneTotals) Content {
 	}
 	attrs.set(attrKubelet, jsonText(node.Config))
 	if node.Allocations != nil && !node.TotalsOnly {
-		attrs.set(attrAllocations, jsonText(allocations))
+		attrs.set(attrAllocations, e.allocationsText(allocations))
 	}
 	if len(node.Findings) > 0 {
 		attrs.set(attrFindings, jsonText(node.Findings))
@@ -99,7 +102,7 @@ func machineContent(node kubelet.Node, unplaced kubelet.ZoneTotals) Content {
 	return content
 }
 
-func numaContent(numa kubelet.NUMANode, total kubelet.ZoneTotals, socketOf map[int]int) Content {
+func (e *Encoder) numaContent(numa kubelet.NUMANode, total kubelet.ZoneTotals, socketOf map[int]int) Content {
 	var row []int
 	for _, id := range slices.Sorted(maps.Keys(numa.Distances)) {
 		row = append(row, numa.Distances[id])
@@ -110,7 +113,7 @@ func numaContent(numa kubelet.NUMANode, total kubelet.ZoneTotals, socketOf map[i
 	if len(total.Lost) > 0 {
 		attrs.set(attrLost, jsonText(total.Lost.ResourceList()))
 	}
-	content := totalsContent(total)
+	content := e.totalsContent(total)
 	content.Attributes = attrs
 	for other, socket := range socketOf {
 		if other != numa.ID && len(numa.Sockets) > 0 && socket == numa.Sockets[0] {
@@ -125,15 +128,13 @@ func numaContent(numa kubelet.NUMANode, total kubelet.ZoneTotals, socketOf map[i
 	return content
 }
 
-func totalsContent(total kubelet.ZoneTotals) Content {
+func (e *Encoder) totalsContent(total kubelet.ZoneTotals) Content {
 	content := Content{Resources: cnr.Resources{
 		Capacity: total.Capacity.ResourceList(), Allocatable: total.Allocatable.ResourceList(),
 	}}
+	content.Allocations = slices.Grow(content.Allocations, len(total.Pods))
 	for _, share := range total.Pods {
-		content.Allocations = append(
-			content.Allocations,
-			cnr.Allocation{Consumer: share.Pod.String(), Requests: share.Amounts.ResourceList()},
-		)
+		content.Allocations = append(content.Allocations, e.allocation(total.NUMA, share))
 	}
 	return content
 }

@@ -27,11 +27,17 @@ func PropertyNames() []string {
 
 // ToCNR returns the node's object, without times or an owner: those are set as it is written.
 func ToCNR(node kubelet.Node) *cnr.CustomNodeResource {
+	totals, unplaced := node.ZoneTotals()
+	return new(Encoder).ToCNR(node, totals, unplaced)
+}
+
+// ToCNR gives what the function of that name does, for a caller that already has the node's ZoneTotals.
+func (e *Encoder) ToCNR(node kubelet.Node, totals []kubelet.ZoneTotals, unplaced kubelet.ZoneTotals) *cnr.CustomNodeResource {
 	object := &cnr.CustomNodeResource{
 		TypeMeta:   metav1.TypeMeta{APIVersion: cnr.APIVersion, Kind: cnr.Kind},
 		ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: map[string]string{ManagedLabel: "true"}},
 		Spec:       cnr.Spec{NodeResourceProperties: properties(node.Machine)},
-		Status:     cnr.Status{TopologyZone: Zones(node), TopologyPolicy: PolicyName(node.Config)},
+		Status:     cnr.Status{TopologyZone: e.zones(node, totals, unplaced), TopologyPolicy: PolicyName(node.Config)},
 	}
 	if len(node.Rejections) > 0 {
 		object.Annotations = map[string]string{RejectionsAnnotation: jsonText(node.Rejections)}

@@ -150,7 +150,7 @@ func TestNodeSurvivesTheTripToAnObject(t *testing.T) {
 		same(t, node, read)
 		same(t, jsonText(object), jsonText(ToCNR(read)))
 
-		AddDeviceZones(object, node, map[kubelet.Resource]cnr.ZoneType{gpus: cnr.ZoneGPU})
+		PlanDeviceZones(node, map[kubelet.Resource]cnr.ZoneType{gpus: cnr.ZoneGPU}).AddTo(object)
 		same(t, node, readBack(t, object))
 		// A plugin may send back all that it reads in the object.
 		before, echo := jsonText(object), object.DeepCopy()

@@ -74,7 +74,9 @@ func (c cluster) publishCNR(node, namespace, pod string) {
 func (c cluster) publishNRT(node, pool string) {
 	const manifest = `{"metadata": {"name": %q, "labels": {"kubernetes.io/os": "linux", "pool": %q}}}`
 	c.send("POST", "/api/v1/nodes", fmt.Sprintf(manifest, node, pool))
-	c.send("POST", nrts+asAgent, string(plainjson.Encode(nrt.FromNode(synthetic.Lab(node).Topology, nil, ""))))
+	lab := synthetic.Lab(node).Topology
+	totals, _ := lab.ZoneTotals()
+	c.send("POST", nrts+asAgent, string(plainjson.Encode(nrt.FromNode(lab, nrt.Zones(lab.Machine, totals), nil, ""))))
 }
 
 // versions returns each object's resourceVersion, by names such as CustomNodeResource/node-1.

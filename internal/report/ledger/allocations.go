@@ -2,6 +2,8 @@ package ledger
 
 import (
 	"maps"
+	"math/big"
+	"reflect"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -11,15 +13,20 @@ import (
 
 // charges is the CPUs and devices that are already charged to a pod.
 type charges struct {
-	cpus    sets.Set[int]
+	// cpus has a bit for each CPU.
+	cpus    *big.Int
 	devices sets.Set[kubelet.DeviceKey]
 }
 
-func newCharges() charges { return charges{sets.New[int](), sets.New[kubelet.DeviceKey]()} }
+func newCharges() charges { return charges{new(big.Int), sets.New[kubelet.DeviceKey]()} }
+
+func (c charges) hasCPU(cpu int) bool { return c.cpus.Bit(cpu) == 1 }
 
 func (c charges) add(assignments []kubelet.ContainerAssignment) {
 	for _, assignment := range assignments {
-		c.cpus.Insert(assignment.CPUs.List()...)
+		for cpu := range assignment.CPUs.All() {
+			c.cpus.SetBit(c.cpus, cpu, 1)
+		}
 		for resource, ids := range assignment.Devices {
 			for _, id := range ids {
 				c.devices.Insert(kubelet.DeviceKey{Resource: resource, ID: id})
@@ -30,8 +37,10 @@ func (c charges) add(assignments []kubelet.ContainerAssignment) {
 
 func (c charges) overlap(assignments []kubelet.ContainerAssignment) bool {
 	for _, assignment := range assignments {
-		if c.cpus.HasAny(assignment.CPUs.List()...) {
-			return true
+		for cpu := range assignment.CPUs.All() {
+			if c.hasCPU(cpu) {
+				return true
+			}
 		}
 		for resource, ids := range assignment.Devices {
 			for _, id := range ids {
@@ -49,7 +58,7 @@ func (c charges) uncharged(assignment kubelet.ContainerAssignment) kubelet.Conta
 	if !c.overlap([]kubelet.ContainerAssignment{assignment}) {
 		return assignment
 	}
-	assignment.CPUs = kubelet.NewIDSet(slices.DeleteFunc(assignment.CPUs.List(), c.cpus.Has)...)
+	assignment.CPUs = kubelet.NewIDSet(slices.DeleteFunc(assignment.CPUs.List(), c.hasCPU)...)
 	var devices []kubelet.Device
 	for resource, ids := range assignment.Devices {
 		for _, id := range ids {
@@ -62,42 +71,67 @@ func (c charges) uncharged(assignment kubelet.ContainerAssignment) kubelet.Conta
 	return assignment
 }
 
-// allocations builds the result. Where two pods have one CPU or device, the first is charged for it.
+// allocations builds the result. It returns the previous reading's own pointer if nothing differs, which spares
+// all later stages their work.
 func (r *update) allocations() *kubelet.Allocations {
-	allocations := &kubelet.Allocations{CPUs: r.next.Allocatable.CPUs}
 	charged := newCharges()
+	allocations := &kubelet.Allocations{CPUs: r.next.Allocatable.CPUs, Pods: r.chargePods(charged)}
+	allocations.HeldButFreeCPUs = r.heldButFreeCPUs()
+	allocations.Devices = r.devices(charged.devices)
+	if r.next.Managers.Memory == kubelet.ManagerOn {
+		r.setMemory(allocations)
+	}
+	if last := r.previous.Allocations; last != nil && equalAllocations(*last, *allocations) {
+		return last
+	}
+	return allocations
+}
+
+func equalAllocations(a, b kubelet.Allocations) bool {
+	samePods := slices.EqualFunc(a.Pods, b.Pods, func(x, y kubelet.PodAssignment) bool {
+		return x.Pod == y.Pod && kubelet.EqualAssignments(x.Containers, y.Containers)
+	})
+	a.Pods, b.Pods = nil, nil
+	return samePods && reflect.DeepEqual(a, b)
+}
+
+// chargePods returns the pods in order. Where two have one CPU or device, the one that is tracked first is charged for it.
+func (r *update) chargePods(charged charges) []kubelet.PodAssignment {
+	pods := make([]kubelet.PodAssignment, 0, len(r.next.Pods))
 	index := make(map[kubelet.PodRef]int, len(r.next.Pods))
-	for _, tracked := range r.next.Pods {
+	for i := range r.next.Pods {
+		tracked := &r.next.Pods[i]
 		assignments := r.chargeable(tracked, charged)
 		if len(assignments) == 0 {
 			continue
 		}
 		charged.add(assignments)
 		// Pods that share a name and have no known UID share one entry.
-		if i, found := index[tracked.Pod]; found {
-			allocations.Pods[i].Containers = append(allocations.Pods[i].Containers, assignments...)
+		if namesake, found := index[tracked.Pod]; found {
+			pods[namesake].Containers = slices.Concat(pods[namesake].Containers, assignments)
 			continue
 		}
-		index[tracked.Pod] = len(allocations.Pods)
-		allocations.Pods = append(allocations.Pods, kubelet.PodAssignment{Pod: tracked.Pod, Containers: assignments})
+		index[tracked.Pod] = len(pods)
+		pods = append(pods, kubelet.PodAssignment{Pod: tracked.Pod, Containers: assignments})
 	}
-	slices.SortFunc(allocations.Pods, func(a, b kubelet.PodAssignment) int {
-		return kubelet.ComparePodRefs(a.Pod, b.Pod)
-	})
-	allocations.HeldButFreeCPUs = r.heldButFreeCPUs()
-	allocations.Devices = r.devices(charged.devices)
-	if r.next.Managers.Memory == kubelet.ManagerOn {
-		r.setMemory(allocations)
+	if len(pods) == 0 {
+		return nil
 	}
-	return allocations
+	slices.SortFunc(pods, func(a, b kubelet.PodAssignment) int { return kubelet.ComparePodRefs(a.Pod, b.Pod) })
+	return pods
 }
 
 // chargeable returns those of the pod's assignments that count as allocated. Every admitted pod that a
 // manager has handled is published, with an empty assignment if nothing is charged to it. Readers would
 // otherwise assume that the kubelet has yet to admit it, and count its requests.
-func (r *update) chargeable(tracked TrackedPod, charged charges) (assignments []kubelet.ContainerAssignment) {
+func (r *update) chargeable(tracked *TrackedPod, charged charges) (assignments []kubelet.ContainerAssignment) {
 	if tracked.AdmissionPending {
 		return nil
+	}
+	// The usual pod is charged for all that it has, in the very slice that the previous reading published.
+	if len(tracked.Assignments) > 0 && !charged.overlap(tracked.Assignments) &&
+		!slices.ContainsFunc(tracked.Assignments, r.isOfManagerThatIsOff) {
+		return tracked.Assignments
 	}
 	wasAssigned := false
 	for _, assignment := range tracked.Assignments {
@@ -119,6 +153,11 @@ func (r *update) chargeable(tracked TrackedPod, charged charges) (assignments []
 		return []kubelet.ContainerAssignment{{}}
 	}
 	return assignments
+}
+
+func (r *update) isOfManagerThatIsOff(assignment kubelet.ContainerAssignment) bool {
+	return !assignment.CPUs.IsEmpty() && r.next.Managers.CPU != kubelet.ManagerOn ||
+		len(assignment.Memory) > 0 && r.next.Managers.Memory != kubelet.ManagerOn
 }
 
 // wasAdmittedByManager reports whether the pod is admitted, and asks for CPUs or memory of a manager that is on.
@@ -149,7 +188,7 @@ func (r *update) devices(held sets.Set[kubelet.DeviceKey]) []kubelet.Device {
 	}
 	addHeld(r.next.Allocatable.HeldDevices)
 	addHeld(r.previous.Devices)
-	if file := r.next.Checkpoints.Devices; file != nil {
+	if file := r.next.Checkpoints.Devices; file != nil && len(held) > 0 {
 		for _, tracked := range r.next.Pods {
 			for _, assignment := range tracked.Assignments {
 				addHeld(file.Entries[tracked.KubeletUID][assignment.Name])
@@ -169,28 +208,24 @@ func (r *update) heldButFreeCPUs() kubelet.IDSet {
 	if file == nil {
 		return kubelet.IDSet{}
 	}
-	live := sets.New[string]()
-	for _, tracked := range r.next.Pods {
-		live.Insert(tracked.KubeletUID)
+	changed := sets.New[string]()
+	for tracked := range r.changedPods(r.next.Pods) {
+		changed.Insert(tracked.KubeletUID)
 	}
-	released := sets.New[int]()
+	isLive := func(uid string) bool { return r.unchanged.Has(uid) || changed.Has(uid) }
+	free := file.Shared
 	for uid := range r.next.Departed {
-		if !live.Has(uid) {
-			released.Insert(file.ReleasedWith(uid).List()...)
+		if !isLive(uid) {
+			free = free.Union(file.ReleasedWith(uid))
 		}
 	}
-	var both []int
-	for uid := range live {
-		for _, cpus := range file.Entries[uid] {
-			for cpu := range cpus.All() {
-				if file.Shared.Contains(cpu) || released.Has(cpu) {
-					both = append(both, cpu)
-				}
+	var both kubelet.IDSet
+	for uid, containers := range file.Entries {
+		for _, cpus := range containers {
+			if common := cpus.Intersection(free); !common.IsEmpty() && isLive(uid) {
+				both = both.Union(common)
 			}
 		}
 	}
-	if both == nil {
-		return kubelet.IDSet{}
-	}
-	return kubelet.NewIDSet(both...)
+	return both
 }

@@ -83,7 +83,7 @@ func (r *update) overtakenPods(matches []match) sets.Set[kubelet.PodName] {
 
 // hasWhatIsAssignedLast shows without a spec that a pod's admission is over. The kubelet takes the app containers
 // last, and gives each its devices, then its CPUs, and then its memory (cm/topologymanager/scope_container.go).
-func (r *update) hasWhatIsAssignedLast(listed kubelet.ListedPod) bool {
+func (r *update) hasWhatIsAssignedLast(listed *kubelet.ListedPod) bool {
 	lacksLastStep := func(container kubelet.ContainerAssignment) bool {
 		if r.next.Managers.Memory == kubelet.ManagerOn {
 			return len(container.Memory) == 0
@@ -161,8 +161,11 @@ func spansNodes(tracked TrackedPod) bool {
 func (r *update) leaveOutAdmissionUnderWay() {
 	for i := range r.next.Pods {
 		tracked := &r.next.Pods[i]
+		if !tracked.Unconfirmed {
+			continue
+		}
 		pod := r.podByUID[tracked.KubeletUID]
-		if !tracked.Unconfirmed || pod == nil || !tracked.MissingSince.IsZero() || !tracked.AdmissionOver.IsZero() {
+		if pod == nil || !tracked.MissingSince.IsZero() || !tracked.AdmissionOver.IsZero() {
 			continue
 		}
 		// That state cannot be worked out if a pod has ended since, because the kubelet may have placed this

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/numascout/numascout/kubelet"
 )
 
@@ -61,13 +63,13 @@ func (r *update) noteReleases() {
 	if !slices.ContainsFunc(r.next.Pods, func(tracked TrackedPod) bool { return tracked.Unconfirmed }) {
 		return
 	}
-	stillTracked := make(map[podKey]bool, len(r.next.Pods))
-	for _, tracked := range r.next.Pods {
-		stillTracked[tracked.key()] = true
+	stillTracked := sets.New[podKey]()
+	for tracked := range r.changedPods(r.next.Pods) {
+		stillTracked.Insert(tracked.key())
 	}
-	if slices.ContainsFunc(r.previous.Pods, func(tracked TrackedPod) bool {
-		return !tracked.Unconfirmed && len(tracked.Assignments) > 0 && !stillTracked[tracked.key()]
-	}) {
-		r.next.LastRelease = r.now
+	for tracked := range r.changedPods(r.previous.Pods) {
+		if !tracked.Unconfirmed && len(tracked.Assignments) > 0 && !stillTracked.Has(tracked.key()) {
+			r.next.LastRelease = r.now
+		}
 	}
 }

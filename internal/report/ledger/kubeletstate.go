@@ -33,7 +33,9 @@ func (r *update) keepGoodCheckpoints() {
 }
 
 // differs reports whether a file was read, and is not as it was.
-func differs[T any](fresh, last *T) bool { return fresh != nil && !reflect.DeepEqual(fresh, last) }
+func differs[T any](fresh, last *T) bool {
+	return fresh != nil && fresh != last && !reflect.DeepEqual(fresh, last)
+}
 
 func (r *update) checkpointsSettled() bool {
 	return r.Single || r.asOf().Sub(r.next.CheckpointsChanged) >= settleTime

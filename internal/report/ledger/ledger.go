@@ -110,6 +110,13 @@ type update struct {
 	unconfirmed []string
 	podByUID    map[string]*kubelet.Pod
 	podByName   map[kubelet.PodName]*kubelet.Pod
+	// unchanged has the kubelet UIDs of the pods that are carried over from the previous reading, and
+	// otherRecordedUIDs has, in order, the other pods that a usable checkpoint names.
+	unchanged         sets.Set[string]
+	otherRecordedUIDs []string
+	// listsUnidentified is set if List has a pod whose kubelet UID is not known, and listsUnconfirmedUnidentified
+	// if such a pod is also unconfirmed.
+	listsUnidentified, listsUnconfirmedUnidentified bool
 }
 
 // Update applies one reading of the sources to the previous state.

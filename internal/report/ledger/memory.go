@@ -16,9 +16,10 @@ func (r *update) setMemory(allocations *kubelet.Allocations) {
 	if file := r.memoryCheckpoint(); file != nil {
 		entries = file.Entries
 	}
-	live := make(map[owner]bool, len(entries))
+	// Every entry of an unchanged pod is live, and List shows no block of it that the checkpoint lacks.
+	live := map[owner]bool{}
 	var unrecorded []kubelet.MemoryBlock
-	for _, tracked := range r.next.Pods {
+	for tracked := range r.changedPods(r.next.Pods) {
 		for _, assignment := range tracked.Assignments {
 			switch {
 			case tracked.AdmissionPending:
@@ -30,8 +31,8 @@ func (r *update) setMemory(allocations *kubelet.Allocations) {
 		}
 	}
 	ended := map[string][]kubelet.MemoryBlock{}
-	for uid, containers := range entries {
-		for container, blocks := range containers {
+	for _, uid := range r.otherRecordedUIDs {
+		for container, blocks := range entries[uid] {
 			if !live[owner{uid, container}] {
 				ended[uid+"/"+container] = blocks
 			}

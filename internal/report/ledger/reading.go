@@ -13,7 +13,7 @@ const rereadInterval = 100 * time.Millisecond
 // each other to learn in which order things happened. The zero value means that every source, the pod watch
 // and the cgroups included, was read at one instant.
 type ReadTimes struct {
-	// Connected is when the kubelet's present process first answered. A new value means a possible restart.
+	// Connected is a time by which the kubelet's present process had started. A new value means a possible restart.
 	Connected time.Time `json:"connected,omitzero"`
 	// Listed is a time just before the call of List. The checkpoints were read after that call.
 	Listed time.Time `json:"listed,omitzero"`

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 	"time"
@@ -38,6 +39,9 @@ type TrackedPod struct {
 	// CgroupSeen is set once the pod's cgroup has been seen, and Watched once the pod watch has shown the pod.
 	CgroupSeen bool `json:"cgroupSeen,omitempty"`
 	Watched    bool `json:"watched,omitempty"`
+
+	// listing is set if the next reading can carry the pod over, unless a source says something new of it.
+	listing *listing
 }
 
 // Departure is what is remembered of a pod that is no longer charged.
@@ -70,19 +74,26 @@ func keyOf(uid string, name kubelet.PodName) podKey {
 
 func (t TrackedPod) key() podKey { return keyOf(t.KubeletUID, t.Pod.PodName) }
 
-// recordedUIDs returns, in order, every pod that a usable checkpoint names.
-func (r *update) recordedUIDs() []string {
-	uids := sets.New[string]()
+// recordedUIDsWithout returns, in order, every other pod that a usable checkpoint names.
+func (r *update) recordedUIDsWithout(excluded sets.Set[string]) (uids []string) {
+	add := func(recorded iter.Seq[string]) {
+		for uid := range recorded {
+			if !excluded.Has(uid) {
+				uids = append(uids, uid)
+			}
+		}
+	}
 	if file := r.cpuCheckpoint(); file != nil {
-		uids.Insert(slices.Collect(maps.Keys(file.Entries))...)
+		add(maps.Keys(file.Entries))
 	}
 	if file := r.memoryCheckpoint(); file != nil {
-		uids.Insert(slices.Collect(maps.Keys(file.Entries))...)
+		add(maps.Keys(file.Entries))
 	}
 	if file := r.next.Checkpoints.Devices; file != nil {
-		uids.Insert(slices.Collect(maps.Keys(file.Entries))...)
+		add(maps.Keys(file.Entries))
 	}
-	return sets.List(uids)
+	slices.Sort(uids)
+	return slices.Compact(uids)
 }
 
 // recorded returns what the checkpoints assign to a pod, ordered by container.

@@ -13,12 +13,20 @@ import (
 // unlistedPods returns the pods that have assignments, are not in List, and are not known to have
 // ended. A starting kubelet lists no pods or only some, so a pod's absence from List proves nothing.
 func (r *update) unlistedPods() []TrackedPod {
-	charged := newCharges()
-	for _, tracked := range r.next.Pods {
-		charged.add(tracked.Assignments)
+	for tracked := range r.changedPods(r.next.Pods) {
+		if tracked.KubeletUID == "" {
+			r.listsUnidentified = true
+			r.listsUnconfirmedUnidentified = r.listsUnconfirmedUnidentified || tracked.Unconfirmed
+		}
 	}
-	recorded := r.recordedUIDs()
-	missing := r.missingPods(recorded)
+	missing := r.missingPods()
+	if len(missing) == 0 {
+		return nil
+	}
+	charged := newCharges()
+	for i := range r.next.Pods {
+		charged.add(r.next.Pods[i].Assignments)
+	}
 	recordedForMissing := newCharges()
 	for i := range missing {
 		missing[i] = r.refreshed(missing[i])
@@ -27,7 +35,7 @@ func (r *update) unlistedPods() []TrackedPod {
 	var stillCharged []TrackedPod
 	for _, tracked := range missing {
 		uid := tracked.KubeletUID
-		_, inCheckpoint := slices.BinarySearch(recorded, uid)
+		_, inCheckpoint := slices.BinarySearch(r.otherRecordedUIDs, uid)
 		isReassigned := charged.overlap(tracked.Assignments) || recordedForMissing.overlap(r.noLongerRecorded(tracked))
 		// Nothing is released while the kubelet is unavailable.
 		if !r.kubeletUnavailable && (isReassigned || r.hasEnded(tracked, inCheckpoint)) {
@@ -66,6 +74,7 @@ func (r *update) noLongerRecorded(tracked TrackedPod) (lost []kubelet.ContainerA
 func (r *update) refreshed(tracked TrackedPod) TrackedPod {
 	uid := tracked.KubeletUID
 	pod := r.podByUID[uid]
+	tracked.listing = nil
 	if tracked.NameGuessed && !r.kubeletUnavailable {
 		// The pod that has left List may be the other one.
 		tracked.Pod = kubelet.PodRef{PodName: unknownName(), UID: uid}
@@ -99,8 +108,7 @@ func (r *update) refreshed(tracked TrackedPod) TrackedPod {
 // mayBeUnidentified reports whether a checkpoint's entries may be those of a pod in List whose UID is not known.
 // That takes a pod without a spec of which only init containers have assignments, so that List has no id to join by.
 func (r *update) mayBeUnidentified(uid string) bool {
-	hasUnidentified := slices.ContainsFunc(r.next.Pods, func(listed TrackedPod) bool { return listed.KubeletUID == "" })
-	if !hasUnidentified || r.podByUID[uid] != nil {
+	if !r.listsUnidentified || r.podByUID[uid] != nil {
 		return false
 	}
 	// Only a Guaranteed pod gets CPUs or memory, and the memory manager gives a block to each of its containers.
@@ -112,9 +120,9 @@ func (r *update) mayBeUnidentified(uid string) bool {
 
 // missingPods returns the pods that List does not show although the previous reading tracked them
 // or a checkpoint names them.
-func (r *update) missingPods(recordedUIDs []string) []TrackedPod {
+func (r *update) missingPods() []TrackedPod {
 	seen := sets.New[podKey]()
-	for _, tracked := range r.next.Pods {
+	for tracked := range r.changedPods(r.next.Pods) {
 		seen.Insert(tracked.key(), keyOf("", tracked.Pod.PodName))
 	}
 	for uid := range r.next.Departed {
@@ -122,18 +130,18 @@ func (r *update) missingPods(recordedUIDs []string) []TrackedPod {
 	}
 
 	var missing []TrackedPod
-	for _, tracked := range r.previous.Pods {
+	for tracked := range r.changedPods(r.previous.Pods) {
 		// A pod that was left out may have been refused. If it was admitted instead, the checkpoints name it.
 		mayHaveAssignments := len(tracked.Assignments) > 0 || tracked.Unconfirmed && r.kubeletUnavailable
 		if mayHaveAssignments && !tracked.AdmissionPending && !seen.Has(tracked.key()) {
 			seen.Insert(tracked.key())
-			missing = append(missing, tracked)
+			missing = append(missing, *tracked)
 		}
 	}
 
 	// Without the times of the connections, a List that has lost all its pods at once is the sign of a restart.
 	listEmptied := r.Times.isOneInstant() && len(r.listed) == 0 && len(missing) > 0
-	for _, uid := range recordedUIDs {
+	for _, uid := range r.otherRecordedUIDs {
 		if seen.Has(podKey{uid: uid}) {
 			continue
 		}
@@ -178,8 +186,7 @@ func (r *update) listRulesOut(named time.Time) bool {
 	if r.Times.isOneInstant() {
 		return true
 	}
-	mayBeThatPod := func(listed TrackedPod) bool { return listed.KubeletUID == "" && listed.Unconfirmed }
-	if slices.ContainsFunc(r.next.Pods, mayBeThatPod) {
+	if r.listsUnconfirmedUnidentified {
 		return false
 	}
 	if !r.Times.Listed.After(named) {

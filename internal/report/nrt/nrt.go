@@ -26,10 +26,10 @@ const (
 // MaxNUMA is the highest NUMA id that the object can hold: the scheduler panics on a higher one.
 const MaxNUMA = 63
 
-// FromNode returns the node's object, without an owner. The fingerprint covers the given pods.
-func FromNode(node kubelet.Node, pods []kubelet.Pod, informer InformerMode) *api.NodeResourceTopology {
+// FromNode returns the object with the node's Zones, without an owner. The fingerprint covers the given pods.
+func FromNode(node kubelet.Node, zones api.ZoneList, pods []kubelet.Pod, informer InformerMode) *api.NodeResourceTopology {
 	object := newObject(node.Name)
-	object.Zones = zones(node)
+	object.Zones = zones
 	add := func(name, value string) {
 		if value != "" {
 			object.Attributes = append(object.Attributes, api.AttributeInfo{Name: name, Value: value})
@@ -72,11 +72,10 @@ func newObject(name string) *api.NodeResourceTopology {
 
 func zoneName(id int) string { return "node-" + strconv.Itoa(id) }
 
-// zones is dense and in numeric order, since the scheduler indexes it by NUMA id.
-func zones(node kubelet.Node) api.ZoneList {
+// Zones takes a node's ZoneTotals. The result is dense and in numeric order, since the scheduler indexes it by NUMA id.
+func Zones(machine kubelet.Machine, totals []kubelet.ZoneTotals) api.ZoneList {
 	list := api.ZoneList{}
-	totals, _ := node.ZoneTotals()
-	for i, numa := range node.Machine.NUMA {
+	for i, numa := range machine.NUMA {
 		if numa.ID > MaxNUMA {
 			break
 		}

@@ -44,7 +44,9 @@ func reportOf(numa ...int) report.Report {
 
 func TestZonesAreDenseAndEndAt63(t *testing.T) {
 	var got []string
-	for _, zone := range nrt.FromNode(reportOf(0, 2, 250).Node, nil, nrt.InformerDedicated).Zones {
+	node := reportOf(0, 2, 250).Node
+	totals, _ := node.ZoneTotals()
+	for _, zone := range nrt.Zones(node.Machine, totals) {
 		line := fmt.Sprint(zone.Type, " ", zone.Name, " ", zone.Costs)
 		for _, resource := range zone.Resources {
 			line += fmt.Sprintf(" %s=%s", resource.Name, &resource.Available)
@@ -129,7 +131,7 @@ func TestFingerprintCountsWhatTheSchedulerCounts(t *testing.T) {
 	const five = "pfp0v001b92008c14168b3a6"
 	expectFive := func(informer nrt.InformerMode, want bool) {
 		t.Helper()
-		if got := nrt.FromNode(r.Node, r.Counted, informer).Attributes[0]; (got.Value == five) != want {
+		if got := nrt.FromNode(r.Node, nil, r.Counted, informer).Attributes[0]; (got.Value == five) != want {
 			t.Errorf("the %s informer got %+v", informer, got)
 		}
 	}
@@ -150,7 +152,7 @@ func TestFingerprintCountsADeviceRequestOfZero(t *testing.T) {
 			Status: corev1.PodStatus{Phase: corev1.PodRunning},
 		}
 		pods := []kubelet.Pod{kubelet.PodFromAPI(pod)}
-		return nrt.FromNode(reportOf(0).Node, pods, nrt.InformerDedicated).Attributes[0].Value
+		return nrt.FromNode(reportOf(0).Node, nil, pods, nrt.InformerDedicated).Attributes[0].Value
 	}
 	zero := fingerprintWith(corev1.ResourceList{"x/gpu": resource.MustParse("0")})
 	one := fingerprintWith(corev1.ResourceList{"x/gpu": resource.MustParse("1")})
