@@ -37,6 +37,7 @@ linters:
             - github.com/numascout/numascout/api/
             - github.com/numascout/numascout/kubelet
             - github.com/numascout/numascout/internal/plainjson
+            - github.com/numascout/numascout/internal/words
           deny: &pure
             - {pkg: github.com/numascout/numascout/, desc: data flows one way}
             - {pkg: os, desc: this package does no I/O}

@@ -66,13 +66,8 @@ func (s *kernelSource) readCgroups(context.Context) (cgroupReading, time.Duratio
 }
 
 func (s *kernelSource) sample(context.Context) (*hoststate.UsageSample, time.Duration, error) {
-	last := s.report.Load()
-	focus := hoststate.Focus{Exclusive: last.Node.ExclusiveCPUs()}
-	if last.Usage != nil {
-		focus.Firing = last.Usage.Interference.Interrupts
-	}
 	// Sample fails only as Read does, and it still returns the host's counters.
-	sample, _ := s.reader.Sample(time.Now(), focus)
+	sample, _ := s.reader.Sample(time.Now(), s.report.Load().Focus())
 	return sample, sampleInterval, nil
 }
 

@@ -79,6 +79,7 @@ func findMemoryFiles(host fs.FS) map[int]memoryFiles {
 // readMemory fills in each NUMA node's memory, and returns the sizes of the hugepages in use.
 func readMemory(host fs.FS, into *hoststate.UsageSample) (pagesInUse []int64) {
 	into.Memory = map[int]int64{}
+	into.AvailableMemory = map[int]int64{}
 	into.FreeHugepages = map[int]kubelet.Amounts{}
 	for node, files := range findMemoryFiles(host) {
 		pooled, free, inUse := readPools(host, files.pools)
@@ -96,9 +97,26 @@ func readMemory(host fs.FS, into *hoststate.UsageSample) (pagesInUse []int64) {
 		if known {
 			into.Memory[node] = max(usedKiB<<10-pooled, 0)
 		}
+		if available, known := availableMemory(text, files.prefix); known {
+			into.AvailableMemory[node] = available
+		}
 	}
 	slices.Sort(pagesInUse)
 	return slices.Compact(pagesInUse)
+}
+
+// availableMemory is like MemAvailable, which the kernel gives only for the whole machine. It goes by the lists of file
+// pages, because FilePages also counts shared memory and locked files. The hugepage pools are not part of MemFree.
+func availableMemory(meminfo []byte, prefix string) (available int64, known bool) {
+	kib, _ := number(line(meminfo, prefix+"SReclaimable:"))
+	for _, field := range []string{"MemFree:", "Active(file):", "Inactive(file):"} {
+		amount, found := number(line(meminfo, prefix+field))
+		if !found {
+			return 0, false
+		}
+		kib += amount
+	}
+	return kib << 10, true
 }
 
 // readPools returns the bytes in all hugepage pools, the free bytes of each, and the page sizes in use.

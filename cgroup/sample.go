@@ -32,6 +32,9 @@ func (r *Reader) Sample(now time.Time, focus hoststate.Focus) (*hoststate.UsageS
 	if err == nil {
 		sample.Containers = r.sampleContainers(pagesInUse, focus.Exclusive)
 	}
+	if err == nil && focus.Services {
+		sample.Services = r.sampleServices()
+	}
 	sample.Interrupts = r.interrupts.read(stat, focus, now)
 	return sample, err
 }
@@ -195,6 +198,7 @@ func (c counters) readMemory(dir string, into *hoststate.ContainerSample) {
 	for _, amount := range byNode(line(stat, file)) {
 		cache += amount * unit
 	}
+	into.Unreclaimable = c.unreclaimable(stat, into.Anonymous, unit)
 	used, _ := number(content(c.memory, dir+usedFile))
 	for _, name := range c.hugetlbFiles {
 		for node, bytes := range byNode(line(content(c.hugetlb, dir+name), huge)) {
@@ -208,4 +212,29 @@ func (c counters) readMemory(dir string, into *hoststate.ContainerSample) {
 		}
 	}
 	into.Memory = max(used-cache, anonymous) // the files are not read at one instant
+}
+
+// unreclaimable returns the pages beyond the anonymous ones that are not on the kernel's lists of file pages. Shared
+// memory is on the anonymous lists, which cgroup v1 calls anon, and whatever is locked is on the unevictable list.
+func (c counters) unreclaimable(stat []byte, anonymous map[int]int64, unit int64) map[int]int64 {
+	lists := []string{"active_anon ", "inactive_anon ", "unevictable "}
+	if c.v1 {
+		lists = []string{"hierarchical_anon=", "hierarchical_unevictable="}
+	}
+	beyond := map[int]int64{}
+	for _, list := range lists {
+		for node, amount := range byNode(line(stat, list)) {
+			beyond[node] += amount * unit
+		}
+	}
+	for node := range beyond {
+		beyond[node] -= anonymous[node]
+		if beyond[node] <= 0 {
+			delete(beyond, node)
+		}
+	}
+	if len(beyond) == 0 {
+		return nil
+	}
+	return beyond
 }

@@ -64,8 +64,9 @@ func TestSample(t *testing.T) {
 					0: {Tasks: 7 * tick, Handlers: 24 * tick, Idle: 3000 * tick},
 					5: {Tasks: time.Second, Idle: 7 * tick},
 				},
-				Interrupts: []hoststate.InterruptSample{},
-				Memory:     map[int]int64{8: 7 << 20}, FreeHugepages: map[int]kubelet.Amounts{8: {"hugepages-2Mi": 6 << 20}},
+				Interrupts:      []hoststate.InterruptSample{},
+				AvailableMemory: map[int]int64{},
+				Memory:          map[int]int64{8: 7 << 20}, FreeHugepages: map[int]kubelet.Amounts{8: {"hugepages-2Mi": 6 << 20}},
 				Containers: kubelet.Entries[hoststate.ContainerSample]{"1": {"aa": container}},
 			}
 			got, err := NewReader(os.DirFS(h.root)).Sample(want.Time, hoststate.Focus{})

@@ -96,13 +96,18 @@ func (inv *Inventory) Alignment(p Placement) Alignment {
 		return CPUsNotPinned
 	case p.Memory == 0:
 		return MemoryNotPinned
-	case len(located) < len(p.Devices):
+	case slices.ContainsFunc(p.Devices, inv.lacksLocality):
 		return DeviceWithoutLocality
 	case p.ClaimsUnknown:
 		return ClaimsUnknown
 	default:
 		return Aligned
 	}
+}
+
+// lacksLocality reports whether the device is hardware that may be near or far.
+func (inv *Inventory) lacksLocality(device DevicePlacement) bool {
+	return device.NUMA&inv.WithCPUs == 0 && !Resource(device.Name).IsPseudoDevice()
 }
 
 func touchesAll(set NUMAMask, devices []NUMAMask) bool {
@@ -133,7 +138,7 @@ func (inv *Inventory) ExplainAlignment(p Placement) string {
 	case MemoryNotPinned:
 		return "its memory is not pinned"
 	case DeviceWithoutLocality:
-		i := slices.IndexFunc(p.Devices, func(device DevicePlacement) bool { return device.NUMA&inv.WithCPUs == 0 })
+		i := slices.IndexFunc(p.Devices, inv.lacksLocality)
 		return "its " + p.Devices[i].Name + " names no NUMA node that has CPUs"
 	case ClaimsUnknown:
 		return "the node does not say which DRA devices it has"

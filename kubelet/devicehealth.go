@@ -1,6 +1,10 @@
 package kubelet
 
-import corev1 "k8s.io/api/core/v1"
+import (
+	"maps"
+
+	corev1 "k8s.io/api/core/v1"
+)
 
 // UnhealthyDevices counts the unhealthy devices of each resource, which PodResources does not show unless a pod has
 // them. The kubelet puts all devices into the Node's capacity, and only the healthy ones into its allocatable
@@ -19,4 +23,19 @@ func UnhealthyDevices(status *corev1.NodeStatus) (unhealthy Amounts) {
 		unhealthy[Resource(name)] = missing
 	}
 	return unhealthy
+}
+
+// FailedWhileFree takes the result of UnhealthyDevices, and leaves out the devices that pods hold.
+func (a Allocations) FailedWhileFree(unhealthy Amounts) Amounts {
+	if len(unhealthy) == 0 {
+		return nil
+	}
+	free := maps.Clone(unhealthy)
+	for stock := range a.DeviceStock() {
+		if stock.Unhealthy {
+			free[stock.Resource] -= stock.Count
+		}
+	}
+	maps.DeleteFunc(free, func(_ Resource, count int64) bool { return count <= 0 })
+	return free
 }

@@ -14,6 +14,7 @@ const (
 	RemoteMemory        FindingKind = "RemoteMemory"
 	Misaligned          FindingKind = "Misaligned"
 	HugepagesOverbooked FindingKind = "HugepagesOverbooked"
+	MemoryOverbooked    FindingKind = "MemoryOverbooked"
 	RestartRisk         FindingKind = "RestartRisk"
 	SharedCore          FindingKind = "SharedCore"
 	Stranded            FindingKind = "Stranded"
@@ -52,7 +53,7 @@ func (s Severity) Rank() int {
 }
 
 // Finding is one place where the kernel, the kubelet's assignments and the user's intent differ.
-// Its text holds no live measurement, so that an idle node publishes nothing new.
+// A measured figure in it is renewed only once it is far off, so that an idle node publishes nothing new.
 type Finding struct {
 	Kind     FindingKind `json:"kind"`
 	Severity Severity    `json:"severity"`
@@ -64,6 +65,8 @@ type Finding struct {
 	// NUMA and Resource say the same for programs. They are set in a finding about some NUMA nodes, or about one resource.
 	NUMA     IDSet    `json:"numa,omitzero"`
 	Resource Resource `json:"resource,omitempty"`
+	// ShortfallBytes is the MemoryBalance's Shortfall of those NUMA nodes, in a finding of the kind MemoryOverbooked.
+	ShortfallBytes int64 `json:"shortfallBytes,omitempty"`
 
 	Expected string `json:"expected"`
 	Seen     string `json:"seen"`

@@ -11,6 +11,8 @@ type Focus struct {
 	Exclusive kubelet.IDSet
 	// Firing is the interrupts that are already known to fire on those CPUs.
 	Firing []Interrupt
+	// Services asks for the CPU time of the host's services, which is of use only while something loads exclusive CPUs.
+	Services bool
 }
 
 // InterruptSample is one reading of an interrupt that has fired since the last reading, or that is in Focus.
@@ -50,11 +52,27 @@ type Interference struct {
 	InterruptsMeasured bool        `json:"interruptsMeasured,omitempty"`
 }
 
+// PeakMilliCPU returns the most that other tasks used of any container's CPUs, in any interval of the window.
+func (i Interference) PeakMilliCPU() (peak int) {
+	for _, containers := range i.Containers {
+		for _, container := range containers {
+			for _, milliCPU := range container.OthersMilliCPU {
+				peak = max(peak, milliCPU)
+			}
+		}
+	}
+	return peak
+}
+
 // ContainerInterference is what disturbs one container.
 type ContainerInterference struct {
 	// OthersMilliCPU is what other tasks used of the container's CPUs between each two samples of the
 	// window, oldest first. The kernel's counters lag, so a value can be negative.
 	OthersMilliCPU []int `json:"othersMilliCPU,omitempty"`
+	// OwnMilliCPU is what the container's pod used of them between the last two samples.
+	OwnMilliCPU int `json:"ownMilliCPU,omitempty"`
+	// Services names the host's cgroups that may have run the other tasks, the likeliest first.
+	Services []string `json:"services,omitempty"`
 	// Throttled is set if a CFS quota has stopped the container lately. It counts only if
 	// ThrottlingMeasured is set.
 	Throttled          bool `json:"throttled,omitempty"`

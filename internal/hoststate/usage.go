@@ -15,10 +15,23 @@ type UsageSample struct {
 	Interrupts []InterruptSample
 	// Memory is each NUMA node's used bytes, less page cache.
 	Memory map[int]int64
+	// AvailableMemory is each NUMA node's bytes that are free, or that the kernel can reclaim without swap.
+	AvailableMemory map[int]int64
 	// FreeHugepages is in bytes, by NUMA node.
 	FreeHugepages map[int]kubelet.Amounts
 	// Containers is keyed by the kubelet's pod UID and then by the runtime's container id.
 	Containers kubelet.Entries[ContainerSample]
+	// Services is keyed by the cgroup's path. It is nil unless the Focus asked for it.
+	Services map[string]ServiceSample
+}
+
+// ServiceSample is the CPU time of one of the host's cgroups, such as a systemd service.
+type ServiceSample struct {
+	// CPU and PerCPU are as in a ContainerSample.
+	CPU    time.Duration
+	PerCPU []time.Duration
+	// Allowed is empty if it is not known.
+	Allowed kubelet.IDSet
 }
 
 // CPUTimes is how one CPU has spent its time since boot.
@@ -51,6 +64,8 @@ type ContainerSample struct {
 	// Anonymous and Hugepages are bytes by NUMA node, without zeros.
 	Anonymous map[int]int64
 	Hugepages map[int]int64
+	// Unreclaimable is what the kernel cannot reclaim beside Anonymous, by NUMA node: shared memory and locked files.
+	Unreclaimable map[int]int64
 }
 
 // Usage is measured use over a window.
@@ -61,6 +76,10 @@ type Usage struct {
 	// Resident is each container's anonymous memory and hugepages in the latest sample, in bytes
 	// by NUMA node. It is keyed as UsageSample.Containers is.
 	Resident kubelet.Entries[map[int]int64] `json:"resident,omitempty"`
+	// HeldMemory is each pod's ordinary memory that the kernel cannot reclaim, in bytes by the kubelet's pod UID and then
+	// by NUMA node. It and AvailableMemory are from the latest sample.
+	HeldMemory      map[string]map[int]int64 `json:"heldMemory,omitempty"`
+	AvailableMemory map[int]int64            `json:"availableMemory,omitempty"`
 	// FreeHugepages is from the latest sample, in bytes by NUMA node.
 	FreeHugepages map[int]kubelet.Amounts `json:"freeHugepages,omitempty"`
 	Interference  Interference            `json:"interference,omitzero"`

@@ -119,10 +119,10 @@ func (p *problem) nodeRooms(index, limit int) []NodeRoom {
 	for node := range rooms {
 		room := &rooms[node]
 		room.Workload, room.Node = w.Name, p.nodes[node].Name
-		room.Warnings = slices.Concat(room.Warnings, p.nodes[node].hugepageWarnings(w, &room.Capacity))
 		if room.Outcome != admission.Reject {
 			p.applyRules(index, node, room)
 		}
+		room.Warnings = slices.Concat(room.Warnings, p.nodes[node].warnings(w, &room.Capacity))
 	}
 	return rooms
 }

@@ -4,11 +4,11 @@ package render
 
 import (
 	"fmt"
-	"math"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/numascout/numascout/internal/words"
 	"github.com/numascout/numascout/kubelet"
 )
 
@@ -31,21 +31,8 @@ func Text(s string) string {
 	return safe.String()
 }
 
-// Bytes spells a size with a binary suffix and at most one decimal: 512Mi, 1.5Gi.
-func Bytes(size int64) string {
-	value := float64(size)
-	for _, suffix := range []string{"", "Ki", "Mi", "Gi", "Ti", "Pi"} {
-		rounded := math.Round(value*10) / 10
-		if math.Abs(value) >= 100 {
-			rounded = math.Round(value)
-		}
-		if math.Abs(rounded) < 1024 {
-			return strconv.FormatFloat(rounded, 'f', -1, 64) + suffix
-		}
-		value /= 1024
-	}
-	return strconv.FormatFloat(math.Round(value*10)/10, 'f', -1, 64) + "Ei"
-}
+// Bytes is words.Bytes.
+func Bytes(size int64) string { return words.Bytes(size) }
 
 // Amount spells an amount of a resource: a size for memory, else a count.
 func Amount(resource kubelet.Resource, amount int64) string {

@@ -1,8 +1,9 @@
-// Package words spells counts and lists of names for messages.
+// Package words spells counts, sizes and lists of names for messages.
 package words
 
 import (
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 )
@@ -21,4 +22,20 @@ func Count(count int, noun string) string {
 		noun += "s"
 	}
 	return strconv.Itoa(count) + " " + noun
+}
+
+// Bytes spells a size with a binary suffix and at most one decimal: 512Mi, 1.5Gi.
+func Bytes(size int64) string {
+	value := float64(size)
+	for _, suffix := range []string{"", "Ki", "Mi", "Gi", "Ti", "Pi"} {
+		rounded := math.Round(value*10) / 10
+		if math.Abs(value) >= 100 {
+			rounded = math.Round(value)
+		}
+		if math.Abs(rounded) < 1024 {
+			return strconv.FormatFloat(rounded, 'f', -1, 64) + suffix
+		}
+		value /= 1024
+	}
+	return strconv.FormatFloat(math.Round(value*10)/10, 'f', -1, 64) + "Ei"
 }

@@ -118,6 +118,7 @@ func checkUnhealthyDeviceIsReportedAndClears(l *lab) {
 	l.run(newPod("holder", "lab.test/dongle=1"))
 	l.awaitKindCleared(kubelet.UnhealthyDevice, "default/holder")
 	l.awaitKind(kubelet.UnhealthyDevice, "1 of lab.test/dongle unhealthy and without a pod")
+	l.must(lacks(l.numa("fit", "--cpu", "1", "--memory", "64Mi", "--device", "lab.test/dongle=1"), "leaves out 1 unhealthy device"))
 
 	l.guest("rm /run/unhealthy/dongle0")
 	l.awaitKindCleared(kubelet.UnhealthyDevice)

@@ -85,8 +85,7 @@ func TestRoutineWorkLeavesNoWarning(t *testing.T) {
 	l.awaitExact()
 	time.Sleep(15 * time.Second) // A finding that began with the restart is raised within this time.
 	for name, message := range l.agentWarnings() {
-		// Nobody has tuned the lab's node, and its emulator does put load on exclusive CPUs.
-		if _, isOld := before[name]; !isOld && !strings.HasPrefix(message, string(kubelet.HostLoad)) {
+		if _, isOld := before[name]; !isOld {
 			t.Errorf("there is a Warning Event: %s", message)
 		}
 	}

@@ -20,13 +20,22 @@ func misaligned(s *snapshot) (found []candidate) {
 		finding := c.finding(s.severityOf(alignment))
 		finding.Expected = "CPUs, memory and devices on the same NUMA nodes, and on no more than their size needs"
 		finding.Seen = locator.ExplainAlignment(placement)
-		finding.Remedy = "Recreate the pod under the policy single-numa-node."
+		finding.Remedy = s.assignmentRemedy()
 		if !withoutClaims.Alignment(withoutClaims.Locate(c.podAssignment, c.assignment)).IsMisaligned() {
 			finding.Remedy = claimsRemedy(claims, placement)
 		}
 		found = append(found, withCause(finding, finding.Seen))
 	}
 	return found
+}
+
+// assignmentRemedy is for a container that the kubelet itself has put out of line.
+func (s *snapshot) assignmentRemedy() string {
+	if s.Node.Config.Policy == kubelet.PolicySingleNUMANode {
+		return "Recreate the pod. The kubelet's present policy does not place a container so, but keeps what it assigned earlier."
+	}
+	return "Recreate the pod once one NUMA node has room for it. To have the kubelet refuse such a placement, set its " +
+		"topologyManagerPolicy to single-numa-node: `kubectl numa try-config` says what would become of the other pods."
 }
 
 // claimsRemedy is for a container that only its claims put out of line. The topology manager ignores those, so no
@@ -37,7 +46,7 @@ func claimsRemedy(claims kubelet.ContainerClaims, placement kubelet.Placement) s
 	switch {
 	case claims.UsesCPUDriver() && placement.Memory != 0 && placement.Memory != placement.CPUs:
 		return "The kubelet pins memory without regard to " + kubelet.CPUDriver + ". Set memoryManagerPolicy: None on this node, " +
-			"so that the kernel takes memory beside the CPUs."
+			"so that the kernel takes memory beside the CPUs. Drain the node and delete memory_manager_state first."
 	case claims.UsesCPUDriver():
 		return "Ask for the CPUs and the devices in one claim, with " + matchAttribute + "."
 	case pinned == 0:

@@ -65,6 +65,7 @@ func Run(previous State, in Input, now time.Time) (State, Result) {
 	}
 	next := confirm(previous, s, candidates, now)
 	next.Findings = append(next.Findings, kept...)
+	s.addFading(&next, previous, now)
 	slices.SortFunc(next.Findings, compareFindings)
 	next.Coverage = cover(previous.Coverage, s, now)
 	next.Condition = condition(s, next)

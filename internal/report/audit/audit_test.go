@@ -202,7 +202,7 @@ type plantedCase struct {
 func TestEachKindAndItsNearMiss(t *testing.T) {
 	const cpuRisk, memoryRisk = "warning RestartRisk cpu_manager_state", "warning RestartRisk memory_manager_state"
 	planted := map[kubelet.FindingKind]bool{}
-	for _, c := range slices.Concat(kernelCases(), assignmentCases(), []plantedCase{
+	for _, c := range slices.Concat(kernelCases(), assignmentCases(), memoryCases(), hostLoadCases(), []plantedCase{
 		{"healthy, with wide sandboxes", func(*world) {}, ""},
 
 		{"narrowed", func(w *world) { w.confine("db", "2", "0") }, "error CPUDrift db"},

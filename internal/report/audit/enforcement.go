@@ -25,17 +25,12 @@ func cpuDrift(s *snapshot) (found []candidate) {
 
 func memoryDrift(s *snapshot) (found []candidate) {
 	// The kernel leaves NUMA nodes without memory out of every effective set.
-	var memoryless []int
-	for _, numa := range s.Node.Machine.NUMA {
-		if total, known := numa.Memory[kubelet.Memory]; known && total == 0 {
-			memoryless = append(memoryless, numa.ID)
-		}
-	}
+	memoryless := s.Node.Machine.NUMAWithoutMemory()
 	for _, c := range s.running {
 		if len(c.assignment.Memory) == 0 || c.cgroup.Mems.IsEmpty() {
 			continue
 		}
-		assigned := c.assignment.MemoryNUMA().Difference(kubelet.NewIDSet(memoryless...))
+		assigned := c.assignment.MemoryNUMA().Difference(memoryless)
 		if assigned.IsEmpty() || c.cgroup.Mems.Equal(assigned) {
 			continue
 		}
@@ -43,7 +38,7 @@ func memoryDrift(s *snapshot) (found []candidate) {
 		finding.Expected = "memory from NUMA " + assigned.String()
 		finding.Seen = "memory from NUMA " + c.cgroup.Mems.String()
 		finding.Remedy = cpusetRemedy(c,
-			"Restart the container: the kubelet sets its memory nodes only when it is created. ")
+			"Restart the container: the kubelet sets its cpuset.mems only when it is created. ")
 		victims := s.podsWithMemoryOn(c.cgroup.Mems.Difference(assigned), c.pod.Ref)
 		found = append(found, withCause(withVictims(finding, victims), c.ID))
 	}

@@ -30,6 +30,8 @@ type candidate struct {
 	shared bool
 	// patience, if set, is the least that the grace period lasts.
 	patience time.Duration
+	// measured is set if the finding's text gives a measurement.
+	measured *measurement
 }
 
 // withCause returns a candidate whose grace period starts again if the cause changes.
@@ -41,7 +43,13 @@ func (c candidate) waitKey(cause string) string { return c.Key() + "|" + cause }
 
 // confirm returns the next state, whose findings are the candidates that have lasted.
 func confirm(previous State, s *snapshot, candidates []candidate, now time.Time) State {
-	next := State{Assigned: trackAssigned(previous, s, now), Waiting: map[string]Wait{}, Startup: previous.Startup}
+	next := State{
+		Assigned: trackAssigned(previous, s, now),
+		Waiting:  map[string]Wait{},
+		Quoted:   map[string]Quote{},
+		Fading:   map[string]time.Time{},
+		Startup:  previous.Startup,
+	}
 	period := s.Node.Config.ReconcilePeriod()
 	timer := timer{
 		previous: previous.Waiting,
@@ -56,10 +64,14 @@ func confirm(previous State, s *snapshot, candidates []candidate, now time.Time)
 		if !confirmed {
 			since, confirmed = timer.advance(seen, next.Waiting)
 		}
-		if confirmed {
-			seen.Since = since.UTC().Truncate(time.Second)
-			next.Findings = append(next.Findings, seen.Finding)
+		if !confirmed {
+			continue
 		}
+		seen.Since = since.UTC().Truncate(time.Second)
+		if seen.measured != nil {
+			seen.Finding, next.Quoted[seen.Key()] = s.steady(seen, previous.Quoted[seen.Key()], now)
+		}
+		next.Findings = append(next.Findings, seen.Finding)
 	}
 	return next
 }

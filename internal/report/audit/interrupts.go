@@ -85,12 +85,8 @@ func (s *snapshot) newDeviceIndex() deviceIndex {
 	}
 	for _, pod := range s.Node.Allocations.Pods {
 		for _, container := range pod.Containers {
-			for _, id := range slices.Concat(slices.Collect(maps.Values(container.Devices))...) {
-				if kubelet.IsPCIAddress(id) {
-					index.holders[id] = append(index.holders[id], pod.Pod)
-				} else {
-					index.holdsUnaddressed[pod.Pod] = true
-				}
+			for resource, ids := range container.Devices {
+				index.add(pod.Pod, resource, ids)
 			}
 		}
 	}
@@ -100,6 +96,16 @@ func (s *snapshot) newDeviceIndex() deviceIndex {
 		}
 	}
 	return index
+}
+
+func (d deviceIndex) add(holder kubelet.PodRef, resource kubelet.Resource, ids []string) {
+	for _, id := range ids {
+		if kubelet.IsPCIAddress(id) {
+			d.holders[id] = append(d.holders[id], holder)
+		} else if !resource.IsPseudoDevice() {
+			d.holdsUnaddressed[holder] = true
+		}
+	}
 }
 
 // mayBelongTo gives the pod the benefit of the doubt. If it holds a device whose address is not known, that

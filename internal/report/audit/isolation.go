@@ -17,11 +17,15 @@ const maxNames = 8
 // can never become exclusive.
 func (s *snapshot) hostCPUs() kubelet.IDSet { return s.Node.ReservedCPUs() }
 
+func (s *snapshot) nodeAsksIsolation() bool {
+	return s.Options.ExpectIsolation || s.Host.Boot.AsksIsolation
+}
+
 // aboutHostWork starts the one finding of the node about work of the host's on the CPUs. Every untuned node
 // has such work, so it is a warning only for the pods that were meant to be spared it.
 func (s *snapshot) aboutHostWork(cpus kubelet.IDSet) kubelet.Finding {
 	_, hurt := s.ownedByOthers(cpus, kubelet.PodRef{})
-	if !s.Options.ExpectIsolation && !s.Host.Boot.AsksIsolation {
+	if !s.nodeAsksIsolation() {
 		hurt = slices.DeleteFunc(hurt, func(ref kubelet.PodRef) bool {
 			return s.live[ref] == nil || !s.live[ref].Runtime.AsksIsolation
 		})

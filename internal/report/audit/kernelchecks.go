@@ -17,6 +17,7 @@ func kernelChecks(in Input) []check {
 		{kubelet.MemoryDrift, memoryDrift, seesContainers},
 		{kubelet.Intrusion, intrusions, seesContainers},
 		{kubelet.RemoteMemory, remoteMemory, in.Usage != nil},
+		{kubelet.MemoryOverbooked, memoryOverbooked, seesContainers && in.Usage != nil && len(in.Usage.HeldMemory) > 0},
 		{kubelet.HostLoad, hostLoad, seesContainers && host.HasCPUTimes},
 		{kubelet.Throttled, throttled, seesContainers},
 		{kubelet.Interrupts, interrupts, host.HasInterrupts},

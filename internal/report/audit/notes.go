@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -35,13 +36,15 @@ func sharedCores(s *snapshot) (found []candidate) {
 			if len(foreign) == 0 {
 				continue
 			}
+			threads := cores[foreign[0]].Size()
 			siblings := kubelet.NewIDSet(foreign...)
 			_, neighbors := s.ownedByOthers(siblings, pod.Pod)
 			found = append(found, candidate{Finding: withVictims(kubelet.Finding{
 				Severity: kubelet.SeverityNote, Pod: pod.Pod, Container: assignment.Name,
 				Expected: "whole cores for " + cpuText(assignment.CPUs),
 				Seen:     "sibling " + cpuText(siblings) + " not assigned to this pod",
-				Remedy:   "Request whole cores, or set the CPU manager option full-pcpus-only.",
+				Remedy: fmt.Sprintf("Request a multiple of %d CPUs, here and in the node's other pinned pods. "+
+					"The CPU manager option full-pcpus-only makes the kubelet refuse any other number.", threads),
 			}, neighbors)})
 		}
 	}

@@ -51,24 +51,24 @@ func refusals(s *snapshot) (found []candidate) {
 			Subject:  refused.String(),
 			Expected: "the kubelet admits the pods that are bound to its node",
 			Seen:     reasonsPrefix + strings.Join(refused.Reasons, reasonsSeparator),
-			Remedy:   refusalRemedies(refused),
+			Remedy:   s.refusalRemedies(refused),
 		}})
 	}
 	return found
 }
 
 // refusalRemedies gives the remedy for each reason, and each remedy once.
-func refusalRemedies(refused RefusedWorkload) string {
+func (s *snapshot) refusalRemedies(refused RefusedWorkload) string {
 	var remedies []string
 	for _, reason := range refused.Reasons {
-		if remedy := refusalRemedy(reason, refused.Workload); !slices.Contains(remedies, remedy) {
+		if remedy := s.refusalRemedy(reason, refused.Workload); !slices.Contains(remedies, remedy) {
 			remedies = append(remedies, remedy)
 		}
 	}
 	return strings.Join(remedies, " ")
 }
 
-func refusalRemedy(reason string, workload Workload) string {
+func (s *snapshot) refusalRemedy(reason string, workload Workload) string {
 	switch reason {
 	case kubelet.SysctlForbidden:
 		return "Add the pod's sysctls to the kubelet's allowedUnsafeSysctls, or select nodes that allow them."
@@ -86,9 +86,19 @@ func refusalRemedy(reason string, workload Workload) string {
 		return "Select nodes whose status.declaredFeatures has the feature that the pod's status.message names."
 	case kubelet.VolumeAttachmentLimitExceeded:
 		return "Check that the limit in the node's CSINode allows for the disks and network interfaces that it has."
-	default:
-		return fmt.Sprintf("Run `%s` for the cause, and for what would fit.", whyCommand(workload))
 	}
+	if s.isDeletedPod(workload) {
+		return "The pod has been deleted. Run `kubectl numa fit -f FILE` on its manifest for the cause, and for what would fit."
+	}
+	return fmt.Sprintf("Run `%s` for the cause, and for what would fit.", whyCommand(workload))
+}
+
+// isDeletedPod reports whether the workload is a pod without an owner, which `kubectl numa why` can no longer find.
+func (s *snapshot) isDeletedPod(workload Workload) bool {
+	name, isPod := strings.CutPrefix(workload.Name, "pod/")
+	return isPod && s.Pods != nil && !slices.ContainsFunc(s.Pods, func(pod kubelet.Pod) bool {
+		return pod.Ref.PodName == kubelet.PodName{Namespace: workload.Namespace, Name: name}
+	})
 }
 
 func whyCommand(workload Workload) string {

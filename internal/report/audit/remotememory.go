@@ -13,10 +13,18 @@ const DefaultRemoteMemoryPercent = 10
 // minRemoteBytes allows for the few pages that a runtime touches before it sets the cpuset.
 const minRemoteBytes = 8 << 20
 
+// pinMemory ends a remedy. The policy alone would keep the kubelet from starting.
+const pinMemory = "set the kubelet's memoryManagerPolicy to Static: `kubectl numa try-config` says what else that takes."
+
 func remoteMemory(s *snapshot) (found []candidate) {
 	percent := cmp.Or(s.Options.RemoteMemoryPercent, DefaultRemoteMemoryPercent)
+	demand := s.hugepageDemand()
 	for _, c := range s.running {
 		if !c.pinned() {
+			continue
+		}
+		if byPlacement := s.remoteByPlacement(c, demand); byPlacement != nil {
+			found = append(found, byPlacement...)
 			continue
 		}
 		home := c.assignment.MemoryNUMA()
@@ -26,7 +34,7 @@ func remoteMemory(s *snapshot) (found []candidate) {
 		if home.IsEmpty() {
 			home = s.Node.Machine.NUMAOf(c.assignment.CPUs)
 			finding.Severity = kubelet.SeverityNote
-			finding.Remedy = "Only its CPUs are pinned. Set the kubelet's memoryManagerPolicy to Static."
+			finding.Remedy = "Only its CPUs are pinned. To pin its memory too, " + pinMemory
 		}
 		var remote, total float64
 		for node, bytes := range s.Usage.Resident[c.pod.KubeletUID][c.ID] {
@@ -42,7 +50,7 @@ func remoteMemory(s *snapshot) (found []candidate) {
 		}
 		if remote > limit && !home.IsEmpty() {
 			finding.Expected = "anonymous memory and hugepages on NUMA " + home.String()
-			finding.Seen = fmt.Sprintf("more than %d%% on other nodes", percent)
+			finding.Seen = fmt.Sprintf("more than %d%% on other NUMA nodes", percent)
 			found = append(found, withCause(finding, c.ID))
 		}
 	}

@@ -14,6 +14,10 @@ type State struct {
 	Condition kubelet.Condition `json:"condition,omitzero"`
 	// Waiting has the grace periods that are running, by finding and cause.
 	Waiting map[string]Wait `json:"waiting,omitempty"`
+	// Quoted has the figures in the text of each measured finding, and Fading since when a finding that lingers has not
+	// been seen. Both are by the finding's key.
+	Quoted map[string]Quote     `json:"quoted,omitempty"`
+	Fading map[string]time.Time `json:"fading,omitempty"`
 	// Assigned has the exclusive CPUs of each pod that has any.
 	Assigned map[string]Assigned `json:"assigned,omitempty"`
 	// Paused is the time of the first of the incomplete readings since the last complete one.

@@ -2,7 +2,6 @@ package audit
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -44,35 +43,30 @@ func unhealthyDevices(s *snapshot) (found []candidate) {
 			}
 		}
 	}
-	return append(found, s.unhealthyFreeDevices(unhealthy, hasHealthy)...)
+	return append(found, s.unhealthyFreeDevices(hasHealthy)...)
 }
 
 // unhealthyFreeDevices finds the devices that have failed while no pod had them. They have left the zones.
-func (s *snapshot) unhealthyFreeDevices(
-	held sets.Set[kubelet.DeviceKey], hasHealthy sets.Set[kubelet.Resource],
-) (found []candidate) {
-	free := maps.Clone(s.UnhealthyDevices)
-	for device := range held {
-		if free[device.Resource] > 0 {
-			free[device.Resource]--
-		}
-	}
-	for resource, count := range free {
-		if count == 0 {
-			continue
-		}
+func (s *snapshot) unhealthyFreeDevices(hasHealthy sets.Set[kubelet.Resource]) (found []candidate) {
+	for resource, count := range s.Node.Allocations.FailedWhileFree(s.UnhealthyDevices) {
 		finding := kubelet.Finding{
 			Severity: kubelet.SeverityWarning,
 			Subject:  string(resource),
+			Resource: resource,
 			Expected: "healthy devices",
 			Seen:     fmt.Sprintf("%d of %s unhealthy and without a pod, so the node offers fewer", count, resource),
-			Remedy:   "Check that the device plugin runs. Its log says which device has failed, and why.",
+			Remedy:   "The device plugin's log says which device has failed, and why. The kubelet offers it again once it is healthy.",
 		}
 		seen := withCause(finding, "")
 		// The Node's status follows a device that recovers with some delay.
 		seen.patience = nodeStatusPatience
 		if !hasHealthy.Has(resource) {
+			finding.Remedy = "No device of this kind is healthy. Check that the device plugin runs, and read its log."
 			seen = s.awaitingPlugin(finding)
+		}
+		// KubeVirt offers its pseudo-devices on every node, as unhealthy where the kernel lacks the feature.
+		if resource.IsPseudoDevice() {
+			seen.Severity = kubelet.SeverityNote
 		}
 		found = append(found, seen)
 	}

@@ -33,6 +33,8 @@ type track struct {
 	cpus           kubelet.IDSet
 	began          time.Time
 	othersMilliCPU []int
+	ownMilliCPU    int
+	services       []string
 	throttledAt    time.Time
 }
 
@@ -103,7 +105,8 @@ func (i interval) advance(key containerKey, history track) (track, hoststate.Con
 		earlier := i.before.Containers[key.podUID][key.id].Quota
 		quota.Total -= earlier.Total
 		quota.Throttled -= earlier.Throttled
-		history.othersMilliCPU = i.addLoad(key, history)
+		history.othersMilliCPU, history.ownMilliCPU = i.addLoad(key, history)
+		history.services = i.servicesBehind(history)
 	}
 	// One period in a hundred is one in an interval, at the kubelet's default period of 100 ms.
 	if quota.Throttled > 0 && quota.Throttled*100 >= quota.Total {
@@ -111,30 +114,34 @@ func (i interval) advance(key containerKey, history track) (track, hoststate.Con
 	}
 	return history, hoststate.ContainerInterference{
 		OthersMilliCPU:     history.othersMilliCPU,
+		OwnMilliCPU:        history.ownMilliCPU,
+		Services:           history.services,
 		Throttled:          !history.throttledAt.IsZero() && i.after.Time.Sub(history.throttledAt) < throttlingHold,
 		ThrottlingMeasured: true,
 	}
 }
 
-// addLoad returns the container's window with this interval in it.
-func (i interval) addLoad(key containerKey, history track) []int {
+// addLoad returns the container's window with this interval in it, and its pod's own use of its CPUs.
+func (i interval) addLoad(key containerKey, history track) (window []int, ownMilliCPU int) {
 	isNew := i.before.Time.Sub(history.began) < narrowingPeriods*i.config.ReconcilePeriod()
 	if isNew && i.othersAllowedOn(history.cpus, key.podUID) {
-		return nil
+		return nil, 0
 	}
 	elapsed := i.after.Time.Sub(i.before.Time)
 	tasks, known := i.taskTime(history.cpus, elapsed)
 	if !known {
-		return nil
+		return nil, 0
 	}
+	var own time.Duration
 	// In a pod with pod-level resources, several containers can have the same CPUs.
 	for id, now := range i.after.Containers[key.podUID] {
 		if id == key.id || !now.Allowed.Intersection(history.cpus).IsEmpty() {
-			tasks -= now.CPU - i.before.Containers[key.podUID][id].CPU
+			own += now.CPU - i.before.Containers[key.podUID][id].CPU
 		}
 	}
 	kept := history.othersMilliCPU[max(len(history.othersMilliCPU)-WindowIntervals+1, 0):]
-	return append(slices.Clip(kept), int(1000*tasks.Seconds()/elapsed.Seconds()))
+	milliCPU := func(used time.Duration) int { return int(1000 * used.Seconds() / elapsed.Seconds()) }
+	return append(slices.Clip(kept), milliCPU(tasks-own)), milliCPU(own)
 }
 
 // othersAllowedOn reports whether the kubelet had yet to move another pod off the CPUs when the interval began.

@@ -39,9 +39,11 @@ func (w *Window) Add(sample *hoststate.UsageSample, pods []kubelet.Pod, node kub
 	w.last = sample
 
 	w.usage = &hoststate.Usage{
-		Node:          w.use(allGroups, node.Machine),
-		Resident:      resident(sample),
-		FreeHugepages: sample.FreeHugepages,
+		Node:            w.use(allGroups, node.Machine),
+		Resident:        resident(sample),
+		HeldMemory:      heldMemory(sample),
+		AvailableMemory: sample.AvailableMemory,
+		FreeHugepages:   sample.FreeHugepages,
 	}
 	for _, level := range cnr.QoSLevels() {
 		group := hoststate.GroupUse{
@@ -96,6 +98,25 @@ func resident(sample *hoststate.UsageSample) kubelet.Entries[map[int]int64] {
 				}
 			}
 			pods[uid][id] = bytes
+		}
+	}
+	return pods
+}
+
+// heldMemory leaves out the pods of which no container's memory could be read.
+func heldMemory(sample *hoststate.UsageSample) map[string]map[int]int64 {
+	pods := make(map[string]map[int]int64, len(sample.Containers))
+	for uid, containers := range sample.Containers {
+		for _, container := range containers {
+			if container.Anonymous != nil && pods[uid] == nil {
+				pods[uid] = map[int]int64{}
+			}
+			for numa, bytes := range container.Anonymous {
+				pods[uid][numa] += bytes
+			}
+			for numa, bytes := range container.Unreclaimable {
+				pods[uid][numa] += bytes
+			}
 		}
 	}
 	return pods

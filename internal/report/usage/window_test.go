@@ -92,7 +92,8 @@ func TestSteadyUse(t *testing.T) {
 			{Level: "reclaimed_cores", Use: idle},
 			{Level: "system_cores", Use: idle},
 		},
-		Resident: kubelet.Entries[map[int]int64]{"db": {"a": {0: 2 * mebi, 8: 204 * mebi}}, "web": {"b": {}}},
+		Resident:   kubelet.Entries[map[int]int64]{"db": {"a": {0: 2 * mebi, 8: 204 * mebi}}, "web": {"b": {}}},
+		HeldMemory: map[string]map[int]int64{"db": {8: 200 * mebi}, "web": {}},
 	}
 	if diff := cmp.Diff(want, feed(steady(10), steady(20), steady(30))); diff != "" {
 		t.Error(diff)
