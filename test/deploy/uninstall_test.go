@@ -145,3 +145,18 @@ func TestUninstallHookRemovesOnlyThisReleasesObjects(t *testing.T) {
 	fixture.Expect(t, "the shared NodeResourceTopology", `{"theirs":"1"} [] `,
 		c.kubectl("get", nrt.Plural, "shared", "-o", "jsonpath={.metadata.labels} {.zones} {.attributes}"))
 }
+
+// The test's API server has no controllers, so the Job never ends, and Helm gives it up as failed.
+func TestAFailedUninstallJobLeavesNoRole(t *testing.T) {
+	c := cluster{t, apiserver.Start(t)}
+	c.helm("install", "numascout", chart)
+
+	_, err := fixture.Output(helm(t, "uninstall", "numascout", "--namespace", "kube-system", "--kubeconfig", c.Kubeconfig,
+		"--timeout", "5s"))
+	if err == nil {
+		t.Fatal("the uninstall succeeded, although nothing ran its Job")
+	}
+	left := c.kubectl("get", "jobs,serviceaccounts,clusterroles,clusterrolebindings", "--all-namespaces",
+		"--selector", "app.kubernetes.io/name=numascout-hook", "-o", "name")
+	fixture.Expect(t, "what is left of the hook", []string{"job.batch/numascout-uninstall"}, strings.Fields(left))
+}

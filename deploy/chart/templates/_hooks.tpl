@@ -4,12 +4,26 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 app.kubernetes.io/component: hook
 {{- end }}
 
-{{/* The labels and annotations of a hook's object. Takes a list of the chart's context, the events and a weight. */}}
-{{- define "numascout.hookMetadata" -}}
+{{/* What the objects of all hooks have in common. Takes a list of the chart's context, the events and a weight. */}}
+{{- define "numascout.commonHookMetadata" -}}
 labels: {{- include "numascout.hookLabels" (first .) | nindent 2 }}
 annotations:
   helm.sh/hook: {{ index . 1 }}
   helm.sh/hook-weight: {{ index . 2 | quote }}
+{{- end }}
+
+{{/*
+The metadata of what a hook's Job needs, such as its role. If the Job fails, Helm deletes the object for hook-succeeded,
+and Argo CD for hook-failed.
+*/}}
+{{- define "numascout.hookMetadata" -}}
+{{ include "numascout.commonHookMetadata" . }}
+  helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded,hook-failed
+{{- end }}
+
+{{/* The metadata of a hook's Job, which stays if it fails, for whoever needs its log. */}}
+{{- define "numascout.hookJobMetadata" -}}
+{{ include "numascout.commonHookMetadata" . }}
   helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
   helm.sh/hook-output-log-policy: hook-failed
 {{- end }}

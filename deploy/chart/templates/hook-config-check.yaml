@@ -21,7 +21,7 @@ kind: Job
 metadata:
   name: {{ $name }}
   namespace: {{ .Release.Namespace }}
-  {{- include "numascout.hookMetadata" (list . $events 1) | nindent 2 }}
+  {{- include "numascout.hookJobMetadata" (list . $events 1) | nindent 2 }}
 spec:
   backoffLimit: 0
   # A failed Job stays for an hour, for whoever needs its log.

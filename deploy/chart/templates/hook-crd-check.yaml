@@ -50,10 +50,9 @@ kind: Job
 metadata:
   name: {{ $name }}
   namespace: {{ .Release.Namespace }}
-  {{- include "numascout.hookMetadata" (list . $events 2) | nindent 2 }}
+  {{- include "numascout.hookJobMetadata" (list . $events 2) | nindent 2 }}
 spec:
   backoffLimit: 2
-  # A failed Job stays for an hour, for whoever needs its log.
   ttlSecondsAfterFinished: 3600
   template:
     metadata:

@@ -49,7 +49,7 @@ kind: Job
 metadata:
   name: {{ $name }}
   namespace: {{ .Release.Namespace }}
-  {{- include "numascout.hookMetadata" (list . "post-delete" 2) | nindent 2 }}
+  {{- include "numascout.hookJobMetadata" (list . "post-delete" 2) | nindent 2 }}
 spec:
   backoffLimit: 2
   ttlSecondsAfterFinished: 3600
