@@ -73,6 +73,21 @@ func Run(previous State, in Input, now time.Time) (State, Result) {
 }
 
 func compareFindings(a, b kubelet.Finding) int {
-	return cmp.Or(cmp.Compare(a.Severity.Rank(), b.Severity.Rank()), cmp.Compare(a.Kind, b.Kind),
-		kubelet.ComparePodRefs(a.Pod, b.Pod), cmp.Compare(a.Container, b.Container), cmp.Compare(a.Subject, b.Subject))
+	return cmp.Or(
+		cmp.Compare(a.Severity.Rank(), b.Severity.Rank()),
+		cmp.Compare(rankWithinSeverity(a), rankWithinSeverity(b)),
+		cmp.Compare(a.Kind, b.Kind),
+		kubelet.ComparePodRefs(a.Pod, b.Pod),
+		cmp.Compare(a.Container, b.Container),
+		cmp.Compare(a.Subject, b.Subject),
+	)
+}
+
+// rankWithinSeverity puts first the findings from which `kubectl numa fit` warns of a drained NUMA node. The object has
+// room for only the first findings, and an untuned node can have a note of HostLoad for each pinned container.
+func rankWithinSeverity(finding kubelet.Finding) int {
+	if finding.ShortfallBytes > 0 {
+		return 0
+	}
+	return 1
 }

@@ -149,3 +149,15 @@ func TestMemoryOverbookedDoesNotFollowEachSample(t *testing.T) {
 	l.expect(2070, "warning MemoryOverbooked db NUMA 0")
 	l.expect(2130, "")
 }
+
+func TestRoutineNotesDoNotCrowdOutADrainedNUMANode(t *testing.T) {
+	w := healthy()
+	w.loadUntuned(300, 1700)
+	w.fill(100, 400, 0)
+	_, result := Run(State{}, w.Input, start)
+	var kinds []kubelet.FindingKind
+	for _, finding := range result.Findings {
+		kinds = append(kinds, finding.Kind)
+	}
+	fixture.Expect(t, "the order", []kubelet.FindingKind{kubelet.MemoryOverbooked, kubelet.HostLoad}, kinds)
+}
