@@ -84,14 +84,20 @@ func TestRoutineWorkLeavesNoWarning(t *testing.T) {
 	l.restartKubelet()
 	l.awaitExact()
 	time.Sleep(15 * time.Second) // A finding that began with the restart is raised within this time.
-	for name, message := range l.agentWarnings() {
-		if _, isOld := before[name]; !isOld {
-			t.Errorf("there is a Warning Event: %s", message)
-		}
-	}
+	l.forbidWarningsSince(before)
 	versions, _ = since.versions(l)
 	if slices.ContainsFunc(versions, func(version cnr.CustomNodeResource) bool { return len(version.Spec.Taints) > 0 }) {
 		t.Error("the object was tainted")
+	}
+}
+
+// forbidWarningsSince takes an earlier result of agentWarnings.
+func (l *lab) forbidWarningsSince(before map[string]string) {
+	l.Helper()
+	for name, message := range l.agentWarnings() {
+		if _, isOld := before[name]; !isOld {
+			l.Errorf("there is a Warning Event: %s", message)
+		}
 	}
 }
 
