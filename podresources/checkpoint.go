@@ -55,7 +55,7 @@ func decodeManagerState[T interface{ content() string }](file []byte) (*T, error
 		return nil, err
 	}
 	if inner.content() != "" {
-		return nil, errors.New("its data has data of its own")
+		return nil, errors.New(`its field "data" has another such field inside`)
 	}
 	return &inner, nil
 }

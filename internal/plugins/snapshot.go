@@ -90,7 +90,7 @@ func condition(directoryProblem string, setAside []string) kubelet.Condition {
 	var problems []string
 	if len(setAside) > 0 {
 		c.Reason = "PluginSetAside"
-		problems = append(problems, strings.Join(setAside, ", ")+": `numascout status` says why")
+		problems = append(problems, strings.Join(setAside, ", ")+": `numascout status` in the agent's pod says why")
 	}
 	if directoryProblem != "" {
 		c.Reason = "DirectoryUnusable"

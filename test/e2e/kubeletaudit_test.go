@@ -117,7 +117,7 @@ func checkUnhealthyDeviceIsReportedAndClears(l *lab) {
 	l.deletePods("holder")
 	l.run(newPod("holder", "lab.test/dongle=1"))
 	l.awaitKindCleared(kubelet.UnhealthyDevice, "default/holder")
-	l.awaitKind(kubelet.UnhealthyDevice, "1 of lab.test/dongle unhealthy and without a pod")
+	l.awaitKind(kubelet.UnhealthyDevice, "lab.test/dongle", "1 unhealthy device that no pod has")
 	l.must(lacks(l.numa("fit", "--cpu", "1", "--memory", "64Mi", "--device", "lab.test/dongle=1"), "leaves out 1 unhealthy device"))
 
 	l.guest("rm /run/unhealthy/dongle0")

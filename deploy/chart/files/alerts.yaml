@@ -57,7 +57,7 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: Pinned pods on {{ $labels.node }} do not have what the kubelet assigned. Run kubectl numa findings.
+          summary: Pinned pods on {{ $labels.node }} do not have what the kubelet assigned. Run kubectl numa describe {{ $labels.node }} for the remedy.
       - alert: NumascoutPinningUnknown
         expr: max by (node) (numascout_condition{type="PinningEnforced", status="Unknown"}) == 1
         for: 15m
@@ -70,13 +70,13 @@ groups:
         for: 1h
         labels: {severity: warning}
         annotations:
-          summary: The warning {{ $labels.kind }} on {{ $labels.node }} has lasted for an hour. Run kubectl numa findings.
+          summary: The warning {{ $labels.kind }} on {{ $labels.node }} has lasted for an hour. Run kubectl numa findings for its pods and its remedy.
       - alert: NumascoutKubeletRestartRisk
         expr: sum by (node) (numascout_findings{kind="RestartRisk"}) > 0
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: The kubelet on {{ $labels.node }} cannot start, or will fail at its next start. Run kubectl numa findings.
+          summary: The kubelet on {{ $labels.node }} cannot start, or will fail at its next start. Run kubectl numa describe {{ $labels.node }} before you restart it.
       - alert: NumascoutErrorsPersist
         # Retries back off, so the window must be longer than their pause. Before Kubernetes 1.33
         # /configz always fails, and the kubelet's file stands in for it.

@@ -212,7 +212,8 @@ func TestOverbookedHugepagesNameTheLikelyUsers(t *testing.T) {
 		w.mapPages(10, c.requested)
 		w.Hugepages = HugepageUse{"web": c.measured}
 		_, result := Run(State{}, w.Input, start)
-		fixture.Expect(t, c.name, "less free in the kernel, likely used by "+c.want, result.Findings[0].Seen)
+		const tooFew = "less free in the kernel, so a new pod may fail to map its pages; the rest is likely used by "
+		fixture.Expect(t, c.name, tooFew+c.want, result.Findings[0].Seen)
 	}
 }
 

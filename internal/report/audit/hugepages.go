@@ -107,16 +107,17 @@ func overbookedOnNode(s *snapshot) (found []candidate) {
 
 // overbooked returns the finding with the remedy for a user that is no pod.
 func overbooked(resource kubelet.Resource, promised int64, users []string) kubelet.Finding {
+	const tooFewPages = "less free in the kernel, so a new pod may fail to map its pages; the rest is "
 	finding := kubelet.Finding{
 		Severity: kubelet.SeverityWarning,
 		Resource: resource,
 		Expected: quantityText(resource, promised) + " free, as the kubelet counts",
-		Seen:     "less free in the kernel, likely used by the host",
+		Seen:     tooFewPages + "likely used by the host",
 		Remedy: "Stop the host's process that maps hugepages, or remove the files that are left on a hugetlbfs " +
 			"mount such as /dev/hugepages.",
 	}
 	if len(users) > 0 {
-		finding.Seen = "less free in the kernel, likely used by " + words.FirstFew(users, maxNamed)
+		finding.Seen = tooFewPages + "likely used by " + words.FirstFew(users, maxNamed)
 	}
 	return finding
 }

@@ -34,6 +34,7 @@ func restartRisks(s *snapshot) (found []candidate) {
 	// A fault must last in one version of the files, or a series of half-written ones would pass for it.
 	version := s.CheckpointsChanged.UTC().Format(time.RFC3339Nano)
 	for _, fault := range checkpointFaults(s.Checkpoints, s.Node) {
+		fault.Remedy = "The kubelet runs now, but will not start again with this checkpoint. " + fault.Remedy
 		found = append(found, withCause(fault.Finding, version))
 	}
 	return found

@@ -1,7 +1,6 @@
 package audit
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -54,7 +53,7 @@ func (s *snapshot) unhealthyFreeDevices(hasHealthy sets.Set[kubelet.Resource]) (
 			Subject:  string(resource),
 			Resource: resource,
 			Expected: "healthy devices",
-			Seen:     fmt.Sprintf("%d of %s unhealthy and without a pod, so the node offers fewer", count, resource),
+			Seen:     words.Count(int(count), "unhealthy device") + " that no pod has, so the node offers that many fewer",
 			Remedy:   "The device plugin's log says which device has failed, and why. The kubelet offers it again once it is healthy.",
 		}
 		seen := withCause(finding, "")

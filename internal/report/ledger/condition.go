@@ -53,8 +53,8 @@ func (r *update) condition() kubelet.Condition {
 		return allocationsCurrent(kubelet.False, ReasonStarting,
 			"the kubelet answers but has not loaded its state; if this lasts, read its log")
 	case len(awaiting) > 0:
-		message := fmt.Sprintf("the kubelet does not list %s, and nothing shows that they have ended, so their "+
-			"resources still count as allocated; check that the kubelet and numascout can reach the API server",
+		message := fmt.Sprintf("the kubelet does not list %s, whose resources count as allocated until the API server "+
+			"or the cgroups show an end; check that the kubelet and numascout can reach the API server",
 			words.FirstFew(awaiting, namedPods))
 		return allocationsCurrent(kubelet.False, ReasonAwaitingEvidence, message)
 	case r.MirrorProblem != "":

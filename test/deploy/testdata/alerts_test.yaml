@@ -39,7 +39,7 @@ tests:
         eval_time: 3m
         exp_alerts:
           - exp_labels: {node: bad, severity: critical}
-            exp_annotations: {summary: Pinned pods on bad do not have what the kubelet assigned. Run kubectl numa findings.}
+            exp_annotations: {summary: Pinned pods on bad do not have what the kubelet assigned. Run kubectl numa describe bad for the remedy.}
 
   - interval: 1m
     input_series:
@@ -56,7 +56,7 @@ tests:
         eval_time: 11m
         exp_alerts:
           - exp_labels: {node: bad, severity: warning}
-            exp_annotations: {summary: "The kubelet on bad cannot start, or will fail at its next start. Run kubectl numa findings."}
+            exp_annotations: {summary: "The kubelet on bad cannot start, or will fail at its next start. Run kubectl numa describe bad before you restart it."}
       - alertname: NumascoutErrorsPersist
         eval_time: 18m
         exp_alerts:
@@ -145,7 +145,7 @@ tests:
         eval_time: 61m
         exp_alerts:
           - exp_labels: {node: bad, kind: Misaligned, severity: warning}
-            exp_annotations: {summary: The warning Misaligned on bad has lasted for an hour. Run kubectl numa findings.}
+            exp_annotations: {summary: The warning Misaligned on bad has lasted for an hour. Run kubectl numa findings for its pods and its remedy.}
 
   # The leader is lost briefly at minute 3, and for good at minute 10.
   - interval: 1m
