@@ -14,6 +14,9 @@ type Machine struct {
 	NUMA    []NUMANode `json:"numa"`    // by id
 	// L3 is ordered by first CPU.
 	L3 []L3Group `json:"l3,omitempty"`
+	// L3IDsUnknown is set if the kernel's ids are missing or repeat, so that the ids in L3 are our own. The kubelet
+	// tells caches apart only by the kernel's ids.
+	L3IDsUnknown bool `json:"l3IDsUnknown,omitempty"`
 	// PCI is ordered by address. Virtual functions are a count on their parent.
 	PCI []PCIDevice `json:"pci,omitempty"`
 	// PCIeRoots is ordered by name. It lacks the roots whose NUMA node is not known.

@@ -25,8 +25,7 @@ func onlineCPUs(f files) kubelet.IDSet {
 
 // l3Groups does without cadvisor, which tells how many CPUs share a cache but not which, and
 // drops every cache where the kernel gives no id, as on ARM and POWER.
-func l3Groups(f files, online kubelet.IDSet) []kubelet.L3Group {
-	var groups []kubelet.L3Group
+func l3Groups(f files, online kubelet.IDSet) (groups []kubelet.L3Group, idsUnknown bool) {
 	left := online
 	ids := map[int]bool{}
 	for _, cpu := range online.List() {
@@ -53,12 +52,13 @@ func l3Groups(f files, online kubelet.IDSet) []kubelet.L3Group {
 	}
 	slices.SortFunc(groups, func(a, b kubelet.L3Group) int { return slices.Compare(a.CPUs.List(), b.CPUs.List()) })
 	// Unless the kernel's ids tell all caches apart, each is named after its first CPU.
-	if len(ids) < len(groups) {
+	idsUnknown = len(ids) < len(groups)
+	if idsUnknown {
 		for i := range groups {
 			groups[i].ID = groups[i].CPUs.List()[0]
 		}
 	}
-	return groups
+	return groups, idsUnknown
 }
 
 // instructionSets stops at the first CPU, as the whole of cpuinfo is slow to make.

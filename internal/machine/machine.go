@@ -32,10 +32,10 @@ func Read(host fs.FS) (kubelet.Machine, error) {
 	}
 	machine := kubelet.Machine{
 		Sockets:         sockets(nodes),
-		L3:              l3Groups(files, online),
 		InstructionSets: instructionSets(host),
 		AppArmor:        hasAppArmor(files),
 	}
+	machine.L3, machine.L3IDsUnknown = l3Groups(files, online)
 	nodes = slices.DeleteFunc(nodes, func(node cadvisor.Node) bool { return node.Id == strayNode })
 	for _, node := range nodes {
 		numa := kubelet.NUMANode{

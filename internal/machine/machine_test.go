@@ -122,7 +122,7 @@ func TestShapes(t *testing.T) {
 		},
 		"cache ids that repeat": func(host tree, want *kubelet.Machine) {
 			host.set(cpuPath(4)+"/cache/index3/id", "0")
-			want.L3[1].ID = 4
+			want.L3[1].ID, want.L3IDsUnknown = 4, true
 		},
 		"no socket for a whole core": func(host tree, want *kubelet.Machine) {
 			host.remove(cpuPath(0) + "/topology/physical")
@@ -150,8 +150,8 @@ func TestShapes(t *testing.T) {
 func TestOneBadFileLosesOneFact(t *testing.T) {
 	losses := map[string]func(*kubelet.Machine){
 		"proc/cpuinfo":                  func(m *kubelet.Machine) { m.InstructionSets = nil },
-		cpuPath(0) + "/cache/index3/id": func(m *kubelet.Machine) { m.L3[1].ID = 4 },
-		cpuPath(4) + "/cache/index3/id": func(m *kubelet.Machine) { m.L3[1].ID = 4 },
+		cpuPath(0) + "/cache/index3/id": func(m *kubelet.Machine) { m.L3[1].ID, m.L3IDsUnknown = 4, true },
+		cpuPath(4) + "/cache/index3/id": func(m *kubelet.Machine) { m.L3[1].ID, m.L3IDsUnknown = 4, true },
 	}
 	for i, node := range []int{2, 10} {
 		losses[nodePath(node)+"/distance"] = func(m *kubelet.Machine) { m.NUMA[i].Distances = nil }

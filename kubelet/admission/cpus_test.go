@@ -3,6 +3,7 @@ package admission_test
 import (
 	"testing"
 
+	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/kubelet/admission"
 	"github.com/numascout/numascout/test/synthetic"
 )
@@ -94,5 +95,24 @@ func TestOptionsThatReorderCPUs(t *testing.T) {
 		},
 		{"an option from the future", lab(single, each, "shuffle"), "cpu=1 memory=1Mi", "Unknown"},
 		{"strict reservation changes nothing", lab(single, each, "strict-cpu-reservation"), "cpu=2 memory=1Mi", "0/0"},
+	})
+}
+
+func TestCachesWithoutIDsLeaveTheUncoreCacheOptionUnknown(t *testing.T) {
+	const option = "prefer-align-cpus-by-uncorecache"
+	withCaches := func(idsUnknown bool, h *synthetic.Host, caches ...string) *synthetic.Host {
+		hardware := &h.Topology.Machine
+		hardware.L3, hardware.L3IDsUnknown = nil, idsUnknown
+		for id, cpus := range caches {
+			hardware.L3 = append(hardware.L3, kubelet.L3Group{ID: id, CPUs: synthetic.IDs(cpus)})
+		}
+		return h
+	}
+	const pod = "cpu=2 memory=1Mi"
+	check(t, []prediction{
+		{"with the kernel's ids", withCaches(false, machine(1, 1, 4, single, option), "0-3", "4-7"), pod, "0/0"},
+		{"without them", withCaches(true, machine(1, 1, 4, single, option), "0-3", "4-7"), pod, "Unknown"},
+		{"without the option", withCaches(true, machine(1, 1, 4, single), "0-3", "4-7"), pod, "0/0"},
+		{"a cache of a whole NUMA node is no uncore cache", withCaches(true, machine(1, 1, 4, single, option), "0-7"), pod, "0/0"},
 	})
 }

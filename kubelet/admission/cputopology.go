@@ -16,6 +16,8 @@ type cpuTopology struct {
 	// nodes is indexed by position, and has an empty group for a NUMA node without CPUs. The other
 	// two are in the order of their ids.
 	nodes, sockets, uncoreCaches []cpuGroup
+	// usesCacheIDs is set if uncoreCaches depends on the ids of the level-3 caches.
+	usesCacheIDs bool
 	// socketNodes has the NUMA nodes of each socket.
 	socketNodes []kubelet.NUMAMask
 	// allocatable is the CPUs that are not reserved, and unreservedCores those on a core without a
@@ -136,6 +138,7 @@ func (t *cpuTopology) addUncoreCaches(caches []kubelet.L3Group, cores []core) {
 		at := slices.IndexFunc(caches, func(cache kubelet.L3Group) bool { return cache.CPUs.Contains(core.cpus[0]) })
 		if at >= 0 && caches[at].CPUs.Size() != len(t.nodes[core.node].cores)*len(core.cpus) {
 			id = caches[at].ID
+			t.usesCacheIDs = true
 		}
 		if byID[id] == nil {
 			byID[id] = &t.newGroups(1)[0]

@@ -50,6 +50,12 @@ func newLayout(snapshot *Snapshot, r *rules) (l *layout, problem string) {
 		if problem != "" {
 			return nil, problem
 		}
+		// Without the kernel's ids, cadvisor drops the caches or merges them, depending on the architecture and on
+		// which file it misses (GetCacheInfo in its utils/sysfs/sysfs.go).
+		if r.alignByUncoreCache && l.cpus.usesCacheIDs && node.Machine.L3IDsUnknown {
+			return nil, "the kernel gives the L3 caches no distinct ids, so the kubelet's choice of CPUs under " +
+				kubelet.OptionAlignByUncoreCache + " is not known"
+		}
 	}
 	hidden := l.addHiddenResources(snapshot.Object)
 	for i := range l.Devices {

@@ -52,6 +52,7 @@ const (
 	attrDRA             = kubelet.KeyPrefix + "dra"
 	attrResourceControl = kubelet.KeyPrefix + "resctrl"
 	attrAppArmor        = kubelet.KeyPrefix + "apparmor"
+	attrL3IDsUnknown    = kubelet.KeyPrefix + "l3-ids-unknown"
 	attrPCIeRoots       = kubelet.KeyPrefix + "pcie-roots"
 	attrCores           = kubelet.KeyPrefix + "cores"
 	attrLost            = kubelet.KeyPrefix + "lost"

@@ -153,6 +153,7 @@ func (d *decoder) readMachineZone(zone *cnr.Zone) error {
 	readJSON(d, zone, attrDRA, &d.node.DRA)
 	readJSON(d, zone, attrResourceControl, &d.node.Machine.ResourceControl)
 	readJSON(d, zone, attrAppArmor, &d.node.Machine.AppArmor)
+	readJSON(d, zone, attrL3IDsUnknown, &d.node.Machine.L3IDsUnknown)
 	readJSON(d, zone, attrPCIeRoots, &d.node.Machine.PCIeRoots)
 	return nil
 }

@@ -95,6 +95,9 @@ func (e *Encoder) machineContent(node kubelet.Node, unplaced kubelet.ZoneTotals)
 	if enabled := node.Machine.AppArmor; enabled != nil {
 		attrs.set(attrAppArmor, jsonText(enabled))
 	}
+	if node.Machine.L3IDsUnknown {
+		attrs.set(attrL3IDsUnknown, jsonText(true))
+	}
 	if roots := node.Machine.PCIeRoots; len(roots) > 0 {
 		attrs.set(attrPCIeRoots, jsonText(roots))
 	}

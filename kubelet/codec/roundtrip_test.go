@@ -69,6 +69,7 @@ func drawMachine(t *rapid.T) (m kubelet.Machine) {
 			VirtualFunctions: rapid.IntRange(0, 2).Draw(t, "functions"),
 		})
 	}
+	m.L3IDsUnknown = rapid.Bool().Draw(t, "L3 ids are unknown")
 	for bus := range rapid.IntRange(0, 2).Draw(t, "PCIe roots") {
 		numa := rapid.SampledFrom(numaIDs).Draw(t, "NUMA of the root")
 		m.PCIeRoots = append(m.PCIeRoots, kubelet.PCIeRoot{Name: fmt.Sprintf("pci0000:%02x", bus), NUMA: numa, Buses: ids(bus)})

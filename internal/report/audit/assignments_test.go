@@ -145,6 +145,12 @@ func assignmentCases() []plantedCase {
 			w.spread("10-13")
 			w.Node.Config.CPUOptions = kubelet.Options{kubelet.OptionAlignByUncoreCache: "true"}
 		}, "warning SplitCache wide"},
+		{"the same where the kubelet cannot tell the caches apart", func(w *world) {
+			w.setCaches("0-3", "4-7", "8-11", "12-15")
+			w.spread("10-13")
+			w.Node.Config.CPUOptions = kubelet.Options{kubelet.OptionAlignByUncoreCache: "true"}
+			w.Node.Machine.L3IDsUnknown = true
+		}, "note SplitCache wide"},
 		{"six CPUs in two caches of four", func(w *world) {
 			w.setCaches("0-3", "4-7", "8-11", "12-15")
 			w.spread("10-15")

@@ -43,6 +43,11 @@ func (s *snapshot) splitCache(
 		Seen:      fmt.Sprintf("%s in %d caches", cpuText(assignment.CPUs), spanned),
 		Remedy:    "Set the CPU manager option " + kubelet.OptionAlignByUncoreCache + ", and recreate the pod.",
 	}
+	if s.Node.Machine.L3IDsUnknown {
+		finding.Remedy = "The kernel gives the L3 caches no distinct ids, so the CPU manager option " + kubelet.OptionAlignByUncoreCache +
+			" cannot tell them apart. Look for a newer kernel or firmware, or run the pod on other hardware."
+		return finding
+	}
 	// Whoever sets the option cares about caches, and the kubelet does not say when it could not comply.
 	if s.Node.Config.CPUOptions.Enabled(kubelet.OptionAlignByUncoreCache) {
 		finding.Severity = kubelet.SeverityWarning
