@@ -8,6 +8,9 @@ type Node struct {
 	Agent   PodRef  `json:"agent,omitzero"`
 	Machine Machine `json:"machine"`
 	Config  Config  `json:"settings"`
+	// Setup is empty if the agent can read neither the kubelet's files nor its /configz, or is of a release before v0.3.0.
+	Setup  EncodedSetup `json:"setup,omitempty"`
+	Kernel Kernel       `json:"kernel,omitzero"`
 	// Allocations is nil while nothing is known of the kubelet's accounts.
 	Allocations *Allocations `json:"books,omitempty"`
 	// TotalsOnly keeps Allocations out of the object, which then has only the amounts drawn from them.

@@ -67,8 +67,7 @@ func (c *startCheck) checkCgroups() {
 			Expected: "cgroupRoot, since systemCgroups is set", Seen: "none", Fix: setTo("/", "cgroupRoot"), Uncertain: true,
 		})
 	}
-	const usualPeriod = 100 * time.Millisecond
-	if period := c.CPUCFSQuotaPeriod; period != nil && period.Duration != usualPeriod {
+	if period := c.CPUCFSQuotaPeriod; period != nil && period.Duration != defaultCFSQuotaPeriod {
 		if gate := "CustomCPUCFSQuotaPeriod"; c.isOff(gate) {
 			c.needsGate(gate, "cpuCFSQuotaPeriod")
 		}
@@ -124,12 +123,10 @@ func (c *startCheck) checkSwap() {
 }
 
 func (c *startCheck) checkMemoryProtection() {
-	// Files of earlier releases state the factor that was the default then, so the kubelet lets that one pass.
-	const formerFactor = 0.9
-	factor := ptr.Deref(c.MemoryThrottlingFactor, formerFactor)
+	factor := ptr.Deref(c.MemoryThrottlingFactor, formerThrottlingFactor)
 	if factor <= 0 || factor > 1 {
 		c.invalid(fmt.Sprint(factor), "above 0 and at most 1", "memoryThrottlingFactor")
-	} else if factor != formerFactor && c.minor >= 37 && c.isOff("MemoryQoS") {
+	} else if factor != formerThrottlingFactor && c.minor >= 37 && c.isOff("MemoryQoS") {
 		c.needsGate("MemoryQoS", "memoryThrottlingFactor")
 	}
 

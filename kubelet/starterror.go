@@ -109,8 +109,8 @@ func anyOf[T ~string](choices []T) string {
 	return strings.Join(words[:last], ", ") + " or " + words[last]
 }
 
-// intended returns the choice from which the text differs only in case and in what separates its words.
-func intended[T ~string](text T, choices []T) (choice T, found bool) {
+// Intended returns the choice from which the text differs only in case and in what separates its words.
+func Intended[T ~string](text T, choices []T) (choice T, found bool) {
 	bare := strings.NewReplacer("-", "", "_", "", " ", "")
 	for _, choice := range choices {
 		if strings.EqualFold(bare.Replace(string(text)), bare.Replace(string(choice))) {

@@ -54,9 +54,9 @@ func isValidThreshold(text string) bool {
 	return err == nil && !isOutOfRange
 }
 
-// memoryThreshold is hardEvictionReservation in cm/helpers.go. It reports false if the amount cannot be worked out.
-func (c *startCheck) memoryThreshold() (amount resource.Quantity, known bool) {
-	text, isStated := c.EvictionHard[memorySignal]
+// hardThreshold is hardEvictionReservation in cm/helpers.go. It reports false if the amount cannot be worked out.
+func (s *Settings) hardThreshold(signal string, capacity int64) (amount resource.Quantity, known bool) {
+	text, isStated := s.EvictionHard[signal]
 	if !isStated || turnsThresholdOff(text) {
 		return amount, true
 	}
@@ -64,8 +64,6 @@ func (c *startCheck) memoryThreshold() (amount resource.Quantity, known bool) {
 	if !parsed.isShare {
 		return parsed.amount, isValidThreshold(text)
 	}
-	// The kernel's MemTotal, which the kubelet reads, is the sum of its NUMA nodes'.
-	capacity := c.capacity()[Memory]
 	return Memory.Quantity(int64(float64(capacity) * float64(parsed.share))), capacity > 0 && isValidThreshold(text)
 }
 

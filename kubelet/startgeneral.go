@@ -169,7 +169,7 @@ func (c *startCheck) checkShutdown() {
 
 func (c *startCheck) checkImages() {
 	const lowKey, oldestKey = "imageGCLowThresholdPercent", "imageMaximumGCAge"
-	low, high := ptr.Deref(c.ImageGCLowThresholdPercent, 80), ptr.Deref(c.ImageGCHighThresholdPercent, 85)
+	low, high := ptr.Deref(c.ImageGCLowThresholdPercent, defaultImageGCLow), ptr.Deref(c.ImageGCHighThresholdPercent, defaultImageGCHigh)
 	if low >= high {
 		c.report(StartError{
 			Fault: Conflict, Field: Field{lowKey},
@@ -178,7 +178,7 @@ func (c *startCheck) checkImages() {
 		})
 	}
 
-	youngest, oldest := cmp.Or(c.ImageMinimumGCAge.Duration, 2*time.Minute), c.ImageMaximumGCAge.Duration
+	youngest, oldest := cmp.Or(c.ImageMinimumGCAge.Duration, defaultImageMinimumGCAge), c.ImageMaximumGCAge.Duration
 	if youngest < 0 && c.minor >= 36 {
 		c.invalid(youngest.String(), "0 or more", "imageMinimumGCAge")
 	}

@@ -184,7 +184,7 @@ func (a Amounts) names() []Resource { return slices.Sorted(maps.Keys(a)) }
 func (c *startCheck) nodeReservation(name Resource) (sum resource.Quantity, known bool) {
 	sum, known = c.reserved(name, c.features())
 	if name == Memory {
-		threshold, valid := c.memoryThreshold()
+		threshold, valid := c.hardThreshold(memorySignal, c.host.Machine.MemoryCapacity())
 		sum.Add(threshold)
 		known = known && valid
 	}

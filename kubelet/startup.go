@@ -110,7 +110,7 @@ func checkChoice[T ~string](c *startCheck, value T, choices []T, field ...string
 	e := StartError{
 		Fault: InvalidValue, Field: field, Expected: fmt.Sprint(Field(field), " to be ", anyOf(choices)), Seen: quote(value),
 	}
-	if choice, found := intended(value, choices); found {
+	if choice, found := Intended(value, choices); found {
 		e.Fix = setTo(choice, field...)
 	}
 	c.report(e)
@@ -125,7 +125,7 @@ func checkName[T ~string](c *startCheck, key T, names []T, field string) bool {
 	e := StartError{
 		Fault: UnknownName, Field: Field{field, string(key)}, Expected: "only " + anyOf(names) + " in " + field, Seen: quote(key),
 	}
-	if name, found := intended(key, names); found {
+	if name, found := Intended(key, names); found {
 		e.Expected = fmt.Sprintf("the spelling %s in %s", name, field)
 	}
 	c.report(e)

@@ -211,19 +211,8 @@ func parseDeviceCheckpoint(data []byte) (*kubelet.DeviceCheckpoint, error) {
 }
 
 // managerOf reads a CPU or memory manager's policy name.
-func managerOf(policy string) kubelet.Manager {
-	switch policy {
-	case "static", "Static":
-		return kubelet.ManagerOn
-	case "none", "None":
-		return kubelet.ManagerOff
-	default:
-		return kubelet.ManagerUnknown
-	}
-}
-
 func knownManager(policy string) (kubelet.Manager, error) {
-	if manager := managerOf(policy); manager != kubelet.ManagerUnknown {
+	if manager := kubelet.ManagerOf(policy); manager != kubelet.ManagerUnknown {
 		return manager, nil
 	}
 	return kubelet.ManagerUnknown, fmt.Errorf("its policyName %.40q is not one that numascout knows", policy)

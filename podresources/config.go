@@ -5,10 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	k8sjson "sigs.k8s.io/json"
@@ -52,6 +50,9 @@ type configFile struct {
 	FilesUnknown bool       `json:"numascout.dev/filesUnknown,omitempty"`
 	FlagsUnread  bool       `json:"numascout.dev/flagsUnread,omitempty"`
 	SetByFlags   setByFlags `json:"numascout.dev/setByFlags,omitzero"`
+	// FromFlags and FromDropIns are the fields that the main file does not decide.
+	FromFlags   []kubelet.Field `json:"numascout.dev/fromFlags,omitempty"`
+	FromDropIns []kubelet.Field `json:"numascout.dev/fromDropIns,omitempty"`
 }
 
 const configKind = "KubeletConfiguration"
@@ -123,24 +124,13 @@ func (f *configFile) observed(source kubelet.ConfigSource) kubelet.ObservedConfi
 	if f.DropInsUnread {
 		return kubelet.ObservedConfig{Source: source, Problem: dropInsUnreadProblem}
 	}
-	reservedCPUs, err := kubelet.ParseIDSet(f.ReservedSystemCPUs)
+	config, err := f.resourceSettings().StatedConfig()
 	if err != nil {
 		return kubelet.ObservedConfig{Problem: "reservedSystemCPUs in the kubelet's configuration: " + err.Error()}
 	}
-	gates := maps.Clone(f.FeatureGates)
-	maps.DeleteFunc(gates, func(gate string, _ bool) bool { return !bearsOnAdmission(gate) })
-	observed := kubelet.ObservedConfig{Source: source, Config: kubelet.Config{
-		CPUManager:       managerOf(f.CPUManagerPolicy),
-		CPUOptions:       f.CPUManagerPolicyOptions,
-		MemoryManager:    managerOf(f.MemoryManagerPolicy),
-		TopologyOptions:  f.TopologyManagerPolicyOptions,
-		ReservedCPUs:     reservedCPUs,
-		ReservedMemory:   f.reservedMemory(),
-		ReconcileSeconds: int(math.Ceil(f.CPUManagerReconcilePeriod.Seconds())),
-		FeatureGates:     gates,
-
-		AllowedUnsafeSysctls: f.AllowedUnsafeSysctls,
-	}}
+	config.ReconcileSeconds = int(math.Ceil(f.CPUManagerReconcilePeriod.Seconds()))
+	config.Policy, config.Scope = kubelet.PolicyUnknown, kubelet.ScopeUnknown
+	observed := kubelet.ObservedConfig{Source: source, Config: config}
 
 	policy := f.TopologyManagerPolicy
 	scope := cmp.Or(f.TopologyManagerScope, kubelet.ScopeContainer)
@@ -157,26 +147,4 @@ func (f *configFile) observed(source kubelet.ConfigSource) kubelet.ObservedConfi
 		observed.Config.Scope = scope
 	}
 	return observed
-}
-
-func (f *configFile) reservedMemory() map[int]kubelet.Amounts {
-	if len(f.ReservedMemory) == 0 {
-		return nil
-	}
-	byNUMA := map[int]kubelet.Amounts{}
-	for _, reservation := range f.ReservedMemory {
-		// A NUMA node can have several entries, each with other types of memory.
-		amounts := reservation.Amounts()
-		maps.Copy(amounts, byNUMA[reservation.NUMANode])
-		byNUMA[reservation.NUMANode] = amounts
-	}
-	return byNUMA
-}
-
-func bearsOnAdmission(gate string) bool {
-	prefixes := []string{
-		"CPUManager", "MemoryManager", "TopologyManager", "PodLevel", "InPlacePod", "Sidecar", "DRAExtended",
-		"NodeDeclaredFeatures", "SupplementalGroupsPolicy", "TaintTolerationComparisonOperators", "AllAlpha", "AllBeta",
-	}
-	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(gate, prefix) })
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -107,6 +108,7 @@ func (d dropInDir) mergeDropIns(base configFile) (*configFile, error) {
 		base = base.beforeDropIns()
 	}
 	merged := plainjson.Encode(base)
+	var patched []kubelet.Field
 	for _, name := range names {
 		patch, err := (&File[[]byte]{Path: name, Open: d.files.Open, Parse: parseDropIn}).Read()
 		if err != nil {
@@ -115,6 +117,7 @@ func (d dropInDir) mergeDropIns(base configFile) (*configFile, error) {
 		if len(merged)+len(*patch) > maxMergedBytes {
 			return nil, fmt.Errorf("with %s they pass the limit of %d MiB", name, maxMergedBytes>>20)
 		}
+		patched = append(patched, fieldsOf(*patch)...)
 		merged, err = jsonpatch.MergePatch(merged, *patch)
 		if err != nil {
 			return nil, fmt.Errorf("merging %s: %w", name, err)
@@ -124,6 +127,12 @@ func (d dropInDir) mergeDropIns(base configFile) (*configFile, error) {
 	if err := quantity.Unmarshal(merged, &file); err != nil {
 		return nil, fmt.Errorf("the merged configuration %w: %.200w", ErrUnparsed, err)
 	}
+	// Only the names of our own fields are kept, since a drop-in's other keys can be any text.
+	own := fieldsOf(plainjson.Encode(kubelet.Settings{ResourceSettings: file.resourceSettings(), GeneralSettings: file.GeneralSettings}))
+	patched = slices.DeleteFunc(patched, func(field kubelet.Field) bool {
+		return !slices.ContainsFunc(own, func(other kubelet.Field) bool { return slices.Equal(field, other) })
+	})
+	file.FromDropIns = sortedFields(file.FromDropIns, patched)
 	// The default threshold is settled before the drop-ins. A reader of our copy must not fill it in again.
 	file.MergeDefaultEvictionSettings = false
 	if file.EvictionHard == nil {

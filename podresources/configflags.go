@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/numascout/numascout/internal/plainjson"
 	"github.com/numascout/numascout/kubelet"
 )
 
@@ -143,6 +144,9 @@ func (k KubeletFlags) applyTo(file configFile) *configFile {
 		Sysctls:         file.SetByFlags.Sysctls || k.AllowedUnsafeSysctls != nil,
 		NoOthers:        file.SetByFlags.NoOthers || k.Complete,
 	}
+	stated := k
+	stated.Complete = false
+	file.FromFlags = sortedFields(file.FromFlags, fieldsOf(plainjson.Encode(stated)))
 	file.TopologyManagerPolicy = cmp.Or(k.TopologyManagerPolicy, file.TopologyManagerPolicy)
 	file.TopologyManagerScope = cmp.Or(k.TopologyManagerScope, file.TopologyManagerScope)
 	file.CPUManagerPolicy = cmp.Or(k.CPUManagerPolicy, file.CPUManagerPolicy)

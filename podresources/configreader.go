@@ -20,6 +20,8 @@ import (
 // ConfigReading is the kubelet's configuration, and where it was read.
 type ConfigReading struct {
 	kubelet.ObservedConfig
+	// Setup is empty if it is not known what the kubelet runs with.
+	Setup kubelet.EncodedSetup
 	// Transient is set if /configz failed in a way that is likely to end within seconds.
 	Transient bool
 
@@ -104,6 +106,7 @@ func (r ConfigReading) withFile(file *configFile, source kubelet.ConfigSource) C
 		r.ObservedConfig = file.confirmed()
 	}
 	r.Startup = r.onDisk.startup()
+	r.Setup = r.setup()
 	problems := slices.Clone(r.sourceProblems)
 	if r.Problem != "" {
 		problems = append(problems, r.Problem)

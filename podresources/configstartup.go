@@ -65,7 +65,14 @@ func (f *configFile) startup() *kubelet.StartupConfig {
 	case f == nil || f.DropInsUnread:
 		return nil
 	}
-	resources := kubelet.ResourceSettings{
+	return &kubelet.StartupConfig{
+		Config:   f.observed(kubelet.FromFile).Config,
+		Settings: kubelet.Settings{ResourceSettings: f.resourceSettings(), GeneralSettings: f.GeneralSettings},
+	}
+}
+
+func (f *configFile) resourceSettings() kubelet.ResourceSettings {
+	return kubelet.ResourceSettings{
 		CPUManagerPolicy:             f.CPUManagerPolicy,
 		CPUManagerPolicyOptions:      f.CPUManagerPolicyOptions,
 		MemoryManagerPolicy:          f.MemoryManagerPolicy,
@@ -79,10 +86,6 @@ func (f *configFile) startup() *kubelet.StartupConfig {
 		FeatureGates:                 f.FeatureGates,
 		AllowedUnsafeSysctls:         f.AllowedUnsafeSysctls,
 		EvictionHard:                 f.EvictionHard,
-	}
-	return &kubelet.StartupConfig{
-		Config:   f.observed(kubelet.FromFile).Config,
-		Settings: kubelet.Settings{ResourceSettings: resources, GeneralSettings: f.GeneralSettings},
 	}
 }
 
@@ -113,5 +116,6 @@ func ReadConfigFiles(paths Paths) ConfigFiles {
 func (r ConfigReading) WithFiles(files ConfigFiles) ConfigReading {
 	r.onDisk = files.merged
 	r.Startup = files.merged.startup()
+	r.Setup = r.setup()
 	return r
 }

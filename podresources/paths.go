@@ -3,12 +3,14 @@ package podresources
 import (
 	"cmp"
 	"path/filepath"
+
+	"github.com/numascout/numascout/kubelet"
 )
 
 // The names of the kubelet's files, in its own directories and in a capture.
 const (
-	CPUCheckpointName    = "cpu_manager_state"
-	MemoryCheckpointName = "memory_manager_state"
+	CPUCheckpointName    = kubelet.CPUCheckpointName
+	MemoryCheckpointName = kubelet.MemoryCheckpointName
 	DeviceCheckpointName = "kubelet_internal_checkpoint"
 )
 

@@ -93,6 +93,7 @@ func (s Snapshot) Observe() report.Observation {
 		ReadTimes:           s.Notes.ReadTimes,
 		MirrorProblem:       s.Notes.MirrorProblem,
 		Config:              s.Kubelet.Config.ObservedConfig,
+		Setup:               s.Kubelet.Config.Setup,
 		Pods:                s.Kubelet.Pods,
 		PodsSynced:          s.Kubelet.Pods != nil && !s.Notes.PodsOutdated,
 		UnhealthyDevices:    s.Notes.UnhealthyDevices,

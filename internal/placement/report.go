@@ -55,6 +55,7 @@ func (r *Report) dropDetails() {
 	// Leaving out what admission does not read saves memory, and keeps a change to it from waking anything.
 	topology.Findings, topology.FindingsOmitted, topology.Rejections = nil, 0, nil
 	topology.Machine.InstructionSets = nil
+	topology.Setup, topology.Kernel = "", kubelet.Kernel{}
 	// Of a PCI device only its place is needed, to locate DRA devices.
 	for i := range topology.Machine.PCI {
 		topology.Machine.PCI[i].Interfaces = nil

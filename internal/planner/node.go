@@ -56,15 +56,7 @@ func (c *Cluster) newNode(node *cluster.Node, devices *devices.Node, clusterHasA
 		report = placement.NewReport(node.CNR.Node, node.CNR.Owner, node.CNR.Problem)
 	}
 	podsUnknown := c.Lacks(cluster.PartPods)
-	snapshot := admission.Snapshot{
-		Topology:             kubelet.Node{Name: node.Name},
-		Object:               node.Object,
-		FeaturesUnknown:      c.Lacks(cluster.PartNodeFeatures),
-		PodsUnknown:          podsUnknown,
-		DeviceClasses:        c.shared.deviceClasses,
-		DeviceClassesUnknown: c.Lacks(cluster.PartDeviceClasses),
-		CPUCache:             c.shared.cpuCache,
-	}
+	snapshot := c.snapshotOf(node.Object, kubelet.Node{Name: node.Name})
 	facts := placement.Facts{
 		Object:      node.Object,
 		Report:      report,

@@ -174,11 +174,15 @@ func newNode(seen Observation, state ledger.State) kubelet.Node {
 		Name:        seen.NodeName,
 		Machine:     seen.Machine,
 		Config:      seen.Config.Config,
+		Setup:       seen.Setup,
 		Allocations: state.Allocations,
 		Conditions: []kubelet.Condition{
 			agentReady(seen.Stopping),
 			state.Condition,
 		},
+	}
+	if kernel := seen.Kernel; kernel != nil && kernel.Host != nil {
+		node.Kernel = kubelet.Kernel{CgroupV1: kernel.Host.CgroupV1, SwapIsOn: kernel.Host.SwapIsOn}
 	}
 	node.Config.CPUManager = state.Managers.CPU
 	node.Config.MemoryManager = state.Managers.Memory

@@ -34,6 +34,7 @@ type Observation struct {
 	// MirrorProblem is set while Checkpoints comes from a copy that is no longer kept current.
 	MirrorProblem string
 	Config        kubelet.ObservedConfig
+	Setup         kubelet.EncodedSetup
 
 	Pods []kubelet.Pod
 	// PodsSynced is set while Pods is current, so that a pod's absence shows that it has gone.

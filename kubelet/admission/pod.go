@@ -64,6 +64,11 @@ func NewPod(api *corev1.Pod) *Pod {
 func (p *Pod) newView(features kubelet.Features) *podView {
 	pod := p.manifest.DeepCopy()
 	kubelet.SetDefaults(pod, features)
+	return viewOf(pod, features)
+}
+
+// viewOf takes a pod that has its defaults.
+func viewOf(pod *corev1.Pod, features kubelet.Features) *podView {
 	view := &podView{pod: pod, request: kubelet.PodFromAPI(pod).Request(features)}
 	hasMemory := func(request kubelet.Request) bool { return len(request.Memory) > 0 }
 	view.pinsMemory = hasMemory(view.request.Pod) || slices.ContainsFunc(view.request.Containers, hasMemory)

@@ -45,6 +45,8 @@ const (
 	attrFormat          = kubelet.KeyPrefix + "format"
 	attrAgent           = kubelet.KeyPrefix + "agent"
 	attrKubelet         = kubelet.KeyPrefix + "kubelet"
+	attrSetup           = kubelet.KeyPrefix + "kubelet-setup"
+	attrKernel          = kubelet.KeyPrefix + "kernel"
 	attrAllocations     = kubelet.KeyPrefix + "books"
 	attrFindings        = kubelet.KeyPrefix + "findings"
 	attrFindingsOmitted = kubelet.KeyPrefix + "findings-omitted"

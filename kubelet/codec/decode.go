@@ -143,6 +143,9 @@ func (d *decoder) readMachineZone(zone *cnr.Zone) error {
 		d.check(zone, attrAgent, d.node.Agent.UnmarshalText([]byte(agent)))
 	}
 	readJSON(d, zone, attrKubelet, &d.node.Config)
+	setup, _ := zone.Attribute(attrSetup)
+	d.node.Setup = kubelet.EncodedSetup(setup)
+	readJSON(d, zone, attrKernel, &d.node.Kernel)
 	readJSON(d, zone, attrAllocations, &d.node.Allocations)
 	if d.node.Allocations != nil {
 		d.check(zone, attrAllocations, d.node.Allocations.CheckLimits())

@@ -76,6 +76,10 @@ func (e *Encoder) machineContent(node kubelet.Node, unplaced kubelet.ZoneTotals)
 		attrs.set(attrAgent, node.Agent.String())
 	}
 	attrs.set(attrKubelet, jsonText(node.Config))
+	attrs.set(attrSetup, string(node.Setup))
+	if node.Kernel != (kubelet.Kernel{}) {
+		attrs.set(attrKernel, jsonText(node.Kernel))
+	}
 	if node.Allocations != nil && !node.TotalsOnly {
 		attrs.set(attrAllocations, e.allocationsText(allocations))
 	}

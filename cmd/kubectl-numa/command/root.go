@@ -102,6 +102,7 @@ kubectl's connection flags work, such as --as and --server. The exit status is
 		a.zones(),
 		a.claim(),
 		a.rightsize(),
+		a.tryConfig(),
 	)
 	root.AddCommand(&cobra.Command{
 		Use: "version", Short: "Print the version", Example: "  kubectl numa version", Args: cobra.NoArgs,

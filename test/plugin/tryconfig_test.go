@@ -1,0 +1,300 @@
+package plugin
+
+import (
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/numascout/numascout/internal/cluster"
+	"github.com/numascout/numascout/internal/cluster/snapshot"
+	"github.com/numascout/numascout/internal/query/tryconfig"
+	"github.com/numascout/numascout/kubelet"
+	"github.com/numascout/numascout/test/fixture"
+	"github.com/numascout/numascout/test/synthetic"
+)
+
+const (
+	staticCPUs = "cpuManagerPolicy: static\nreservedSystemCPUs: 0-1\n"
+	allStatic  = staticCPUs + "memoryManagerPolicy: Static\nreservedMemory: [{numaNode: 0, limits: {memory: 100Mi}}]\n"
+	singleNUMA = allStatic + "topologyManagerPolicy: single-numa-node\n"
+)
+
+// defaultHost has 4 NUMA nodes of 4 CPUs and 1Gi, and a kubelet with no settings.
+func defaultHost(name string) *synthetic.Host {
+	return synthetic.Lab(name).StartWith(kubelet.Settings{})
+}
+
+func pinnedHost(name string, policy kubelet.TopologyPolicy) *synthetic.Host {
+	return synthetic.Lab(name).StartWith(synthetic.Pinning(policy, "0-1"))
+}
+
+func runGuaranteed(h *synthetic.Host, name, amounts string, more ...corev1.Container) *corev1.Pod {
+	pod := h.Run(name, append(more, synthetic.App("app", amounts))...)
+	pod.Status.QOSClass = corev1.PodQOSGuaranteed
+	return pod
+}
+
+func saveHosts(tb testing.TB, path string, hosts ...*synthetic.Host) string {
+	builder := cluster.NewBuilder()
+	for _, h := range hosts {
+		h.AddTo(builder)
+	}
+	c := builder.Build()
+	c.ReadAt = exampleTime
+	_, err := snapshot.Save(tb.Context(), path, c)
+	fixture.Must(tb, err)
+	return path
+}
+
+// tryConfig gives no FILE for an empty one.
+func tryConfig(tb testing.TB, file, flags string, hosts ...*synthetic.Host) result {
+	args := append(strings.Fields(flags), "--from", saveHosts(tb, filepath.Join(tb.TempDir(), "cluster.json"), hosts...))
+	if file != "" {
+		args = append(args, "-")
+	}
+	return numaWithInput(tb, file, append([]string{"try-config"}, args...)...)
+}
+
+func editSetup(tb testing.TB, h *synthetic.Host, edit func(*kubelet.Setup)) *synthetic.Host {
+	setup, err := h.Topology.Setup.Decode()
+	fixture.Must(tb, err)
+	edit(&setup)
+	h.Topology.Setup = setup.Encode()
+	return h
+}
+
+// unpinnedHosts is the made-up cluster of examples/unpinned.json.
+func unpinnedHosts() (hosts []*synthetic.Host) {
+	hardware := synthetic.Hardware{Sockets: 2, NUMAPerSocket: 1, CoresPerNUMA: 8, Threads: 2, MemoryPerNUMA: 64 * synthetic.Gi}
+	reserved := kubelet.ResourceSettings{KubeReserved: map[kubelet.Resource]string{kubelet.Memory: "2Gi"}}
+	for number, pods := range []map[string]string{
+		{"upf-0": "cpu=8 memory=16Gi", "cache-0": "cpu=4 memory=8Gi", "metrics": "cpu=500m memory=1Gi"},
+		{"upf-1": "cpu=8 memory=16Gi", "cache-1": "cpu=4 memory=8Gi"},
+		{"db": "cpu=20 memory=80Gi"},
+	} {
+		h := synthetic.New(fmt.Sprint("node-", number+1), hardware).StartWith(kubelet.Settings{ResourceSettings: reserved})
+		h.Label("pool", []string{"rt", "rt", "db"}[number])
+		for name, amounts := range pods {
+			runGuaranteed(h, name, amounts)
+		}
+		h.Run("logs-"+h.Node.Name, synthetic.App("app", "cpu=100m")).Status.QOSClass = corev1.PodQOSBurstable
+		hosts = append(hosts, h)
+	}
+	return hosts
+}
+
+func TestExampleOfUnpinnedNodesIsCurrent(t *testing.T) {
+	path := fixture.Path("examples", "unpinned.json")
+	fresh := path
+	if !*update {
+		fresh = filepath.Join(t.TempDir(), "unpinned.json")
+	}
+	fixture.Expect(t, path, string(fixture.Read(t, saveHosts(t, fresh, unpinnedHosts()...))), string(fixture.Read(t, path)))
+}
+
+func TestTryConfigMendsAFileThatDoesNotStart(t *testing.T) {
+	for file, texts := range map[string][]string{
+		"memoryManagerPolicy: static": {
+			`Fix: set memoryManagerPolicy to "Static"`, `Fix: set reservedMemory to [{"numaNode":0,"limits":{"memory":"100Mi"}}]`,
+			"It starts once that is mended",
+		},
+		"cpuManagerPolicy: static":                                      {`Fix: set kubeReserved.cpu to "1"`},
+		allStatic + "systemReserved: {memory: 200Mi}":                   {`{"memory":"300Mi"}`},
+		staticCPUs + "cpuManagerPolicyOptions: {full-pcpus-only: true}": {`Fix: set cpuManagerPolicyOptions.full-pcpus-only to "true"`},
+		"reservedSystemCPUs: 0":                                         {`Fix: set reservedSystemCPUs to "0"`},
+		"reservedSystemCPUs: 14-17":                                     {`Fix: set reservedSystemCPUs to "14-15"`},
+		"maxPods: many":                                                 {"Expected maxPods to be a number"},
+		"featureGates: {NoSuchGate: true}":                              {"Fix: remove featureGates.NoSuchGate"},
+		"authentication: {}":                                            {`Fix: set kind to "KubeletConfiguration"`},
+	} {
+		tryConfig(t, file, "", defaultHost("n1")).expect(t, 1, append(texts, "the kubelet would not start on 1 of 1 node")...)
+	}
+	swapping := defaultHost("n1")
+	swapping.Topology.Kernel.SwapIsOn = true
+	tryConfig(t, "maxPods: 100", "", swapping).expect(t, 1, "Fix: set failSwapOn to false")
+}
+
+func TestTryConfigWorksOutAShareOfMemoryForEachMachine(t *testing.T) {
+	larger := synthetic.Lab("n2").AddMemory(0, kubelet.Memory, 4*mi).StartWith(kubelet.Settings{})
+	tryConfig(t, allStatic+"evictionHard: {memory.available: 25%}", "", defaultHost("n1"), larger, defaultHost("n3")).
+		expect(t, 1, "Does not start: n1, n3", `"1Gi"`, "Does not start: n2", `"1025Mi"`)
+}
+
+func TestTryConfigSaysWhatAChangeNeeds(t *testing.T) {
+	const restart, drain = "Needs: a restart of the kubelet alone", "Needs: a drain, and a restart of the kubelet. No checkpoint"
+	narrow := func() *synthetic.Host { return pinnedHost("n1", kubelet.PolicyBestEffort).Hold("a", "4-5", 64*mi, "1") }
+	for file, text := range map[string]string{
+		"maxPods: 200": restart,
+		"topologyManagerPolicy: single-numa-node":                   restart,
+		"reservedSystemCPUs: '0'":                                   restart,
+		"reservedSystemCPUs: 0-3":                                   "a drain, and cpu_manager_state deleted",
+		"cpuManagerPolicy: none":                                    "No longer pinned: default/a",
+		"memoryManagerPolicy: None":                                 "a drain, and memory_manager_state deleted",
+		"reservedMemory: [{numaNode: 1, limits: {memory: 100Mi}}]":  "a drain, and memory_manager_state deleted",
+		"cpuManagerPolicyOptions: {full-pcpus-only: 'true'}":        drain,
+		"cpuManagerPolicyOptions: {strict-cpu-reservation: 'true'}": "a drain, and cpu_manager_state deleted",
+	} {
+		tryConfig(t, file, "", narrow()).expect(t, 0, text)
+	}
+	apart := pinnedHost("n1", kubelet.PolicyBestEffort).Hold("a", "7-8", 64*mi, "1")
+	tryConfig(t, "topologyManagerPolicy: restricted", "", apart).expect(t, 0, drain)
+
+	atRisk := narrow()
+	atRisk.Topology.Findings = []kubelet.Finding{{Kind: kubelet.RestartRisk, Subject: kubelet.MemoryCheckpointName}}
+	tryConfig(t, "maxPods: 200", "", atRisk).expect(t, 0, "memory_manager_state deleted")
+
+	withDaemon := defaultHost("n1")
+	runGuaranteed(withDaemon, "daemon", "cpu=1 memory=64Mi").OwnerReferences = []metav1.OwnerReference{
+		{APIVersion: "apps/v1", Kind: "DaemonSet", Name: "daemon", Controller: new(true)},
+	}
+	tryConfig(t, singleNUMA, "", withDaemon).expect(t, 0, "cpu_manager_state and memory_manager_state deleted",
+		"restart the pinned pods that a drain leaves: default/daemon", "cpu 14 (now 16)")
+}
+
+func TestTryConfigPlaysThePodsInEveryOrder(t *testing.T) {
+	with := func(pods ...string) *synthetic.Host {
+		h := defaultHost("n1")
+		for i, amounts := range pods {
+			runGuaranteed(h, string(rune('a'+i)), amounts+" memory=64Mi")
+		}
+		return h
+	}
+	tryConfig(t, singleNUMA, "", with("cpu=4", "cpu=3", "cpu=500m")).
+		expect(t, 0, "Pinned and aligned: default/a, default/b", "Memory pinned, CPUs shared: default/c")
+	tryConfig(t, singleNUMA, "", with("cpu=5", "cpu=2")).
+		expect(t, 1, "Refused even on the empty node (TopologyAffinityError): default/a", "Pinned and aligned: default/b")
+	tryConfig(t, allStatic+"topologyManagerPolicy: restricted", "", with("cpu=5")).expect(t, 1, "Refused even on the empty node")
+	// Counting cannot show this one, and every order fits.
+	tryConfig(t, singleNUMA, "", with("cpu=4", "cpu=4", "cpu=4", "cpu=2")).expect(t, 0, "Safe")
+	// If the pod of 1 CPU comes first, it takes the only place for that of 2, which then splits a NUMA node.
+	crowded := with("cpu=4", "cpu=4", "cpu=3", "cpu=2", "cpu=1")
+	tryConfig(t, singleNUMA, "", crowded).expect(t, 1, "Refused in some order (TopologyAffinityError)", "is refused after default/")
+	tryConfig(t, staticCPUs, "", crowded).expect(t, 0, "Pinned, but not aligned in every order")
+
+	tryConfig(t, "kubeReserved: {cpu: '4'}", "", with("cpu=7", "cpu=7")).
+		expect(t, 1, "Refused in some order (OutOfcpu): default/a, default/b", "Needs: a drain")
+	tryConfig(t, "maxPods: 1", "", with("cpu=1", "cpu=2")).expect(t, 1, "(OutOfpods)", "pods 1 (now 110)")
+
+	gpus := defaultHost("n1").Devices("example.com/gpu", "1", "2")
+	runGuaranteed(gpus, "train", "cpu=1 memory=64Mi example.com/gpu=2")
+	tryConfig(t, singleNUMA, "", gpus).expect(t, 1, "Refused even on the empty node")
+
+	claiming := with("cpu=2")
+	claiming.Pods[0].Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu", ResourceClaimName: new("gpu")}}
+	tryConfig(t, singleNUMA, "", claiming).expect(t, 0, "Pinned, with devices that DRA chooses: default/a")
+	claiming.Topology.DRA.HasCPUDriver = true
+	tryConfig(t, singleNUMA, "", claiming).expect(t, 1, "a DRA driver gives out CPUs too", "--accept cpu-driver")
+
+	tuned := synthetic.Lab("n1").
+		StartWith(kubelet.Settings{ResourceSettings: kubelet.ResourceSettings{AllowedUnsafeSysctls: []string{"net.*"}}})
+	runGuaranteed(tuned, "a", "cpu=1 memory=64Mi").Spec.SecurityContext = &corev1.PodSecurityContext{
+		Sysctls: []corev1.Sysctl{{Name: "net.core.somaxconn", Value: "1024"}},
+	}
+	tryConfig(t, "allowedUnsafeSysctls: null", "", tuned).expect(t, 1, "(SysctlForbidden): default/a", "Needs: a drain")
+}
+
+func TestTryConfigTellsAWholeFileFromAPart(t *testing.T) {
+	const header = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n"
+	h := pinnedHost("n1", kubelet.PolicySingleNUMANode).Hold("a", "4-5", 64*mi, "1")
+	tryConfig(t, header+"maxPods: 200", "", h).expect(t, 0, "laid over", "Pinned and aligned: default/a")
+	for file, flags := range map[string]string{
+		header + "maxPods: 200": "--whole",
+		"kind: ClusterConfiguration\n---\n" + header + "authentication: {}": "",
+		`{"kubeletconfig": {"maxPods": 200}}`:                               "",
+	} {
+		tryConfig(t, file, flags, h).expect(t, 0, "in place of each kubelet's own", "No longer pinned: default/a")
+	}
+	tryConfig(t, header+"authentication: {}", "--whole=false", h).
+		expect(t, 0, "Pinned and aligned: default/a", "Only the types of these fields were checked: authentication")
+
+	tryConfig(t, "kind: Deployment", "", h).expect(t, 2, `its kind is "Deployment"`)
+	tryConfig(t, "maxPods: 1\n---\nmaxPods: 2", "", h).expect(t, 2, "it has 2 configurations")
+	tryConfig(t, "static", "", h).expect(t, 2, "is not a KubeletConfiguration")
+	tryConfig(t, "CPUManagerPolicy: none", "", h).expect(t, 1, `no field "CPUManagerPolicy"`, "write cpuManagerPolicy")
+}
+
+func TestTryConfigKnowsWhatOverridesTheFile(t *testing.T) {
+	const header = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n"
+	flagged := editSetup(t, pinnedHost("n1", kubelet.PolicyNone), func(setup *kubelet.Setup) {
+		setup.FromFlags = []kubelet.Field{{"cpuManagerPolicy"}, {"reservedSystemCPUs"}}
+	}).Hold("a", "4-5", 64*mi, "1")
+	tryConfig(t, "cpuManagerPolicy: static\nmaxPods: 200", "", flagged).expect(t, 0)
+	tryConfig(t, "cpuManagerPolicy: none", "", flagged).expect(t, 1, "does not take cpuManagerPolicy from its file", "--accept flags")
+	tryConfig(t, "cpuManagerPolicy: none", "--accept flags", flagged).expect(t, 0, "No longer pinned")
+	tryConfig(t, header, "--whole", flagged).expect(t, 0, "CPUs pinned, memory no longer: default/a")
+
+	unasked := func() *synthetic.Host {
+		return editSetup(t, defaultHost("n1"), func(setup *kubelet.Setup) { setup.FilesOnly, setup.FlagsUnknown = true, true })
+	}
+	tryConfig(t, singleNUMA, "", unasked()).expect(t, 1, "a flag may override the file", "kubeletFlags.complete")
+	reservesByFlag := unasked()
+	reservesByFlag.Node.Status.Allocatable[corev1.ResourceCPU] = kubelet.CPU.Quantity(15)
+	tryConfig(t, singleNUMA, "--accept flags", reservesByFlag).expect(t, 1, "do not give the Node's allocatable cpu")
+
+	distribution := editSetup(
+		t,
+		defaultHost("n1"),
+		func(setup *kubelet.Setup) { setup.Settings.FeatureGates = map[string]bool{"Own": true} },
+	)
+	tryConfig(t, singleNUMA, "", distribution).expect(t, 0)
+	tryConfig(t, "featureGates: {Another: true}", "", distribution).expect(t, 1, "Not known to start: n1")
+}
+
+func TestTryConfigNamesWhyItDoesNotKnow(t *testing.T) {
+	stale, damaged := defaultHost("stale"), defaultHost("damaged")
+	stale.Topology.Taints = []kubelet.TaintKey{kubelet.TaintStale}
+	damaged.Topology.Setup = `{"settings": 1}`
+	hosts := []*synthetic.Host{defaultHost("sound"), stale, damaged, synthetic.Lab("older")}
+	causes := []string{"its allocations are stale", "configuration is damaged", "upgrade it to v0.3.0"}
+	tryConfig(t, singleNUMA, "", hosts...).expect(t, 1, append(causes, "admits every pod: sound", "not known on 3 of 4 nodes")...)
+	tryConfig(t, "", "", hosts...).expect(t, 1, append(causes, "For sound, change these fields")...)
+	tryConfig(t, singleNUMA, "-l kubernetes.io/hostname=sound", hosts...).expect(t, 0)
+	tryConfig(t, "", "", stale).expect(t, 1, causes[0])
+
+	tooMuch := staticCPUs + "memoryManagerPolicy: Static\nevictionHard: {memory.available: 2Gi}\n" +
+		"reservedMemory: [{numaNode: 0, limits: {memory: 2Gi}}]"
+	tryConfig(t, tooMuch, "", defaultHost("n1")).expect(t, 1, "reservedMemory has more memory on NUMA 0 than is there")
+}
+
+func TestTryConfigCountsAWorkloadNowAndThen(t *testing.T) {
+	h := defaultHost("n1")
+	runGuaranteed(h, "a", "cpu=4 memory=64Mi")
+	tryConfig(t, singleNUMA, "--cpu 3 --memory 64Mi", h).expect(t, 0, "4 now, 2 then")
+	tryConfig(t, "cpuManagerPolicy: static", "--cpu 3 --memory 64Mi", h).expect(t, 1, "4 now, 0 then")
+	// After a restart alone the pods are where they were, and leave no NUMA node with 4 free CPUs.
+	spread := pinnedHost("n1", kubelet.PolicyBestEffort).Hold("a", "4", mi, "1").Hold("b", "8", mi, "2").Hold("c", "12", mi, "3")
+	tryConfig(t, "topologyManagerPolicy: single-numa-node", "--cpu 4 --memory 64Mi", spread).expect(t, 0, "now, 0 then")
+}
+
+func TestTheBestConfigurationPasses(t *testing.T) {
+	shareOfMemory := kubelet.Settings{ResourceSettings: kubelet.ResourceSettings{EvictionHard: map[string]string{"memory.available": "5%"}}}
+	fractional := defaultHost("n1")
+	runGuaranteed(fractional, "a", "cpu=2 memory=0.1Gi")
+	for best, hosts := range map[string][]*synthetic.Host{
+		"restricted true":        unpinnedHosts(),
+		"single-numa-node false": {fractional},
+		"single-numa-node true": {
+			synthetic.Lab("n1").StartWith(shareOfMemory),
+			synthetic.Lab("n2").AddMemory(0, kubelet.Memory, 4096).StartWith(shareOfMemory),
+		},
+	} {
+		r := tryConfig(t, "", "-o json", hosts...)
+		r.expect(t, 0)
+		var comparison tryconfig.Comparison
+		fixture.Must(t, json.Unmarshal([]byte(r.out), &comparison))
+		if comparison.Best == nil || len(comparison.Configurations) != 1 {
+			t.Fatalf("want one configuration, for %s: %s", best, r.out)
+		}
+		fixture.Expect(t, "the best", best, fmt.Sprint(comparison.Best.Policy, " ", comparison.Best.PinsMemory))
+		tryConfig(t, comparison.Configurations[0].File, "", hosts...).expect(t, 0, "Safe")
+	}
+
+	full := defaultHost("n1")
+	runGuaranteed(full, "a", "cpu=16 memory=64Mi")
+	tryConfig(t, "", "", full).expect(t, 1, "No policy is known to be safe")
+}
