@@ -14,6 +14,10 @@ func (r ConfigReading) setup() kubelet.EncodedSetup {
 	if running == nil || running.Undecodable != "" {
 		return ""
 	}
+	// See parseRecordedConfigz: an older capture was trimmed of the reservations too.
+	if r.Source == kubelet.FromConfigz && r.file.AllowedUnsafeSysctls == nil {
+		return ""
+	}
 	files := r.file
 	setup := kubelet.SetupFromFiles(running.Settings)
 	setup.FlagsUnknown = files.FlagsUnread || !files.SetByFlags.NoOthers
