@@ -10,6 +10,10 @@
 // TestWhetherAKubeletStarts judges the rules on settings and checkpoints in the same way. It makes the changes in
 // testdata/edits.yaml to sound configurations, and takes the kubelet's own code through its start.
 //
+// TestTryConfig judges kubectl numa try-config, once for every 20 of ORACLE_VERDICTS. A kubelet runs some pods, and is
+// then given another configuration. It must start or fail as foretold, also with the fixes and on its old checkpoints.
+// The pods come back in random orders, and in each order that was said to refuse or misalign one.
+//
 // The judge is the release of Kubernetes in go.mod. `make oracle-next` uses the one in next.mod, with the build tag next.
 //
 // These variables are read:

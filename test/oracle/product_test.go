@@ -31,6 +31,7 @@ import (
 type product struct {
 	machine     kubelet.Machine
 	config      kubelet.ObservedConfig
+	setup       kubelet.EncodedSetup
 	open        func(string) (fs.File, error)
 	checkpoints *podresources.CheckpointReader
 	state       report.State
@@ -87,6 +88,7 @@ func (p *product) observe(
 		NodeName:     nodeName,
 		Machine:      p.machine,
 		Config:       p.config,
+		Setup:        p.setup,
 		PodResources: podresources.FromAPI(list, allocatable),
 		Checkpoints:  p.checkpoints.Read(),
 		PodsSynced:   true,

@@ -30,7 +30,9 @@ type shard struct {
 	FirstSeed, Stride, Verdicts int
 	Replay                      bool
 	// Starts makes each verdict one on whether a kubelet starts, and not on a pod.
-	Starts  bool
+	Starts bool
+	// Trials makes each verdict a whole answer of try-config.
+	Trials  bool
 	Shrinks int
 	Profile string
 	// ParentNamespace lets the child make sure that its mounts are its own.
@@ -98,6 +100,8 @@ func serveShard(encoded string) error {
 	play := s.play
 	if s.Starts {
 		play = s.playStarts
+	} else if s.Trials {
+		play = s.playTrials
 	}
 	result, err := play()
 	if err != nil {
