@@ -24,6 +24,8 @@ type Setup struct {
 	// FromFlags is the fields that the kubelet does not take from its files, and FromDropIns those that a drop-in sets.
 	FromFlags   []Field `json:"fromFlags,omitempty"`
 	FromDropIns []Field `json:"fromDropIns,omitempty"`
+	// Digests is what the files say in the UnmodelledFields.
+	Digests Digests `json:"digests,omitempty"`
 	// FlagsUnknown is set if flags may set further fields than FromFlags.
 	FlagsUnknown bool `json:"flagsUnknown,omitempty"`
 	// FilesOnly is set if the kubelet itself could not be asked.

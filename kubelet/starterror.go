@@ -1,7 +1,9 @@
 package kubelet
 
 import (
+	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -22,6 +24,26 @@ func (f Field) String() string {
 		}
 	}
 	return strings.TrimPrefix(text, ".")
+}
+
+// IsAmong reports whether one of the fields is the same.
+func (f Field) IsAmong(fields []Field) bool {
+	return slices.ContainsFunc(fields, func(other Field) bool { return slices.Equal(f, other) })
+}
+
+// ValueIn returns the field's JSON, or nil if the document leaves it out. Below a key that is null, it is null too.
+func (f Field) ValueIn(document []byte) json.RawMessage {
+	for _, key := range f {
+		var members map[string]json.RawMessage
+		if json.Unmarshal(document, &members) != nil {
+			return nil
+		}
+		if members == nil {
+			return document
+		}
+		document = members[key]
+	}
+	return document
 }
 
 func needsQuotes(char rune) bool {
@@ -76,8 +98,10 @@ type Fix struct {
 const nullJSON = "null"
 
 func setTo[T any](value T, field ...string) *Fix {
-	return &Fix{Field: field, Value: strings.TrimSpace(string(plainjson.Encode(value)))}
+	return &Fix{Field: field, Value: compactJSON(value)}
 }
+
+func compactJSON[T any](value T) string { return strings.TrimSpace(string(plainjson.Encode(value))) }
 
 func removal(field ...string) *Fix { return &Fix{Field: field, Value: nullJSON} }
 

@@ -53,6 +53,8 @@ type configFile struct {
 	// FromFlags and FromDropIns are the fields that the main file does not decide.
 	FromFlags   []kubelet.Field `json:"numascout.dev/fromFlags,omitempty"`
 	FromDropIns []kubelet.Field `json:"numascout.dev/fromDropIns,omitempty"`
+	// Digests stands for fields that are not kept.
+	Digests kubelet.Digests `json:"numascout.dev/digests,omitempty"`
 }
 
 const configKind = "KubeletConfiguration"
@@ -81,6 +83,7 @@ func parseConfigFile(data []byte) (*configFile, error) {
 	if file.Kind != "" && file.Kind != configKind {
 		return nil, fmt.Errorf("its kind is %.40q, not KubeletConfiguration", file.Kind)
 	}
+	file.Digests = file.Digests.With(kubelet.DigestsOf(text))
 	return &file, nil
 }
 

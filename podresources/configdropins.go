@@ -7,7 +7,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -108,6 +107,7 @@ func (d dropInDir) mergeDropIns(base configFile) (*configFile, error) {
 		base = base.beforeDropIns()
 	}
 	merged := plainjson.Encode(base)
+	digests := base.Digests
 	var patched []kubelet.Field
 	for _, name := range names {
 		patch, err := (&File[[]byte]{Path: name, Open: d.files.Open, Parse: parseDropIn}).Read()
@@ -118,6 +118,7 @@ func (d dropInDir) mergeDropIns(base configFile) (*configFile, error) {
 			return nil, fmt.Errorf("with %s they pass the limit of %d MiB", name, maxMergedBytes>>20)
 		}
 		patched = append(patched, fieldsOf(*patch)...)
+		digests = digests.With(kubelet.DigestsOf(*patch))
 		merged, err = jsonpatch.MergePatch(merged, *patch)
 		if err != nil {
 			return nil, fmt.Errorf("merging %s: %w", name, err)
@@ -127,12 +128,8 @@ func (d dropInDir) mergeDropIns(base configFile) (*configFile, error) {
 	if err := quantity.Unmarshal(merged, &file); err != nil {
 		return nil, fmt.Errorf("the merged configuration %w: %.200w", ErrUnparsed, err)
 	}
-	// Only the names of our own fields are kept, since a drop-in's other keys can be any text.
-	own := fieldsOf(plainjson.Encode(kubelet.Settings{ResourceSettings: file.resourceSettings(), GeneralSettings: file.GeneralSettings}))
-	patched = slices.DeleteFunc(patched, func(field kubelet.Field) bool {
-		return !slices.ContainsFunc(own, func(other kubelet.Field) bool { return slices.Equal(field, other) })
-	})
-	file.FromDropIns = sortedFields(file.FromDropIns, patched)
+	file.Digests = digests
+	file.FromDropIns = sortedFields(file.FromDropIns, file.keptOf(patched))
 	// The default threshold is settled before the drop-ins. A reader of our copy must not fill it in again.
 	file.MergeDefaultEvictionSettings = false
 	if file.EvictionHard == nil {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/numascout/numascout/internal/plainjson"
 	"github.com/numascout/numascout/kubelet"
 )
 
@@ -31,7 +32,20 @@ func (r ConfigReading) setup() kubelet.EncodedSetup {
 	}
 	setup.FromFlags = sortedFields(setup.FromFlags, files.FromFlags)
 	setup.FromDropIns = files.FromDropIns
+	setup.Digests = files.Digests
 	return setup.Encode()
+}
+
+// keptOf returns those of the fields that the file has a value or a digest of. A drop-in's other keys can be any text,
+// and so are not published.
+func (f *configFile) keptOf(fields []kubelet.Field) []kubelet.Field {
+	kept := fieldsOf(plainjson.Encode(kubelet.Settings{ResourceSettings: f.resourceSettings(), GeneralSettings: f.GeneralSettings}))
+	for _, unmodelled := range kubelet.UnmodelledFields() {
+		if f.Digests[unmodelled.Field.String()] != "" {
+			kept = append(kept, unmodelled.Field[:1])
+		}
+	}
+	return slices.DeleteFunc(fields, func(field kubelet.Field) bool { return !field.IsAmong(kept) })
 }
 
 // fieldsOf returns the fields that a JSON object sets, as a kubelet.Setup names them.

@@ -46,12 +46,23 @@ func TestTheSetupSaysWhatOverridesTheMainFile(t *testing.T) {
 			`{"settings":{"topologyManagerPolicy":"restricted",` + threshold + `,"maxPods":30,"serializeImagePulls":true},` +
 				`"fromFlags":[["topologyManagerPolicy"]],"fromDropIns":[["maxPods"]],"flagsUnknown":true,"filesOnly":true}`,
 		},
+		"a path is published only as a digest, and a default not at all": {
+			map[string]string{
+				configz:                           answer(""),
+				file:                              "port: 10250\ncgroupDriver: systemd\ntlsPrivateKeyFile: /etc/key",
+				"kubelet/config.yaml.d/10-a.conf": header + "cgroupDriver: null\nstaticPodPath: /etc/key",
+			},
+			`{"settings":{` + threshold + `,"serializeImagePulls":true},"fromDropIns":[["staticPodPath"]],` +
+				`"digests":{"staticPodPath":"9a5ec10e6929","tlsPrivateKeyFile":"9a5ec10e6929"}}`,
+		},
 		"an answer that an earlier release has trimmed": {map[string]string{configz: `{"kubeletconfig": {}}`}, ""},
 	} {
 		capture := fstest.MapFS{}
 		for path, content := range test.files {
 			capture[path] = &fstest.MapFile{Data: []byte(content)}
 		}
-		fixture.Expect(t, name, test.want, readRecordedConfig(capture).Setup)
+		reading := readRecordedConfig(capture)
+		fixture.Expect(t, name, test.want, reading.Setup)
+		fixture.Expect(t, name+", from a capture", test.want, recaptured(t, reading).Setup)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/numascout/numascout/internal/cluster"
+	"github.com/numascout/numascout/internal/plainjson"
 	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/kubelet/admission"
 	"github.com/numascout/numascout/kubelet/configchange"
@@ -51,6 +52,8 @@ type Reconfigured struct {
 	// Attempt is nil only beside Unknown. The rest is set only if it has no errors, and Unknown is empty.
 	*configchange.Attempt
 	Change configchange.Change
+	// Unmodelled is the fields that change, and of whose new values it is not known whether the kubelet starts with them.
+	Unmodelled []kubelet.UnmodelledField
 	Needs  kubelet.Needs
 	// Status has the Node's new capacity and allocatable.
 	Status corev1.NodeStatus
@@ -72,7 +75,7 @@ func (r *Reconfigured) IsNewerThanModelled() bool { return r.minor > kubelet.New
 // Kubelets needs the templates of all pods.
 func (c *Cluster) Kubelets() *Kubelets {
 	k := &Kubelets{cluster: c, nodes: make([]runningNode, len(c.Nodes))}
-	var setups memo[kubelet.EncodedSetup, *kubelet.Setup]
+	var setups memo[kubelet.EncodedSetup, *decodedSetup]
 	var models memo[*corev1.PodTemplateSpec, *admission.Pod]
 	cluster.InParallel(len(k.nodes), func(i int) {
 		n := &k.nodes[i]
@@ -115,14 +118,27 @@ func (c *Cluster) whyNothingCanBeTried(n *Node) error {
 	}
 }
 
-func (n *runningNode) readKubelet(setups *memo[kubelet.EncodedSetup, *kubelet.Setup]) error {
-	topology := &n.CNR.Node
-	setup := setups.get(topology.Setup, func() *kubelet.Setup {
-		if decoded, err := topology.Setup.Decode(); err == nil {
-			return &decoded
-		}
+// decodedSetup is shared by the nodes that have published the same.
+type decodedSetup struct {
+	kubelet.Setup
+	// class leaves out the digests, since some pools give each kubelet its own address.
+	class kubelet.EncodedSetup
+}
+
+// decodeSetup returns nil for one that is damaged.
+func decodeSetup(encoded kubelet.EncodedSetup) *decodedSetup {
+	setup, err := encoded.Decode()
+	if err != nil {
 		return nil
-	})
+	}
+	shared := setup
+	shared.Digests = nil
+	return &decodedSetup{Setup: setup, class: kubelet.EncodedSetup(plainjson.Encode(shared))}
+}
+
+func (n *runningNode) readKubelet(setups *memo[kubelet.EncodedSetup, *decodedSetup]) error {
+	topology := &n.CNR.Node
+	setup := setups.get(topology.Setup, func() *decodedSetup { return decodeSetup(topology.Setup) })
 	version := cmp.Or(topology.Config.Version, n.Object.Status.NodeInfo.KubeletVersion)
 	if setup == nil {
 		return errors.New("what its CustomNodeResource says of the kubelet's configuration is damaged")
@@ -132,13 +148,13 @@ func (n *runningNode) readKubelet(setups *memo[kubelet.EncodedSetup, *kubelet.Se
 	if !known {
 		return errors.New("its kubelet's version is not known")
 	}
-	n.kubelet = configchange.Kubelet{Setup: *setup, Host: kubelet.Host{
+	n.kubelet = configchange.Kubelet{Setup: setup.Setup, Host: kubelet.Host{
 		Machine: topology.Machine, Version: version, CgroupV1: topology.Kernel.CgroupV1, SwapIsOn: topology.Kernel.SwapIsOn,
 	}}
 	n.minor = minor
 	n.freeDevices = admission.DevicesAtStart(topology.Allocations)
 
-	class := fmt.Append(nil, topology.Setup, version, topology.Kernel, admission.CPULayoutKey(topology.Machine))
+	class := fmt.Append(nil, setup.class, version, topology.Kernel, admission.CPULayoutKey(topology.Machine))
 	for _, numa := range topology.Machine.NUMA {
 		class = strconv.AppendInt(append(class, ';'), int64(numa.ID), 10)
 		for _, resource := range numa.Memory.Resources() {
@@ -262,6 +278,12 @@ func (k *Kubelets) restart(n *runningNode, s *start) Reconfigured {
 	r.empty = empty
 	present.Config = n.config
 	r.Needs = kubelet.NeedsOfChange(present, r.emptied)
+	r.Unmodelled = s.change.UnmodelledChanges(r.Setup)
+	for _, unmodelled := range r.Unmodelled {
+		if unmodelled.NeedsDrain {
+			r.Needs.AddDrain(unmodelled.Field.String() + " changes")
+		}
+	}
 	return r
 }
 

@@ -36,6 +36,8 @@ type Change struct {
 
 	// text is a JSON object.
 	text []byte
+	// digests is those of text.
+	digests kubelet.Digests
 	// faults keep every kubelet from decoding the file. Those that have a fix are mended in text.
 	faults []kubelet.StartError
 }
@@ -75,6 +77,7 @@ func Parse(text []byte, whole *bool) (Change, error) {
 		c.faults = append(c.faults, undecodable(err))
 		return c, nil
 	}
+	c.digests = kubelet.DigestsOf(c.text)
 	c.sortKeys(fields)
 	return c, nil
 }
@@ -159,6 +162,9 @@ func (c *Change) sortKeys(fields object) {
 	checked["mergeDefaultEvictionSettings"] = reflect.TypeFor[bool]()
 	// The types of Settings can be of a later release than those of the library.
 	maps.Copy(known, checked)
+	for _, unmodelled := range kubelet.UnmodelledFields() {
+		checked[unmodelled.Field[0]] = known[unmodelled.Field[0]]
+	}
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
 		if known[key] != nil && checked[key] == nil {
 			c.TypeChecked = append(c.TypeChecked, key)
@@ -205,22 +211,23 @@ func (c Change) With(fixes ...kubelet.Fix) Change {
 	return c
 }
 
+// UnmodelledChanges returns the fields to which the change gives a value that is not known to work on that kubelet.
+func (c Change) UnmodelledChanges(present *kubelet.Setup) []kubelet.UnmodelledField {
+	if len(c.digests) == 0 && !c.Whole {
+		return nil
+	}
+	return slices.DeleteFunc(kubelet.UnmodelledFields(), func(unmodelled kubelet.UnmodelledField) bool {
+		name := unmodelled.Field.String()
+		digest, isStated := c.digests[name]
+		staysAsItIs := !isStated && (!c.Whole || unmodelled.Field[:1].IsAmong(present.FromDropIns))
+		return staysAsItIs || digest == present.Digests[name]
+	})
+}
+
 // JSON returns the change as a file, with the header that a drop-in needs.
 func (c Change) JSON() []byte {
 	return c.With(
 		kubelet.Fix{Field: kubelet.Field{"apiVersion"}, Value: strconv.Quote(configapi.SchemeGroupVersion.String())},
 		kubelet.Fix{Field: kubelet.Field{"kind"}, Value: strconv.Quote(Kind)},
 	).text
-}
-
-// valueAt returns the JSON of a field, or nil if the document leaves it out.
-func valueAt(document []byte, field kubelet.Field) json.RawMessage {
-	for _, key := range field {
-		var members object
-		if json.Unmarshal(document, &members) != nil {
-			return nil
-		}
-		document = members[key]
-	}
-	return document
 }

@@ -96,7 +96,8 @@ func (k *Kubelet) settingsAfter(change Change) (kubelet.Settings, error) {
 	}
 	// What flags and drop-ins set outlasts the main file.
 	for _, field := range slices.Concat(k.FromFlags, k.FromDropIns) {
-		if value := valueAt(present, field); len(field) > 0 && value != nil && valueAt(change.text, field) == nil {
+		value, stated := field.ValueIn(present), field.ValueIn(change.text)
+		if len(field) > 0 && value != nil && (stated == nil || string(stated) == "null") {
 			change = change.With(kubelet.Fix{Field: field, Value: string(value)})
 		}
 	}
@@ -113,8 +114,7 @@ func (k *Kubelet) overridden(change Change, after kubelet.Settings) []kubelet.Fi
 		return nil
 	}
 	return slices.DeleteFunc(after.FieldsDifferingFrom(k.Settings), func(field kubelet.Field) bool {
-		isOverridden := slices.ContainsFunc(stronger, func(other kubelet.Field) bool { return slices.Equal(field, other) })
-		return !isOverridden || valueAt(change.text, field) == nil
+		return !field.IsAmong(stronger) || field.ValueIn(change.text) == nil
 	})
 }
 

@@ -98,9 +98,8 @@ func TestTryConfigLeadsFromADefaultKubeletToPinning(t *testing.T) {
 	l.must(differ("whether a drain is needed", true, foretold.Needs.Drain))
 
 	l.deleteAllPods()
-	// The lab's kubelet is not restarted when it fails, so the checkpoints stay as the last one has left them.
-	deleteCheckpoints := func() { l.guest("cd /var/lib/kubelet && rm -f " + strings.Join(foretold.Needs.Delete, " ")) }
-	deleteCheckpoints()
+	l.guest(`pid=$(</run/kubelet.pid); kill "$pid"; while [[ -d /proc/$pid ]]; do sleep 0.2; done`)
+	l.guest("cd /var/lib/kubelet && rm " + strings.Join(foretold.Needs.Delete, " "))
 	l.restartKubelet(l.overDefaults(best))
 	l.await("the Node's allocatable is as foretold", func() error {
 		node, err := get[corev1.Node]("node", nodeName)
@@ -115,12 +114,12 @@ func TestTryConfigLeadsFromADefaultKubeletToPinning(t *testing.T) {
 	l.awaitExact()
 	l.checkFates(foretold.Nodes[0].Pods, pods)
 
-	// With the checkpoints gone, only the file can keep the kubelet from starting.
 	l.deleteAllPods()
-	deleteCheckpoints()
 	if _, err := tryRestartKubelet(l.overDefaults(naive)); err == nil {
-		l.Error("the kubelet has started with the file that try-config says it does not start with")
+		l.Fatal("the kubelet has started with the file that try-config says it does not start with")
 	}
+	// The missing reservation must be the cause, and not a checkpoint.
+	l.must(lacks(l.guest("tail -n 20 /var/log/kubelet.log"), "systemreserved.cpu + kubereserved.cpu to be greater than zero"))
 }
 
 // checkFates compares each pod with what was foretold, by its status and by what the kubelet has assigned to it.

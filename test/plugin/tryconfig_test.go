@@ -209,8 +209,8 @@ func TestTryConfigTellsAWholeFileFromAPart(t *testing.T) {
 	} {
 		tryConfig(t, file, flags, h).expect(t, 0, "in place of each kubelet's own", "No longer pinned: default/a")
 	}
-	tryConfig(t, header+"authentication: {}", "--whole=false", h).
-		expect(t, 0, "Pinned and aligned: default/a", "Only the types of these fields were checked: authentication")
+	tryConfig(t, header+"authentication: {}\nclusterDomain: example", "--whole=false", h).
+		expect(t, 0, "Pinned and aligned: default/a", "Only the types of these fields were checked: clusterDomain")
 
 	tryConfig(t, "kind: Deployment", "", h).expect(t, 2, `its kind is "Deployment"`)
 	tryConfig(t, "maxPods: 1\n---\nmaxPods: 2", "", h).expect(t, 2, "it has 2 configurations")
@@ -243,6 +243,25 @@ func TestTryConfigKnowsWhatOverridesTheFile(t *testing.T) {
 	)
 	tryConfig(t, singleNUMA, "", distribution).expect(t, 0)
 	tryConfig(t, "featureGates: {Another: true}", "", distribution).expect(t, 1, "Not known to start: n1")
+}
+
+func TestTryConfigDoesNotVouchForWhatOnlyTheHostCanShow(t *testing.T) {
+	const present = `{"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration", "cgroupDriver": "systemd",
+		"authentication": {"x509": {"clientCAFile": "/etc/kubernetes/pki/ca.crt"}}}`
+	h := editSetup(t, defaultHost("n1"), func(setup *kubelet.Setup) {
+		setup.Digests = setup.Digests.With(kubelet.DigestsOf([]byte(present)))
+	})
+	for _, unchanged := range []string{present, "cgroupDriver: systemd", "port: 10250\nauthorization: {mode: Webhook}"} {
+		tryConfig(t, unchanged, "", h).expect(t, 0, "Safe")
+	}
+	for file, text := range map[string]string{
+		strings.Replace(present, "ca.crt", "other.crt", 1):           "the file changes authentication.x509.clientCAFile,",
+		strings.Replace(present, `"cgroupDriver": "systemd",`, "", 1): "Because cgroupDriver changes",
+		"enforceNodeAllocatable: [pods, kube-reserved]\nkubeReservedCgroup: /kube": "enforceNodeAllocatable and kubeReservedCgroup",
+	} {
+		tryConfig(t, file, "", h).expect(t, 1, text, "--accept host")
+		tryConfig(t, file, "--accept host", h).expect(t, 0)
+	}
 }
 
 func TestTryConfigNamesWhyItDoesNotKnow(t *testing.T) {

@@ -204,6 +204,7 @@ const (
 	acceptFlags     = "flags"
 	acceptVersion   = "version"
 	acceptCPUDriver = "cpu-driver"
+	acceptHost      = "host"
 )
 
 func uncheckedOfFile(change configchange.Change) (unchecked []kinds.Unchecked) {
@@ -218,11 +219,14 @@ func uncheckedOfFile(change configchange.Change) (unchecked []kinds.Unchecked) {
 }
 
 func uncheckedOfNodes(nodes []planner.Reconfigured) (unchecked []kinds.Unchecked) {
-	var flags, versions, drivers planner.Listings
+	var hosts, flags, versions, drivers planner.Listings
 	for i := range nodes {
 		r := &nodes[i]
 		if r.Attempt == nil {
 			continue
+		}
+		if len(r.Unmodelled) > 0 {
+			hosts.Add(remarkOnUnmodelled(r.Unmodelled), r.Node.Name)
 		}
 		if remark := remarkOnFlags(r); remark != "" {
 			flags.Add(remark, r.Node.Name)
@@ -243,10 +247,19 @@ func uncheckedOfNodes(nodes []planner.Reconfigured) (unchecked []kinds.Unchecked
 			unchecked = append(unchecked, kinds.Unchecked{Name: name, Remark: remark})
 		}
 	}
+	add(acceptHost, hosts)
 	add(acceptFlags, flags)
 	add(acceptVersion, versions)
 	add(acceptCPUDriver, drivers)
 	return unchecked
+}
+
+func remarkOnUnmodelled(changed []kubelet.UnmodelledField) string {
+	names := make([]string, len(changed))
+	for i, unmodelled := range changed {
+		names[i] = unmodelled.Field.String()
+	}
+	return "the file changes " + admission.JoinWords(names) + ", and only a start on the host can show whether that works"
 }
 
 func remarkOnFlags(r *planner.Reconfigured) string {
