@@ -103,7 +103,7 @@ func visitDocument(o Object, list Envelope, depth int, visit func(Object) error)
 	} else if !bytes.HasPrefix(raw, []byte("{")) {
 		return fmt.Errorf("%.40s is not a Kubernetes object", raw)
 	} else if err := json.Unmarshal(raw, &o.Envelope); err != nil {
-		return err
+		return ExplainWrongType(err, "")
 	}
 	if o.Kind == "" { // the API server leaves it out of a list's items
 		o.APIVersion = list.APIVersion
@@ -162,5 +162,5 @@ func Decode[T any](o Object) (*T, error) {
 		return nil, ErrNoName
 	}
 	decoded := new(T)
-	return decoded, quantity.Unmarshal(o.Raw, decoded)
+	return decoded, ExplainWrongType(quantity.Unmarshal(o.Raw, decoded), "")
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"regexp"
 	"slices"
+	"strings"
 
 	yamlv2 "go.yaml.in/yaml/v2"
 )
@@ -31,6 +32,9 @@ func explainSyntax(document []byte, err error) error {
 	}
 	if bytes.Contains(document, []byte("{{")) {
 		return fmt.Errorf("it is not valid YAML (if it is a template, render it first, as with helm template): %w", err)
+	}
+	if strings.Contains(err.Error(), "mapping values are not allowed") {
+		err = fmt.Errorf("%w: check the indentation there, and put quotes around a value that has a colon", err)
 	}
 	return yamlSyntaxError{err}
 }

@@ -104,11 +104,11 @@ func decodeTargeting[T any](o documents.Object, into *T) (target inputs.Referenc
 	}
 	err = json.Unmarshal(o.Raw, &targeting)
 	if err != nil {
-		return target, "", err
+		return target, "", documents.ExplainWrongType(err, "")
 	}
 	fault := quantity.Unmarshal(o.Raw, into)
 	if fault != nil {
-		problem = fault.Error()
+		problem = documents.ExplainWrongType(fault, "").Error()
 	}
 	return targeting.Spec.TargetRef, problem, nil
 }

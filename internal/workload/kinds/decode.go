@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"reflect"
 	"strings"
 
 	strictjson "sigs.k8s.io/json"
@@ -22,7 +21,7 @@ func decodeStrictly[T any](r *reading, raw []byte, prefix string) (*T, error) {
 	decoded := new(T)
 	faults, err := strictjson.UnmarshalStrict(raw, decoded)
 	if err != nil {
-		return nil, explainWrongType(err, prefix)
+		return nil, documents.ExplainWrongType(err, prefix)
 	}
 	unknown := 0
 	for _, fault := range faults {
@@ -52,35 +51,7 @@ const maxReportedFaults = 100
 
 // decodePart decodes the fields that a type has, with their case as the API server wants it, and skips the others.
 func decodePart[T any](raw []byte, into *T, prefix string) error {
-	return explainWrongType(strictjson.UnmarshalCaseSensitivePreserveInts(raw, into), prefix)
-}
-
-// explainWrongType words a value of the wrong type in the terms of YAML, where the decoder uses those of Go.
-func explainWrongType(err error, prefix string) error {
-	wrong, isWrongType := errors.AsType[*json.UnmarshalTypeError](err)
-	if !isWrongType {
-		return err
-	}
-	found, _, _ := strings.Cut(wrong.Value, " ")
-	isScalar := found == "number" || found == "bool"
-	var advice string
-	switch wanted := wrong.Type.Kind(); {
-	case wanted == reflect.String && isScalar:
-		advice = "it must be text: put the value in quotes"
-	case wanted == reflect.String:
-		advice = "it must be text"
-	case wanted == reflect.Bool:
-		advice = "it must be true or false, without quotes"
-	case wanted == reflect.Slice:
-		advice = "it must be a list, with a dash before each item"
-	case wanted == reflect.Struct || wanted == reflect.Map:
-		advice = "it must be a mapping of keys to values: check its indentation and dashes"
-	case found == "number":
-		advice = fmt.Sprintf("it must be a whole number that fits in %d bits", wrong.Type.Size()*8)
-	default:
-		advice = "it must be a whole number, without quotes"
-	}
-	return fmt.Errorf("%.200s: %s", strings.TrimSuffix(prefix+wrong.Field, "."), advice)
+	return documents.ExplainWrongType(strictjson.UnmarshalCaseSensitivePreserveInts(raw, into), prefix)
 }
 
 // isSet is true for a field that has a value other than null or an empty one.
