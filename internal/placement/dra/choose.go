@@ -112,8 +112,8 @@ func (a *Allocator) ChooseOnceFreed(
 func (a *Allocator) choose(
 	ctx context.Context, d *Devices, inUse *structured.AllocatedState, freed []structured.DeviceID, r *Request, home kubelet.IDSet,
 ) (*Choice, error) {
-	for _, held := range r.held {
-		canReach, err := structured.NodeMatches(a.features, d.node, "", held.NodeSelector == nil, held.NodeSelector)
+	for i := range r.held {
+		canReach, err := a.Reaches(d, &r.held[i])
 		if err != nil || !canReach {
 			return nil, err
 		}
@@ -159,6 +159,11 @@ func (a *Allocator) choose(
 	best.Place = max(d.placeOf(best.Allocations, home), heldPlace)
 	best.LacksLocalDevices = isSteerable && best.Place == Remote && (!foundInReach || heldPlace == Remote)
 	return best, nil
+}
+
+// Reaches reports whether a pod on the node can use a claim that is allocated already.
+func (a *Allocator) Reaches(d *Devices, held *resourcev1.AllocationResult) (bool, error) {
+	return structured.NodeMatches(a.features, d.node, "", held.NodeSelector == nil, held.NodeSelector)
 }
 
 // placeOf returns the place of the worst device.

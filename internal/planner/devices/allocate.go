@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	resourcev1 "k8s.io/api/resource/v1"
-	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/numascout/numascout/internal/placement/dra"
 	"github.com/numascout/numascout/kubelet"
@@ -172,7 +171,11 @@ func (a *Allocation) Apply(pod kubelet.PodName) *Node {
 // describeLack has none of the node's free amounts, so that equal answers can be grouped.
 func (n *Node) describeLack(w *Wanted, claims []*resourcev1.ResourceClaim) string {
 	for i, claim := range claims {
-		if allocation := claim.Status.Allocation; allocation != nil && !n.reaches(allocation) {
+		if claim.Status.Allocation == nil {
+			continue
+		}
+		// Choose has made the same call without an error.
+		if reaches, _ := n.index.allocator.Reaches(n.devices, claim.Status.Allocation); !reaches {
 			return "the claim " + cmp.Or(claim.Name, w.pod.Spec.ResourceClaims[i].Name) + " is allocated on another node"
 		}
 	}
@@ -183,14 +186,6 @@ func (n *Node) describeLack(w *Wanted, claims []*resourcev1.ResourceClaim) strin
 		}
 	}
 	return "the node has no device of " + classes + " that suits the pod"
-}
-
-func (n *Node) reaches(allocation *resourcev1.AllocationResult) bool {
-	if allocation.NodeSelector == nil {
-		return true
-	}
-	matches, _ := corev1helpers.MatchNodeSelectorTerms(n.object, allocation.NodeSelector) // the allocator has parsed it
-	return matches
 }
 
 // OffersOnlyNear reports whether every device that the pod could be given is known to be near the home.
