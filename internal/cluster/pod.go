@@ -31,6 +31,8 @@ type Pod struct {
 	Started time.Time
 	// Stuck is set for a pod that the kubelet rejected, or that has no node. Such a pod has a Template.
 	Stuck *Stuck
+	// Resize is nil unless the pod's containers lack a change that was made to its spec.
+	Resize *Resize
 	// Agent marks a pod of numascout's.
 	Agent bool
 	// Ready and Unready are set if the pod's Ready condition is true, or false.
@@ -94,6 +96,7 @@ func trimPod(api *corev1.Pod) Pod {
 		Agent:     evidence.Agent,
 		Ready:     evidence.Ready,
 		Pinned:    evidence.Pinned,
+		Resize:    resizeOf(api),
 
 		Terminating: api.DeletionTimestamp != nil,
 		Unready:     failedCondition(api, corev1.PodReady) != nil,

@@ -188,6 +188,8 @@ func (o *Outlook) doubtAbout(sim *admission.Simulator, c *Candidate) string {
 	switch {
 	case decision == nil:
 		return o.unsettled
+	case decision.cause == roomComesLater:
+		return "it has room only once pods there have started or ended"
 	case decision.Outcome == Deferred && decision.cause != homeMayMove:
 		return dependsOnNeighbours
 	default:

@@ -110,6 +110,9 @@ func (c *Cluster) check(p *problem) Result {
 		if s.Outcome == Placed && w.Strategy != nil && plan.Replicas > 0 {
 			plan.Stall = s.stallOf(i, before, old)
 		}
+		if plan.Stall != nil {
+			plan.Stall.Remedy = plan.Stall.remedyFor(w)
+		}
 		if plan.Stall != nil && !plan.Stall.IsNext {
 			result.noteStall(w, plan.Stall)
 		}

@@ -157,6 +157,11 @@ func (c *Cluster) without(leaves func(*cluster.Pod) bool) *Cluster {
 	return &changed
 }
 
+// WithoutPod returns the cluster once the pod has ended.
+func (c *Cluster) WithoutPod(pod *cluster.Pod) *Cluster {
+	return c.without(func(other *cluster.Pod) bool { return other.Ref == pod.Ref })
+}
+
 // Vacated returns the cluster once the workloads' present pods have ended.
 func (c *Cluster) Vacated(workloads ...workload.Workload) *Cluster {
 	owners := slices.DeleteFunc(slices.Clone(workloads), func(w workload.Workload) bool { return w.Owner == "" })

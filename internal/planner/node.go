@@ -167,7 +167,9 @@ func (c *Cluster) WhyNotPinned(pod *cluster.Pod) string {
 	if node == nil || !pod.Active() || pod.Template == nil {
 		return ""
 	}
-	return node.likely().WhyNotPinned(admission.NewPod(pod.API()))
+	held := pod.API()
+	held.Spec = *pod.HeldSpec()
+	return node.likely().WhyNotPinned(admission.NewPod(held))
 }
 
 // without returns the node once the active pods for which leaves is true have ended, and those pods.

@@ -12,7 +12,6 @@ import (
 
 	"github.com/numascout/numascout/internal/cluster"
 	"github.com/numascout/numascout/internal/planner/volumes"
-	"github.com/numascout/numascout/internal/words"
 	"github.com/numascout/numascout/internal/workload"
 	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/kubelet/admission"
@@ -30,26 +29,27 @@ func (p *problem) disprove(placed []int, isStill bool) string {
 			continue
 		}
 		tried++
-		name := part.Title()
 		if part.Forbidden != "" {
-			return "the API server would refuse the pods of " + name
+			return part.Refusal()
 		}
-		pods := podsOf(&part.Workload)
 		rooms, byVolumes := p.mostOnEachNode(part, isStill && len(p.parts) == 1)
 		if ties := part.ties(); ties != nil && part.Replicas > 1 && p.open > 0 && slices.Max(rooms) < part.Replicas {
-			return fmt.Sprintf("sharing the ResourceClaim %s takes one node, which leaves room for %d of %s",
-				ties[0].Name, slices.Max(rooms), pods)
+			room := roomFor(slices.Max(rooms), &part.Workload)
+			return fmt.Sprintf("sharing the ResourceClaim %s takes one node, which leaves %s", ties[0].Name, room)
 		}
-		switch ceiling := p.rules.Ceiling(i, rooms); {
+		ceiling := p.rules.Ceiling(i, rooms)
+		switch room := roomFor(ceiling.Pods, &part.Workload); {
 		case ceiling.Pods >= part.Replicas:
+		case part.OnePerNode && part.Replicas == 1:
+			return part.Title() + " has no room on the one node that it selects"
 		case part.OnePerNode:
-			return fmt.Sprintf("%s has room on %d of the %d nodes that it selects", name, ceiling.Pods, part.Replicas)
+			return fmt.Sprintf("%s has room on %d of the %d nodes that it selects", part.Title(), ceiling.Pods, part.Replicas)
 		case ceiling.Rule != "":
-			return fmt.Sprintf("%s leaves room for %d of %s", ceiling.Rule, ceiling.Pods, pods)
+			return ceiling.Rule + " leaves " + room
 		case byVolumes:
-			return fmt.Sprintf("%s, which leaves room for %d of %s", part.volumes.Tie, ceiling.Pods, pods)
+			return part.volumes.Tie + ", which leaves " + room
 		default:
-			return cmp.Or(p.disproveByDevices(), fmt.Sprintf("the nodes have room for %d of %s%s", ceiling.Pods, pods, part.fixedClaim()))
+			return cmp.Or(p.disproveByDevices(), "the nodes have "+room+part.fixedClaim())
 		}
 	}
 	if proof := cmp.Or(p.disproveByDevices(), p.disproveByApartness()); proof != "" || !isStill {
@@ -82,7 +82,7 @@ func (p *problem) disproveByApartness() string {
 		whole.Replicas, whole.volumes = w.Replicas, volumes.Rule{}
 		rooms, _ := p.mostOnEachNode(&whole, false)
 		if most := p.rules.MostApart(whole.index, rooms); most < w.Replicas {
-			return fmt.Sprintf("the nodes have room for %d of %s", most, podsOf(w))
+			return "the nodes have " + roomFor(most, w)
 		}
 	}
 	return ""
@@ -221,7 +221,16 @@ func (p *problem) firstVictim() (victim *cluster.Pod) {
 	return victim
 }
 
-// podsOf spells a workload's replicas: "3 pods of deployment/web".
-func podsOf(w *workload.Workload) string {
-	return strings.TrimSuffix(words.Count(w.Replicas, "pod")+" of "+w.Name, " of ")
+// roomFor spells a number of a workload's replicas that is too low: "room for 2 of 3 pods of deployment/web".
+func roomFor(pods int, w *workload.Workload) string {
+	switch {
+	case w.Replicas == 1 && w.IsOnePod():
+		return "no room for " + w.Title()
+	case w.Replicas == 1:
+		return "no room for a new pod of " + w.Name
+	case pods == 0:
+		return strings.TrimSuffix(fmt.Sprintf("no room for any of the %d pods of %s", w.Replicas, w.Name), " of ")
+	default:
+		return strings.TrimSuffix(fmt.Sprintf("room for %d of %d pods of %s", pods, w.Replicas, w.Name), " of ")
+	}
 }

@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 
 	"github.com/numascout/numascout/internal/cluster"
 	"github.com/numascout/numascout/internal/workload"
@@ -36,6 +37,8 @@ type quotas struct {
 type quota struct {
 	*corev1.ResourceQuota
 	used corev1.ResourceList
+	// newClaims is the part of used that is for the volume claims which the manifest creates, and its pods mount.
+	newClaims corev1.ResourceList
 	// eachPod has what one pod of each part takes, by the part's index.
 	eachPod map[int]corev1.ResourceList
 	// isSure is false if it is not known which pods the quota covers. All are then counted.
@@ -53,7 +56,7 @@ func (p *problem) newQuotas() *quotas {
 				continue
 			}
 			if known[object] == nil {
-				known[object] = &quota{object, p.usedOf(object), map[int]corev1.ResourceList{}, isKnown}
+				known[object] = &quota{object, p.usedOf(object), p.useOfNewClaims(object), map[int]corev1.ResourceList{}, isKnown}
 				q.all = append(q.all, known[object])
 			}
 			if p.Lacks(cluster.PartPodSpecs) && limitsLimits(object) {
@@ -105,6 +108,25 @@ func (p *problem) usedOf(object *corev1.ResourceQuota) corev1.ResourceList {
 		}
 	}
 	return used
+}
+
+func (p *problem) useOfNewClaims(object *corev1.ResourceQuota) corev1.ResourceList {
+	use := corev1.ResourceList{}
+	counted := sets.New[string]()
+	for _, part := range p.parts {
+		if part.Namespace != object.Namespace || part.Replicas == 0 || workload.IsScoped(object) {
+			continue
+		}
+		for _, volume := range part.Spec().Volumes {
+			name := ptr.Deref(volume.PersistentVolumeClaim, corev1.PersistentVolumeClaimVolumeSource{}).ClaimName
+			claim := p.Claims.Get(part.Namespace, name)
+			if claim != nil && p.Source.Claims.Get(part.Namespace, name) == nil && !counted.Has(name) {
+				counted.Insert(name)
+				addUse(use, workload.QuotaUseOfClaim(&claim.Spec, p.shared.volumes().ClassNameOf(&claim.Spec)), 1)
+			}
+		}
+	}
+	return use
 }
 
 func useOfPod(object *corev1.ResourceQuota, pod *cluster.Pod) corev1.ResourceList {
@@ -192,11 +214,13 @@ func (q *quota) usedWith(old []*cluster.Pod) corev1.ResourceList {
 	return used
 }
 
-// excess says which quota that many pods of each part would exceed, beside old pods that have yet to end. It is empty
-// if there is none.
+// excess says which quota that many pods of each part and their new claims would exceed, beside old pods that have yet
+// to end. It is empty if there is none.
 func (q *quotas) excess(pods func(part int) int, old []*cluster.Pod) (cause string, isSure bool) {
 	for _, quota := range q.all {
 		added, used := quota.addedBy(pods), quota.usedWith(old)
+		addUse(added, quota.newClaims, 1)
+		addUse(used, quota.newClaims, -1)
 		total := used.DeepCopy()
 		addUse(total, added, 1)
 		for _, name := range slices.Sorted(maps.Keys(quota.Spec.Hard)) {

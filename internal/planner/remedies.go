@@ -56,17 +56,67 @@ func (n *Node) recordOf(pod *cluster.Pod) (kubelet.Rejection, bool) {
 // FitsByTotals reports whether the stock scheduler's filters are known to pass the pod here. Autoscalers go by them.
 func (n *Node) FitsByTotals(w *workload.Workload) bool { return n.likely().FitsByTotals(w.Pod) }
 
-// NearestMiss returns the node with the most free CPUs among those that lack only resources, or nil.
-func (c *Cluster) NearestMiss(w *workload.Workload, rooms []NodeRoom) (nearest *Node) {
-	most := int64(-1)
+// NearestMiss returns the node with the most free CPUs among those that lack only resources, or nil. It takes a node
+// that can never fit the pod only if all of them are such, and then returns their names too.
+func (c *Cluster) NearestMiss(w *workload.Workload, rooms []NodeRoom) (nearest *Node, neverFits []string) {
+	var misses []*Node
 	for _, room := range rooms {
-		node := c.Node(room.Node)
-		if free := node.FreeCPUs(); free > most && room.RejectedBy == admission.Kubelet && node.likely().Schedulable(w.Pod) {
-			nearest = node
-			most = free
+		if node := c.Node(room.Node); room.RejectedBy == admission.Kubelet && node.likely().Schedulable(w.Pod) {
+			misses = append(misses, node)
 		}
 	}
-	return nearest
+	if misses == nil {
+		return nil, nil
+	}
+	byFreeCPUs := func(a, b *Node) int { return cmp.Compare(a.FreeCPUs(), b.FreeCPUs()) }
+	if nearest = slices.MaxFunc(misses, byFreeCPUs); !nearest.NeverFits(w) {
+		return nearest, nil
+	}
+	isNever := make([]bool, len(misses))
+	cluster.InParallel(len(misses), func(i int) { isNever[i] = misses[i].NeverFits(w) })
+	var possible []*Node
+	for i, node := range misses {
+		neverFits = append(neverFits, node.Name)
+		if !isNever[i] {
+			possible = append(possible, node)
+		}
+	}
+	if possible != nil {
+		return slices.MaxFunc(possible, byFreeCPUs), nil
+	}
+	return nearest, neverFits
+}
+
+// NeverFits reports whether the node lacks the resources for the workload's pod, whatever other pods come or go.
+func (n *Node) NeverFits(w *workload.Workload) bool { return n.likely().NeverAdmits(w.Pod) }
+
+// Wait is a node that will take a pod once some pods that are terminating there have gone.
+type Wait struct {
+	Node string            `json:"node"`
+	Pods []kubelet.PodName `json:"pods"`
+}
+
+// AwaitedPods is for a pod that fits nowhere now. It returns nil unless terminating pods have the room that it needs.
+func (c *Cluster) AwaitedPods(w *workload.Workload) *Wait {
+	later := c.without(func(pod *cluster.Pod) bool { return pod.Terminating })
+	if len(later.gone) == len(c.gone) {
+		return nil
+	}
+	for _, room := range later.RoomForNext(w).Nodes {
+		if room.Outcome != admission.Admit {
+			continue
+		}
+		wait := &Wait{Node: room.Node}
+		for _, pod := range later.gone {
+			if pod.Terminating && pod.Node == room.Node {
+				wait.Pods = append(wait.Pods, pod.Ref.PodName)
+			}
+		}
+		if wait.Pods != nil {
+			return wait
+		}
+	}
+	return nil
 }
 
 // Remedies returns the changes that would get the workload's pod onto the node, and where the pods would go that one

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/numascout/numascout/internal/cluster"
+	"github.com/numascout/numascout/internal/words"
 	"github.com/numascout/numascout/internal/workload"
 	"github.com/numascout/numascout/kubelet"
 )
@@ -25,17 +26,18 @@ type Stall struct {
 	Unknown string `json:"unknown,omitempty"`
 	// MaxUnavailable is a setting that lets the rollout through, together with a maxSurge of 0. It is 0 if none does.
 	MaxUnavailable int `json:"maxUnavailable"`
+	// Remedy puts that into words.
+	Remedy string `json:"remedy,omitempty"`
 	// IsNext is set if the workload has no old pod now, so that the stall is that of its next rollout.
 	IsNext bool `json:"-"`
 }
 
-// Remedy says how to let the workload's rollout through, or is empty.
-func (s *Stall) Remedy(w *workload.Workload) string {
+func (s *Stall) remedyFor(w *workload.Workload) string {
 	switch {
 	case s.MaxUnavailable == 0:
 		return ""
 	case w.Ordinals != nil:
-		return fmt.Sprintf("use the strategy OnDelete, and delete %d pods at a time", s.MaxUnavailable)
+		return fmt.Sprintf("use the strategy OnDelete, and delete %s at a time", words.Count(s.MaxUnavailable, "pod"))
 	default:
 		return fmt.Sprintf("set maxUnavailable: %d and maxSurge: 0 to let it through", s.MaxUnavailable)
 	}
@@ -129,7 +131,7 @@ func (r *rollout) hasTerminatingPods(nodes []*Node) bool {
 }
 
 const (
-	noRoomToSurge   = "maxSurge has no room"
+	noRoomToSurge   = "a new pod has no room beside the old ones"
 	noRoomToReplace = "a new pod has no room when an old one ends"
 	noQuota         = "the ResourceQuota has no room for a new pod beside the old ones"
 )

@@ -6,7 +6,6 @@ import (
 
 	"github.com/numascout/numascout/internal/cluster"
 	"github.com/numascout/numascout/internal/planner/volumes"
-	"github.com/numascout/numascout/internal/words"
 	"github.com/numascout/numascout/internal/workload/kinds"
 )
 
@@ -41,13 +40,10 @@ func (p *problem) checkAdmission(v *Verdict) {
 	} else if cause != "" {
 		v.Note(kinds.Unchecked{Name: string(cluster.PartQuotas), Remark: cause + ", if its scopes cover them, which is not known"})
 	}
-	if cause := p.refusedClaim(); cause != "" {
-		*v = Verdict{Outcome: Impossible, Unmet: cause}
-	}
 	for _, part := range p.parts {
 		if part.Forbidden != "" && part.Replicas > 0 {
 			v.Outcome = Impossible
-			v.Unmet = fmt.Sprintf("the API server would refuse the pods of %s: %s", part.Title(), part.Forbidden)
+			v.Unmet = part.Refusal()
 			return
 		}
 	}
@@ -101,13 +97,16 @@ func (p *problem) solveOnNodes() solution {
 		return solution{other, placed}
 	}
 	found, exhausted := p.search()
-	some := fmt.Sprintf("%d of %s", len(best.assignments), words.Count(p.pods(), "pod"))
-	verdict := Verdict{Outcome: NotKnown, Unmet: "room was found for " + some + ", but no proof that there is no more"}
+	some := fmt.Sprintf("room was found for %d of %d pods", len(best.assignments), p.pods())
+	if len(best.assignments) == 0 {
+		some = "no room was found"
+	}
+	verdict := Verdict{Outcome: NotKnown, Unmet: some + ", but the search ended before every placement was tried"}
 	switch {
 	case found != nil:
 		return solution{found, placed}
 	case p.firstUnknown != "":
-		verdict.Unmet = fmt.Sprintf("there is room for %s, and some nodes' answers are not known (%s)", some, p.firstUnknown)
+		verdict.Unmet = fmt.Sprintf("%s, and some nodes' answers are not known (%s)", some, p.firstUnknown)
 	case exhausted:
 		verdict = Verdict{Outcome: Impossible, Unmet: "every placement was tried, and none holds all the pods"}
 	}

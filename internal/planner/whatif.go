@@ -95,6 +95,9 @@ func (c *Cluster) Match(removals []Removal, g cluster.Grouping) (func(*Node) boo
 				found = true
 			}
 		}
+		if !found && r.Key == cluster.KeyNode {
+			return nil, fmt.Errorf("there is no node %q", r.Value)
+		}
 		if !found {
 			return nil, fmt.Errorf("no node has %s=%s", r.Key, r.Value)
 		}

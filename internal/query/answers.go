@@ -7,7 +7,6 @@ import (
 
 	"github.com/numascout/numascout/internal/planner"
 	"github.com/numascout/numascout/internal/render"
-	"github.com/numascout/numascout/internal/workload"
 	"github.com/numascout/numascout/kubelet/admission"
 )
 
@@ -23,8 +22,6 @@ type Answer struct {
 	AtLeastBecause string   `json:"atLeastBecause,omitempty"`
 	NUMAOnly       bool     `json:"numaOnly,omitempty"`
 	Nodes          []string `json:"nodes"`
-	// ByManagers is set if the kubelet's resource managers reject the pod.
-	ByManagers bool `json:"-"`
 }
 
 // GroupAnswers groups equal verdicts. It puts the most replicas first, and Unknown last.
@@ -50,7 +47,6 @@ func GroupAnswers(rooms []planner.NodeRoom) (answers []Answer) {
 				AtLeast:        room.AtLeast,
 				AtLeastBecause: room.AtLeastBecause,
 				NUMAOnly:       room.NUMAOnly,
-				ByManagers:     room.RejectedByManagers(),
 			})
 		}
 		answers[index[k]].Nodes = append(answers[index[k]].Nodes, room.Node)
@@ -71,6 +67,8 @@ func (p *Page) Answers(answers []Answer, counted, waits bool) {
 	for _, a := range answers {
 		verdict := string(a.Outcome)
 		style := render.Yellow
+		// Only the API server can turn a pod of our scheduler away. Wherever else it has no room, it stays Pending.
+		isWait := a.Outcome == admission.Reject && waits && a.RejectedBy != ""
 		switch {
 		case a.Outcome == admission.Admit && counted && a.AtLeast:
 			verdict = fmt.Sprintf("Admit %d or more", a.Replicas)
@@ -80,7 +78,7 @@ func (p *Page) Answers(answers []Answer, counted, waits bool) {
 			style = render.Green
 		case a.Outcome == admission.Admit:
 			style = render.Green
-		case a.Outcome == admission.Reject && waits && a.ByManagers:
+		case isWait:
 			verdict = "Wait (" + a.Reason + ")"
 		case a.Outcome == admission.Reject:
 			verdict = "Reject " + a.Reason
@@ -89,7 +87,7 @@ func (p *Page) Answers(answers []Answer, counted, waits bool) {
 		if a.Outcome == admission.Admit && counted && len(a.Nodes) > 1 {
 			verdict += " each"
 		}
-		if a.RejectedBy == admission.Scheduler {
+		if a.RejectedBy == admission.Scheduler && !isWait {
 			verdict += " (the scheduler's check)"
 		}
 		if a.NUMAOnly && a.Outcome != admission.Unknown {
@@ -105,6 +103,3 @@ func (p *Page) Answers(answers []Answer, counted, waits bool) {
 		previous = a.Explanation
 	}
 }
-
-// UseOurScheduler ends a warning that a kubelet may refuse a pod.
-const UseOurScheduler = "Setting schedulerName: " + workload.SchedulerName + " prevents that."

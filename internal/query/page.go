@@ -93,10 +93,10 @@ func Size(s admission.Size) string {
 // GroupName stands in for the name of the nodes that have no group.
 func GroupName(name string) string { return cmp.Or(name, "(none)") }
 
-// AllOf spells a number of pods that fit together.
+// AllOf spells a number of pods, of at least 1, that fit together.
 func AllOf(pods int) string {
-	if pods < 2 {
-		return words.Count(pods, "pod")
+	if pods == 1 {
+		return "1 pod"
 	}
 	return fmt.Sprintf("all %d pods together", pods)
 }

@@ -167,6 +167,7 @@ func (w *Workload) adopt(created *corev1.Pod) {
 	}
 	w.Forbidden = ""
 	w.MayTolerate = nil
+	w.isByServer = true
 	// A webhook may have named a scheduler, or added a scheduling gate.
 	w.uncheckedAsCreated = kinds.UncheckedInSpec(w.object(), w.Name, &pod.Spec)
 	w.setPod(pod)

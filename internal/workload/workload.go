@@ -23,6 +23,9 @@ import (
 // SchedulerName is the spec.schedulerName of numascout's scheduler.
 const SchedulerName = "numascout"
 
+// OptInLabel is the label of a namespace whose pods the chart's admission policy gives to that scheduler.
+const OptInLabel = "numascout.dev/scheduler"
+
 // Workload is a pod that is to be run one or more times.
 type Workload struct {
 	// Name is KIND/NAME, such as deployment/web. It is empty for a pod that was given by its size.
@@ -47,6 +50,8 @@ type Workload struct {
 	created *corev1.Pod
 	// uncheckedAsWritten and uncheckedAsCreated are what Unchecked says of each.
 	uncheckedAsWritten, uncheckedAsCreated []kinds.Unchecked
+	// isByServer is set if the API server made created, by a dry run.
+	isByServer bool
 	// hasUnknownField is set if written lacks a field that the manifest has.
 	hasUnknownField bool
 }
@@ -89,6 +94,17 @@ func (w *Workload) setPod(pod *corev1.Pod) {
 
 // Title is the name for a sentence.
 func (w *Workload) Title() string { return cmp.Or(w.Name, "the pod") }
+
+// IsOnePod reports whether the workload's name is that of a pod, or whether it has none.
+func (w *Workload) IsOnePod() bool { return w.Name == "" || strings.HasPrefix(w.Name, "pod/") }
+
+// Refusal puts Forbidden into a sentence.
+func (w *Workload) Refusal() string {
+	if w.IsOnePod() {
+		return "the API server would refuse " + w.Title() + ": " + w.Forbidden
+	}
+	return "the API server would refuse the pods of " + w.Name + ": " + w.Forbidden
+}
 
 // Created returns the pod as the API server would create it. It must not be changed, nor must the next two.
 func (w *Workload) Created() *corev1.Pod { return w.created }
@@ -161,6 +177,12 @@ func (w *Workload) Waits() bool {
 // HasStockScheduler reports whether the pod goes through Kubernetes' own scheduler.
 func (w *Workload) HasStockScheduler() bool {
 	return cmp.Or(w.Spec().SchedulerName, corev1.DefaultSchedulerName) == corev1.DefaultSchedulerName && w.Spec().NodeName == ""
+}
+
+// MayBeOptedIn reports whether the workload's next pod may get numascout's scheduler although its spec names none.
+func (w *Workload) MayBeOptedIn(objects *cluster.Objects) bool {
+	namespace := objects.Namespaces.Get("", w.Namespace)
+	return !w.isByServer && namespace != nil && namespace.Labels[OptInLabel] == "true"
 }
 
 // MayPreempt reports whether a scheduler may evict the pod of that priority for one of the workload's.

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/numascout/numascout/kubelet"
@@ -13,9 +14,10 @@ import (
 
 // Remedy is one change after which the predictor admits the pod. One kind of change is set.
 type Remedy struct {
-	// Container should ask for Requests instead.
+	// Container should ask for Requests instead. IsLarger is set if each of those is more than it asks for now.
 	Container string          `json:"container,omitempty"`
 	Requests  kubelet.Amounts `json:"requests,omitempty"`
+	IsLarger  bool            `json:"larger,omitempty"`
 	// Gone is pods that must all leave the node. None of them can be spared.
 	Gone []kubelet.PodName `json:"gone,omitempty"`
 	// Scope and Policy are other settings for the topology manager.
@@ -23,23 +25,22 @@ type Remedy struct {
 	Policy kubelet.TopologyPolicy `json:"policy,omitempty"`
 }
 
-// Remedies returns the smallest change of each kind that gets a rejected pod past the kubelet. gone is nil, or one of
-// WaysToMakeRoom. Of the changes to a container's requests, only those are tried for which isAllowed is true.
-func (n *Node) Remedies(p *Pod, gone []kubelet.PodName, isAllowed func(Remedy) bool) (remedies []Remedy) {
+// Remedies returns the smallest change of each kind that gets a rejected pod past the kubelet. One that gives up devices
+// comes last. gone is nil, or one of WaysToMakeRoom. Of the changes to a container's requests, only those are tried for
+// which isAllowed is true.
+func (n *Node) Remedies(p *Pod, gone []kubelet.PodName, isAllowed func(Remedy) bool) []Remedy {
 	verdict := n.PredictBound(p)
 	if verdict.Outcome != Reject || n.unknownReason != "" {
 		return nil
 	}
-	if remedy, found := n.resize(p, verdict, isAllowed); found {
-		remedies = append(remedies, remedy)
-	}
+	remedies, withFewerDevices := n.resize(p, verdict, isAllowed)
 	if gone != nil {
 		remedies = append(remedies, Remedy{Gone: gone})
 	}
 	// Other settings are tried on the published state, which lacks the pods that were applied since.
 	// They are no advice where the present ones are not known.
 	if len(n.tracked) > 0 || n.variants != nil {
-		return remedies
+		return append(remedies, withFewerDevices...)
 	}
 	scope := kubelet.ScopePod
 	if n.rules.podScope {
@@ -48,14 +49,49 @@ func (n *Node) Remedies(p *Pod, gone []kubelet.PodName, isAllowed func(Remedy) b
 	if n.withConfig(func(s *kubelet.Config) { s.Scope = scope }).admits(p) {
 		remedies = append(remedies, Remedy{Scope: scope})
 	}
-	// A looser policy gives up alignment for every pod, so it is the last resort.
+	// A looser policy gives up alignment for every pod, so it is the last way for the pod to keep its devices.
 	for _, policy := range []kubelet.TopologyPolicy{kubelet.PolicyRestricted, kubelet.PolicyBestEffort} {
 		loosen := func(s *kubelet.Config) { s.Policy = policy }
 		if remedies == nil && n.rules.policy.RejectsUnaligned() && n.withConfig(loosen).admits(p) {
 			remedies = append(remedies, Remedy{Policy: policy})
 		}
 	}
-	return remedies
+	return append(remedies, withFewerDevices...)
+}
+
+// NeverAdmits reports whether the node lacks the resources for the pod whatever other pods come or go.
+func (n *Node) NeverAdmits(p *Pod) bool {
+	containers := p.viewOn(n).request.Containers
+	if n.unknownReason != "" || len(containers) == 0 || slices.ContainsFunc(p.Footprint.Other.Resources(), n.mayGetMoreOf) {
+		return false
+	}
+	empty := n.emptied()
+	verdict := empty.PredictBound(p)
+	switch shortage := verdict.Shortage; {
+	case shortage == nil:
+		return verdict.Outcome == Reject && empty.checkAllocatable(p) != nil
+	case shortage.IsOfRequest || shortage.fitsNoNUMANode():
+		return true
+	case shortage.Reason == TopologyAffinityError && (shortage.Container == "" || shortage.Container == containers[0].Name):
+		// Other pods only take hints away.
+		return true
+	default:
+		// Another pod could send a container to another NUMA node, and so leave room for the next container.
+		return !empty.IsSteerable(p)
+	}
+}
+
+// mayGetMoreOf reports whether devices of the resource may yet turn healthy, or their plugin come back.
+func (n *Node) mayGetMoreOf(resource kubelet.Resource) bool {
+	if !resource.IsExtended() {
+		return false
+	}
+	object := n.snapshot.Object
+	if object == nil {
+		return true
+	}
+	healthy := n.Allocatable(resource)
+	return healthy == 0 || healthy < kubelet.Value(object.Status.Capacity[corev1.ResourceName(resource)])
 }
 
 // admits is PredictBound without the words.

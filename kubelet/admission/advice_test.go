@@ -45,7 +45,9 @@ func TestRemedies(t *testing.T) {
 			lab(single, perPod), "a: cpu=2 memory=1Mi; b: cpu=3 memory=1Mi",
 			[]admission.Remedy{asks("b", kubelet.Amounts{kubelet.CPU: 2}), {Scope: each}},
 		},
-		"whole cores": {lab(single, each, "full-pcpus-only"), "cpu=3 memory=1Mi", []admission.Remedy{asks("app", kubelet.Amounts{kubelet.CPU: 4})}},
+		"whole cores": {lab(single, each, "full-pcpus-only"), "cpu=3 memory=1Mi", []admission.Remedy{
+			{Container: "app", Requests: kubelet.Amounts{kubelet.CPU: 4}, IsLarger: true},
+		}},
 		"a memory group": {
 			lab(single, each).Hold("wide", "", 1200*mi, "0-1").Hold("wider", "", 1300*mi, "2-3"),
 			"cpu=1 memory=64Mi", []admission.Remedy{gone("wide")},

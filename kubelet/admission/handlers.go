@@ -162,6 +162,9 @@ func (n *Node) checkAllocatable(p *Pod) *Verdict {
 }
 
 func notEnoughAllocatable(resource kubelet.Resource) string {
+	if resource == podSlots {
+		return "the Node runs as many pods as it may"
+	}
 	return fmt.Sprintf("not enough of the Node's allocatable %s is left", resource)
 }
 

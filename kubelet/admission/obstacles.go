@@ -20,14 +20,19 @@ type Obstacle struct {
 
 // Obstacles returns the pods behind a shortage on this node, by NUMA node and largest first.
 func (n *Node) Obstacles(shortage *Shortage) []Obstacle {
+	if shortage.IsOfRequest {
+		return nil
+	}
 	var obstacles []Obstacle
 	zones, _ := n.snapshot.Topology.ZoneTotals()
 	for position, zone := range zones {
-		supply := shortage.Free[position]
-		needsOtherGroup := shortage.Width > 0 && supply.Group != nil && len(supply.Group) != shortage.Width
-		if shortage.Needs[kubelet.Memory] > 0 && needsOtherGroup {
-			obstacles = append(obstacles, n.groupObstacles(supply)...)
-		} else {
+		switch supply := shortage.Free[position]; {
+		case supply.TooSmall != nil:
+		case shortage.cannotUse(supply.Group):
+			for _, holder := range n.memoryHoldersOn(kubelet.OnlyNode(position)) {
+				obstacles = append(obstacles, Obstacle{NUMA: supply.NUMA, Pod: holder.Pod, MemoryGroup: supply.Group})
+			}
+		default:
 			obstacles = append(obstacles, n.holdersOfWhatIsShort(shortage, position, zone)...)
 		}
 	}
@@ -40,7 +45,7 @@ func (n *Node) holdersOfWhatIsShort(shortage *Shortage, position int, zone kubel
 	for _, held := range zone.Pods {
 		obstacle := Obstacle{NUMA: zone.NUMA, Pod: held.Pod.PodName, Holds: kubelet.Amounts{}}
 		for resource, needed := range shortage.Needs {
-			isShortHere := shortage.Free[position].Amounts[resource] < needed
+			isShortHere := shortage.Free[position].Left(resource) < needed
 			isAtFault := shortage.Width == 1 || slices.Contains(shortage.Short, resource)
 			if held.Amounts[resource] > 0 && isShortHere && isAtFault {
 				obstacle.Holds[resource] = held.Amounts[resource]
@@ -51,7 +56,7 @@ func (n *Node) holdersOfWhatIsShort(shortage *Shortage, position int, zone kubel
 			at := slices.IndexFunc(pods, func(pod kubelet.PodAssignment) bool { return pod.Pod == held.Pod })
 			obstacle.InitCPUs = pods[at].InitOnlyCPUs().Intersection(topology.Machine.NUMA[position].CPUs).Size()
 		}
-		if len(obstacle.Holds) > 0 {
+		if len(obstacle.Holds) > 0 && !n.hasReleased(held.Pod) {
 			obstacles = append(obstacles, obstacle)
 		}
 	}
@@ -61,18 +66,5 @@ func (n *Node) holdersOfWhatIsShort(shortage *Shortage, position int, zone kubel
 			cmp.Compare(b.Holds[kubelet.Memory], a.Holds[kubelet.Memory]),
 		)
 	})
-	return obstacles
-}
-
-// groupObstacles goes by blocks and not by amounts, since a block can tie a NUMA node to a group and
-// take none of its memory.
-func (n *Node) groupObstacles(supply Supply) []Obstacle {
-	hasBlockHere := func(container kubelet.ContainerAssignment) bool { return container.MemoryNUMA().Contains(supply.NUMA) }
-	var obstacles []Obstacle
-	for _, pod := range n.snapshot.Topology.Allocations.Pods {
-		if slices.ContainsFunc(pod.Containers, hasBlockHere) {
-			obstacles = append(obstacles, Obstacle{NUMA: supply.NUMA, Pod: pod.Pod.PodName, MemoryGroup: supply.Group})
-		}
-	}
 	return obstacles
 }

@@ -15,31 +15,44 @@ import (
 // maxResizes bounds the requests that are tried for one rejection.
 const maxResizes = 2000
 
-// smallerRequests is a change to one container's requests, and how much of them it gives up.
-type smallerRequests struct {
+// otherRequests is a change to one container's requests, and how far it is from them.
+type otherRequests struct {
 	Remedy
 	loss float64
 }
 
-// resize finds the change to one container's requests that gives up the least share of them.
-func (n *Node) resize(p *Pod, verdict Verdict, isAllowed func(Remedy) bool) (remedy Remedy, found bool) {
-	var candidates []smallerRequests
+// resize finds the least change to one container's requests that keeps its devices. Unless that is a cut, it also
+// finds the least one that gives some of them up.
+func (n *Node) resize(p *Pod, verdict Verdict, isAllowed func(Remedy) bool) (keeping, cutting []Remedy) {
+	var candidates []otherRequests
 	for container := range kubelet.ContainersOf(&p.manifest.Spec) {
 		candidates = append(candidates, n.resizesOf(p, verdict, container)...)
 	}
-	slices.SortStableFunc(candidates, func(a, b smallerRequests) int { return cmp.Compare(a.loss, b.loss) })
-	for _, candidate := range candidates[:min(len(candidates), maxResizes)] {
-		if n.admits(p.Resized(candidate.Container, candidate.Requests)) && isAllowed(candidate.Remedy) {
-			return candidate.Remedy, true
+	slices.SortStableFunc(candidates, func(a, b otherRequests) int { return cmp.Compare(a.loss, b.loss) })
+	least := func(cutsDevices bool) []Remedy {
+		ofKind := slices.DeleteFunc(slices.Clone(candidates), func(c otherRequests) bool { return c.cutsDevices() != cutsDevices })
+		for _, candidate := range ofKind[:min(len(ofKind), maxResizes)] {
+			if n.admits(p.Resized(candidate.Container, candidate.Requests)) && isAllowed(candidate.Remedy) {
+				return []Remedy{candidate.Remedy}
+			}
 		}
+		return nil
 	}
-	return Remedy{}, false
+	keeping = least(false)
+	if keeping == nil || keeping[0].IsLarger {
+		cutting = least(true)
+	}
+	return keeping, cutting
+}
+
+func (r *Remedy) cutsDevices() bool {
+	return slices.ContainsFunc(r.Requests.Resources(), kubelet.Resource.IsExtended)
 }
 
 // resizesOf returns the changes to one or two of the container's requests that are worth trying.
-func (n *Node) resizesOf(p *Pod, verdict Verdict, container *corev1.Container) []smallerRequests {
-	unchanged := smallerRequests{Remedy: Remedy{Container: container.Name, Requests: kubelet.Amounts{}}}
-	candidates := []smallerRequests{unchanged}
+func (n *Node) resizesOf(p *Pod, verdict Verdict, container *corev1.Container) []otherRequests {
+	unchanged := otherRequests{Remedy: Remedy{Container: container.Name, Requests: kubelet.Amounts{}}}
+	candidates := []otherRequests{unchanged}
 	current := kubelet.AmountsOf(container.Resources.Requests)
 	for _, resource := range slices.Sorted(maps.Keys(current)) {
 		amounts := n.amountsToTry(p, verdict, resource, current[resource])
@@ -51,6 +64,7 @@ func (n *Node) resizesOf(p *Pod, verdict Verdict, container *corev1.Container) [
 				candidate := base
 				candidate.Requests = maps.Clone(base.Requests)
 				candidate.Requests[resource] = amount
+				candidate.IsLarger = amount > current[resource] && (len(base.Requests) == 0 || base.IsLarger)
 				// Adding 1 for each resource puts every single change before any pair.
 				candidate.loss += 1 + lossOf(current[resource], amount)
 				candidates = append(candidates, candidate)
@@ -94,7 +108,7 @@ func (n *Node) amountsToTry(p *Pod, verdict Verdict, resource kubelet.Resource, 
 	if shortage := verdict.Shortage; shortage != nil {
 		var free []int64
 		for _, supply := range shortage.Free {
-			free = append(free, supply.Amounts[resource])
+			free = append(free, supply.Left(resource))
 		}
 		slices.SortFunc(free, func(a, b int64) int { return cmp.Compare(b, a) })
 		// In pod scope the other containers need their part of what is free.
@@ -113,8 +127,36 @@ func (n *Node) amountsToTry(p *Pod, verdict Verdict, resource kubelet.Resource, 
 	if resource == kubelet.CPU && current%unit != 0 {
 		amounts = append(amounts, divideUp(current, unit)*unit)
 	}
+	if verdict.Shortage != nil && n.rules.policy == kubelet.PolicyRestricted {
+		amounts = append(amounts, n.widerAmounts(verdict.Shortage, resource, current, unit)...)
+	}
 	slices.Sort(amounts)
 	return slices.Compact(amounts)
+}
+
+// widerAmounts returns the least request for CPUs or memory that calls for each further NUMA node. The policy
+// restricted admits devices on two NUMA nodes only beside CPUs and memory that call for two as well.
+func (n *Node) widerAmounts(shortage *Shortage, resource kubelet.Resource, current, unit int64) (amounts []int64) {
+	var sizes []int64
+	switch {
+	case shortage.Needs[resource] == 0:
+		return nil
+	case resource == kubelet.CPU:
+		sizes = slices.Clone(n.layout.CPUs)
+	case resource == kubelet.Memory:
+		for position := range n.layout.Index {
+			sizes = append(sizes, n.layout.Memory.Allocatable(kubelet.OnlyNode(position), resource))
+		}
+	}
+	slices.SortFunc(sizes, func(a, b int64) int { return cmp.Compare(b, a) })
+	// In pod scope the other containers' requests count toward the width.
+	others := max(shortage.Needs[resource]-current, 0)
+	for width := 1; width < len(sizes); width++ {
+		if amount := ((total(sizes[:width])-others)/unit + 1) * unit; amount > current {
+			amounts = append(amounts, amount)
+		}
+	}
+	return amounts
 }
 
 // LargestContainer returns the app container that requests the most whole CPUs, and how many.

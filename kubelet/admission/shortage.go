@@ -21,16 +21,12 @@ type Shortage struct {
 	Short []kubelet.Resource `json:"short"`
 	// Cause is empty when the free amounts speak for themselves.
 	Cause string `json:"cause,omitempty"`
-	// Free is what each NUMA node had, after the pod's earlier containers.
+	// IsOfRequest is set if the request is refused whatever is free, so that Free explains nothing.
+	IsOfRequest bool `json:"-"`
+	// Free has an entry for each NUMA node.
 	Free []Supply `json:"free"`
-}
 
-// Supply is what one NUMA node can offer a container.
-type Supply struct {
-	NUMA    int             `json:"numa"`
-	Amounts kubelet.Amounts `json:"amounts"`
-	// Group is the nodes that its memory is tied to, if it holds any.
-	Group []int `json:"memoryGroup,omitempty"`
+	hasFractionalBytes bool
 }
 
 const (
@@ -44,6 +40,9 @@ func (s *Shortage) Demand() string {
 	if s.Container != "" {
 		text = fmt.Sprintf("container %q", s.Container)
 	}
+	if s.hasFractionalBytes {
+		return text + " asks for a fraction of a byte of memory, as a size like 0.1Gi does"
+	}
 	text += " needs " + DescribeAmounts(s.Needs)
 	switch {
 	case s.Width == 1:
@@ -55,14 +54,7 @@ func (s *Shortage) Demand() string {
 }
 
 func (s *Shortage) String() string {
-	names := make([]string, len(s.Short))
-	for i, resource := range s.Short {
-		names[i] = string(resource)
-		if resource == kubelet.CPU {
-			names[i] = "CPU"
-		}
-	}
-	return s.Demand() + "; " + cmp.Or(s.Cause, "not enough "+JoinWords(names)+" is free")
+	return s.Demand() + "; " + cmp.Or(s.Cause, "not enough "+joinResources(s.Short)+" is free")
 }
 
 // explainRejection works out from a state that rejected the pod what was short, and where.
@@ -77,22 +69,26 @@ func (sim *Simulator) explainRejection(s *state) *Shortage {
 		Needs:     sim.needsOf(request),
 		Short:     []kubelet.Resource{s.rejection.resource},
 	}
-	shortage.Free = sim.supplyFor(s, shortage.Needs)
+	shortage.Free = sim.supplyFor(s.rejection.container, shortage.Needs)
 	switch s.rejection.cause {
 	case notAligned:
 		sim.blameAlignment(s, request, shortage)
 	case notWholeCores:
 		shortage.Cause = fmt.Sprintf("full-pcpus-only gives out CPUs in multiples of %d", sim.cpus.cpusPerCore)
+		shortage.IsOfRequest = true
 	case tooFewCores:
 		shortage.Cause = "too few whole cores are free"
 	case emptySharedPool:
-		shortage.Cause = emptiesPool
+		shortage.Cause, shortage.IsOfRequest = emptiesPool, true
+	case cpusMiscounted:
+		shortage.Cause = "distribute-cpus-across-numa fails to divide that number among the free CPUs"
 	case tooFewDevices:
 		if !sim.deviceKind(s.rejection.resource).AnyHealthy {
 			shortage.Cause = fmt.Sprintf("no %s device is healthy", s.rejection.resource)
 		}
 	case fractionalBytes:
-		shortage.Cause = "the memory manager takes only a whole number of bytes"
+		shortage.Cause = "the memory manager refuses that, so write the size as a whole number of Mi"
+		shortage.IsOfRequest, shortage.hasFractionalBytes = true, true
 	case noMemoryHint:
 		sim.blameMemory(s, request, shortage)
 	case memoryTooWide:
@@ -101,7 +97,20 @@ func (sim *Simulator) explainRejection(s *state) *Shortage {
 	case memoryBreaksGroup:
 		shortage.Width, shortage.Cause = s.hint.nodes.Width(), closedByGroups
 	}
+	for i := range shortage.Free {
+		if supply := &shortage.Free[i]; !shortage.cannotUse(supply.EarlierGroup) {
+			supply.EarlierGroup = nil
+		}
+	}
+	if shortage.Cause == "" && shortage.isByEarlierContainers() {
+		shortage.Cause = "the pod's earlier containers leave too little " + joinResources(shortage.Short)
+	}
 	return shortage
+}
+
+// cannotUse reports whether a memory group has another number of NUMA nodes than the container's memory must have.
+func (s *Shortage) cannotUse(group []int) bool {
+	return s.Needs[kubelet.Memory] > 0 && s.Width > 0 && group != nil && len(group) != s.Width
 }
 
 // needsOf leaves out what no manager on this node looks after.
@@ -122,30 +131,6 @@ func (sim *Simulator) needsOf(request *kubelet.Request) kubelet.Amounts {
 	return needs
 }
 
-func (sim *Simulator) supplyFor(s *state, needs kubelet.Amounts) []Supply {
-	supplies := make([]Supply, len(sim.Index))
-	for position, id := range sim.Index {
-		supply, here := Supply{NUMA: id, Amounts: kubelet.Amounts{}}, kubelet.OnlyNode(position)
-		for resource := range needs {
-			kind := sim.deviceKind(resource)
-			switch {
-			case resource == kubelet.CPU:
-				cpus := sim.cpus.nodes[position].cpus
-				supply.Amounts[resource] = int64(s.freeCPUs.countIn(cpus) + s.reusableCPUs.countIn(cpus))
-			case kind == nil:
-				supply.Amounts[resource] = s.memory.Free(here, resource)
-			case kind.Nodes != 0:
-				supply.Amounts[resource] = kind.countOn(here, s.freeDevices) + kind.countOn(here, s.reusableDevices)
-			}
-		}
-		if s.memory.Occupied().Has(position) {
-			supply.Group = sim.Index.IDs(s.memory.Group(position))
-		}
-		supplies[position] = supply
-	}
-	return supplies
-}
-
 // blameAlignment blames the demands that fail alone, or else all of them together.
 func (sim *Simulator) blameAlignment(s *state, request *kubelet.Request, shortage *Shortage) {
 	var all, short []kubelet.Resource
@@ -154,46 +139,85 @@ func (sim *Simulator) blameAlignment(s *state, request *kubelet.Request, shortag
 	for i, d := range demands {
 		all = append(all, d.resource)
 		if sim.bestPreferred(s, demands[i:i+1]) == 0 {
-			short = append(short, d.resource)
+			short = append(short, sim.typesAtFault(s, d)...)
 		}
 		if sim.policy != kubelet.PolicySingleNUMANode {
 			shortage.Width = max(shortage.Width, d.width)
 		}
 	}
 	shortage.Short = short
+	sim.markTooSmall(demands, shortage)
 	widthsDiffer := slices.ContainsFunc(demands, func(d demand) bool { return d.width != demands[0].width })
 	switch {
 	case sim.isPodLevel() && (sim.request.EmptiesCPUPool() && sim.pinsCPUsOf(request) ||
 		sim.request.EmptiesMemoryPool() && sim.pinsMemory):
-		shortage.Width, shortage.Cause = 0, emptiesPool
-	case short == nil && widthsDiffer:
-		shortage.Short, shortage.Width = all, 0
-		shortage.Cause = "they call for different numbers of NUMA nodes, which the policy never accepts"
+		shortage.Width, shortage.Cause, shortage.IsOfRequest = 0, emptiesPool, true
+	case shortage.fitsNoNUMANode():
+		shortage.Cause = "no NUMA node has that much, even when it is empty"
+		if short == nil {
+			shortage.Short = all
+		}
+	case widthsDiffer && (short == nil || sim.policy == kubelet.PolicyRestricted && !sim.alignBySocket):
+		shortage.Short, shortage.Width, shortage.IsOfRequest = all, 0, !sim.alignBySocket
+		shortage.Cause = "the policy wants each resource to call for the same number of NUMA nodes, but " + describeWidths(demands)
 	case short == nil:
 		shortage.Short, shortage.Cause = all, "each is free, but not on the same NUMA nodes"
-	case slices.Contains(short, kubelet.Memory) && s.groupsAreInTheWay(request.Memory, shortage.Width):
+	case slices.ContainsFunc(short, kubelet.Resource.IsMemory) && s.groupsAreInTheWay(request.Memory, shortage.Width):
 		shortage.Cause = closedByGroups
 	case !s.reusableCPUs.isEmpty() || total(s.reusableDevices) > 0:
 		shortage.Cause = "it must go where its init container's CPUs and devices are"
 	}
 }
 
+// describeWidths spells the preferred widths: "CPU calls for 1 and nvidia.com/gpu for 2".
+func describeWidths(demands []demand) string {
+	var widths []string
+	verb := "calls for"
+	for _, d := range demands {
+		widths = append(widths, fmt.Sprintf("%s %s %d", nameOf(d.resource), verb, d.width))
+		verb = "for"
+	}
+	return JoinWords(widths)
+}
+
+// typesAtFault is for a demand that has no preferred hint. The demand for memory covers hugepages too.
+func (sim *Simulator) typesAtFault(s *state, d demand) (short []kubelet.Resource) {
+	for _, amount := range d.memory {
+		alone := sim.memoryDemand(s, []kubelet.Amount{amount})
+		if !alone.possible || sim.bestPreferred(s, []demand{alone}) == 0 {
+			short = append(short, amount.Resource)
+		}
+	}
+	if short == nil {
+		return []kubelet.Resource{d.resource}
+	}
+	return short
+}
+
 // blameMemory explains a container that no memory hint can take.
 func (sim *Simulator) blameMemory(s *state, request *kubelet.Request, shortage *Shortage) {
+	var tooLarge, short []kubelet.Resource
+	for _, amount := range request.Memory {
+		alone := []kubelet.Amount{amount}
+		if !s.memory.HasAllocatable(s.memory.Nodes(), alone) {
+			tooLarge = append(tooLarge, amount.Resource)
+		}
+		if sim.bestMemoryHint(s, alone, 0) == 0 {
+			short = append(short, amount.Resource)
+		}
+	}
+	if short != nil {
+		shortage.Short = short
+	}
 	shortage.Width = s.memory.PreferredWidth(request.Memory, &sim.steps)
 	switch {
-	case !s.memory.HasAllocatable(s.memory.Nodes(), request.Memory):
-		shortage.Width, shortage.Cause = 0, "the whole node has less memory than that"
+	case tooLarge != nil:
+		shortage.Width, shortage.Short, shortage.IsOfRequest = 0, tooLarge, true
+		shortage.Cause = "the whole node has less " + joinResources(tooLarge) + " than that"
 	case sim.bestMemoryHint(s, request.Memory, 0) != 0:
 		shortage.Cause = fmt.Sprintf("the topology manager chose NUMA %s, where its memory does not fit", sim.Index.IDSet(s.hint.nodes))
 	case s.groupsAreInTheWay(request.Memory, shortage.Width):
 		shortage.Cause = closedByGroups
-		return
-	}
-	for _, amount := range request.Memory {
-		if amount.Resource.IsHugepages() && sim.bestMemoryHint(s, []kubelet.Amount{amount}, 0) == 0 {
-			shortage.Short = []kubelet.Resource{amount.Resource}
-		}
 	}
 }
 

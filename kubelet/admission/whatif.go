@@ -67,6 +67,14 @@ func (n *Node) withConfig(change func(*kubelet.Config)) *Node {
 	return NewNode(snapshot)
 }
 
+// emptied returns the node with no pod at all.
+func (n *Node) emptied() *Node {
+	snapshot := *n.snapshot
+	snapshot.Pods = nil
+	snapshot.Topology.Allocations = new(snapshot.Topology.Allocations.Emptied())
+	return NewNode(snapshot)
+}
+
 // Resized returns the pod with other requests and limits for one container.
 func (p *Pod) Resized(name string, amounts kubelet.Amounts) *Pod {
 	manifest := p.manifest.DeepCopy()

@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -20,6 +21,8 @@ func DescribeAmounts(amounts kubelet.Amounts) string {
 			words = append(words, strconv.FormatInt(value, 10)+" CPUs")
 		case resource == kubelet.Memory && value > 1 && quantity.String() == strconv.FormatInt(value, 10):
 			words = append(words, quantity.String()+" bytes")
+		case resource == kubelet.Memory && slices.ContainsFunc(amounts.Resources(), kubelet.Resource.IsHugepages):
+			words = append(words, quantity.String()+" of memory")
 		case resource == kubelet.Memory:
 			words = append(words, quantity.String())
 		case resource.IsHugepages():
@@ -29,6 +32,21 @@ func DescribeAmounts(amounts kubelet.Amounts) string {
 		}
 	}
 	return JoinWords(words)
+}
+
+func nameOf(resource kubelet.Resource) string {
+	if resource == kubelet.CPU {
+		return "CPU"
+	}
+	return string(resource)
+}
+
+func joinResources(resources []kubelet.Resource) string {
+	names := make([]string, len(resources))
+	for i, resource := range resources {
+		names[i] = nameOf(resource)
+	}
+	return JoinWords(names)
 }
 
 // JoinWords lists words as "a, b and c".

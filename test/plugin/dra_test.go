@@ -65,7 +65,7 @@ func TestAPodWithTokensTakesNoRemoteDevice(t *testing.T) {
 	manifest := strings.Replace(gpuJob("train", ours, 1, 2, gpus(1)), "cpu: 2", "cpu: 2, numascout.dev/gpu: 1", 1)
 	c.ask(manifest, "fit").expect(t, 0, "n0 app 0 0 0 yes")
 	c.run("old", 0, 0, 1, 2, 3)
-	c.ask(manifest, "fit").expect(t, 1, "Reject NUMAFit", "Does not fit")
+	c.ask(manifest, "fit").expect(t, 1, "Wait (NUMAFit)", "Does not fit")
 }
 
 func TestWhyNamesTheHoldersOfDevices(t *testing.T) {
@@ -81,7 +81,7 @@ func TestWhyNamesTheHoldersOfDevices(t *testing.T) {
 	c.numa("why train").
 		expect(t, 0, "pinned to NUMA 0, and would get remote devices", "0 0/4 default/old-0 holds", "1 4/4", "fits now on n0")
 	c.run("other", 0, 4, 5, 6)
-	c.numa("why train").expect(t, 0, "Reject DynamicResources", "1 1/4 default/other-0 holds gpu-4, gpu-5", "fits now on no node")
+	c.numa("why train").expect(t, 0, "Wait (DynamicResources)", "1 1/4 default/other-0 holds gpu-4, gpu-5", "fits now on no node")
 }
 
 func TestADrainAllocatesClaimsAgain(t *testing.T) {
@@ -104,7 +104,7 @@ func TestARolloutNeedsDevicesToSurge(t *testing.T) {
 	pod.OwnerReferences, pod.Labels = controlledBy("ReplicaSet", "web-"+revision), map[string]string{"pod-template-hash": revision}
 	const manifest = `{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 1, strategy: {%s}, template: {spec: {
 		resourceClaims: [{name: gpu, resourceClaimTemplateName: gpus-8}], containers: [{name: app, image: app}]}}}}`
-	c.ask(fmt.Sprintf(manifest, ""), "fit").expect(t, 1, "would stall", "maxSurge has no room")
+	c.ask(fmt.Sprintf(manifest, ""), "fit").expect(t, 1, "would stall", "a new pod has no room beside the old ones")
 	c.ask(fmt.Sprintf(manifest, "rollingUpdate: {maxSurge: 0, maxUnavailable: 1}"), "fit").expect(t, 0, "replaces 1 pod")
 }
 
@@ -226,7 +226,7 @@ func TestAnExportedClaimHoldsNothingWhereItIsApplied(t *testing.T) {
 `
 	c := newGPUCluster(t, 1)
 	c.run("old", 0, 0, 1, 2, 3, 4, 5, 6, 7)
-	c.ask(claim+gpuJob("train", ours, 1, 2, "resourceClaimName: exported"), "fit").expect(t, 1, "Reject DynamicResources")
+	c.ask(claim+gpuJob("train", ours, 1, 2, "resourceClaimName: exported"), "fit").expect(t, 1, "Wait (DynamicResources)")
 }
 
 func TestAnAddedNodeHasTheTaintsOfRulesForEveryPool(t *testing.T) {

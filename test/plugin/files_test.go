@@ -72,7 +72,7 @@ func TestMistakesGetAClearMessage(t *testing.T) {
 		"place -f WEB --replicas -2":                  "cannot plan -2 replicas",
 		"place -f WEB --add rt=-1":                    "write POOL=N",
 		"place -f WEB --add gpu=1":                    `pool "gpu" has no node`,
-		"place -f WEB --without node-9":               "no node has node=node-9",
+		"place -f WEB --without node-9":               `there is no node "node-9"`,
 		"zones --replicas 3":                          "which pod?",
 		"fit --cpu 2":                                 "give both --cpu and --memory",
 		"fit --cpu 2 --memory 16GB":                   `--memory: "16GB" is not a quantity`,
@@ -114,14 +114,14 @@ func TestAnswersDoNotMislead(t *testing.T) {
 			t.Errorf("%s warns of what the manifest does not use:\n%s%s", command, r.out, r.errOut)
 		}
 	}
-	numa(t, "place --cpu 5 --memory 1Mi --from FLEET").expect(t, 1, "fit tells why")
+	numa(t, "place --cpu 5 --memory 1Mi --from FLEET").expect(t, 1, "run kubectl numa fit on the same pod")
 	numa(t, "zones -f WEB --without zone=a --without zone=b --from FLEET").expect(t, 1, "two zones or more")
-	numa(t, "fit --cpu 1 --memory 0.1Gi --from FLEET").expect(t, 1, "1 CPU and 107374183 bytes")
+	numa(t, "fit --cpu 1 --memory 0.1Gi --from FLEET").expect(t, 1, "a fraction of a byte")
 	numa(
 		t,
 		"claim --cpu 1 --memory 1Gi --from",
 		jsonFile(t, codec.ToCNR(synthetic.Lab("n").Topology)),
-	).expect(t, 1, "is unknown: there is no Node")
+	).expect(t, 1, "can be granted: there is no Node")
 }
 
 func TestADaemonSetHasNoDefaultCount(t *testing.T) {

@@ -70,9 +70,10 @@ func budget(app string, allowed int32) *policyv1.PodDisruptionBudget {
 func TestJointCases(t *testing.T) {
 	inCase(t, "gang", "fit -n shop -f @gang.yaml").expect(t, 1, "Does not fit: there are 20 pods, and the nodes have places for at most 12")
 	inCase(t, "gang", "place -n shop -f @gang.yaml").expect(t, 1, "Impossible")
-	inCase(t, "gang", "place -n shop -f @gang.yaml --add rt=3").expect(t, 0, "Placed 20 replicas of 2 workloads")
+	inCase(t, "gang", "place -n shop -f @gang.yaml --add rt=3").expect(t, 0, "The plan holds 20 replicas of 2 workloads")
 	inCase(t, "gang", "place -n shop -f @gang.yaml --replicas 2").expect(t, 2, "choose one with --workload")
-	inCase(t, "surge", "fit -n shop -f @web.yaml").expect(t, 0, "would stall: maxSurge has no room", "maxUnavailable: 1", "Fits")
+	inCase(t, "surge", "fit -n shop -f @web.yaml").
+		expect(t, 0, "would stall: a new pod has no room beside the old ones", "maxUnavailable: 1", "Fits")
 	for _, command := range []string{"fit", "place"} {
 		inCase(t, "anti-affinity", command+" -n shop -f @upf.yaml").expect(t, 1, "room for 5 of 9")
 	}
@@ -82,7 +83,7 @@ func TestJointCases(t *testing.T) {
 		t,
 		"place -n shop --cpu 3 --memory 64Mi --replicas 5 --without zone=a --from FLEET",
 	).expect(t, 0, "room for 5 pods of the lost nodes")
-	numa(t, "zones -f WEB --replicas 11 --without zone=a --from FLEET").expect(t, 0, "The zones have room for only")
+	numa(t, "zones -f WEB --replicas 11 --without zone=a --from FLEET").expect(t, 0, "There is room for only")
 }
 
 func TestUpdatesAndRollouts(t *testing.T) {
@@ -177,7 +178,7 @@ func TestCanDrain(t *testing.T) {
 	numa(t, "can-drain n0 n1 --from", clusterFile(t, hosts)).expect(t, 1, "cannot be drained")
 	numa(t, "can-drain n1 --from", clusterFile(t, hosts)).expect(t, 1, "without a controller")
 	numa(t, "can-drain node-3 --from testdata/fleet-v1.json").expect(t, 1, "not known", "version 1")
-	numa(t, "can-drain node-9 --from FLEET").expect(t, 2, "no node has node=node-9")
+	numa(t, "can-drain node-9 --from FLEET").expect(t, 2, `there is no node "node-9"`)
 }
 
 func TestAdviceCases(t *testing.T) {
@@ -210,7 +211,7 @@ func TestWhyChoosesAPodThatCanBeMoved(t *testing.T) {
 	database := own(h, "StatefulSet", "primary-db")
 	h.Refuse("want4", admission.TopologyAffinityError, "cpu=4 memory=64Mi")
 	why := func(objects ...any) result { return numa(t, "why want4 --from", clusterFile(t, hosts, objects...)) }
-	why().expect(t, 0, "once default/primary-db is gone", "default/primary-db can move to n0")
+	why().expect(t, 0, "once default/primary-db is gone", "default/primary-db fits on this node again")
 	why(budget("primary-db", 0)).expect(t, 0, "once default/scratch is gone", "no other place was found")
 
 	hosts = append(hosts, synthetic.Lab("n1").Hold("a", "4", mi, "1").Hold("b", "8", mi, "2").Hold("c", "12", mi, "3"))

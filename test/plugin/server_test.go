@@ -166,7 +166,7 @@ func TestOnARealAPIServer(t *testing.T) {
 		s.numa(t, "fit -f WEB --as no-pods").expect(t, 1, "--accept numa-only", "pods may not be listed", "Admit 3 each (NUMA-only)")
 		s.numa(t, "describe pod/etl --as no-pods").expect(t, 0, "4-7 on NUMA 1")
 		s.numa(t, "why deploy/web --as no-pods").expect(t, 2, "use fit -f")
-		s.numa(t, "claim -n shop --cpu 1 --memory 1Gi --as no-pods").expect(t, 1, "unknown: the pods could not be read")
+		s.numa(t, "claim -n shop --cpu 1 --memory 1Gi --as no-pods").expect(t, 1, "can be granted: the pods could not be read")
 		s.numa(t, "fit -f WEB --as no-pods --accept numa-only").expect(t, 0, admission.AgentHiddenWarning)
 		s.numa(t, "top --as nobody").expect(t, 2, "numascout-viewer")
 	})

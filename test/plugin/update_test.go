@@ -80,7 +80,7 @@ func TestAnUnchangedManifestStartsNoRollout(t *testing.T) {
 	setUpdated(3)
 	fit("", "").expect(t, 0, "keeps 3 pods", "the next rollout of deployment/web would stall", "room for all 3 pods")
 	fit("replicas: 3", "replicas: 2").expect(t, 0, "keeps 2 pods")
-	fit("replicas: 3", "replicas: 4").expect(t, 1, "keeps 3 pods", "scale it to 3.", "room for 0 of 1 pod")
+	fit("replicas: 3", "replicas: 4").expect(t, 1, "keeps 3 pods", "scale it to 3.", "no room for a new pod of deployment/web")
 	for original, edited := range map[string]string{
 		"app:1":                                "app:2",
 		"serviceAccountName: web":              "",

@@ -83,7 +83,7 @@ func (a *app) warnOfUnchecked(w *workload.Workload) {
 		return
 	}
 	if w.Forbidden != "" {
-		a.note("Warning: the API server would refuse the pods of %s: %s.", w.Title(), w.Forbidden)
+		a.note("Warning: %s.", w.Refusal())
 	}
 	for _, unchecked := range w.Unchecked() {
 		a.note("Warning: %s.", unchecked.Remark)

@@ -1,7 +1,9 @@
 package command
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -9,7 +11,9 @@ import (
 
 	"github.com/numascout/numascout/internal/cluster"
 	"github.com/numascout/numascout/internal/cluster/load"
+	"github.com/numascout/numascout/internal/query/rightsize/inputs"
 	"github.com/numascout/numascout/internal/query/why"
+	"github.com/numascout/numascout/internal/workload"
 )
 
 func (a *app) why() *cobra.Command {
@@ -18,7 +22,8 @@ func (a *app) why() *cobra.Command {
 		Short: "Explain why pods were refused or are pending, and what would work",
 		Long: `Explain why pods were refused or are pending, and what would work.
 
-Without a name, it explains every such pod of the namespace.`,
+It also explains a resize that the kubelet has refused, and a rollout that has
+stalled. Without a name, it explains every such pod of the namespace.`,
 		Example: `  kubectl numa why web-7c9
   kubectl numa why deploy/web -n shop
   kubectl numa why -A`,
@@ -66,11 +71,10 @@ Without a name, it explains every such pod of the namespace.`,
 		if err != nil {
 			return err
 		}
-		result := why.Answer{Explanations: why.Explain(c, pods), Pods: pods, Namespace: namespace}
-		if len(result.Explanations) == 0 && len(pods) > 0 && t.name != "" {
-			result.NotPinned = c.WhyNotPinned(pods[0])
+		readWorkload := func(namespace, name string) (*workload.Workload, error) {
+			return a.storedWorkload(cmd.Context(), q.Sizing, inputs.Key{Namespace: namespace, Workload: name})
 		}
-		return a.emit(format, result)
+		return a.emit(format, why.Ask(c, why.Question{Pods: pods, Namespace: namespace, IsNamed: t.name != "", ReadWorkload: readWorkload}))
 	}
 	return cmd
 }
@@ -78,6 +82,9 @@ Without a name, it explains every such pod of the namespace.`,
 // queryForWhy first looks at the named pods alone. Only a stuck pod needs the whole cluster to be read.
 func (a *app) queryForWhy(ctx context.Context, t target, namespace string) (load.Query, error) {
 	all := load.Everything()
+	if a.from != nil {
+		all.Sizing = inputs.NewObjects()
+	}
 	if a.from != nil || namespace == "" {
 		return all, nil
 	}
@@ -93,12 +100,39 @@ func (a *app) queryForWhy(ctx context.Context, t target, namespace string) (load
 	switch {
 	case err != nil && probe.PodNamespace != "":
 		return all, fmt.Errorf("found no pod for %s in namespace %s: name its namespace with -n", t, namespace)
-	case err != nil || slices.ContainsFunc(pods, func(pod *cluster.Pod) bool { return pod.Stuck != nil }):
+	case err != nil || slices.ContainsFunc(pods, func(pod *cluster.Pod) bool { return pod.Stuck != nil || pod.HasStuckResize() }):
 		return all, err
 	case len(pods) == 1:
 		return load.Query{Node: pods[0].Node, Templates: load.OfAllPods}, nil
 	}
 	return load.Query{SkipTopology: true, PodNamespace: namespace, Templates: load.OfAllPods}, nil
+}
+
+// storedWorkload reads a workload from the cluster, or with --from takes it from the objects that the files held.
+func (a *app) storedWorkload(ctx context.Context, inFiles *inputs.Objects, key inputs.Key) (*workload.Workload, error) {
+	if a.from != nil {
+		controller := inFiles.Controllers[key]
+		switch {
+		case controller == nil:
+			return nil, errors.New("it is not in the input")
+		case controller.Problem != "":
+			return nil, errors.New(controller.Problem)
+		}
+		return &controller.Workload, nil
+	}
+	live, err := a.server()
+	if err != nil {
+		return nil, err
+	}
+	in, err := live.Workload(ctx, key.Namespace, key.Kind(), key.Name())
+	if err != nil {
+		return nil, err
+	}
+	var manifest workload.Manifest
+	if err := cmp.Or(manifest.Read(in), manifest.CheckNotEmpty()); err != nil {
+		return nil, err
+	}
+	return &manifest.Workloads[0], nil
 }
 
 // podsOf looks in every namespace if the given one is empty.
@@ -122,5 +156,5 @@ func podsOf(c *cluster.Cluster, t target, namespace string) (pods []*cluster.Pod
 	case elsewhere != "":
 		return nil, fmt.Errorf("found no pod for %s in namespace %s: try -n %s", t, namespace, elsewhere)
 	}
-	return nil, fmt.Errorf("found no pod for %s in any namespace", t)
+	return nil, fmt.Errorf("found no pod for %s in any namespace: if it was deleted, give its manifest to kubectl numa fit -f", t)
 }

@@ -1,6 +1,7 @@
 package load_test
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"github.com/numascout/numascout/internal/planner"
 	"github.com/numascout/numascout/internal/query/top"
 	"github.com/numascout/numascout/internal/query/why"
+	"github.com/numascout/numascout/internal/workload"
 	"github.com/numascout/numascout/test/fixture"
 	"github.com/numascout/numascout/test/synthetic"
 )
@@ -33,9 +35,14 @@ func TestTheFirstVersionStillOpens(t *testing.T) {
 	for pod := range f.Source.Pods {
 		pods = append(pods, pod)
 	}
-	if said := why.Explain(f, pods); replicas != 12 || len(f.Quotas) != 1 || len(said) != 1 || said[0].Basis != why.BasisRecord {
+	if said := explain(f, pods...); replicas != 12 || len(f.Quotas) != 1 || len(said) != 1 || said[0].Basis != why.BasisRecord {
 		t.Errorf("got %d replicas, quotas %v and explanations %+v", replicas, f.Quotas, said)
 	}
+}
+
+func explain(c *planner.Cluster, pods ...*cluster.Pod) []why.Explanation {
+	hasNoWorkload := func(_, _ string) (*workload.Workload, error) { return nil, errors.New("a snapshot has no workloads") }
+	return why.Ask(c, why.Question{Pods: pods, IsNamed: true, ReadWorkload: hasNoWorkload}).Explanations
 }
 
 func TestSavingKeepsEverythingAndLeavesOneFile(t *testing.T) {
@@ -93,7 +100,7 @@ func FuzzFiles(f *testing.F) {
 		}
 		top.ByNode(read, w)
 		for pod := range read.Source.Pods {
-			why.Explain(read, []*cluster.Pod{pod})
+			explain(read, pod)
 		}
 		var saved strings.Builder
 		_, err = snapshot.Write(&saved, read.Source)

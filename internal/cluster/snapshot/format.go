@@ -95,6 +95,7 @@ type podRecord struct {
 	Pinned      *pinnedRecord `json:"pinned,omitempty"`
 	Started     time.Time     `json:"started,omitzero"`
 	Stuck       *stuckRecord  `json:"stuck,omitempty"`
+	Resize      *resizeRecord `json:"resize,omitempty"`
 	Template    string        `json:"template,omitempty"`
 	Terminating bool          `json:"terminating,omitempty"`
 	Unready     bool          `json:"unready,omitempty"`
@@ -125,6 +126,12 @@ type stuckRecord struct {
 	Reason  string         `json:"reason,omitempty"`
 	Spec    corev1.PodSpec `json:"spec"`
 	Message string         `json:"message,omitempty"`
+}
+
+type resizeRecord struct {
+	Reason  string                                 `json:"reason,omitempty"`
+	Message string                                 `json:"message,omitempty"`
+	Held    map[string]corev1.ResourceRequirements `json:"held,omitempty"`
 }
 
 type templateRecord struct {

@@ -178,6 +178,7 @@ func (templates templatesByName) podsOf(records []podRecord) ([]cluster.Pod, err
 			Template:    templates[record.Template],
 			Pinned:      (*admission.PinnedPod)(record.Pinned),
 			Started:     record.Started,
+			Resize:      (*cluster.Resize)(record.Resize),
 			Agent:       record.Agent,
 			Ready:       record.Ready,
 			Unready:     record.Unready,

@@ -44,8 +44,12 @@ func (p page) decision(d Decision) {
 
 // Line is a claim's answer in one sentence.
 func (d Decision) Line() string {
-	return strings.TrimSuffix(
-		fmt.Sprintf("The claim of %s is %s: %s", d.Namespace, d.Outcome, strings.Join(d.Reasons, "; ")),
-		": ",
-	) + "."
+	line := fmt.Sprintf("The claim of %s is %s", d.Namespace, d.Outcome)
+	if d.Outcome == NotKnown {
+		line = fmt.Sprintf("It is not known whether the claim of %s can be granted", d.Namespace)
+	}
+	if len(d.Reasons) > 0 {
+		line += ": " + strings.Join(d.Reasons, "; ")
+	}
+	return line + "."
 }

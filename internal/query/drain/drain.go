@@ -12,6 +12,7 @@ import (
 
 	"github.com/numascout/numascout/internal/cluster"
 	"github.com/numascout/numascout/internal/planner"
+	"github.com/numascout/numascout/internal/words"
 	"github.com/numascout/numascout/internal/workload"
 	"github.com/numascout/numascout/internal/workload/kinds"
 	"github.com/numascout/numascout/kubelet"
@@ -145,7 +146,8 @@ func blocksOf(objects *cluster.Objects, pods []*cluster.Pod, result planner.Resu
 		case allowed <= 0:
 			block.Cause = "it allows no disruption"
 		case of.lost > allowed:
-			block.Cause = fmt.Sprintf("it allows %d, and %d would not be replaced", allowed, of.lost)
+			block.Cause = fmt.Sprintf("it allows %s, and %d of its pods would not be replaced",
+				words.Count(int(allowed), "disruption"), of.lost)
 		default:
 			continue
 		}

@@ -15,10 +15,12 @@ func (d Drain) Print(to *query.Page) { page{to}.drain(d) }
 // drain prints whether nodes can be drained, and where their pods would go.
 func (p page) drain(d Drain) {
 	nodes := p.Names(d.Nodes, query.ShortList)
-	switch d.Outcome {
-	case planner.Placed:
+	switch {
+	case d.Outcome == planner.Placed && len(d.Moves) == 0:
+		p.SayStyled(render.Green, "%s can be drained: no pod has to move.", nodes)
+	case d.Outcome == planner.Placed:
 		p.SayStyled(render.Green, "%s can be drained: there is room for %s.", nodes, query.AllOf(len(d.Moves)))
-	case planner.Impossible:
+	case d.Outcome == planner.Impossible:
 		p.SayStyled(render.Red, "%s cannot be drained: %s.", nodes, d.Unmet)
 	default:
 		p.SayStyled(render.Yellow, "It is not known whether %s can be drained: %s.", nodes, d.Unmet)

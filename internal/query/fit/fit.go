@@ -15,12 +15,15 @@ type Answer struct {
 	planner.Result
 	Advice []*why.Explanation `json:"advice,omitempty"`
 	Nodes  []planner.NodeRoom `json:"nodes"`
+	// MemoryGroups has those for which some node rejects a pod, or does not align it.
+	MemoryGroups []planner.MemoryGroup `json:"memoryGroups,omitempty"`
 
 	workloads []workload.Workload
 	rooms     []planner.Room
-	// advised has an entry for each workload, which may be nil.
-	advised []*why.Explanation
-	vacated *planner.Cluster
+	// advised and groupsOf have an entry for each workload, which may be nil.
+	groupsOf [][]planner.MemoryGroup
+	advised  []*why.Explanation
+	vacated  *planner.Cluster
 }
 
 // Question is what is to be applied to a cluster.
@@ -48,6 +51,10 @@ func Ask(c *planner.Cluster, q Question) Answer {
 			a.Nodes = append(a.Nodes, room.Nodes...)
 		}
 	}
+	for i := range a.workloads {
+		a.groupsOf = append(a.groupsOf, a.vacated.GroupsInTheWay(&a.workloads[i], a.rooms[i].Nodes))
+	}
+	a.MemoryGroups = slices.Concat(a.groupsOf...)
 	a.advised = make([]*why.Explanation, len(a.workloads))
 	if a.Outcome != planner.Placed {
 		a.advise(c)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/numascout/numascout/internal/planner"
 	"github.com/numascout/numascout/internal/query"
+	"github.com/numascout/numascout/internal/query/why"
 	"github.com/numascout/numascout/internal/render"
 	"github.com/numascout/numascout/internal/words"
 	"github.com/numascout/numascout/internal/workload"
@@ -25,12 +26,13 @@ func (a Answer) Print(to *query.Page) {
 			continue
 		}
 		p.room(w, a.rooms[i])
+		p.MemoryGroups(a.groupsOf[i])
 		if a.advised[i] != nil {
 			a.advised[i].PrintAdvice(to)
 		} else {
 			p.DeviceShortage(a.vacated.NearestDeviceMiss(w, a.rooms[i].Nodes))
 		}
-		p.refusalRisks(a.vacated.RefusalRisks(w, a.rooms[i].Nodes))
+		p.refusalRisks(a.vacated, w, a.rooms[i], a.advised[i])
 	}
 	p.verdict(a.Result, a.workloads)
 }
@@ -107,11 +109,17 @@ func (p page) placements(fits []planner.NodeRoom) {
 }
 
 // refusalRisks warns of the nodes to which a scheduler may send a pod that then fails.
-func (p page) refusalRisks(nodes []string) {
-	if len(nodes) > 0 {
-		p.SayStyled(render.Yellow, "Its scheduler may send a pod to a node that refuses it (%s). %s",
-			p.Names(nodes, query.ShortList), query.UseOurScheduler)
+func (p page) refusalRisks(c *planner.Cluster, w *workload.Workload, room planner.Room, advice *why.Explanation) {
+	nodes := c.RefusalRisks(w, room.Nodes)
+	if len(nodes) == 0 {
+		return
 	}
+	warning := fmt.Sprintf("Its scheduler may send a pod to a node that refuses it (%s).", p.Names(nodes, query.ShortList))
+	// Under our scheduler, a pod that can never fit would wait for ever.
+	if advice == nil || advice.NeverFits == nil {
+		warning += " " + query.UseOurScheduler(w.MayBeOptedIn(&c.Objects))
+	}
+	p.SayStyled(render.Yellow, "%s", warning)
 }
 
 // verdict prints the rollouts that would stall, and the answer for all workloads together.
@@ -133,10 +141,12 @@ func (p page) verdict(result planner.Result, workloads []workload.Workload) {
 			p.SayStyled(render.Yellow, "Warning: %s selects no node.", part.Workload)
 		}
 		if part.Stall != nil {
-			p.stall(part, &workloads[i])
+			p.Stall(part)
 		}
 	}
 	switch {
+	case result.Outcome == planner.Placed && pods == 0:
+		p.SayStyled(render.Green, "Fits, since it asks for no pod.")
 	case result.Outcome == planner.Placed && result.NUMAOnly:
 		p.SayStyled(render.Yellow, "Fits (NUMA-only): the NUMA nodes have room for %s, but the other pods' requests "+
 			"were not added up.", query.AllOf(pods))
@@ -148,25 +158,4 @@ func (p page) verdict(result planner.Result, workloads []workload.Workload) {
 		p.SayStyled(render.Yellow, "Not known to fit: %s.", result.Unmet)
 	}
 	p.Unchecked(result.Verdict)
-}
-
-func (p page) stall(part planner.WorkloadPlan, w *workload.Workload) {
-	verb := "may"
-	if part.Stall.Certain {
-		verb = "would"
-	}
-	cause := part.Stall.Cause
-	if part.Stall.Unknown != "" {
-		cause += ", unless on a node whose answer is not known (" + part.Stall.Unknown + ")"
-	}
-	cause += "."
-	if remedy := part.Stall.Remedy(w); remedy != "" {
-		cause += " " + query.Sentence(remedy)
-	}
-	if part.Stall.IsNext {
-		p.SayStyled(render.Yellow, "Warning: the next rollout of %s %s stall: %s", w.Name, verb, cause)
-		return
-	}
-	p.SayStyled(render.Yellow, "The rollout of %s %s stall with %d of %d pods updated: %s",
-		w.Name, verb, part.Stall.Updated, part.Replicas, cause)
 }

@@ -27,7 +27,7 @@ func (s Several) Print(to *query.Page) { page{to}.together(s.Result) }
 // plan prints where replicas would go, or what stands in the way.
 func (p page) plan(result planner.Plan) {
 	unmet := result.Unmet
-	if result.Short > 0 {
+	if result.Short > 0 && result.Short < result.Replicas {
 		unmet += fmt.Sprintf(" (%d short)", result.Short)
 	}
 	switch result.Outcome {
@@ -38,8 +38,8 @@ func (p page) plan(result planner.Plan) {
 	default:
 		p.SayStyled(render.Yellow, "No plan is known: %s.", unmet)
 	}
-	if result.Room == 0 && result.Unknown == nil && result.Warnings == nil {
-		p.Say("No node admits the pod: kubectl numa fit tells why.")
+	if result.Outcome != planner.Placed && result.Room == 0 && result.Unknown == nil && result.Warnings == nil {
+		p.Say("For each node's reason, run kubectl numa fit on the same pod.")
 	}
 	p.Displaced(result.Displaced)
 	p.Caveats(result.Caveats)
@@ -47,7 +47,11 @@ func (p page) plan(result planner.Plan) {
 }
 
 func (p page) placed(result planner.Plan) {
-	p.SayStyled(render.Bold, "Placed %s on %s; there is room for %d.",
+	if result.Replicas == 0 {
+		p.SayStyled(render.Bold, "There is no replica to place.")
+		return
+	}
+	p.SayStyled(render.Bold, "The plan puts %s on %s; there is room for %d.",
 		words.Count(result.Replicas, "replica"), words.Count(len(result.Nodes), "node"), result.Room)
 	header := []string{"NODE"}
 	for _, groups := range result.Groups {
@@ -113,7 +117,7 @@ func (p page) together(result planner.Result) {
 	}
 	switch result.Outcome {
 	case planner.Placed:
-		p.SayStyled(render.Bold, "Placed %s of %s.",
+		p.SayStyled(render.Bold, "The plan holds %s of %s.",
 			words.Count(pods, "replica"), words.Count(len(result.Workloads), "workload"))
 		p.ShortTable(t, "row")
 	case planner.Impossible:

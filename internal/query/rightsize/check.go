@@ -172,8 +172,8 @@ func (t *trial) objectionToRollout() *objection {
 			t.warnings = append(t.warnings, unchecked.Remark)
 		}
 		return nil
-	case against.stall != nil && against.stall.Remedy(w) != "":
-		against.reason += ": " + against.stall.Remedy(w)
+	case against.stall != nil && against.stall.Remedy != "":
+		against.reason += ": " + against.stall.Remedy
 	case result.Outcome == planner.NotKnown:
 		against.verdict = Unknown
 	}

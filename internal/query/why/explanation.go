@@ -34,6 +34,8 @@ type Explanation struct {
 	// Waits is set for pods of numascout's scheduler. Preventable is set where that scheduler would have helped.
 	Waits       bool `json:"waits,omitempty"`
 	Preventable bool `json:"preventable,omitempty"`
+	// MayBeOptedIn is set if the label of their namespace may give new pods that scheduler already.
+	MayBeOptedIn bool `json:"mayBeOptedIn,omitempty"`
 	// Answers is what each node says of pending pods.
 	Answers []query.Answer `json:"answers,omitempty"`
 
@@ -46,12 +48,19 @@ type Explanation struct {
 	Obstacles []admission.Obstacle `json:"obstacles,omitempty"`
 	// Devices is set for pods that no node gives local DRA devices.
 	Devices *planner.DeviceShortage `json:"devices,omitempty"`
+	// NeverFits has Node if that lacks the resources for such a pod even when it is empty. It then also has the other
+	// nodes that the pod may use, if none of them will ever have room.
+	NeverFits []string `json:"neverFits,omitempty"`
+	// Awaits is set if the pod will fit once some terminating pods have gone.
+	Awaits *planner.Wait `json:"awaits,omitempty"`
 	// Remedies hold for Node as it is now.
 	Remedies []admission.Remedy `json:"remedies,omitempty"`
 	// Moves is where the pods that a remedy takes off Node would go. It is empty if no place was found for them.
 	Moves []cluster.PodLocation `json:"moves,omitempty"`
 	// Scale is set if the workload has more replicas than fit.
 	Scale *planner.Scale `json:"scale,omitempty"`
+	// Rollout is set if the pods are the new ones of an update.
+	Rollout *Rollout `json:"rollout,omitempty"`
 	// Gates is the scheduling gates of pending pods, and Unchecked what else they may be waiting for.
 	Gates     []string `json:"gates,omitempty"`
 	Unchecked []string `json:"unchecked,omitempty"`

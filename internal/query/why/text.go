@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/numascout/numascout/internal/cluster"
@@ -16,29 +15,42 @@ import (
 )
 
 // page prints this command's answer.
-type page struct{ *query.Page }
+type page struct {
+	*query.Page
+	// The pods of namespace go by their bare names.
+	namespace string
+}
 
 // Print prints the answer for people.
 func (a Answer) Print(to *query.Page) {
-	if len(a.Explanations) == 0 {
-		page{to}.nothingStuck(a.Pods, a.NotPinned)
-	} else {
-		page{to}.why(a.Explanations, a.Namespace)
+	p := page{to, a.question.Namespace}
+	printFirstFew(p, a.Explanations, p.explanation, func(e Explanation) int { return len(e.Pods) })
+	printFirstFew(p, a.Resizes, p.resize, func(r Resize) int { return len(r.Pods) })
+	switch {
+	case a.Doomed != nil:
+		p.SayStyled(render.Yellow, "%s is bound to %s, whose kubelet is about to refuse it. Ask again once it has.",
+			p.who([]kubelet.PodName{a.Doomed[0].Pod}), a.Doomed[0].Node)
+	case len(a.Explanations)+len(a.Resizes) == 0:
+		p.nothingStuck(a.question.Pods)
+	}
+	if a.NotPinned != "" {
+		p.Say("Not pinned: %s.", a.NotPinned)
+	}
+	if a.MemoryGroups != nil {
+		p.Say("Not aligned: its memory is spread over several NUMA nodes.")
+		p.MemoryGroups(a.MemoryGroups)
 	}
 }
 
-// why prints the first few explanations. Pods of the given namespace go by their bare names.
-func (p page) why(explanations []Explanation, namespace string) {
-	shown := len(explanations)
-	if !p.Wide {
-		shown = min(shown, query.ShortList)
-	}
-	for _, e := range explanations[:shown] {
-		p.explanation(e, namespace)
-	}
+// printFirstFew counts the pods of the groups that it leaves out.
+func printFirstFew[T any](p page, groups []T, printOne func(T), podsOf func(T) int) {
 	pods := 0
-	for _, e := range explanations[shown:] {
-		pods += len(e.Pods)
+	for i, group := range groups {
+		if i < query.ShortList || p.Wide {
+			printOne(group)
+		} else {
+			pods += podsOf(group)
+		}
 	}
 	if pods > 0 {
 		p.Gap()
@@ -46,15 +58,31 @@ func (p page) why(explanations []Explanation, namespace string) {
 	}
 }
 
+// who names the first of some pods, and counts the others.
+func (p page) who(pods []kubelet.PodName) string {
+	name := pods[0].String()
+	if pods[0].Namespace == p.namespace {
+		name = pods[0].Name
+	}
+	if len(pods) > 1 {
+		return fmt.Sprintf("%s and %d more", name, len(pods)-1)
+	}
+	return name
+}
+
 // PrintAdvice prints what would let a new workload fit.
 func (e *Explanation) PrintAdvice(to *query.Page) {
-	p := page{to}
+	p := page{Page: to}
 	p.scale(*e)
-	if len(e.Remedies) > 0 {
-		p.Say("The nearest miss is %s. %s", e.Node, p.remedies(*e))
-		p.moves(*e)
-	}
+	p.neverFits(*e)
+	p.remedies(*e, "The nearest miss is "+e.Node+". ")
 	p.DeviceShortage(e.Devices)
+}
+
+func (p page) neverFits(e Explanation) {
+	if e.NeverFits != nil {
+		p.SayStyled(render.Yellow, "It can never fit %s, even with no other pod there.", p.Names(e.NeverFits, query.ShortList))
+	}
 }
 
 func (p page) scale(e Explanation) {
@@ -80,52 +108,49 @@ func (p page) scale(e Explanation) {
 func (p page) moves(e Explanation) {
 	var moves []string
 	for _, to := range e.Moves {
-		moves = append(moves, fmt.Sprintf("%s can move to %s", to.Pod, to.Node))
+		if to.Node == e.Node {
+			moves = append(moves, fmt.Sprintf("%s fits on this node again if it is recreated after this pod has started", to.Pod))
+		} else {
+			moves = append(moves, fmt.Sprintf("%s can move to %s", to.Pod, to.Node))
+		}
 	}
-	namesPods := slices.ContainsFunc(e.Remedies, func(r admission.Remedy) bool { return r.Gone != nil })
+	at := slices.IndexFunc(e.Remedies, func(r admission.Remedy) bool { return r.Gone != nil })
 	if moves != nil {
 		p.Say("%s.", p.Names(moves, query.ShortList))
-	} else if namesPods {
-		p.SayStyled(render.Yellow, "That is no move: no other place was found for what would have to go.")
+	} else if at >= 0 {
+		gone := p.Names(query.Strings(e.Remedies[at].Gone), query.ShortList)
+		p.SayStyled(render.Yellow, "But no other place was found for %s.", gone)
 	}
 }
 
-func (p page) explanation(e Explanation, namespace string) {
+func (p page) explanation(e Explanation) {
 	p.Gap()
-	who := e.Pods[0].String()
-	is := " is"
-	was := " was"
-	if e.Pods[0].Namespace == namespace {
-		who = e.Pods[0].Name
-	}
-	if more := len(e.Pods) - 1; more > 0 {
-		who = fmt.Sprintf("%s and %d more", who, more)
-		is = " are"
-		was = " were"
+	is, was := " is", " was"
+	if len(e.Pods) > 1 {
+		is, was = " are", " were"
 	}
 	if e.Pending {
-		p.whyPending(e, who+is)
+		p.whyPending(e, p.who(e.Pods)+is)
 	} else {
-		p.whyRejected(e, who+was)
+		p.whyRejected(e, p.who(e.Pods)+was)
 	}
-	if e.Shortage != nil {
+	if e.Shortage != nil && (!e.Pending || e.Awaits == nil) {
 		p.shortage(e.Shortage, e.Obstacles)
 	}
+	p.neverFits(e)
+	p.rollout(e.Rollout)
 	p.scale(e)
-	if remedies := p.remedies(e); remedies != "" {
-		p.Say("%s", remedies)
-	}
-	p.moves(e)
+	p.remedies(e, "")
 	p.DeviceShortage(e.Devices)
 	p.Say("%s", p.fitsNow(e))
 	if e.Waits && e.Devices != nil && e.Devices.IsRemote {
 		p.Say("Under requireLocalDevices it waits until a node has local ones.")
 	}
-	if len(e.FitsByTotalsOn) > 0 {
+	if len(e.FitsByTotalsOn) > 0 && e.Awaits == nil {
 		p.Say("An autoscaler will add no node for it, since by totals it fits on %s.", p.Names(e.FitsByTotalsOn, 1))
 	}
 	if e.Preventable {
-		p.Say("Its scheduler does not look at NUMA nodes, so this can happen again. %s", query.UseOurScheduler)
+		p.Say("Its scheduler does not look at NUMA nodes, so this can happen again. %s", query.UseOurScheduler(e.MayBeOptedIn))
 	}
 	p.Listings("Warning", e.Warnings)
 }
@@ -141,7 +166,7 @@ func (p page) whyPending(e Explanation, subject string) {
 	for _, remark := range e.Unchecked {
 		p.SayStyled(render.Yellow, "Warning: %s.", remark)
 	}
-	if len(e.FitsOn) >= len(e.Pods) {
+	if len(e.FitsOn) >= len(e.Pods) || e.Awaits != nil {
 		return
 	}
 	answers := slices.Clone(e.Answers)
@@ -187,104 +212,56 @@ func policyAndScope(e Explanation) string {
 	return fmt.Sprintf("(%s, %s scope)", e.Policy, cmp.Or(e.Scope, "unknown"))
 }
 
-// shortage sets what was needed against what each NUMA node had.
-func (p page) shortage(s *admission.Shortage, obstacles []admission.Obstacle) {
-	p.Say("%s", query.Sentence(s.Demand()))
-	if s.Cause != "" {
-		p.Say("%s", query.Sentence(s.Cause))
-	}
-	resources := s.Needs.Resources()
-	header := []string{"NUMA"}
-	for _, resource := range resources {
-		switch resource {
-		case kubelet.CPU:
-			header = append(header, "CPUs free")
-		case kubelet.Memory:
-			header = append(header, "Memory free")
-		default:
-			header = append(header, string(resource))
-		}
-	}
-	t := render.NewTable(append(header, "In the way")...)
-	t.Indent = 2
-	for _, supply := range s.Free {
-		row := []string{strconv.Itoa(supply.NUMA)}
-		for _, resource := range resources {
-			amount, located := supply.Amounts[resource]
-			row = append(row, "-")
-			if located {
-				row[len(row)-1] = render.Amount(resource, amount)
-			}
-		}
-		here := slices.DeleteFunc(slices.Clone(obstacles), func(o admission.Obstacle) bool {
-			return o.NUMA != supply.NUMA
-		})
-		t.Add(append(row, p.obstacles(here))...)
-		for i, resource := range resources {
-			if s.Width == 1 && supply.Amounts[resource] < s.Needs[resource] {
-				t.Paint(i+1, render.Red)
-			}
-		}
-	}
-	p.Table(t)
-}
-
-func (p page) obstacles(obstacles []admission.Obstacle) string {
-	const named = 2
-	var parts []string
-	for i, o := range obstacles {
-		if i == named && !p.Wide {
-			parts = append(parts, words.Count(len(obstacles)-named, "more pod"))
-			break
-		}
-		name := o.Pod.String()
-		if o.Pod == kubelet.AllPods().PodName {
-			name = "the node's pods"
-		}
-		switch {
-		case len(o.MemoryGroup) > 1:
-			parts = append(parts, fmt.Sprintf("%s has memory across NUMA %s", name, query.IDList(o.MemoryGroup)))
-		case len(o.MemoryGroup) == 1:
-			parts = append(parts, name+" has memory on this node alone")
-		case o.InitCPUs > 0:
-			parts = append(parts, fmt.Sprintf("%s holds %s, %d left by its init container",
-				name, admission.DescribeAmounts(o.Holds), o.InitCPUs))
-		default:
-			parts = append(parts, name+" holds "+admission.DescribeAmounts(o.Holds))
-		}
-	}
-	return strings.Join(parts, "; ")
-}
-
-func (p page) remedies(e Explanation) string {
+// remedies prints nothing, not even the start of its line, if there is none.
+func (p page) remedies(e Explanation, start string) {
 	var ways []string
+	setting := ""
 	for _, r := range e.Remedies {
 		switch {
-		case r.Requests != nil && e.Containers > 1:
-			ways = append(ways, fmt.Sprintf("with %s for container %q",
-				admission.DescribeAmounts(r.Requests), r.Container))
 		case r.Requests != nil:
-			ways = append(ways, "with "+admission.DescribeAmounts(r.Requests))
+			ways = append(ways, describeRequests(r, e.Containers > 1))
 		case len(r.Gone) == 1:
 			ways = append(ways, fmt.Sprintf("once %s is gone", r.Gone[0]))
 		case r.Gone != nil:
 			ways = append(ways, fmt.Sprintf("once %s are gone", admission.JoinWords(query.Strings(r.Gone))))
 		case r.Scope != "":
 			ways = append(ways, fmt.Sprintf("under %s scope", r.Scope))
+			setting = "topologyManagerScope: " + string(r.Scope)
 		default:
 			ways = append(ways, fmt.Sprintf("under the %s policy", r.Policy))
+			setting = "topologyManagerPolicy: " + string(r.Policy)
 		}
 	}
 	if ways == nil {
-		return ""
+		return
 	}
-	return "It would fit " + strings.Join(ways, ", or ") + "."
+	p.Say("%sIt would fit %s.", start, strings.Join(ways, ", or "))
+	p.moves(e)
+	if setting != "" {
+		p.Say("Before you change the kubelet, put %q in a file, and see what becomes of the other pods "+
+			"with kubectl numa try-config FILE.", setting)
+	}
+}
+
+func describeRequests(r admission.Remedy, namesContainer bool) string {
+	text := "with "
+	if r.IsLarger {
+		text = "with a larger request, of "
+	}
+	text += admission.DescribeAmounts(r.Requests)
+	if namesContainer {
+		text += fmt.Sprintf(" for container %q", r.Container)
+	}
+	return text
 }
 
 func (p page) fitsNow(e Explanation) string {
 	switch {
 	case len(e.FitsOn) > 0:
 		return "It fits now on " + p.Names(e.FitsOn, 1) + "."
+	case e.Awaits != nil:
+		return fmt.Sprintf("It will fit on %s once what is terminating there has gone: %s.",
+			e.Awaits.Node, p.Names(query.Strings(e.Awaits.Pods), query.ShortList))
 	case e.UnknownOn > 0:
 		first := e.Unknown[0]
 		return fmt.Sprintf("It is not known to fit now on any node (%d unknown). On %s, %s.",
@@ -294,13 +271,17 @@ func (p page) fitsNow(e Explanation) string {
 }
 
 // nothingStuck is the answer for pods that need no explanation.
-func (p page) nothingStuck(pods []*cluster.Pod, notPinned string) {
-	if len(pods) == 1 {
+func (p page) nothingStuck(pods []*cluster.Pod) {
+	switch {
+	case len(pods) == 0 && p.namespace != "":
+		p.Say("There is no pod in namespace %s: name another with -n, or use -A.", p.namespace)
+	case len(pods) == 0:
+		p.Say("There is no pod.")
+	case len(pods) == 1 && pods[0].Node == "":
+		p.Say("%s was not refused: it has ended without a node.", pods[0].Ref.Name)
+	case len(pods) == 1:
 		p.Say("%s was not refused: it is %s on %s.", pods[0].Ref.Name, pods[0].Phase, pods[0].Node)
-	} else {
+	default:
 		p.Say("None of %s was refused or lacks a node.", words.Count(len(pods), "pod"))
-	}
-	if notPinned != "" {
-		p.Say("Not pinned: %s.", notPinned)
 	}
 }

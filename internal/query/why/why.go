@@ -21,14 +21,46 @@ import (
 	"github.com/numascout/numascout/kubelet/admission"
 )
 
+// Question names some pods.
+type Question struct {
+	Pods []*cluster.Pod
+	// Namespace is empty for the whole cluster. Its pods are printed by their bare names.
+	Namespace string
+	// IsNamed is set if the user named the pods, or their workload.
+	IsNamed bool
+	// ReadWorkload takes a namespace and a KIND/NAME. It is called only for a workload that is in a rollout.
+	ReadWorkload func(namespace, name string) (*workload.Workload, error)
+}
+
 // Answer is the explanations of some pods.
 type Answer struct {
 	Explanations []Explanation `json:"explanations"`
-	// NotPinned says why the pod that was named runs without CPUs of its own.
-	NotPinned string `json:"notPinned,omitempty"`
-	// Pods is those that were asked about. Those of Namespace are printed by their bare names.
-	Pods      []*cluster.Pod `json:"-"`
-	Namespace string         `json:"-"`
+	Resizes      []Resize      `json:"resizes,omitempty"`
+	// Doomed has the pods that are bound to a node whose kubelet is about to refuse them. It is set only if no pod is stuck.
+	Doomed []cluster.PodLocation `json:"aboutToBeRefused,omitempty"`
+	// NotPinned says why the pod that was named runs without CPUs of its own, and MemoryGroups who keeps its memory spread.
+	NotPinned    string                `json:"notPinned,omitempty"`
+	MemoryGroups []planner.MemoryGroup `json:"memoryGroups,omitempty"`
+
+	question Question
+}
+
+// Ask answers the question.
+func Ask(c *planner.Cluster, q Question) Answer {
+	a := Answer{Explanations: explainStuck(c, q), Resizes: explainResizes(c, q.Pods), question: q}
+	if len(a.Explanations) > 0 {
+		return a
+	}
+	for _, pod := range q.Pods {
+		if c.IsDoomed(pod) {
+			a.Doomed = append(a.Doomed, cluster.PodLocation{Pod: pod.Ref.PodName, Node: pod.Node})
+		}
+	}
+	if q.IsNamed && len(q.Pods) > 0 {
+		a.NotPinned = c.WhyNotPinned(q.Pods[0])
+		a.MemoryGroups = c.GroupsThatSpread(q.Pods[0])
+	}
+	return a
 }
 
 // maxAdvised bounds the explanations for which remedies are sought, since each search can cover the cluster.
@@ -52,12 +84,11 @@ func failureOf(c *planner.Cluster, pod *cluster.Pod) failure {
 	return failure{key, pod.Node, pod.Stuck.Reason}
 }
 
-// Explain explains those of the pods that are stuck. Pods with the same spec, node and reason share
-// one explanation, and the largest such group comes first.
-func Explain(c *planner.Cluster, pods []*cluster.Pod) []Explanation {
+// explainStuck gives one explanation to the pods with the same spec, node and reason. The largest group comes first.
+func explainStuck(c *planner.Cluster, q Question) []Explanation {
 	var failures []failure
 	alike := map[failure][]*cluster.Pod{}
-	for _, pod := range pods {
+	for _, pod := range q.Pods {
 		if pod.Stuck == nil {
 			continue
 		}
@@ -76,14 +107,14 @@ func Explain(c *planner.Cluster, pods []*cluster.Pod) []Explanation {
 			return a.Stuck.Created.Compare(b.Stuck.Created)
 		})
 		s, surveyed := surveys[key.spec]
-		switch {
-		case latest.BelongsToItsNode():
-			s = surveyOwnNodes(c, alike[key])
-		case !surveyed:
-			s = surveyCluster(c, latest)
+		if !surveyed || latest.BelongsToItsNode() {
+			s = surveyFor(c, alike[key])
 			surveys[key.spec] = s
 		}
-		e := explain(c, latest, s, i < maxAdvised)
+		e, node := explain(c, latest, s)
+		if i < maxAdvised {
+			e.advise(c, q, latest, s, node)
+		}
 		for _, pod := range alike[key] {
 			e.Pods = append(e.Pods, pod.Ref.PodName)
 		}
@@ -94,30 +125,35 @@ func Explain(c *planner.Cluster, pods []*cluster.Pod) []Explanation {
 
 // survey is what the nodes say of one more pod of a workload.
 type survey struct {
+	// cluster has the nodes that were asked.
+	cluster  *planner.Cluster
 	workload *workload.Workload
 	room     planner.Room
 	// summary has the fields of an explanation that follow from the room.
 	summary Explanation
 }
 
-func surveyCluster(c *planner.Cluster, pod *cluster.Pod) survey {
-	w := workload.Like(pod)
-	return newSurvey(c, &w, c.RoomForNext(&w))
-}
-
-// surveyOwnNodes is for the pods of a DaemonSet, each of which can run only on its own node.
-func surveyOwnNodes(c *planner.Cluster, pods []*cluster.Pod) survey {
-	own := sets.New[string]()
-	for _, pod := range pods {
-		own.Insert(ownNodeOf(pod))
-	}
+// surveyFor takes pods that are alike. Each pod of a DaemonSet can run only on its own node.
+func surveyFor(c *planner.Cluster, pods []*cluster.Pod) survey {
 	w := workload.Like(pods[0])
+	if !pods[0].BelongsToItsNode() {
+		return newSurvey(c, &w, c.RoomForNext(&w))
+	}
+	c = c.Select(isOwnNodeOf(pods))
 	w = w.Edited(func(pod *corev1.Pod) {
 		if pod.Spec.Affinity != nil {
 			pod.Spec.Affinity.NodeAffinity = nil
 		}
 	})
-	return newSurvey(c, &w, c.Select(func(node *planner.Node) bool { return own.Has(node.Name) }).RoomForNext(&w))
+	return newSurvey(c, &w, c.RoomForNext(&w))
+}
+
+func isOwnNodeOf(pods []*cluster.Pod) func(*planner.Node) bool {
+	own := sets.New[string]()
+	for _, pod := range pods {
+		own.Insert(ownNodeOf(pod))
+	}
+	return func(node *planner.Node) bool { return own.Has(node.Name) }
 }
 
 // ownNodeOf is GetTargetNodeName in pkg/controller/daemon/util/daemonset_util.go.
@@ -154,11 +190,12 @@ func newSurvey(c *planner.Cluster, w *workload.Workload, room planner.Room) surv
 			e.Unknown.Add(answer.Explanation, answer.Node)
 		}
 	}
-	return survey{w, room, e}
+	return survey{c, w, room, e}
 }
 
-func explain(c *planner.Cluster, pod *cluster.Pod, s survey, advises bool) Explanation {
-	w := *s.workload
+// explain also returns the node that the explanation is about, or nil.
+func explain(c *planner.Cluster, pod *cluster.Pod, s survey) (Explanation, *planner.Node) {
+	w := s.workload
 	e := s.summary
 	e.Node = pod.Node
 	e.Reason = pod.Stuck.Reason
@@ -172,23 +209,55 @@ func explain(c *planner.Cluster, pod *cluster.Pod, s survey, advises bool) Expla
 		if !e.Pending {
 			e.Verdict = admission.Verdict{Outcome: admission.Unknown, Explanation: "the node is gone"}
 		}
-		return e
+		return e, nil
 	}
-	e.describeRejection(node.Explain(&w, pod))
-	e.Preventable = !e.Pending && w.HasStockScheduler() && !pod.BelongsToItsNode() && e.Shortage != nil
-	if !advises {
-		return e
+	e.describeRejection(node.Explain(w, pod))
+	if !e.Pending {
+		e.describeRecurrence(c, pod, s, node)
 	}
+	return e, node
+}
+
+// describeRecurrence is for a pod that the node has rejected. It says whether the next such pod would fare better.
+func (e *Explanation) describeRecurrence(c *planner.Cluster, pod *cluster.Pod, s survey, node *planner.Node) {
+	w := *s.workload
 	w.Owner = pod.Controller()
-	e.Remedies, e.Moves = c.Remedies(node, &w, pod)
-	if len(e.FitsOn) == 0 && e.UnknownOn == 0 && !pod.BelongsToItsNode() {
-		e.Scale = scaleOfRunning(c, w)
+	waitsForEver := false
+	if node.NeverFits(&w) {
+		e.NeverFits = []string{node.Name}
+		if len(e.FitsOn) == 0 {
+			nearest, all := c.NearestMiss(&w, s.room.Nodes)
+			waitsForEver = nearest == nil || all != nil
+			e.NeverFits = append(e.NeverFits, slices.DeleteFunc(all, func(name string) bool { return name == node.Name })...)
+		}
 	}
-	if e.Scale != nil {
+	hasOurScheduler := func(other *cluster.Pod) bool {
+		return other.Template != nil && other.Template.Spec.SchedulerName == workload.SchedulerName
+	}
+	e.Preventable = e.Shortage != nil && w.HasStockScheduler() && !pod.BelongsToItsNode() && !waitsForEver &&
+		!slices.ContainsFunc(c.PresentPods(&w), hasOurScheduler)
+	e.MayBeOptedIn = e.Preventable && w.MayBeOptedIn(&c.Objects)
+}
+
+// advise takes the node that the explanation is about, or nil.
+func (e *Explanation) advise(c *planner.Cluster, q Question, pod *cluster.Pod, s survey, node *planner.Node) {
+	w := *s.workload
+	w.Owner = pod.Controller()
+	if len(e.FitsOn) == 0 && len(e.Gates) == 0 {
+		if e.Awaits = s.cluster.AwaitedPods(&w); e.Awaits != nil {
+			return
+		}
+	}
+	if node != nil {
+		e.Remedies, e.Moves = c.Remedies(node, &w, pod)
+	}
+	if len(e.FitsOn) == 0 && len(e.Gates) == 0 && e.UnknownOn == 0 && w.Owner != "" {
+		e.adviseOnWorkload(c, q, w, pod)
+	}
+	if e.Scale != nil || e.Rollout != nil && e.Rollout.Stall != nil {
 		// A smaller pod in the gap that is left is no remedy for a workload whose replicas are all alike.
 		e.Remedies = slices.DeleteFunc(e.Remedies, func(r admission.Remedy) bool { return r.Requests != nil })
 	}
-	return e
 }
 
 // describeWait is for a pending pod. It returns the nearest miss, or nil.
@@ -213,9 +282,9 @@ func (e *Explanation) describeWait(c *planner.Cluster, s survey) *planner.Node {
 			e.FitsByTotalsOn = append(e.FitsByTotalsOn, room.Node)
 		}
 	}
-	nearest := c.NearestMiss(s.workload, s.room.Nodes)
+	nearest, neverFits := c.NearestMiss(s.workload, s.room.Nodes)
 	if nearest != nil {
-		e.Node = nearest.Name
+		e.Node, e.NeverFits = nearest.Name, neverFits
 	}
 	return nearest
 }
@@ -229,29 +298,6 @@ func (e *Explanation) describeRejection(rejection planner.Rejection) {
 	e.Verdict = rejection.Verdict
 	e.Shortage = rejection.Verdict.Shortage
 	e.Obstacles = rejection.Obstacles
-}
-
-// scaleOfRunning is for a workload that has more replicas than fit. It returns nil if none of them runs.
-func scaleOfRunning(c *planner.Cluster, w workload.Workload) *planner.Scale {
-	var running, waiting int
-	for _, pod := range c.PresentPods(&w) {
-		switch {
-		case pod.MilliCPU != w.Pod.Footprint.MilliCPU || pod.Memory != w.Pod.Footprint.Memory:
-			return nil // a rollout is under way, and the count of pods says nothing of the replicas
-		case pod.Node == "" || c.IsDoomed(pod):
-			waiting++
-		default:
-			running++
-		}
-	}
-	if running == 0 {
-		return nil
-	}
-	// In a storm, the replica that does not fit may be between one failed pod and the next.
-	w.Replicas = running + max(waiting, 1)
-	scale := &planner.Scale{Workload: w.Name, Fit: running, Wanted: w.Replicas}
-	scale.Container, scale.CPUs = c.SmallerPods(&w, nil)
-	return scale
 }
 
 // ForNew advises on a workload of a manifest, given its room in the cluster that its present pods have vacated. It
@@ -270,7 +316,7 @@ func ForNew(c, vacated *planner.Cluster, w *workload.Workload, room planner.Room
 		}
 		return &e
 	}
-	node := vacated.NearestMiss(w, room.Nodes)
+	node, neverFits := vacated.NearestMiss(w, room.Nodes)
 	e.Devices = vacated.NearestDeviceMiss(w, room.Nodes)
 	if node == nil && e.Devices == nil || room.OnNodes > 0 {
 		return nil
@@ -278,7 +324,7 @@ func ForNew(c, vacated *planner.Cluster, w *workload.Workload, room planner.Room
 	if node == nil {
 		return &e
 	}
-	e.Node = node.Name
+	e.Node, e.NeverFits = node.Name, neverFits
 	e.describeRejection(node.Explain(w, nil))
 	e.Remedies, e.Moves = vacated.Remedies(node, w, nil)
 	return &e

@@ -32,7 +32,7 @@ func TestWhyTrustsOnlyARecordThatExplainsTheRefusal(t *testing.T) {
 		}
 
 		f := synthetic.Cluster(h)
-		e := why.Explain(f, slices.Collect(f.Source.Pods))[0]
+		e := why.Ask(f, why.Question{Pods: slices.Collect(f.Source.Pods)}).Explanations[0]
 		if e.Basis != c.want || (len(e.Obstacles) > 0) != (c.want == why.BasisRecord) {
 			t.Errorf("got basis %s and obstacles %v, want %s", e.Basis, e.Obstacles, c.want)
 		}
@@ -51,7 +51,7 @@ func TestIdenticalFailuresAreToldOnce(t *testing.T) {
 	hosts[1].Hold("running", "4", synthetic.Mi, "1")
 	f := synthetic.Cluster(hosts...)
 	var sizes []int
-	for _, e := range why.Explain(f, slices.Collect(f.Source.Pods)) {
+	for _, e := range why.Ask(f, why.Question{Pods: slices.Collect(f.Source.Pods)}).Explanations {
 		sizes = append(sizes, len(e.Pods))
 	}
 	if !slices.Equal(sizes, []int{2, 1, 1}) {
@@ -68,7 +68,7 @@ func TestWhyWarnsWhereTheAgentCannotBeSeen(t *testing.T) {
 	builder.AddMissing(cluster.PartPods)
 	builder.PodsListed("default")
 	f := synthetic.Build(builder)
-	warnings := why.Explain(f, slices.Collect(f.Source.Pods))[0].Warnings
+	warnings := why.Ask(f, why.Question{Pods: slices.Collect(f.Source.Pods)}).Explanations[0].Warnings
 	if len(warnings) != 1 || warnings[0].Remark != admission.AgentHiddenWarning {
 		t.Errorf("got warnings %v", warnings)
 	}

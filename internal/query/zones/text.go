@@ -23,9 +23,11 @@ func (p page) routing(r Routing) {
 	} else {
 		p.SayStyled(render.Red, "Hints would be off. The controller says: %s.", r.Reason)
 	}
-	if r.Endpoints < r.Replicas {
+	if r.Endpoints == 0 && r.Replicas > 0 {
+		p.SayStyled(render.Yellow, "There is no room for any replica: kubectl numa fit tells why.")
+	} else if r.Endpoints < r.Replicas {
 		replicas := words.Count(r.Replicas, "replica")
-		p.SayStyled(render.Yellow, "The zones have room for only %d of %s.", r.Endpoints, replicas)
+		p.SayStyled(render.Yellow, "There is room for only %d of %s.", r.Endpoints, replicas)
 	}
 	t := render.NewTable("ZONE", "CPUS", "SHARE", "NEEDS", "FIT", "GETS", "OVERLOAD")
 	var cramped []string
