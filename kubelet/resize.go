@@ -14,6 +14,11 @@ func (node Node) CPUStep() int64 {
 	if node.Config.CPUManager != ManagerOn || !node.Config.CPUOptions.Enabled(OptionFullCores) {
 		return 1
 	}
+	return node.ThreadsPerCore()
+}
+
+// ThreadsPerCore returns how many CPUs make a whole core.
+func (node Node) ThreadsPerCore() int64 {
 	cores := 0
 	for _, socket := range node.Machine.Sockets {
 		cores += len(socket.Cores)

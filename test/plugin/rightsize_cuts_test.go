@@ -94,7 +94,7 @@ func TestRightsizeCutsOnlyOnSoundData(t *testing.T) {
 		c := newSized(t)
 		c.hosts = nil
 		add := func(i int) {
-			h := synthetic.Lab(fmt.Sprint("node-", i)).Hold(fmt.Sprint("db-", i), "4-7", 512*mi, "1")
+			h := oneThreadLab(fmt.Sprint("node-", i)).Hold(fmt.Sprint("db-", i), "4-7", 512*mi, "1")
 			c.own("StatefulSet", "db", h.Pods[0])
 			c.hosts = append(c.hosts, h)
 		}

@@ -16,7 +16,6 @@ import (
 	"github.com/numascout/numascout/internal/query/rightsize"
 	"github.com/numascout/numascout/test/fixture"
 	"github.com/numascout/numascout/test/prometheus"
-	"github.com/numascout/numascout/test/synthetic"
 )
 
 // queriesPerRun is what rightsize asks of a Prometheus that refuses nothing.
@@ -50,7 +49,7 @@ func manyPods(tb testing.TB, count int) (*sized, string) {
 	var usages []usage
 	for i := range count {
 		name := fmt.Sprintf("%s-%d", strings.Repeat("long", 10), i)
-		h := synthetic.Lab(fmt.Sprint("node-", i)).Hold(name, "4-7", 512*mi, "1")
+		h := oneThreadLab(fmt.Sprint("node-", i)).Hold(name, "4-7", 512*mi, "1")
 		c.own("Pod", name, h.Pods[0])
 		c.hosts = append(c.hosts, h)
 		usages = append(usages, usage{pod: name, from: history, cpus: constant(1), mib: constant(200)})

@@ -44,9 +44,15 @@ type controller struct {
 	} `json:"spec"`
 }
 
+// oneThreadLab is the lab's node with one thread a core, on which any number of CPUs is whole cores.
+func oneThreadLab(name string) *synthetic.Host {
+	hardware := synthetic.Hardware{Sockets: 2, NUMAPerSocket: 2, CoresPerNUMA: 4, Threads: 1, MemoryPerNUMA: synthetic.Gi}
+	return synthetic.New(name, hardware).Reserve("0-1")
+}
+
 func newSized(tb testing.TB, hosts ...*synthetic.Host) *sized {
 	if hosts == nil {
-		hosts = []*synthetic.Host{synthetic.Lab("node-1")}
+		hosts = []*synthetic.Host{oneThreadLab("node-1")}
 	}
 	return &sized{tb: tb, hosts: hosts, controllers: map[string]*controller{}}
 }

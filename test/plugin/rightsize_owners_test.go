@@ -80,7 +80,7 @@ func checkKindsOfOwner(t *testing.T, from string) {
 	c.pin("Cluster", "db", "0", "8-11")
 	c.pin("Deployment", "web", "bbbbb", "12-15")
 	c.rightsize("solo"+from).expect(t, 0, "pod/solo in default", "kubectl patch --local")
-	c.rightsize("cluster/db"+from).expect(t, 0, "frees 3 exclusive CPUs", "Make the change in cluster/db")
+	c.rightsize("cluster/db"+from).expect(t, 0, "frees 3 exclusive CPUs", "set these sizes in the spec of cluster/db")
 	c.rightsize("cluster/db -o patch"+from).expect(t, 1, "No patch for default/cluster/db")
 	c.rightsize(podName("Deployment", "web", "bbbbb")+from).expect(t, 0, "deployment/web in default")
 	c.rightsize("deploy/web -n other"+from).expect(t, 2, "no running pod of deployment/web in namespace other")

@@ -49,7 +49,7 @@ func (s server) serveKind(t *testing.T, group, version, kind, plural string) {
 }
 
 func checkRightsizeOnAServer(t *testing.T, from string) {
-	c := newSized(t, synthetic.Lab("node-1"), synthetic.Lab("node-2"))
+	c := newSized(t, oneThreadLab("node-1"), oneThreadLab("node-2"))
 	c.pin("Deployment", "web", "bbbbb", "4-7")
 	c.pin("StatefulSet", "db", "0", "8-11")
 	c.pin("StatefulSet", "db", "1", "12-15")

@@ -241,14 +241,14 @@ func checkOOMKills(t *testing.T, from string) {
 }
 
 func checkThePodStaysWhatItIs(t *testing.T, from string) {
-	cores := newSized(t)
+	cores := newSized(t, synthetic.Lab("node-1"))
 	cores.hosts[0].Policy(kubelet.PolicySingleNUMANode, kubelet.ScopeContainer, kubelet.OptionFullCores)
 	cores.pin("StatefulSet", "db", "0", "4-7")
 	cores.expectSizes(from, rightsize.Resize, 2000, 240)
 	// The pod may also land on another node that hands out only whole cores.
 	other := synthetic.Lab("node-2").
 		Policy(kubelet.PolicySingleNUMANode, kubelet.ScopeContainer, kubelet.OptionFullCores)
-	mixed := newSized(t, synthetic.Lab("node-1"), other)
+	mixed := newSized(t, oneThreadLab("node-1"), other)
 	mixed.pin("StatefulSet", "db", "0", "4-7")
 	mixed.expectSizes(from, rightsize.Resize, 2000, 240)
 	other.Node.Spec.Taints = []corev1.Taint{{Key: "other", Effect: corev1.TaintEffectNoSchedule}}

@@ -88,6 +88,7 @@ func Advise(request Request, targets []Target) Answer {
 	cluster.InParallel(len(targets), func(i int) {
 		subjects[i] = a.newSubject(targets[i])
 		subjects[i].advice.Verdict, subjects[i].advice.Reason = subjects[i].decide()
+		subjects[i].warnOfAutoscaler()
 	})
 	slices.SortStableFunc(subjects, func(x, y *subject) int { return slices.Compare(y.rank(), x.rank()) })
 	answer := Answer{HeadroomPercent: request.HeadroomPercent, Workloads: []Advice{}, Total: a.totalGain(subjects)}
@@ -153,7 +154,7 @@ func firstOf[T any](objects map[inputs.Key]*T, keys []inputs.Key) (object *T) {
 
 func (s *subject) isGuaranteed() bool { return s.model.QoS == corev1.PodQOSGuaranteed }
 
-func (s *subject) modelSpec() *corev1.PodSpec { return s.heldSpec(s.model) }
+func (s *subject) modelSpec() *corev1.PodSpec { return s.model.HeldSpec() }
 
 func (s *subject) containerSpec(name string) *corev1.Container {
 	return containerNamed(s.modelSpec(), name)

@@ -50,6 +50,8 @@ type Advice struct {
 	Data         Data        `json:"data"`
 	Containers   []Container `json:"containers"`
 	Notes        []string    `json:"notes,omitempty"`
+	// AutoscalerUnpins is set if a VerticalPodAutoscaler will cost the next pod its pinning. Notes says how.
+	AutoscalerUnpins bool `json:"autoscalerUnpins,omitempty"`
 	// Stall is set if the rollout is what blocks the change.
 	Stall *planner.Stall `json:"stall,omitempty"`
 	// Change is set only for the verdict Resize.

@@ -63,7 +63,7 @@ func (s *subject) whatIsUnsettled() string {
 		cause = "so name one of them as pod/NAME"
 	}
 	for _, pod := range s.changing {
-		spec := s.heldSpec(pod)
+		spec := pod.HeldSpec()
 		if pod.QoS != s.model.QoS || !hasSizesOf(spec, s.modelSpec()) || !hasSizesOf(s.modelSpec(), spec) {
 			return "its pods have different sizes, " + cause
 		}
@@ -74,22 +74,13 @@ func (s *subject) whatIsUnsettled() string {
 	return ""
 }
 
-// heldSpec returns the pod's spec with the resources that it holds, which during a resize are not those asked for.
-func (s *subject) heldSpec(pod *cluster.Pod) *corev1.PodSpec {
-	spec := &pod.Template.Spec
-	if status := s.Objects.Pod(pod.Ref.PodName); status != nil && status.Resize != nil {
-		return status.Resize.AsHeld(spec)
-	}
-	return spec
-}
-
 // checkResizes names a resize that may yet happen. One that the kubelet has refused for good gets only a note.
 func (s *subject) checkResizes() string {
 	var refused []string
 	for _, pod := range s.changing {
-		switch resize := s.Objects.Pod(pod.Ref.PodName).Resize; {
+		switch resize := pod.Resize; {
 		case resize == nil:
-		case resize.IsInfeasible:
+		case resize.IsInfeasible():
 			refused = append(refused, pod.Ref.Name)
 		default:
 			return "a resize of pod " + pod.Ref.Name + " is not finished, so what it holds may change at any time"

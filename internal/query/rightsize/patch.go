@@ -105,7 +105,20 @@ func (s *subject) patches(inPlace kubelet.InPlace) (patches []Patch, how string)
 	case s.model.Controller() == "" || s.model.IsMirror():
 		return patches, "give -o patch to kubectl patch --local -f with the pod's manifest, and create the pod again"
 	}
-	return nil, "make the change in " + s.model.Controller() + ", which creates the pods"
+	return nil, howToEdit(KeyOf(s.model))
+}
+
+// howToEdit is for a controller whose object is not read.
+func howToEdit(controller inputs.Key) string {
+	switch controller.Kind() {
+	case kindReplicaSet:
+		return "set these sizes in the pod template of " + controller.Workload + ", or of whatever owns that. " +
+			"A ReplicaSet does not replace its pods, so then delete them one by one"
+	case kindJob:
+		return "the pod template of a running Job cannot be changed, so give these sizes to the next Job"
+	default:
+		return "there is no patch for this kind: set these sizes in the spec of " + controller.Workload
+	}
 }
 
 // templatePatch reports false if the patch would reach a baseline pod.

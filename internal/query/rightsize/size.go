@@ -77,7 +77,7 @@ func (s *subject) size(container *Container, m measurement) {
 func (z sizing) stepOfSizes() int64 {
 	switch {
 	case z.isWhole:
-		return z.cpusPerCore(z.Holds/wholeCPU) * wholeCPU
+		return z.cpusPerCore(z.container) * wholeCPU
 	case z.name == corev1.ResourceCPU:
 		return sharedCPUStep
 	}
@@ -149,8 +149,11 @@ func (z sizing) need() (amount int64, known bool) {
 
 func (z sizing) rounded(need int64) int64 {
 	switch {
+	case z.isWhole && need <= z.Holds:
+		// A container that has enough gets no more only to fill a core.
+		return min(roundUp(max(need, 1), z.step), z.Holds)
 	case z.isWhole:
-		return roundUp(max(need, 1), z.step)
+		return roundUp(need, z.step)
 	case z.name == corev1.ResourceMemory:
 		return roundUp(max(need, leastMemory), z.step)
 	}

@@ -45,6 +45,7 @@ func (p page) rightsize(answer Answer) {
 func (p page) sizingSummary(answer Answer) {
 	t := render.NewTable("WORKLOAD", "PODS", "CPUS FREED", "MEMORY FREED", "MORE PODS", "ADVICE")
 	changes := 0
+	var unpinned []string
 	for _, advice := range answer.Workloads {
 		cpus, memory, pods := "-", "-", "-"
 		if change := advice.Change; change != nil {
@@ -55,11 +56,17 @@ func (p page) sizingSummary(answer Answer) {
 		}
 		name := advice.Namespace + "/" + advice.Workload
 		t.Add(name, strconv.Itoa(advice.Pods), cpus, memory, pods, string(advice.Verdict))
+		if advice.AutoscalerUnpins {
+			unpinned = append(unpinned, name)
+		}
 	}
 	p.ShortTable(t, "workload")
 	if changes > 1 {
 		total := gainWords(answer.Total, answer.Shape)
 		p.SayStyled(render.Bold, "Resizing %s %s.", words.Count(changes, "workload"), total)
+	}
+	if unpinned != nil {
+		p.SayStyled(render.Yellow, "Warning: a VerticalPodAutoscaler will unpin the next pod of %s.", p.Names(unpinned, query.ShortList))
 	}
 }
 

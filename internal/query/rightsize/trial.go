@@ -51,7 +51,7 @@ func (t *trial) replaceAll() *objection {
 		case verdict.Outcome == admission.Admit && !replaced:
 			return &objection{verdict: Blocked, reason: fmt.Sprintf("on %s, %s", node.Name, whatIsLost(t.before[i], verdict))}
 		}
-		rejection := fmt.Sprintf("%s would reject the new size with %s, and no other node takes it", node.Name, verdict.Reason)
+		rejection := fmt.Sprintf("%s has no room for the new size (%s), and no other node takes it", node.Name, verdict.Reason)
 		for !replaced {
 			if other == nil {
 				other, _ = nextOther()

@@ -222,20 +222,18 @@ func (s *subject) measureVPA(container *Container) (m measurement) {
 		}
 	}
 	s.advice.Data = Data{Source: FromVPA, Name: s.vpa.Name, Seconds: int64(covered.Seconds())}
-	recommendations := s.vpa.Status.Recommendation.Containers
-	isOwn := func(r inputs.Recommendation) bool { return r.ContainerName == container.Name }
-	i := slices.IndexFunc(recommendations, isOwn)
-	if i < 0 {
+	recommendation := s.vpa.RecommendationOf(container.Name)
+	if recommendation == nil {
 		return measurement{tooLittle: "the VerticalPodAutoscaler has no recommendation for it"}
 	}
 	for name, resource := range container.resources {
-		if _, given := recommendations[i].Target[name]; given {
-			resource.Recommended = new(amountOf(recommendations[i].Target, name))
+		if _, given := recommendation.Target[name]; given {
+			resource.Recommended = new(amountOf(recommendation.Target, name))
 		}
 	}
 	// The target for memory is a percentile of the daily peaks. The upper bound is the nearest thing to the peak.
 	if memory := &container.Memory; memory.Recommended != nil && *memory.Recommended < memory.Holds {
-		bound := cmp.Or(amountOf(recommendations[i].UpperBound, corev1.ResourceMemory), memory.Holds)
+		bound := cmp.Or(amountOf(recommendation.UpperBound, corev1.ResourceMemory), memory.Holds)
 		memory.Recommended = new(max(*memory.Recommended, min(bound, memory.Holds)))
 	}
 	for _, condition := range []string{"LowConfidence", "FetchingHistory", "NoPodsMatched", "ConfigUnsupported"} {

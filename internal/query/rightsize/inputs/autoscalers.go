@@ -67,6 +67,28 @@ func compareAge(a, b *metav1.ObjectMeta) int {
 // SetsRequests reports whether the VPA writes its own sizes into the pods.
 func (v *VPA) SetsRequests() bool { return v.Spec.UpdatePolicy.UpdateMode != modeOff }
 
+// UpdateMode spells out the default.
+func (v *VPA) UpdateMode() string { return cmp.Or(v.Spec.UpdatePolicy.UpdateMode, "Recreate") }
+
+// RecommendationOf returns nil if the VPA has none for the container.
+func (v *VPA) RecommendationOf(container string) *Recommendation {
+	for i, recommendation := range v.Status.Recommendation.Containers {
+		if recommendation.ContainerName == container {
+			return &v.Status.Recommendation.Containers[i]
+		}
+	}
+	return nil
+}
+
+// IntegerCPUAnnotation returns the annotation of a VPA that has a container's CPU rounded up to a whole number, if the
+// recommender runs with IntegerCPUFlag.
+func IntegerCPUAnnotation(container string) string {
+	return "vpa-post-processor.kubernetes.io/" + container + "_integerCPU"
+}
+
+// IntegerCPUFlag is off by default.
+const IntegerCPUFlag = "--cpu-integer-post-processor-enabled"
+
 // PolicyOf returns the container's own policy, or else the default one. The two are never merged.
 func (v *VPA) PolicyOf(container string) ContainerPolicy {
 	var fallback ContainerPolicy

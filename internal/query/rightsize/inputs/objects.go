@@ -98,8 +98,6 @@ type PodStatus struct {
 	OOMKilled []string
 	// Restarts has the resources whose resize restarts their container.
 	Restarts []ContainerResource
-	// Resize is nil unless some container holds other resources than its spec asks for.
-	Resize *Resize
 }
 
 // ContainerResource is one resource of one container.
@@ -110,7 +108,7 @@ type ContainerResource struct {
 
 // AddPod keeps the pod's status.
 func (o *Objects) AddPod(pod *corev1.Pod) {
-	status := &PodStatus{Created: pod.CreationTimestamp.Time, Resize: resizeOf(pod)}
+	status := &PodStatus{Created: pod.CreationTimestamp.Time}
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
 		status.Owner = Reference{APIVersion: owner.APIVersion, Kind: owner.Kind, Name: owner.Name}
 	}
