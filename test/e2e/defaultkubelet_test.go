@@ -53,7 +53,8 @@ func TestTheKubeletsOtherRefusalsAreForeseenAndFound(t *testing.T) {
 	tuned.Spec.HostNetwork = false
 	tuned.Spec.SecurityContext = &corev1.PodSecurityContext{Sysctls: []corev1.Sysctl{{Name: "kernel.msgmax", Value: "65536"}}}
 	l.offer(tuned)
-	l.awaitKind(kubelet.Refusals, "default/pod/tuned", kubelet.SysctlForbidden, "allowedUnsafeSysctls")
+	// The finding names no workload if earlier tests have had five others refused in the last minutes.
+	l.awaitKind(kubelet.Refusals, kubelet.SysctlForbidden, "allowedUnsafeSysctls")
 
 	armored := neverStarting(newPod("armored", "cpu=100m"))
 	armored.Spec.SecurityContext = &corev1.PodSecurityContext{
