@@ -65,7 +65,7 @@ func TestAnAgentsCaptureReplaysTheAuditAndBothObjects(t *testing.T) {
 		replayed = snapshot.Report(time.Now())
 		published := n.NRTs.Latest()
 		return errors.Join(
-			rig.Equal(withoutTimes(n.CNRs.Latest()), withoutTimes(replayed.CNR)),
+			rig.Equal(withoutTimes(n.CNRs.Latest()), withoutTimes(replayed.CNR.Object())),
 			rig.Equal(published.Zones, replayed.NRT.Zones),
 			rig.Equal(published.Attributes, replayed.NRT.Attributes))
 	})
