@@ -23,6 +23,8 @@ type pluginSource struct {
 	settingsHash string
 	// awaited is set while the first write should wait for the plugins.
 	awaited bool
+	// hasInherited is set once the stored object has been read for an earlier agent's answers.
+	hasInherited bool
 }
 
 func newPluginSource(env environment) (source, error) {
@@ -43,15 +45,26 @@ func (s *pluginSource) update(ctx context.Context, r *readings) bool {
 		s.restartHost(ctx, settings.Directory)
 	}
 	changed := s.changed.take() || s.settingsHash != r.settingsHash
+	host := s.host.Load()
+	// The object is not written before it has been read, so no version lacks the inherited answers.
+	if !s.hasInherited && !r.Stored.Pending {
+		s.hasInherited = true
+		if host != nil {
+			host.Inherit(r.Stored.PluginAnswers)
+			changed = true
+		}
+	}
 	if !changed && !r.starting {
 		return false
 	}
 	s.settingsHash = r.settingsHash
 	answers := plugins.Snapshot{Loaded: true}
-	if host := s.host.Load(); host != nil {
+	handover := ""
+	if host != nil {
 		answers = host.Snapshot(settings.Priorities)
+		handover = host.Handover()
 	}
-	r.Notes.Agent.Plugins = report.Plugins{Contributions: answers.Contributions, Condition: answers.Condition}
+	r.Notes.Agent.Plugins = report.Plugins{Contributions: answers.Contributions, Condition: answers.Condition, Handover: handover}
 	// Plugins are waited for only if their entries may already be published, and would flicker.
 	s.awaited = !answers.Loaded && r.Stored.Node != nil
 	return changed

@@ -52,6 +52,7 @@ func (s *storedSource) updateCNR(r *readings) bool {
 		node.Allocations = nil // They are large, and are always read from the kubelet.
 		r.Stored.Node = &node
 		r.Stored.NodeMetrics = object.Status.NodeMetricStatus
+		r.Stored.PluginAnswers = object.Annotations[codec.PluginAnswersAnnotation]
 	}
 	return true
 }

@@ -170,3 +170,35 @@ func TestNumberOfPluginsIsBounded(t *testing.T) {
 		t.Errorf("claim = %v, %v", claimed, err)
 	}
 }
+
+func TestASavedAnswerReplacesNoLaterOne(t *testing.T) {
+	label := func(value string) []byte { return wireOf(t, "Metadata.Labels", `{"a":"`+value+`"}`) }
+	g := emptyRegistry()
+	answered(t, g, "answered", "Metadata.Labels", `{"a":"live"}`)
+	_, err := g.claim("silent", &socket{})
+	fixture.Must(t, err)
+	for _, minute := range []time.Duration{2, 3, 1} {
+		saved := savedAnswer{Wire: label(fmt.Sprint(int(minute))), LastAnswer: epoch.Add(minute * time.Minute)}
+		g.restore(savedAnswers{"answered": saved, "gone": saved, "silent": saved}, epoch)
+	}
+	got := map[string]string{}
+	for _, c := range g.snapshot(nil).Contributions {
+		got[c.Plugin] = c.Labels["a"]
+	}
+	fixture.Expect(t, "labels", map[string]string{"answered": "live", "gone": "3", "silent": "2"}, got)
+}
+
+func TestAHandoverLeavesOutWhatDoesNotFit(t *testing.T) {
+	newIdleHost := func() *Host { return NewHost("", "", func() {}, slog.New(slog.DiscardHandler)) }
+	host := newIdleHost()
+	fixture.Expect(t, "without answers", "", host.Handover())
+	large := `[{"type":"T","name":"` + strings.Repeat("x", maxHandoverBytes/2) + `"}]`
+	answered(t, host.registry, "a", "Status.TopologyZone", large)
+	answered(t, host.registry, "b", "Status.TopologyZone", large)
+	answered(t, host.registry, "c", "Metadata.Labels", `{"a":"b"}`)
+
+	next := newIdleHost()
+	next.Inherit(`{"torn":{"wi`)
+	next.Inherit(host.Handover())
+	fixture.Expect(t, "inherited", []string{"a", "c"}, contributors(next.Snapshot(nil)))
+}

@@ -43,8 +43,8 @@ func (g *registry) export() savedAnswers {
 
 // restore gives a plugin that was working the full retention period to register again. A plugin
 // that was at fault keeps its deadline, so that restarts cannot keep its answer forever.
+// A saved answer never replaces a later one.
 func (g *registry) restore(saved savedAnswers, now time.Time) {
-	records := map[string]*record{}
 	latest := now.Add(g.retention)
 	for name, s := range saved {
 		expires := cmp.Or(s.Expires, latest)
@@ -53,12 +53,24 @@ func (g *registry) restore(saved savedAnswers, now time.Time) {
 		}
 		a, err := decode(name, s.Wire)
 		if err == nil && codec.IsPluginName(name) && now.Before(expires) {
-			records[name] = &record{answer: a, lastAnswer: s.LastAnswer, expires: expires, callFault: s.Fault}
+			g.restoreOne(name, record{answer: a, lastAnswer: s.LastAnswer, expires: expires, callFault: s.Fault})
 		}
 	}
+}
+
+func (g *registry) restoreOne(name string, saved record) {
 	g.mutex.Lock()
 	defer g.endUpdate()
-	g.records = records
+	switch r := g.records[name]; {
+	case r == nil && len(g.records) >= maxPlugins:
+	case r == nil, r.socket == nil && r.lastAnswer.Before(saved.lastAnswer):
+		g.records[name] = &saved
+	case r.lastAnswer.IsZero():
+		// The plugin has registered already, and has yet to give a good answer.
+		r.answer = saved.answer
+		r.lastAnswer = saved.lastAnswer
+		r.expires = saved.expires
+	}
 }
 
 // store keeps the answers in a file. With an empty dir it keeps nothing.

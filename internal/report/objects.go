@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	nrtapi "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/numascout/numascout/api/cnr"
 	"github.com/numascout/numascout/internal/report/nrt"
@@ -25,6 +26,8 @@ type cnrInput struct {
 	metrics       *cnr.NodeMetricStatus
 	deviceZones   map[kubelet.Resource]cnr.ZoneType
 	contributions []codec.Contribution
+	// pluginAnswers is set only in the agent's last object.
+	pluginAnswers string
 }
 
 // Object returns the object, or nil if d is nil.
@@ -39,6 +42,9 @@ func (d *DesiredCNR) Encode(encoder *codec.Encoder) *cnr.CustomNodeResource {
 	object.Status.NodeMetricStatus = d.input.metrics
 	d.deviceZones.AddTo(object)
 	codec.Merge(object, d.input.contributions)
+	if d.input.pluginAnswers != "" {
+		metav1.SetMetaDataAnnotation(&object.ObjectMeta, codec.PluginAnswersAnnotation, d.input.pluginAnswers)
+	}
 	return object
 }
 
@@ -83,7 +89,10 @@ func (r *Report) addObjects(
 	totals := totalsOf(r.Node, last.totals)
 
 	if !settings.CNROff && !seen.Stored.Pending {
-		input := cnrInput{r.Node, metrics, settings.DeviceZones, seen.Plugins.Contributions}
+		input := cnrInput{node: r.Node, metrics: metrics, deviceZones: settings.DeviceZones, contributions: seen.Plugins.Contributions}
+		if seen.Stopping {
+			input.pluginAnswers = seen.Plugins.Handover
+		}
 		r.CNR = last.cnr
 		if r.CNR == nil || r.CNR.totals != totals || !reflect.DeepEqual(&input, &r.CNR.input) {
 			r.CNR = &DesiredCNR{input, totals, codec.PlanDeviceZones(r.Node, settings.DeviceZones)}

@@ -71,6 +71,8 @@ type Plugins struct {
 	// Contributions is in merge order.
 	Contributions []codec.Contribution `json:"contributions,omitempty"`
 	Condition     kubelet.Condition    `json:"condition,omitzero"`
+	// Handover is the answers in the form in which an agent that stops leaves them for the next.
+	Handover string `json:"-"`
 }
 
 // Stored is what an earlier agent left in the API server. It is zero if there is nothing to resume.
@@ -81,6 +83,8 @@ type Stored struct {
 	// Node is the decoded CustomNodeResource, and NodeMetrics is its nodeMetricStatus.
 	Node        *kubelet.Node
 	NodeMetrics *cnr.NodeMetricStatus
+	// PluginAnswers is the Plugins.Handover of an agent that has stopped.
+	PluginAnswers string
 	// NRT is needed only until the first complete reading of the kubelet.
 	NRT *nrtapi.NodeResourceTopology
 }

@@ -32,6 +32,9 @@ func MachineKey() Key { return Key{TypeMachine, "machine"} }
 // rejected pod leaves as they were.
 const RejectionsAnnotation = kubelet.KeyPrefix + "refusals"
 
+// PluginAnswersAnnotation holds the reporter plugins' last answers, from when an agent stops until the next one writes.
+const PluginAnswersAnnotation = kubelet.KeyPrefix + "plugin-answers"
+
 // Attributes named as Katalyst names them.
 const (
 	attrCPUs      = "cpu_lists"

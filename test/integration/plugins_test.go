@@ -207,3 +207,24 @@ func TestPluginsAnswerOutlivesTheAgent(t *testing.T) {
 	n.StartAgent()
 	n.CNRs.Await("the plugin's entries to go", has(0))
 }
+
+func TestPluginsAnswerOutlivesTheAgentsPod(t *testing.T) {
+	dir := fixture.SocketDir(t)
+	n, agent := busyNode(t, "--plugin-dir", dir)
+	plugin := fakeplugin.Start(t, dir, "facts", fakeplugin.Answer(reportOf("mine")...))
+	hasEntries := func(object *cnr.CustomNodeResource) error { return rig.Equal(allEntries, entriesOf(object, "mine")) }
+	n.CNRs.Await("the plugin's entries", hasEntries)
+	since := len(n.CNRs.Versions())
+	agent.Stop()
+	plugin.Crash()
+
+	// A new pod has an empty state directory.
+	n.StartAgent("--plugin-dir", dir, "--state-dir", t.TempDir())
+	n.AwaitCondition(kubelet.PluginsHealthy, kubelet.False, "PluginSetAside")
+	n.CNRs.Await("the annotation to go", func(object *cnr.CustomNodeResource) error {
+		return rig.Equal("", object.Annotations[codec.PluginAnswersAnnotation])
+	})
+	for _, version := range n.CNRs.Versions()[since:] {
+		fixture.Must(t, hasEntries(version.Object()))
+	}
+}
