@@ -32,6 +32,8 @@ type NodeRoom struct {
 	Workload string `json:"workload,omitempty"`
 	Node     string `json:"node"`
 	admission.Capacity
+	// Foreseen is those of the Warnings that follow from the node's findings and hardware.
+	Foreseen []string `json:"-"`
 	// Devices is the DRA devices of the first replica, and deviceNUMA has the NUMA nodes of each replica's.
 	Devices    []Device `json:"devices,omitempty"`
 	deviceNUMA [][]int
@@ -122,7 +124,8 @@ func (p *problem) nodeRooms(index, limit int) []NodeRoom {
 		if room.Outcome != admission.Reject {
 			p.applyRules(index, node, room)
 		}
-		room.Warnings = slices.Concat(room.Warnings, p.nodes[node].warnings(w, &room.Capacity))
+		room.Foreseen = p.nodes[node].warnings(w, &room.Capacity)
+		room.Warnings = slices.Concat(room.Warnings, room.Foreseen)
 	}
 	return rooms
 }

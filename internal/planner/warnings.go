@@ -37,7 +37,7 @@ func (n *Node) failedDeviceWarnings(w *workload.Workload) (warnings []string) {
 	failed := n.CNR.Allocations.FailedWhileFree(kubelet.UnhealthyDevices(&n.Object.Status))
 	for _, resource := range failed.Resources() {
 		if w.Pod.Footprint.Other[resource] > 0 && n.IsMeantFor(w) {
-			warnings = append(warnings, fmt.Sprintf("the count leaves out %s of %s; the device plugin's log says why",
+			warnings = append(warnings, fmt.Sprintf("the kubelet leaves out %s of %s; the device plugin's log says why",
 				words.Count(int(failed[resource]), "unhealthy device"), resource))
 		}
 	}

@@ -55,6 +55,23 @@ func expectWarning(t *testing.T, dir, flags, warning string) {
 	}
 }
 
+// expectWarningInWhy adds a pending pod to the cluster, and asks why it waits.
+func expectWarningInWhy(t *testing.T, dir, limits, warning string) {
+	t.Helper()
+	const pod = `apiVersion: v1
+kind: Pod
+metadata: {name: waiting, namespace: default, uid: waiting}
+spec: {containers: [{name: app, image: app, resources: {requests: {%[1]s}, limits: {%[1]s}}}]}
+status: {phase: Pending, conditions: [{type: PodScheduled, status: "False", reason: Unschedulable}]}
+`
+	fixture.Write(t, filepath.Join(dir, "pod.yaml"), fmt.Appendf(nil, pod, limits))
+	output, _ := numa(t, dir, "why pod/waiting -n default --from cluster.json --from pod.yaml")
+	if !strings.Contains(output, "waiting is pending") || strings.Contains(output, "Warning:") != (warning != "") ||
+		!strings.Contains(oneLine(output), warning) {
+		t.Errorf("%s: want the warning %q, got:\n%s", limits, warning, output)
+	}
+}
+
 func TestADrainedNUMANodeIsFoundAndForeseen(t *testing.T) {
 	root := fixture.Unpack(t, casePath("numa-memory-drained", "capture.tar.gz"))
 	node := auditCapture(t, root)
@@ -66,6 +83,8 @@ func TestADrainedNUMANodeIsFoundAndForeseen(t *testing.T) {
 	dir := clusterOf(t, root, node)
 	expectWarning(t, dir, "--cpu 2 --memory 1Gi", "the pod would get memory on NUMA 0 that unpinned pods or the host already use")
 	expectWarning(t, dir, "--cpu 4 --memory 1Gi", "")
+	expectWarningInWhy(t, dir, "cpu: 2, memory: 1Gi", "the pod would get memory on NUMA 0 that unpinned pods or the host already use")
+	expectWarningInWhy(t, dir, "cpu: 4, memory: 1Gi", "")
 }
 
 func TestPageCacheDrainsNoNUMANode(t *testing.T) {
@@ -97,6 +116,7 @@ func TestCPUsWithoutMemoryAreForeseen(t *testing.T) {
 	dir := clusterOf(t, root, auditCapture(t, root))
 	expectWarning(t, dir, "--cpu 2 --memory 64Mi", "the pod would get CPUs on NUMA 0, where there is no memory")
 	expectWarning(t, dir, "--cpu 500m --memory 64Mi", "")
+	expectWarningInWhy(t, dir, "cpu: 2, memory: 64Mi", "the pod would get CPUs on NUMA 0, where there is no memory")
 }
 
 func TestMemoryWithoutCPUsIsForeseen(t *testing.T) {
@@ -105,6 +125,7 @@ func TestMemoryWithoutCPUsIsForeseen(t *testing.T) {
 	expectWarning(t, dir, "--cpu 1500m --memory 24Gi", "the pod would get memory pinned to NUMA 2, where there are no CPUs")
 	expectWarning(t, dir, deployment(t, dir, 2, "cpu: 1500m, memory: 12Gi"), "")
 	expectWarning(t, dir, deployment(t, dir, 3, "cpu: 1500m, memory: 12Gi"), "after 2 replicas, the next would get memory pinned to NUMA 2")
+	expectWarningInWhy(t, dir, "cpu: 1500m, memory: 24Gi", "the pod would get memory pinned to NUMA 2, where there are no CPUs")
 }
 
 func TestADeviceThatHasFailedWhileFreeIsForeseen(t *testing.T) {
@@ -115,6 +136,7 @@ func TestADeviceThatHasFailedWhileFreeIsForeseen(t *testing.T) {
 	fixture.Write(t, file, bytes.Replace(fixture.Read(t, file), []byte(`"nvidia.com/gpu": "2"`), []byte(`"nvidia.com/gpu": "3"`), 1))
 	dir := clusterOf(t, root, node)
 	expectWarning(t, dir, "--cpu 4 --memory 1Gi --device nvidia.com/gpu=1", "leaves out 1 unhealthy device of nvidia.com/gpu")
+	expectWarningInWhy(t, dir, "cpu: 1, memory: 1Gi, nvidia.com/gpu: 3", "leaves out 1 unhealthy device of nvidia.com/gpu")
 	expectWarning(t, dir, "--cpu 4 --memory 1Gi", "")
 }
 

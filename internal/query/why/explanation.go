@@ -75,6 +75,7 @@ type Explanation struct {
 	UnknownOn int `json:"unknownOn,omitempty"`
 	// Unknown lists those nodes by cause.
 	Unknown planner.Listings `json:"unknown,omitempty"`
-	// Warnings lists the nodes of which it could not be checked that their data is current.
+	// Warnings lists the nodes of which it could not be checked that their data is current, those whose failed devices
+	// such a pod could have used, and those where it would lack local memory.
 	Warnings planner.Listings `json:"warnings,omitempty"`
 }

@@ -182,6 +182,9 @@ func newSurvey(c *planner.Cluster, w *workload.Workload, room planner.Room) surv
 		if caveat := c.Node(answer.Node).Caveat(); caveat != "" {
 			e.Warnings.Add(caveat, answer.Node)
 		}
+		for _, warning := range answer.Foreseen {
+			e.Warnings.Add(warning, answer.Node)
+		}
 		switch answer.Outcome {
 		case admission.Admit:
 			e.FitsOn = append(e.FitsOn, answer.Node)
