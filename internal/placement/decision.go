@@ -46,6 +46,8 @@ type Decision struct {
 
 	// cause is set for Deferred.
 	cause string
+	// isSureOfRoomLater is set for Deferred if the pod fits once the changes under way are complete.
+	isSureOfRoomLater bool
 	// words is made at its first use from node and shape, unless it is set from the start.
 	words   string
 	explain sync.Once
@@ -81,6 +83,9 @@ func (d *Decision) Reason() string {
 	})
 	return d.words
 }
+
+// Adding returns a decision of the same outcome, whose reason goes on with the words.
+func (d *Decision) Adding(words string) *Decision { return NewDecision(d.Outcome, d.Reason()+words) }
 
 func describeRefusal(verdict admission.Verdict) string {
 	if verdict.Outcome == admission.Reject {

@@ -34,18 +34,6 @@ func (q *Question) newcomers() []PlannedPod {
 	return append(slices.Clip(q.Members), PlannedPod{kubelet.PodRef{UID: "candidate"}, q.Shape})
 }
 
-// The causes of Deferred.
-const (
-	earlierPodInDanger = "may refuse a pod that was sent there earlier"
-	dependsOnOrder     = "would admit the pod only if other pods there start or end in a certain order"
-	tooManyOrders      = "have too many pods on their way to check every order"
-	historyUnknown     = "have pods on their way whose place is not known yet"
-	roomComesLater     = "will have room once pods there have started or ended"
-	roomMayComeLater   = "may have room once pods there have started or ended"
-	homeMayMove        = "have pods starting or ending that could move a pod's CPUs away from its DRA devices"
-	nomineeGoesFirst   = "must first admit a pod that is nominated for them"
-)
-
 // Decide says whether one more pod may be bound to the node.
 func (f *Forecast) Decide(simulator *admission.Simulator, shape *Shape) *Decision {
 	decision, _ := f.Answer(simulator, &Question{Shape: shape}, DecisionSteps)
@@ -103,7 +91,7 @@ func (f *Forecast) decide(w *work, q *Question) *Decision {
 	case outcome == Fits:
 		return f.checkOrders(w, q, result.IsAligned(), q.Shape.homeOn(likely, result))
 	case outcome == Uncertain && f.inFlight:
-		return deferred(dependsOnOrder)
+		return deferred(f.whyOrderMayAdmit())
 	case outcome == Uncertain:
 		return uncertain(result)
 	default:
@@ -148,12 +136,12 @@ func (f *Forecast) checkOrders(w *work, q *Question, aligned bool, home admissio
 	search.homes.matter = f.hasHomes(q)
 	switch result := search.explore(all.tracked()); {
 	case result == metRefusal:
-		return deferred(dependsOnOrder)
+		return deferred(f.whyOrderRefuses(q))
 	case result == gaveUp && f.inFlight:
 		return deferred(tooManyOrders)
 	case result == gaveUp && all.someSampleRefuses(w):
 		// With nothing in flight, waiting would not make the search any smaller.
-		return deferred(dependsOnOrder)
+		return deferred(f.whyOrderRefuses(q))
 	case search.homes.move && (f.inFlight || len(q.Members) == 0):
 		return deferred(homeMayMove)
 	case search.homes.move:
@@ -203,13 +191,15 @@ func (f *Forecast) findRoomLater(w *work, q *Question) *Decision {
 	}
 	for _, node := range outcomes {
 		if len(f.arriving) > 0 && q.outcomeOn(w, node) != NoRoom {
-			return deferred(dependsOnOrder)
+			return deferred(f.whyOrderMayAdmit())
 		}
 		switch q.outcomeOn(w, f.withAllReleases(w, node)) {
 		case Fits:
-			return deferred(roomComesLater)
+			decision := deferred("will " + f.haveRoomLater())
+			decision.isSureOfRoomLater = true
+			return decision
 		case Uncertain:
-			return deferred(roomMayComeLater)
+			return deferred("may " + f.haveRoomLater())
 		}
 	}
 	return nil
@@ -250,7 +240,7 @@ func (f *Forecast) checkNominees(w *work, node *admission.Node, q *Question) *De
 	if admitInOrder(w, f.withoutLeavingPods(w, node), slices.Concat(q.Nominees, q.newcomers())) != nil {
 		return deferred(nomineeGoesFirst)
 	}
-	return &Decision{Outcome: NoRoom, words: "node(s) keep their room for a pod that is nominated for them"}
+	return &Decision{Outcome: NoRoom, words: "node(s) " + roomIsForNominee}
 }
 
 // afterPreemption says NoRoom only if no way in which the pods in flight can be admitted leaves room. It says Deferred

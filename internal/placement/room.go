@@ -188,7 +188,7 @@ func (o *Outlook) doubtAbout(sim *admission.Simulator, c *Candidate) string {
 	switch {
 	case decision == nil:
 		return o.unsettled
-	case decision.cause == roomComesLater:
+	case decision.isSureOfRoomLater:
 		return "it has room only once pods there have started or ended"
 	case decision.Outcome == Deferred && decision.cause != homeMayMove:
 		return dependsOnNeighbours

@@ -1,7 +1,11 @@
 package numafit
 
 import (
+	"cmp"
+	"encoding/json"
+	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -36,14 +40,25 @@ func (a Args) settings() (cache.Settings, error) {
 	if a.UntrustedNodeTimeout != nil {
 		settings.UntrustedNodeTimeout = a.UntrustedNodeTimeout.Duration
 	}
-	if settings.UntrustedNodeTimeout < 0 {
-		return settings, fmt.Errorf("the untrustedNodeTimeout of %s is %s, which is negative", Name, settings.UntrustedNodeTimeout)
-	}
-	return settings, nil
+	return settings, checkTimeout("untrustedNodeTimeout", settings.UntrustedNodeTimeout)
 }
 
+func checkTimeout(name string, timeout time.Duration) error {
+	if timeout < 0 {
+		return fmt.Errorf("the %s of %s is %s: write a duration that is not negative, such as 90s", name, Name, timeout)
+	}
+	return nil
+}
+
+// What each plugin takes, for the error about an argument that cannot be read.
+const (
+	fitUsage = "allowUntrustedNodes and requireLocalDevices, as true or false, " +
+		"and untrustedNodeTimeout and filterTimeout, as durations such as 90s"
+	preemptionUsage = "minCandidateNodesPercentage and minCandidateNodesAbsolute, as whole numbers"
+)
+
 // decodeArgs refuses unknown fields, which the framework's own DecodeInto would pass over.
-func decodeArgs[T any](plugin string, object runtime.Object, args *T) error {
+func decodeArgs[T any](plugin, usage string, object runtime.Object, args *T) error {
 	if object == nil {
 		return nil
 	}
@@ -51,8 +66,14 @@ func decodeArgs[T any](plugin string, object runtime.Object, args *T) error {
 	if !isRaw {
 		return fmt.Errorf("reading the args of %s: got a %T, and not JSON or YAML", plugin, object)
 	}
-	if err := yaml.UnmarshalStrict(raw.Raw, args); err != nil {
-		return fmt.Errorf("reading the args of %s: %w", plugin, err)
+	err := yaml.UnmarshalStrict(raw.Raw, args)
+	if err == nil {
+		return nil
 	}
-	return nil
+	// The decoder's own words name Go's types, and its layers.
+	problem := strings.TrimPrefix(err.Error(), "error unmarshaling JSON: while decoding JSON: ")
+	if mismatch, isMismatch := errors.AsType[*json.UnmarshalTypeError](err); isMismatch {
+		problem = fmt.Sprintf("%s cannot be this %s", cmp.Or(mismatch.Field, "args"), mismatch.Value)
+	}
+	return fmt.Errorf("reading the args of %s in pluginConfig: %s; it takes %s", plugin, strings.TrimPrefix(problem, "json: "), usage)
 }

@@ -61,6 +61,7 @@ const askInterval = 500 * time.Millisecond
 
 func (p *Plugin) findBinding(pod *corev1.Pod, node string) {
 	logger := klog.FromContext(p.ctx)
+	hasLogged := false
 	// The only error is that the scheduler has stopped.
 	_ = wait.PollUntilContextCancel(p.ctx, askInterval, true, func(ctx context.Context) (bool, error) {
 		// Without a resource version, the read is consistent.
@@ -69,7 +70,11 @@ func (p *Plugin) findBinding(pod *corev1.Pod, node string) {
 		case apierrors.IsNotFound(err), err == nil && stored.UID != pod.UID:
 			p.cluster.DeletePod(pod)
 		case err != nil:
-			logger.V(2).Info("Could not ask whether a binding was stored", "pod", klog.KObj(pod), "err", err)
+			if !hasLogged {
+				logger.Error(err, "The node takes no pod until the API server says whether this binding was stored; asking until it does",
+					"pod", klog.KObj(pod), "node", node)
+			}
+			hasLogged = true
 			return false, nil
 		case stored.Spec.NodeName != node && p.cluster.NotBound(pod, node):
 			p.activate(logger, pod)

@@ -2,6 +2,7 @@ package numafit
 
 import (
 	"context"
+	"errors"
 	"math"
 	"slices"
 	"sync"
@@ -23,11 +24,20 @@ import (
 
 // This file finds out, for each node that would take a pod, whether the pod's DRA devices can be in its home there.
 
-// Why a node keeps a pod waiting.
+// deviceWait is why a node keeps a pod waiting. It is an error so that a status can carry it.
+type deviceWait string
+
 const (
-	devicesComeSoon  = "node(s) will have DRA devices on the pod's NUMA node once an ended pod's claim is freed"
-	devicesAreRemote = "node(s) have too few free DRA devices on the NUMA node where the pod's CPUs would be"
+	devicesComeSoon  deviceWait = "node(s) will have DRA devices on the pod's NUMA node once an ended pod's claim is freed"
+	devicesAreRemote deviceWait = "node(s) have too few free DRA devices on the NUMA node where the pod's CPUs would be, " +
+		"and requireLocalDevices or the pod's tokens allow no others"
 )
+
+func (w deviceWait) Error() string { return string(w) }
+
+func isForRemoteDevices(status *fwk.Status) bool {
+	return errors.Is(status.AsError(), devicesAreRemote)
+}
 
 // deviceCycle is what one scheduling cycle knows of DRA. It is safe for concurrent use.
 type deviceCycle struct {
@@ -94,10 +104,10 @@ func (c *deviceCycle) filter(ctx context.Context, node *corev1.Node, decision *p
 			return fwk.AsStatus(err)
 		case reason != "" && node.Name == c.pod.Status.NominatedNodeName:
 			// An unresolvable node would let the pod preempt a second time, while its victims still terminate.
-			return fwk.NewStatus(fwk.Unschedulable, reason)
+			return fwk.NewStatus(fwk.Unschedulable).WithError(reason)
 		case reason != "":
 			// Evicting a pod never frees its devices for the preemptor, so nobody may be evicted for them.
-			return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reason)
+			return fwk.NewStatus(fwk.UnschedulableAndUnresolvable).WithError(reason)
 		}
 	}
 	if !preempting {
@@ -107,7 +117,7 @@ func (c *deviceCycle) filter(ctx context.Context, node *corev1.Node, decision *p
 }
 
 // choose fills in the plan. It returns why the pod must wait, if it must.
-func (c *deviceCycle) choose(ctx context.Context, node *corev1.Node, plan *devicePlan, preempting bool) (reason string, err error) {
+func (c *deviceCycle) choose(ctx context.Context, node *corev1.Node, plan *devicePlan, preempting bool) (deviceWait, error) {
 	cluster, err := c.cluster()
 	if err != nil {
 		return "", err
@@ -132,9 +142,7 @@ func (c *deviceCycle) choose(ctx context.Context, node *corev1.Node, plan *devic
 	if isWorthWaiting, err := c.isWorthWaiting(ctx, plan, cluster.pools); !isWorthWaiting {
 		return "", err
 	}
-	if preempting {
-		c.attempt.LacksDevices()
-	} else {
+	if !preempting {
 		c.attempt.AwaitDevices(node.Name, plan.home, time.Time{})
 	}
 	return devicesAreRemote, nil

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -65,6 +67,8 @@ type gangPreemption struct {
 	// before has each node's pods from before any was taken off. A pod that the scheduler has merely not heard of yet
 	// is in neither list, and so is never taken for a victim.
 	before map[string][]*corev1.Pod
+	// lacksDevices is set once a node without its victims has had too few DRA devices in a member's home.
+	lacksDevices atomic.Bool
 }
 
 type gangPreemptionKey struct{}
@@ -76,7 +80,7 @@ func gangPreemptionOf(ctx context.Context) *gangPreemption {
 }
 
 func (g *gangPreemption) missingFrom(node string, present []*corev1.Pod) []*corev1.Pod {
-	return slices.DeleteFunc(slices.Clone(g.before[node]), func(pod *corev1.Pod) bool { return slices.Contains(present, pod) })
+	return slices.DeleteFunc(slices.Clone(g.before[node]), sets.New(present...).Has)
 }
 
 // PodGroupPostFilter evicts for a gang on the same terms as for one pod.
@@ -100,6 +104,12 @@ func (p *Preemption) PodGroupPostFilter(
 		}
 	}
 	ctx = context.WithValue(ctx, gangPreemptionKey{}, gang)
+	defer func() {
+		if gang.lacksDevices.Load() {
+			p.lacking.add(group.GetUnscheduledPods()[0])
+		}
+		p.lacking.endAttempt()
+	}()
 	if mayEvict && len(terminating) > 0 {
 		nominations, err := p.placeWithout(ctx, terminating, schedule)
 		if err != nil {

@@ -119,7 +119,10 @@ func (c *deviceCycle) handOver(ctx context.Context, state fwk.CycleState, node s
 		status = stock.Filter(ctx, private, c.pod, info)
 	}
 	if !status.IsSuccess() {
-		return fmt.Errorf("the pod's claims or their classes changed while its devices were chosen: %s", status.Message())
+		return fmt.Errorf(
+			"the pod's claims or their classes changed while its devices were chosen, so it is tried again: %s",
+			status.Message(),
+		)
 	}
 	data, err := private.Read(stockStateKey)
 	if err != nil {
@@ -133,7 +136,7 @@ func (c *deviceCycle) handOver(ctx context.Context, state fwk.CycleState, node s
 func checkReserveOrder(handle fwk.Handle) error {
 	profile, canList := handle.(interface{ ListPlugins() *config.Plugins })
 	if !canList {
-		return fmt.Errorf("%s cannot find the order of the profile's plugins", Name)
+		return fmt.Errorf("%s cannot find the order of the profile's plugins: build it with the kube-scheduler that its go.mod names", Name)
 	}
 	plugins := profile.ListPlugins()
 	position := func(set config.PluginSet, name string) int {
@@ -160,12 +163,17 @@ func (p *Plugin) reportRemoteDevices(ours *cycleState, pod *corev1.Pod, node str
 	switch plan := ours.devices.planFor(node); {
 	case plan.home.IsUnclear:
 		note = "The pod's DRA devices may be on another NUMA node than its CPUs: " +
-			"it was not known on which one NUMA node the kubelet would put the containers that use them."
+			"it was not known on which one NUMA node the kubelet would put the containers that use them. " +
+			fmt.Sprintf(`Once it runs, "kubectl numa describe -n %s pod/%s" shows where they are.`, pod.Namespace, pod.Name)
 	case plan.choice == nil || plan.choice.Place != dra.Remote:
 		return
 	case plan.choice.LacksLocalDevices:
+		remedy := "With requireLocalDevices, the scheduler makes such a pod wait."
+		if ours.devices.isRequired() {
+			remedy = "It did not wait, since no node that it may use would align it even if empty."
+		}
 		note = fmt.Sprintf("The pod has DRA devices on another NUMA node than its CPUs: "+
-			"the kubelet will put it on NUMA %s, which could not serve its claims.", plan.home.NUMA)
+			"the kubelet will put it on NUMA %s, which could not serve its claims. %s", plan.home.NUMA, remedy)
 	default:
 		note = fmt.Sprintf("The pod has DRA devices on another NUMA node than its CPUs, which will be on NUMA %s: "+
 			"its claims ask for all devices, for admin access, or first for devices that are not there.", plan.home.NUMA)

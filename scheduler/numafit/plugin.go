@@ -65,7 +65,7 @@ var (
 // then watches them until the context ends.
 func New(ctx context.Context, args runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
 	var decoded Args
-	if err := decodeArgs(Name, args, &decoded); err != nil {
+	if err := decodeArgs(Name, fitUsage, args, &decoded); err != nil {
 		return nil, err
 	}
 	settings, err := decoded.settings()
@@ -131,7 +131,8 @@ func (p *Plugin) PreFilter(
 	case attempt == nil:
 		return nil, fwk.NewStatus(fwk.Skip)
 	case attempt.AwaitsBinding():
-		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "the pod's last binding got no reply, and may have been stored")
+		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, 
+			"the pod's last binding got no reply, so it waits until the API server says whether that was stored")
 	}
 	ours := newCycleState(ctx, state, attempt)
 	if p.steering != nil {
@@ -181,7 +182,11 @@ func (p *Plugin) Filter(ctx context.Context, state fwk.CycleState, pod *corev1.P
 		ours.unclearOn.Store(node.Node().Name, true)
 	}
 	if decision.Accepts() && ours.devices != nil {
-		return ours.devices.filter(ctx, node.Node(), decision, ours.preempting)
+		status := ours.devices.filter(ctx, node.Node(), decision, ours.preempting)
+		if ours.gang != nil && isForRemoteDevices(status) {
+			ours.gang.lacksDevices.Store(true)
+		}
+		return status
 	}
 	// No pod may be evicted for want of an answer, so a victim is put back wherever there is none yet.
 	if decision.Accepts() || ours.preempting && decision.Outcome == placement.Deferred {
@@ -200,14 +205,18 @@ type lazyReason struct{ decision *placement.Decision }
 
 func (r lazyReason) Error() string { return r.decision.Reason() }
 
-// PostFilter only ends the attempt.
+// PostFilter ends the attempt. The scheduler puts its reason after those of the nodes.
 func (*Plugin) PostFilter(
-	_ context.Context, state fwk.CycleState, _ *corev1.Pod, _ fwk.NodeToStatusReader,
+	_ context.Context, state fwk.CycleState, pod *corev1.Pod, _ fwk.NodeToStatusReader,
 ) (*fwk.PostFilterResult, *fwk.Status) {
+	status := fwk.NewStatus(fwk.Unschedulable)
 	if ours := stateOf(state); ours != nil {
 		ours.attempt.Finish()
+		if ours.attempt.IsHeldBack() {
+			status.AppendReason(fmt.Sprintf(`"kubectl numa why -n %s %s" says more`, pod.Namespace, pod.Name))
+		}
 	}
-	return nil, fwk.NewStatus(fwk.Unschedulable)
+	return nil, status
 }
 
 // PreScore skips the pods that PreFilter has skipped.

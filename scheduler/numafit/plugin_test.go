@@ -131,7 +131,7 @@ func TestTheMessageOfManyNodesIsShort(t *testing.T) {
 	fixture.Expect(t, "the message", `0/300 nodes are available: `+
 		`297 node(s) would refuse the pod with TopologyAffinityError: `+
 		`container "app" needs 4 CPUs and 64Mi on one NUMA node; not enough CPU is free, `+
-		`3 node(s) cannot be checked for NUMA fit: it has no CustomNodeResource.`, fitError.Error())
+		`3 node(s) cannot be checked for NUMA fit: it has no CustomNodeResource; such a node becomes a last resort after 2m0s.`, fitError.Error())
 }
 
 func TestSignaturesTellApartPodsWithEqualTotals(t *testing.T) {
@@ -282,25 +282,29 @@ func TestEveryObjectIsReadBeforeThePluginIsReady(t *testing.T) {
 	state := (&rig{Plugin: plugin}).begin(t, pod)
 	fixture.Expect(t, "the sound node", "", plugin.Filter(t.Context(), state, pod, nodeInfoOf(sound.Node, nil)).Message())
 	fixture.Expect(t, "the damaged node",
-		"node(s) cannot be checked for NUMA fit: its CustomNodeResource cannot be used: it is damaged",
+		"node(s) cannot be checked for NUMA fit: its CustomNodeResource cannot be used: it is damaged; "+
+			"such a node becomes a last resort after 2m0s",
 		plugin.Filter(t.Context(), state, pod, nodeInfoOf(damaged.Node, nil)).Message())
 }
 
 func TestArgs(t *testing.T) {
-	_, err := newWatching(t, &runtime.Unknown{Raw: []byte(`{"allowUntrustedNode": true}`)})
-	if err == nil || !strings.Contains(err.Error(), `unknown field "allowUntrustedNode"`) {
-		t.Errorf("a misspelt argument gives %v", err)
-	}
-	_, err = newWatching(t, &runtime.Unknown{Raw: []byte(`{"untrustedNodeTimeout": "-1s"}`)})
-	if err == nil || !strings.Contains(err.Error(), "negative") {
-		t.Errorf("a negative timeout gives %v", err)
+	for text, words := range map[string]string{
+		`{"allowUntrustedNode": true}`:    `pluginConfig: unknown field "allowUntrustedNode"; it takes allowUntrustedNodes`,
+		`{"allowUntrustedNodes": "true"}`: "allowUntrustedNodes cannot be this string; it takes",
+		`{"untrustedNodeTimeout": 120}`:   "untrustedNodeTimeout cannot be this number; it takes",
+		`{"untrustedNodeTimeout": "120"}`: "as durations such as 90s",
+		`{"untrustedNodeTimeout": "-1s"}`: "is -1s: write a duration that is not negative",
+	} {
+		if _, err := newWatching(t, &runtime.Unknown{Raw: []byte(text)}); err == nil || !strings.Contains(err.Error(), words) {
+			t.Errorf("%s gives %v, want %q", text, err, words)
+		}
 	}
 	for text, want := range map[string]cache.Settings{
 		`{}`: {UntrustedNodeTimeout: 2 * time.Minute},
 		`{"allowUntrustedNodes": true, "untrustedNodeTimeout": "0s"}`: {AllowUntrustedNodes: true},
 	} {
 		var args Args
-		fixture.Must(t, decodeArgs(Name, &runtime.Unknown{Raw: []byte(text)}, &args))
+		fixture.Must(t, decodeArgs(Name, fitUsage, &runtime.Unknown{Raw: []byte(text)}, &args))
 		got, err := args.settings()
 		fixture.Must(t, err)
 		fixture.Expect(t, text, want, got)

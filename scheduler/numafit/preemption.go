@@ -33,13 +33,13 @@ const PreemptionName = "NUMAPreemption"
 type Preemption struct {
 	*defaultpreemption.DefaultPreemption
 	handle  fwk.Handle
-	lacking preemptorsLackingDevices
+	lacking *preemptorsLackingDevices
 }
 
 // NewPreemption is the factory of NUMAPreemption.
 func NewPreemption(ctx context.Context, args runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
 	var versioned configv1.DefaultPreemptionArgs
-	if err := decodeArgs(PreemptionName, args, &versioned); err != nil {
+	if err := decodeArgs(PreemptionName, preemptionUsage, args, &versioned); err != nil {
 		return nil, err
 	}
 	scheme.Scheme.Default(&versioned)
@@ -52,10 +52,10 @@ func NewPreemption(ctx context.Context, args runtime.Object, handle fwk.Handle) 
 	if err != nil {
 		return nil, err
 	}
-	p := &Preemption{DefaultPreemption: stock, handle: handle}
+	p := &Preemption{DefaultPreemption: stock, handle: handle, lacking: newPreemptorsLackingDevices()}
 	stock.Evaluator = preemption.NewEvaluator(PreemptionName, handle, p, stock.Executor)
-	if features.EnableDynamicResourceAllocation {
-		return p, p.lacking.watch(ctx, handle.SharedInformerFactory(), handle)
+	if manager := handle.SharedDRAManager(); features.EnableDynamicResourceAllocation && manager != nil {
+		return p, p.lacking.watch(ctx, handle.SharedInformerFactory(), manager.ResourceClaims(), handle)
 	}
 	return p, nil
 }
@@ -67,6 +67,7 @@ func (*Preemption) Name() string { return PreemptionName }
 func (p *Preemption) PostFilter(
 	ctx context.Context, state fwk.CycleState, pod *corev1.Pod, statuses fwk.NodeToStatusReader,
 ) (*fwk.PostFilterResult, *fwk.Status) {
+	defer p.lacking.endAttempt()
 	result, status := p.DefaultPreemption.PostFilter(ctx, state, pod, statuses)
 	if ours := stateOf(state); ours != nil && status.IsRejected() && ours.attempt.IsHoldingPreemption() {
 		return nil, fwk.NewStatus(fwk.Unschedulable, "preemption: "+preemptionIsPutOff)
@@ -74,7 +75,10 @@ func (p *Preemption) PostFilter(
 	return result, status
 }
 
-const preemptionIsPutOff = "a node may soon have room, so no pod is evicted yet."
+const (
+	preemptionIsPutOff = "put off for up to 30s, since a node may soon have room without it."
+	needsNoEviction    = "node(s) may have room without any eviction"
+)
 
 // eviction is one choice of victims, with the most important first.
 type eviction struct {
@@ -98,7 +102,11 @@ func (p *Preemption) SelectVictimsOnNode(
 	ctx context.Context, state fwk.CycleState, pod *corev1.Pod, node fwk.NodeInfo,
 	candidates []*preemption.DomainVictim, budgets []*policyv1.PodDisruptionBudget,
 ) (victims []*corev1.Pod, violated int, status *fwk.Status) {
-	defer func() { p.lacking.note(pod, status) }()
+	defer func() {
+		if isForDevices(status) {
+			p.lacking.add(pod)
+		}
+	}()
 	mayEvict := func(victim *preemption.DomainVictim) bool { return victim.Priority() < corehelpers.PodPriority(pod) }
 	if !slices.ContainsFunc(candidates, mayEvict) {
 		return p.DefaultPreemption.SelectVictimsOnNode(ctx, state, pod, node, candidates, budgets)
@@ -122,12 +130,12 @@ func (p *Preemption) SelectVictimsOnNode(
 	}
 	unaided := p.handle.RunFilterPluginsWithNominatedPods(ctx, state, pod, node)
 	// The kubelet has room, so an eviction could only bring the pod to its devices.
-	if ours != nil && ours.devices != nil && unaided.IsRejected() && unaided.Plugin() == Name && unaided.Message() == devicesAreRemote {
+	if isForRemoteDevices(unaided) {
 		return nil, 0, unaided
 	}
 	if unaided.IsSuccess() {
 		if len(terminating) == 0 {
-			return nil, 0, fwk.NewStatus(fwk.Unschedulable, "node(s) may have room without any eviction")
+			return nil, 0, fwk.NewStatus(fwk.Unschedulable, needsNoEviction)
 		}
 		slices.SortStableFunc(terminating, compareImportance)
 		return terminating, 0, nil
@@ -145,7 +153,9 @@ func (p *Preemption) SelectVictimsOnNode(
 	switch {
 	case !status.IsSuccess():
 		return nil, 0, status
-	case len(victims) == 0 || ours.attempt.HoldsPreemption():
+	case len(victims) == 0:
+		return nil, 0, fwk.NewStatus(fwk.Unschedulable, needsNoEviction)
+	case ours.attempt.HoldsPreemption():
 		return nil, 0, fwk.NewStatus(fwk.Unschedulable, preemptionIsPutOff)
 	default:
 		return victims, violated, nil

@@ -64,8 +64,8 @@ func newSteering(ctx context.Context, args Args, handle fwk.Handle, nodes *cache
 	if args.FilterTimeout != nil {
 		s.allocator.Timeout = args.FilterTimeout.Duration
 	}
-	if s.allocator.Timeout < 0 {
-		return nil, fmt.Errorf("the filterTimeout of %s is %s, which is negative", Name, s.allocator.Timeout)
+	if err := checkTimeout("filterTimeout", s.allocator.Timeout); err != nil {
+		return nil, err
 	}
 	if features.EnableDRAExtendedResource {
 		s.classOf = manager.DeviceClassResolver().GetDeviceClass

@@ -41,13 +41,13 @@ func findSupport(ctx context.Context, handle fwk.Handle) (support, error) {
 	return found, nil
 }
 
-const useStockScheduler = ", so the pod needs the cluster's own scheduler"
+const useStockScheduler = ": create the pod again for the cluster's own scheduler"
 
 // check returns nil for a pod that can be scheduled.
 func (s support) check(ctx context.Context, pod *corev1.Pod) *fwk.Status {
 	if len(pod.Spec.ResourceClaims) > 0 && !s.claims {
 		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable,
-			"the pod has resource claims, and this scheduler has DynamicResourceAllocation only from Kubernetes 1.34 on"+
+			"the pod has resource claims, and DynamicResourceAllocation is off in this scheduler, as it must be before Kubernetes 1.34"+
 				useStockScheduler)
 	}
 	isInGroup := pod.Spec.SchedulingGroup != nil
@@ -60,7 +60,7 @@ func (s support) check(ctx context.Context, pod *corev1.Pod) *fwk.Status {
 	}
 	if isInGroup && !s.groups {
 		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable,
-			"the pod is in a group, and this scheduler has GenericWorkload only where scheduling.k8s.io/v1beta1 is served"+
+			"the pod is in a group, and GenericWorkload is off in this scheduler, as it must be without scheduling.k8s.io/v1beta1"+
 				useStockScheduler)
 	}
 	return nil

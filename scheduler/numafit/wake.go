@@ -5,6 +5,7 @@ import (
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
@@ -77,7 +78,10 @@ func (p *Plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, 
 }
 
 func (p *Plugin) afterClaimChange(logger klog.Logger, waiting *corev1.Pod, before, after any) (fwk.QueueingHint, error) {
-	if !freesDevices(before, after) {
+	old, _ := before.(*resourcev1.ResourceClaim)
+	latest, _ := after.(*resourcev1.ResourceClaim)
+	// After a break in the watch, a deleted claim comes in another type, and may have held devices.
+	if old != nil && !freesDevices(old, latest) {
 		return fwk.QueueSkip, nil
 	}
 	return p.afterDeviceChange(logger, waiting, before, after)

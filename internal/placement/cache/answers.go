@@ -70,7 +70,7 @@ func (c *Cluster) answer(record *nodeRecord, v *view, q *placement.Question, ste
 	decision := c.workOut(v.forecast, *q, steps)
 	if decision == nil {
 		steps.ranOut.Store(true)
-		return placement.NewDecision(placement.Deferred, "node(s) have yet to be checked, since the pod's other nodes took long")
+		return placement.NewDecision(placement.Deferred, "node(s) will be checked in the next attempt, since this one ran out of time")
 	}
 	// Drift leaves the kubelet's accounts right, so it changes no verdict.
 	if v.drifted && decision.Outcome == placement.Fits && record.published.Manages(q.Shape.Pod()) {

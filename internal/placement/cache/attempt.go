@@ -62,11 +62,10 @@ type Attempt struct {
 	// turnedAwayBy has the nodes that did not pass the pod. undecided has those of them that were Deferred or Uncertain,
 	// where evicting pods could not help.
 	turnedAwayBy, undecided nodeSet
+	reasons                 passingReasons
 	steps                   allowance
 	// isHeldBack is set once a node that every stock filter has passed has turned the pod away.
 	isHeldBack, isSettling, holdsPreemption, scoresDiffer atomic.Bool
-	// lacksDevices is set once some node has had too few DRA devices in the pod's home. The cluster's podsMutex guards it.
-	lacksDevices bool
 	deviceWaits  deviceWaits
 	// woken is nil until the pod is woken. It is then the node for which that was, if any.
 	woken atomic.Pointer[string]
@@ -160,6 +159,7 @@ func (a *Attempt) Decide(node Node, trial Trial) *placement.Decision {
 		}
 	case !decision.Accepts():
 		a.isHeldBack.Store(true)
+		a.reasons.add(record.slot, decision)
 		a.noteUndecided(record, decision, a.began.time)
 		if record.changedAt > a.began.revision {
 			// That change may be a timeout which passed after the time that this attempt goes by.
@@ -181,7 +181,7 @@ func (a *Attempt) decide(
 ) *placement.Decision {
 	c := a.cluster
 	if len(record.unconfirmed) > 0 && c.isClosedByBindings(record, node.Pods) {
-		return placement.NewDecision(placement.Deferred, "node(s) may have been sent a pod whose binding got no reply")
+		return placement.NewDecision(placement.Deferred, "node(s) take no pod until the API server says whether it stored a binding that got no reply")
 	}
 	if a.whole != nil {
 		if objection := placement.Objection(record.published, a.whole); objection != nil {
@@ -253,13 +253,13 @@ func (a *Attempt) asLastResort(
 	}
 	// Waiting would not make a pod that is too hard to predict any easier.
 	if lasted < settings.UntrustedNodeTimeout && !doubt.IsTooHard {
-		return doubt
+		return doubt.Adding("; such a node becomes a last resort after " + settings.UntrustedNodeTimeout.String())
 	}
 	if slices.Contains(record.refusedShapes, a.shape.Key()) {
-		return placement.NewDecision(doubt.Outcome, doubt.Reason()+"; the kubelet has refused a pod like this one")
+		return doubt.Adding("; as a last resort it has refused a pod like this one, and gets no other")
 	}
 	if len(trial.Members) > 0 || record.awaitsAdmission() {
-		return placement.NewDecision(doubt.Outcome, doubt.Reason()+"; it is sent one pod at a time")
+		return doubt.Adding("; as a last resort it gets one pod at a time")
 	}
 	return lastResort
 }
@@ -292,6 +292,9 @@ func (a *Attempt) undecidedFor(now time.Time) time.Duration {
 	}
 	return now.Sub(time.Unix(0, since))
 }
+
+// IsHeldBack reports whether some node has turned the pod away although every stock filter has passed it.
+func (a *Attempt) IsHeldBack() bool { return a.isHeldBack.Load() }
 
 // AllAligned reports whether the pod will be aligned on every node that has been accepted so far.
 func (a *Attempt) AllAligned() bool { return !a.scoresDiffer.Load() }

@@ -106,6 +106,12 @@ func (w *deviceWaits) has(slot uint32, home admission.Home) bool {
 	return found && earlier.Equal(home)
 }
 
+func (w *deviceWaits) isEmpty() bool {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	return len(w.homes) == 0
+}
+
 func (w *deviceWaits) firstDeadline() time.Time {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
@@ -123,7 +129,6 @@ func (w *deviceWaits) isOver(now time.Time) bool {
 // The deadline is zero, or that of an ended pod whose devices would do. Until then the pod evicts nobody, and then it
 // is woken.
 func (a *Attempt) AwaitDevices(node string, home admission.Home, deadline time.Time) {
-	a.LacksDevices()
 	record := a.cluster.lock(node)
 	defer record.mutex.Unlock()
 	a.deviceWaits.add(record.slot, home, deadline)
@@ -138,21 +143,10 @@ func (a *Attempt) AwaitDevices(node string, home admission.Home, deadline time.T
 	}
 }
 
-// LacksDevices notes that freed devices would make another attempt worth while.
-func (a *Attempt) LacksDevices() {
-	c := a.cluster
-	c.podsMutex.Lock()
-	defer c.podsMutex.Unlock()
-	// For a gang's member, that can be an earlier attempt than this one.
-	if waiting := c.waiting[a.pod.UID]; waiting != nil {
-		waiting.lacksDevices = true
-	}
-}
-
 // WaitsForDevices reports whether the pod's last attempt found too few devices in its home on some node.
 func (c *Cluster) WaitsForDevices(pod types.UID) bool {
 	c.podsMutex.Lock()
 	defer c.podsMutex.Unlock()
 	attempt := c.waiting[pod]
-	return attempt != nil && attempt.lacksDevices
+	return attempt != nil && !attempt.deviceWaits.isEmpty()
 }

@@ -46,13 +46,6 @@ func TestAPodEvictsNobodyUntilItsWaitForAClaimIsOver(t *testing.T) {
 	fixture.Expect(t, "due again", nil, w.pass(time.Second))
 }
 
-func TestAGangsLaterTrialCanMakeItWaitForDevices(t *testing.T) {
-	w := newWorld(t, TwoByFour())
-	pod := w.wait("member", OneCPU)
-	w.BeginAgain(pod).LacksDevices()
-	fixture.Expect(t, "it waits for devices", true, w.WaitsForDevices(pod.UID))
-}
-
 func TestAPodHasEndedOnceEitherWatchSaysSo(t *testing.T) {
 	host := ThreeAndTwo()
 	for _, pod := range host.Pods {

@@ -76,7 +76,7 @@ func TestAPodWaitsHalfAMinuteAtMostForItsNeighbours(t *testing.T) {
 	w.expectWoken("fragile")
 	fixture.Expect(t, "the pod that fits now", placement.Fits, w.try(fragile).Outcome)
 	fixture.Expect(t, "the pod that fits later", placement.Deferred, w.try(large).Outcome)
-	w.expect(NeedsLessRoom, placement.Deferred, "in a certain order")
+	w.expect(NeedsLessRoom, placement.Deferred, "have room now, but may refuse the pod if terminating pods end just then")
 }
 
 func TestAStartThatWasSeenIsNoLongerAwaited(t *testing.T) {
@@ -84,7 +84,7 @@ func TestAStartThatWasSeenIsNoLongerAwaited(t *testing.T) {
 	HoldInitMemory(host, "first", 900*mi, "0")
 	HoldInitMemory(host, "second", 900*mi, "1")
 	w := newWorld(t, host)
-	w.expect("cpu=1 memory=500Mi", placement.Deferred, "will have room once")
+	w.expect("cpu=1 memory=500Mi", placement.Deferred, "will have room once init containers have ended")
 	w.update("second", func(pod *corev1.Pod) { pod.Status.Phase = corev1.PodRunning })
 	w.expect("cpu=1 memory=500Mi", placement.Fits, "")
 }

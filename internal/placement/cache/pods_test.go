@@ -19,7 +19,7 @@ func TestAPodMustFitInEveryOrder(t *testing.T) {
 	w := newWorld(t, ThreeAndTwo())
 	w.bind(NewPod("large", ThreeCPUs))
 	// If the new pod came first it would take NUMA node 0, and the pod in flight would be refused.
-	w.expect(TwoCPUs, placement.Deferred, "in a certain order")
+	w.expect(TwoCPUs, placement.Deferred, "have yet to admit earlier pods")
 	w.expect(ThreeCPUs, placement.NoRoom, "TopologyAffinityError")
 
 	w.host.Hold("large", "1-3", 64*mi, "0")
@@ -32,6 +32,15 @@ func TestAGangMustFitInEveryOrder(t *testing.T) {
 	trial := cache.Trial{Members: []*corev1.Pod{NewPod("large", ThreeCPUs)}}
 	got := w.Begin(NewPod("small", TwoCPUs)).Decide(w.schedulerNode(), trial)
 	fixture.Expect(t, "the outcome", placement.Deferred, got.Outcome)
+	fixture.Expect(t, "the reason", "node(s) would refuse a pod of the gang if its pods arrived in a certain order, "+
+		"which waiting does not change", got.Reason())
+}
+
+func TestAPodThatWaitsForATerminatingPodInFlightSaysSo(t *testing.T) {
+	w := newWorld(t, ThreeAndTwo())
+	w.bind(NewPod("leaving", ThreeCPUs))
+	w.terminate("leaving")
+	w.expect(ThreeCPUs, placement.Deferred, "have room once terminating pods have ended")
 }
 
 func TestAPodInFlightIsAwaitedIfWhatSteeredItIsNotKnown(t *testing.T) {
@@ -68,8 +77,8 @@ func TestMoreRoomCanMeanRefusal(t *testing.T) {
 		w := newWorld(t, TwoByFour().Hold("neighbour", "0", 600*mi, "0").Hold("other", "4-5", 64*mi, "1"))
 		w.expect(NeedsLessRoom, placement.Fits, "")
 		w.terminate("neighbour")
-		w.expect(NeedsLessRoom, placement.Deferred, "in a certain order")
-		w.expect(FourCPUs, placement.Deferred, "will have room once")
+		w.expect(NeedsLessRoom, placement.Deferred, "if terminating pods end just then")
+		w.expect(FourCPUs, placement.Deferred, "will have room once terminating pods have ended")
 		w.expect(TwoCPUs, placement.Fits, "")
 		w.remove("neighbour")
 		w.expect(NeedsLessRoom, placement.NoRoom, "TopologyAffinityError")
@@ -148,7 +157,7 @@ func TestAPodThatLeftMayHaveSteeredAPodInFlightThroughAnother(t *testing.T) {
 	w.remove("first")
 	w.bind(NewPod("third", "cpu=1 memory=600Mi"))
 	w.remove("second")
-	w.expect(OneCPU, placement.Deferred, "in a certain order")
+	w.expect(OneCPU, placement.Deferred, "have yet to admit earlier pods")
 }
 
 func TestAPodOfAnyQoSClassCanHoldDevices(t *testing.T) {

@@ -44,7 +44,7 @@ func (c *Cluster) Sweep() (due []*corev1.Pod) {
 		}
 	}
 	c.eachRecord(func(record *nodeRecord) { c.sweepNode(record, now, askAgain.has(record.slot)) })
-	return due
+	return append(due, podsWithOutdatedReasons(attempts)...)
 }
 
 func (c *Cluster) sweepNode(record *nodeRecord, now time.Time, askAgain bool) {

@@ -156,6 +156,7 @@ func (w *wakeCall) isWorthRetrying(a *Attempt) bool {
 	case decision.Accepts():
 		return !a.deviceWaits.has(w.record.slot, decision.Home)
 	}
+	a.reasons.compare(w.record.slot, decision)
 	wasUndecided := a.undecided.has(w.record.slot)
 	a.noteUndecided(w.record, decision, w.now)
 	switch {

@@ -80,7 +80,7 @@ func (a *Allocator) allocate(
 // timeoutOf returns nil unless the context's deadline has passed.
 func timeoutOf(ctx context.Context) error {
 	if err := ctx.Err(); errors.Is(err, context.DeadlineExceeded) {
-		return err
+		return fmt.Errorf("the search on one node took longer than filterTimeout: narrow the pod's claims, or raise that limit: %w", err)
 	}
 	return nil
 }

@@ -185,7 +185,7 @@ func (c *cluster) addNode(tb testing.TB, node *corev1.Node) {
 }
 
 // addHost creates the host, and waits until a running scheduler trusts it. The scheduler's watches deliver in any order,
-// and a pod that came before its node's object would wait with that as its reason.
+// and a pod that came before its node's object would first wait with that as its reason.
 func (c *cluster) addHost(tb testing.TB, host *synthetic.Host) {
 	c.storeHost(tb, host)
 	c.trustedHosts++

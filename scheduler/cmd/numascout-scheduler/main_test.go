@@ -85,6 +85,7 @@ func (c *cluster) testScheduler(t *testing.T, version string) {
 	t.Run("binds what fits, and no more", c.testBinding)
 	t.Run("wakes a pod when an object changes", c.testWaking)
 	t.Run("wakes a pod when the agent turns ready", c.testAgentReadiness)
+	t.Run("corrects a reason that is no longer true", c.testOutdatedReason)
 	t.Run("evicts the fewest pods, once", c.testPreemption)
 	t.Run("has a lease of its own", func(t *testing.T) {
 		lease, err := c.client.CoordinationV1().Leases(metav1.NamespaceSystem).Get(t.Context(), commandName, metav1.GetOptions{})
@@ -138,6 +139,7 @@ func (c *cluster) testBinding(t *testing.T) {
 	c.submit(t, "burst-3", "burst", "cpu=2 memory=64Mi", "")
 	c.expectWaiting(t, "burst-3", `1 node(s) would refuse the pod with TopologyAffinityError: `+
 		`container "app" needs 2 CPUs and 64Mi on one NUMA node; not enough CPU is free`)
+	c.expectWaiting(t, "burst-3", `"kubectl numa why -n default burst-3" says more`)
 	c.submit(t, "unpinned", "burst", "cpu=1", "")
 	c.expectBound(t, "unpinned", "burst")
 }
@@ -150,6 +152,16 @@ func (c *cluster) testWaking(t *testing.T) {
 	*host.Topology.Allocations = host.Topology.Allocations.Release(host.Topology.Allocations.Pods[0].Pod)
 	c.publish(t, host)
 	c.expectBound(t, "sleeper", "wake")
+}
+
+func (c *cluster) testOutdatedReason(t *testing.T) {
+	host := withStaticPods("late")
+	c.addNode(t, host.Node)
+	c.submit(t, "too-large", "late", "cpu=3 memory=64Mi", "")
+	c.expectWaiting(t, "too-large", "it has no CustomNodeResource")
+	c.publish(t, host)
+	c.trustedHosts++
+	c.expectWaiting(t, "too-large", "TopologyAffinityError")
 }
 
 func (c *cluster) testAgentReadiness(t *testing.T) {

@@ -124,7 +124,8 @@ func (s server) flags() (serverFlags, error) {
 	switch {
 	case s.version.Major() != 1 || minor < oldestServed || minor > newestServed:
 		return serverFlags{}, fmt.Errorf(
-			"the API server is Kubernetes %d.%d, and this release of %s serves only 1.%d to 1.%d",
+			"the API server is Kubernetes %d.%d, and this release of %s serves only 1.%d to 1.%d: "+
+				"install a release that serves it, or set scheduler.enabled=false",
 			s.version.Major(), minor, commandName, oldestServed, newestServed)
 	case minor < oldestEmulated:
 		return serverFlags{EmulatedVersion: fmt.Sprintf("1.%d", oldestEmulated), FeatureGates: gatesBeforeDRA}, nil

@@ -127,7 +127,7 @@ func terminate() {
 		err = self.Signal(syscall.SIGTERM)
 	}
 	if err != nil {
-		klog.ErrorS(err, "Cannot shut down in order")
+		klog.ErrorS(err, "Cannot signal itself to stop: exiting at once, so another replica must wait for the lease to expire")
 		klog.FlushAndExit(klog.ExitFlushTimeout, 1)
 	}
 }
