@@ -43,6 +43,9 @@ func newForecast(published *admission.Node, changes []change) *Forecast {
 	return f
 }
 
+// HasPodsInFlight reports whether some pod that is bound has yet to be published.
+func (f *Forecast) HasPodsInFlight() bool { return f.inFlight }
+
 func isPublished(c *change) bool { return c.shape == nil }
 
 func (f *Forecast) podsOf(matches func(*change) bool) (pods []kubelet.PodRef) {
@@ -108,6 +111,7 @@ func (f *Forecast) playInOrder(w *work, arrivals []*change, early bool) *admissi
 	node := f.published
 	var played Revision
 	for _, pod := range arrivals {
+		w.passOver(len(f.changes))
 		if early {
 			node = f.withAllReleases(w, node)
 		} else if pod.boundAt > played {

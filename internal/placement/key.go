@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"slices"
 	"strconv"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // KeyOf is equal for two forecasts of any nodes if they give their questions the same answer.
@@ -25,6 +27,7 @@ func (f *Forecast) KeyOf(q *Question) [sha256.Size]byte {
 	revisions = slices.Compact(revisions)
 	appendNumber(len(revisions))
 	appendNumber(len(f.changes))
+	evicted := sets.New(q.Evicted...)
 	for _, change := range f.changes {
 		appendFlags(change.starts, change.leaves, change.shape != nil)
 		appendNumber(len(change.pods))
@@ -33,7 +36,7 @@ func (f *Forecast) KeyOf(q *Question) [sha256.Size]byte {
 			appendNumber(rank)
 		}
 		if change.shape != nil {
-			appendFlags(slices.Contains(q.Evicted, change.pods[0]))
+			appendFlags(evicted.Has(change.pods[0]))
 			appendNumber(int(change.shape.id))
 		}
 	}

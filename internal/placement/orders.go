@@ -3,6 +3,7 @@ package placement
 import (
 	"encoding/binary"
 	"slices"
+	"sort"
 
 	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/kubelet/admission"
@@ -59,29 +60,35 @@ func newOrderSearch(w *work, changes []change) *orderSearch {
 		floor:   max(w.left-SearchSteps, 0),
 		changes: changes,
 		stages:  make([]stage, len(changes)),
-		ranks:   make([]changeRanks, len(changes)),
+		ranks:   ranksOf(changes),
 		visited: map[string]bool{},
 		aligned: true,
 	}
 	for i := range changes {
 		if changes[i].shape == nil {
 			s.stages[i] = admitted
-			continue
-		}
-		for j := range changes {
-			for _, seen := range []struct {
-				at   Revision
-				rank *int
-			}{{changes[j].startedAt, &s.ranks[j].start}, {changes[j].leftAt, &s.ranks[j].leave}} {
-				if seen.at < changes[i].boundAt {
-					s.ranks[i].arrival++
-				} else {
-					*seen.rank++
-				}
-			}
 		}
 	}
 	return s
+}
+
+func ranksOf(changes []change) []changeRanks {
+	var bindings, releases []Revision
+	for i := range changes {
+		if changes[i].shape != nil {
+			bindings = append(bindings, changes[i].boundAt)
+		}
+		releases = append(releases, changes[i].startedAt, changes[i].leftAt)
+	}
+	slices.Sort(bindings)
+	slices.Sort(releases)
+	boundBy := func(at Revision) int { return sort.Search(len(bindings), func(i int) bool { return bindings[i] > at }) }
+	ranks := make([]changeRanks, len(changes))
+	for i := range changes {
+		releasedBefore, _ := slices.BinarySearch(releases, changes[i].boundAt)
+		ranks[i] = changeRanks{start: boundBy(changes[i].startedAt), leave: boundBy(changes[i].leftAt), arrival: releasedBefore}
+	}
+	return ranks
 }
 
 // move is one change's step to its next stage. Moves with equal keys are interchangeable.
@@ -130,6 +137,7 @@ func (s *orderSearch) movesFrom(node *admission.Node) ([]move, string) {
 			toCome = append(toCome, s.changes[index].shape.pod)
 		}
 	}
+	s.work.passOver(len(toCome))
 	var ceiling *admission.Ceiling
 	if !s.homes.matter || node.KeepsHomesBelowCeiling() {
 		ceiling = node.CeilingOf(toCome)

@@ -53,4 +53,7 @@ func (w *work) release(node *admission.Node, release admission.Release) *admissi
 	return node.Release(release.Pods...)
 }
 
+// passOver counts a look at that many pods. To make one for each of them would otherwise take quadratic time for few steps.
+func (w *work) passOver(pods int) { w.left -= kubelet.Steps(pods) * admission.PlaySteps / 64 }
+
 func (w *work) isSpent() bool { return w.left <= 0 }

@@ -150,14 +150,15 @@ func (n *Node) Track(pods []kubelet.PodRef) *Node { return n.change(pods, func(*
 // release, neither now nor after some of them have been admitted.
 func (n *Node) Effects(releases []Release, ceiling *Ceiling) []string {
 	effects := make([]string, len(releases))
-	if n.unknownReason != "" {
+	if n.unknownReason != "" || len(releases) == 0 {
 		return effects
 	}
+	tracked := n.trackedIndexes()
 	var key []byte
 	for i, s := range n.states {
 		freed := make([]*assignment, len(releases))
 		for j, release := range releases {
-			freed[j] = n.freedBy(s, release)
+			freed[j] = n.freedBy(s, release, tracked)
 		}
 		var mayEmpty kubelet.NUMAMask
 		if ceiling == nil || ceiling.mayGoWide {
@@ -173,11 +174,20 @@ func (n *Node) Effects(releases []Release, ceiling *Ceiling) []string {
 	return effects
 }
 
-func (n *Node) freedBy(s *state, release Release) *assignment {
+// trackedIndexes has each tracked pod's first place.
+func (n *Node) trackedIndexes() map[kubelet.PodRef]int {
+	indexes := make(map[kubelet.PodRef]int, len(n.tracked))
+	for index, pod := range slices.Backward(n.tracked) {
+		indexes[pod] = index
+	}
+	return indexes
+}
+
+func (n *Node) freedBy(s *state, release Release, tracked map[kubelet.PodRef]int) *assignment {
 	freed := &assignment{}
 	for _, pod := range release.Pods {
-		index := slices.Index(n.tracked, pod)
-		if index < 0 {
+		index, isTracked := tracked[pod]
+		if !isTracked {
 			continue
 		}
 		held := s.tracked[index]

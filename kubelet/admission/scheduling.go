@@ -90,12 +90,16 @@ func (n *Node) AppendKey(key []byte, pods []kubelet.PodRef) []byte {
 		key = append(key, n.unknownReason...)
 		key = append(key, '?')
 	}
+	var tracked map[kubelet.PodRef]int
+	if len(pods) > 0 {
+		tracked = n.trackedIndexes()
+	}
 	key = appendNumbers(key, int64(len(n.states)))
 	for _, s := range n.states {
 		reduced := *s
 		reduced.tracked = nil
 		for _, pod := range pods {
-			if index := slices.Index(n.tracked, pod); index >= 0 {
+			if index, isTracked := tracked[pod]; isTracked {
 				reduced.tracked = append(reduced.tracked, s.tracked[index])
 			}
 		}

@@ -188,21 +188,24 @@ const keepEndedPods = time.Minute
 
 // forgetEndedPods reports whether that can alter a decision, which it can for a pod that was never published.
 func (r *nodeRecord) forgetEndedPods(now time.Time) (matters bool) {
+	var lastLeft placement.Revision
 	for uid, ended := range r.pods {
 		if !ended.left.isKnown() || now.Sub(ended.left.time) <= keepEndedPods || r.lists(ended.pod) {
 			continue
 		}
 		delete(r.pods, uid)
-		if ended.listed {
-			continue
-		}
-		matters = true
-		// The pod may have steered one that is still in flight, itself or through a third.
-		for _, other := range r.pods {
-			if other.bound.revision < ended.left.revision {
-				other.lacksHistory = true
-			}
+		if !ended.listed {
+			lastLeft = max(lastLeft, ended.left.revision)
 		}
 	}
-	return matters
+	if lastLeft == 0 {
+		return false
+	}
+	// Such a pod may have steered one that is still in flight, itself or through a third.
+	for _, other := range r.pods {
+		if other.bound.revision < lastLeft {
+			other.lacksHistory = true
+		}
+	}
+	return true
 }
