@@ -2,7 +2,6 @@ package placement
 
 import (
 	"math"
-	"slices"
 
 	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/kubelet/admission"
@@ -14,25 +13,6 @@ type Revision uint64
 // notYet is the revision of something that has not been seen to happen.
 const notYet Revision = math.MaxUint64
 
-// Holders is the pods that a node's object lists.
-type Holders []kubelet.PodAssignment
-
-// Index returns the pod's place among the holders, or -1. The name counts only for a holder whose UID is not known.
-func (h Holders) Index(pod kubelet.PodRef) int {
-	for index := range h {
-		holder := &h[index].Pod
-		if holder.UID == pod.UID || holder.UID == kubelet.UnknownUID && holder.PodName == pod.PodName {
-			return index
-		}
-	}
-	return -1
-}
-
-// AreSummed reports whether the node has too many pods for its object to name them.
-func (h Holders) AreSummed() bool {
-	return slices.ContainsFunc(h, func(holder kubelet.PodAssignment) bool { return holder.Pod == kubelet.AllPods() })
-}
-
 // change is what the kubelet has done or may do to a pod, and the node's object does not show.
 type change struct {
 	// pods has one pod, or several published ones that leave together.
@@ -43,6 +23,8 @@ type change struct {
 	starts bool
 	// leaves is set if the pod may end at any moment. The kubelet may then refuse it, or never see it.
 	leaves bool
+	// lacksHistory is Pod.LacksHistory, for a pod that has a shape.
+	lacksHistory bool
 	// A pod that was seen to start or leave did so before the kubelet saw any pod that was bound later.
 	boundAt, startedAt, leftAt Revision
 }

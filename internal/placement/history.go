@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/kubelet/admission"
 )
@@ -50,7 +52,7 @@ func (p *Pod) progress() change {
 // history gathers what a node's object does not show, from the node's pods.
 type history struct {
 	facts   *Facts
-	holders Holders
+	holders []kubelet.PodAssignment
 	changes []change
 	// accounted marks the holders whose pods have been found.
 	accounted []bool
@@ -84,11 +86,7 @@ func newHistory(facts *Facts, isTrusted bool) *history {
 	}
 	h.addUnknownHolders(arrivals)
 	arrivals = append(arrivals, h.withTrace(gone, firstBound(arrivals))...)
-	for i := range facts.Pods {
-		pod := &facts.Pods[i]
-		isArrival := func(arrival change) bool { return arrival.pods[0].UID == pod.Ref.UID }
-		h.lacksHistory = h.lacksHistory || pod.LacksHistory && slices.ContainsFunc(arrivals, isArrival)
-	}
+	h.lacksHistory = slices.ContainsFunc(arrivals, func(arrival change) bool { return arrival.lacksHistory })
 	h.changes = append(h.changes, arrivals...)
 	// The order of the caller's pods must not decide in which order a search gives up.
 	slices.SortFunc(h.changes, func(a, b change) int {
@@ -138,6 +136,10 @@ func (h *history) addHolder(index int, known change) {
 // addUnknownHolders takes the holders whose pods the caller has never seen. Such a pod may be too new for the list
 // of pods, or may have ended before it. So it is played both as present and as gone.
 func (h *history) addUnknownHolders(arrivals []change) {
+	takenNames := sets.New[kubelet.PodName]()
+	for _, arrival := range arrivals {
+		takenNames.Insert(arrival.pods[0].PodName)
+	}
 	for index := range h.holders {
 		if h.accounted[index] {
 			continue
@@ -146,8 +148,7 @@ func (h *history) addUnknownHolders(arrivals []change) {
 		known := stays()
 		// A static pod without a mirror goes by a hash of its manifest. The API server's UIDs have dashes.
 		known.leaves = !h.facts.PodsUnknown && holder.UID != kubelet.UnknownUID && strings.Contains(holder.UID, "-")
-		hasTakenItsName := func(arrival change) bool { return arrival.pods[0].PodName == holder.PodName }
-		if known.leaves && slices.ContainsFunc(arrivals, hasTakenItsName) {
+		if known.leaves && takenNames.Has(holder.PodName) {
 			known.leftAt = longAgo
 		}
 		h.addHolder(index, known)
@@ -177,6 +178,7 @@ func (h *history) appendUnpublished(arrivals []change, pod *Pod) []change {
 	known := pod.progress()
 	arrival.leaves = known.leaves
 	arrival.leftAt = known.leftAt
+	arrival.lacksHistory = pod.LacksHistory
 	// Without a history, it is not known which other pods in flight came before the pod's start.
 	arrival.startedAt = cmp.Or(pod.StartedAt, notYet)
 	return append(arrivals, arrival)

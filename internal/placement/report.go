@@ -2,11 +2,12 @@ package placement
 
 import (
 	"errors"
+	"reflect"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/numascout/numascout/api/cnr"
 	"github.com/numascout/numascout/api/quantity"
 	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/kubelet/codec"
@@ -17,8 +18,10 @@ type Report struct {
 	topology kubelet.Node
 	// owner is the UID of the Node that the object describes, or empty if the object does not say.
 	owner types.UID
-	// holderByUID is nil for the few holders of a usual node, among which a search is quicker.
-	holderByUID map[string]int
+	// holderIndex has each holder's place under its UID, or under its name if the UID is not known.
+	holderIndex map[kubelet.PodRef]int
+	// digest is zero unless a later version of the object may share parts of this one.
+	digest codec.Digest
 	// problem says why the object cannot be used. It is the same on all nodes with that kind of problem.
 	problem string
 }
@@ -28,43 +31,39 @@ const (
 	damagedObject  = unusableObject + "it is damaged"
 )
 
-const fewHolders = 32
-
 // DecodeReport reads the JSON of a CustomNodeResource. It also returns a Report with an error, which
 // then has the details of why the node is untrusted.
 func DecodeReport(text []byte) (*Report, error) {
-	var object cnr.CustomNodeResource
-	if err := quantity.Unmarshal(text, &object); err != nil {
+	var outline codec.Outline
+	if err := quantity.Unmarshal(text, &outline); err != nil {
 		return &Report{problem: damagedObject}, err
 	}
-	topology, err := codec.FromCNR(&object)
+	return ReadReport(&outline, nil)
+}
+
+// ReadReport is DecodeReport for an outline. It decodes only what differs from the earlier report, which may be nil.
+func ReadReport(outline *codec.Outline, earlier *Report) (*Report, error) {
+	if earlier == nil {
+		earlier = &Report{}
+	}
+	topology, digest, err := outline.Read(&earlier.topology, earlier.digest)
 	switch {
 	case errors.Is(err, codec.ErrNoZones), errors.Is(err, codec.ErrForeign), errors.Is(err, codec.ErrNewer):
 		return &Report{problem: unusableObject + err.Error()}, err
 	case err != nil:
 		return &Report{problem: damagedObject}, err
 	}
-	report := NewReport(topology, codec.OwnerOf(&object), "")
-	report.dropDetails()
+	report := NewReport(topology, codec.OwnerOf(outline.Object()), "")
+	report.digest = digest
 	return report, nil
 }
 
-// dropDetails is for a cache.
-func (r *Report) dropDetails() {
-	topology := &r.topology
-	// Leaving out what admission does not read saves memory, and keeps a change to it from waking anything.
-	topology.Findings, topology.FindingsOmitted, topology.Rejections = nil, 0, nil
-	topology.Machine.InstructionSets = nil
-	topology.Setup, topology.Kernel = "", kubelet.Kernel{}
-	// Of a PCI device only its place is needed, to locate DRA devices.
-	for i := range topology.Machine.PCI {
-		topology.Machine.PCI[i].Interfaces = nil
-		topology.Machine.PCI[i].Driver = ""
+// Equal takes reports that may be nil. It is quick where one shares parts of the other.
+func (r *Report) Equal(other *Report) bool {
+	if r == nil || other == nil {
+		return r == other
 	}
-	for i := range topology.Conditions {
-		topology.Conditions[i].Message = ""
-	}
-	topology.DRA = kubelet.DRA{}
+	return r.owner == other.owner && r.problem == other.problem && reflect.DeepEqual(&r.topology, &other.topology)
 }
 
 // NewReport takes an object that has been decoded. problem is empty, or says why that worked only in part.
@@ -74,13 +73,13 @@ func NewReport(topology kubelet.Node, owner types.UID, problem string) *Report {
 		return &Report{topology: kubelet.Node{Name: topology.Name}, owner: owner, problem: unusableObject + problem}
 	}
 	report := &Report{topology: topology, owner: owner}
-	if holders := report.holders(); len(holders) > fewHolders {
-		report.holderByUID = make(map[string]int, len(holders))
-		for index := range holders {
-			report.holderByUID[holders[index].Pod.UID] = index
-		}
+	holders := report.holders()
+	report.holderIndex = make(map[kubelet.PodRef]int, len(holders))
+	// The first of two holders with one key counts.
+	for index := range slices.Backward(holders) {
+		report.holderIndex[holderKey(holders[index].Pod)] = index
 	}
-	if report.holders().AreSummed() {
+	if _, areSummed := report.holderIndex[holderKey(kubelet.AllPods())]; areSummed {
 		report.problem = "it has too many pinned pods for its CustomNodeResource to list them"
 	}
 	return report
@@ -94,7 +93,7 @@ func (r *Report) Describes(node *corev1.Node) bool {
 // Topology returns what could be decoded. Its name is empty if nothing could. It must not be changed.
 func (r *Report) Topology() *kubelet.Node { return &r.topology }
 
-func (r *Report) holders() Holders {
+func (r *Report) holders() []kubelet.PodAssignment {
 	if r == nil || r.topology.Allocations == nil {
 		return nil
 	}
@@ -120,14 +119,22 @@ func (r *Report) indexOf(pod kubelet.PodRef, staticUID string) int {
 	if r == nil {
 		return -1
 	}
-	if index, found := r.holderByUID[pod.UID]; found {
-		return index
-	}
-	index := r.holders().Index(pod)
+	keys := []kubelet.PodRef{{UID: pod.UID}, {PodName: pod.PodName, UID: kubelet.UnknownUID}}
 	// The kubelet knows a static pod by another UID than its mirror pod has.
-	if staticUID != "" && index < 0 {
-		pod.UID = staticUID
-		return r.holders().Index(pod)
+	if staticUID != "" {
+		keys = append(keys, kubelet.PodRef{UID: staticUID})
 	}
-	return index
+	for _, key := range keys {
+		if index, found := r.holderIndex[key]; found {
+			return index
+		}
+	}
+	return -1
+}
+
+func holderKey(holder kubelet.PodRef) kubelet.PodRef {
+	if holder.UID == kubelet.UnknownUID {
+		return holder
+	}
+	return kubelet.PodRef{UID: holder.UID}
 }

@@ -45,6 +45,10 @@ func FromCNR(object *cnr.CustomNodeResource) (kubelet.Node, error) {
 		return d.node, err
 	}
 	d.node.Rejections = readRejections(object.Annotations[RejectionsAnnotation])
+	return d.finish()
+}
+
+func (d *decoder) finish() (kubelet.Node, error) {
 	if d.err != nil {
 		d.node.Allocations = nil
 		return d.node, d.err
@@ -110,9 +114,7 @@ func (d *decoder) readStatus(object *cnr.CustomNodeResource) {
 	for _, c := range object.Status.Conditions {
 		if isOurCondition(c.Type) {
 			d.node.Conditions = append(d.node.Conditions, kubelet.Condition{
-				Type: kubelet.ConditionType(
-					c.Type,
-				),
+				Type:    kubelet.ConditionType(c.Type),
 				Status:  kubelet.Status(c.Status),
 				Reason:  c.Reason,
 				Message: c.Message,
@@ -146,10 +148,7 @@ func (d *decoder) readMachineZone(zone *cnr.Zone) error {
 	setup, _ := zone.Attribute(attrSetup)
 	d.node.Setup = kubelet.EncodedSetup(setup)
 	readJSON(d, zone, attrKernel, &d.node.Kernel)
-	readJSON(d, zone, attrAllocations, &d.node.Allocations)
-	if d.node.Allocations != nil {
-		d.check(zone, attrAllocations, d.node.Allocations.CheckLimits())
-	}
+	d.readAllocations(zone)
 	readJSON(d, zone, attrFindings, &d.node.Findings)
 	readJSON(d, zone, attrFindingsOmitted, &d.node.FindingsOmitted)
 	readJSON(d, zone, attrCoverage, &d.node.Coverage)
@@ -159,6 +158,13 @@ func (d *decoder) readMachineZone(zone *cnr.Zone) error {
 	readJSON(d, zone, attrL3IDsUnknown, &d.node.Machine.L3IDsUnknown)
 	readJSON(d, zone, attrPCIeRoots, &d.node.Machine.PCIeRoots)
 	return nil
+}
+
+func (d *decoder) readAllocations(zone *cnr.Zone) {
+	readJSON(d, zone, attrAllocations, &d.node.Allocations)
+	if d.node.Allocations != nil {
+		d.check(zone, attrAllocations, d.node.Allocations.CheckLimits())
+	}
 }
 
 // readZones passes over zones that are not hardware of ours, such as a plugin's.

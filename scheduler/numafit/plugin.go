@@ -77,7 +77,7 @@ func New(ctx context.Context, args runtime.Object, handle fwk.Handle) (fwk.Plugi
 	if err != nil {
 		return nil, err
 	}
-	if err := checkAccess(ctx, objects); err != nil {
+	if err := objects.checkAccess(ctx); err != nil {
 		return nil, err
 	}
 	p.support, err = findSupport(ctx, handle)
@@ -131,7 +131,7 @@ func (p *Plugin) PreFilter(
 	case attempt == nil:
 		return nil, fwk.NewStatus(fwk.Skip)
 	case attempt.AwaitsBinding():
-		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, 
+		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable,
 			"the pod's last binding got no reply, so it waits until the API server says whether that was stored")
 	}
 	ours := newCycleState(ctx, state, attempt)

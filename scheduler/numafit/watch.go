@@ -17,7 +17,7 @@ import (
 )
 
 // watch keeps the cluster up to date. The scheduler starts the informers of pods and nodes later.
-func (p *Plugin) watch(ctx context.Context, objects *toolscache.ListWatch) error {
+func (p *Plugin) watch(ctx context.Context, objects *objectSource) error {
 	core := p.handle.SharedInformerFactory().Core().V1()
 	pods, err := core.Pods().Informer().AddEventHandler(toolscache.ResourceEventHandlerDetailedFuncs{
 		AddFunc:    func(object any, existed bool) { p.addPod(object.(*corev1.Pod), existed) },

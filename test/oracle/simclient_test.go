@@ -228,7 +228,7 @@ func streamObjects(ctx context.Context, events watch.Interface) io.ReadCloser {
 			select {
 			case event := <-events.ResultChan():
 				// This fails only once the scheduler has stopped.
-				_, _ = fmt.Fprintf(writer, `{"type":%q,"object":%s}`, event.Type, toJSON(event.Object))
+				_, _ = fmt.Fprintf(writer, `{"type":%q,"object":%s}`+"\n", event.Type, toJSON(event.Object))
 			case <-ctx.Done():
 				return
 			}

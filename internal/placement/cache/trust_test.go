@@ -30,7 +30,7 @@ func TestUnknownIsNotYes(t *testing.T) {
 			w.SetReport("node", decode(`{"status":{"topologyZone":[{"type":"Socket","name":"0"}]}}`))
 		},
 		"it is damaged": func(w *world) {
-			w.SetReport("node", decode(`{"spec":{"nodeResourceProperties":[{"propertyQuantity":"1e-999999999"}]}}`))
+			w.SetReport("node", decode(`{"status":{"topologyZone":[{"type":"Numa","resources":{"capacity":{"memory":"1e-999999999"}}}]}}`))
 		},
 		"too many pinned pods": func(w *world) {
 			*w.host.Topology.Allocations = w.host.Topology.Allocations.Summarized()
