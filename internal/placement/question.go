@@ -47,6 +47,14 @@ func (f *Forecast) Answer(simulator *admission.Simulator, q *Question, allowed k
 	return decision, w.left
 }
 
+// Count is Decide without a search over orders. It returns nil unless counting proves that the pod fits.
+func (f *Forecast) Count(simulator *admission.Simulator, shape *Shape) *Decision {
+	if !f.published.Manages(shape.pod) {
+		return &shape.aligned
+	}
+	return f.count(&work{simulator: simulator}, &Question{Shape: shape})
+}
+
 func (f *Forecast) answer(w *work, q *Question) *Decision {
 	switch {
 	case !f.published.Manages(q.Shape.pod):

@@ -46,8 +46,24 @@ type allowance struct {
 	wasSlow atomic.Bool
 	// hasNode is set once some node has accepted the pod.
 	hasNode atomic.Bool
+	// hasGoodNode is set once no other node could give the pod a better score of ours.
+	hasGoodNode atomic.Bool
+	// isFirstAttempt is set for a pod that has not been waiting.
+	isFirstAttempt bool
 	// ranOut is set once a decision has been put off for want of steps.
 	ranOut atomic.Bool
+}
+
+// noteAccepted writes a flag only once, since the nodes are filtered in parallel.
+func (a *allowance) noteAccepted(decision *placement.Decision) {
+	if a.hasGoodNode.Load() {
+		return
+	}
+	a.hasNode.Store(true)
+	// Whether the pod's DRA devices are in its home is not known here.
+	if decision.Aligned && decision.Home.NUMA.IsEmpty() && !decision.Home.IsUnclear {
+		a.hasGoodNode.Store(true)
+	}
 }
 
 func (a *allowance) isSpent() bool {
@@ -90,6 +106,17 @@ func (c *Cluster) answer(record *nodeRecord, v *view, q *placement.Question, ste
 func (c *Cluster) workOut(f *placement.Forecast, q placement.Question, steps *allowance) *placement.Decision {
 	simulator := c.simulators.Get().(*admission.Simulator)
 	defer c.simulators.Put(simulator)
+	onlyPacks := steps.onlyPacks(f, &q)
+	if onlyPacks && !c.hasSpareSteps() {
+		return f.Count(simulator, q.Shape)
+	}
+	answer := func(allowed kubelet.Steps) (*placement.Decision, kubelet.Steps) {
+		decision, left := f.Answer(simulator, &q, allowed)
+		if onlyPacks {
+			c.spareStepsUsed.Add(int64(allowed - left))
+		}
+		return decision, left
+	}
 	// A pod that was slow on one node is likely to be so on the next, which may well be equal.
 	var shared *sharedDecision
 	if steps.wasSlow.Load() {
@@ -100,7 +127,7 @@ func (c *Cluster) workOut(f *placement.Forecast, q placement.Question, steps *al
 		if steps.isSpent() {
 			allowed = leastSteps
 		}
-		if decision, left := f.Answer(simulator, &q, allowed); left > 0 {
+		if decision, left := answer(allowed); left > 0 {
 			return decision
 		}
 		steps.wasSlow.Store(true)
@@ -112,7 +139,7 @@ func (c *Cluster) workOut(f *placement.Forecast, q placement.Question, steps *al
 	shared.once.Do(func() {
 		// Nodes are filtered in parallel, so the others must see this work before it is done.
 		steps.spent.Add(int64(placement.SearchSteps))
-		decision, left := f.Answer(simulator, &q, placement.DecisionSteps)
+		decision, left := answer(placement.DecisionSteps)
 		shared.decision = decision
 		steps.spent.Add(int64(admission.QuickSteps + placement.DecisionSteps - left - placement.SearchSteps))
 	})

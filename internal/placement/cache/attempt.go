@@ -66,7 +66,7 @@ type Attempt struct {
 	steps                   allowance
 	// isHeldBack is set once a node that every stock filter has passed has turned the pod away.
 	isHeldBack, isSettling, holdsPreemption, scoresDiffer atomic.Bool
-	deviceWaits  deviceWaits
+	deviceWaits                                           deviceWaits
 	// woken is nil until the pod is woken. It is then the node for which that was, if any.
 	woken atomic.Pointer[string]
 	// sweptAt is when Sweep last looked at the attempt, or zero. Only Sweep uses it.
@@ -104,7 +104,9 @@ func (c *Cluster) begin(pod *corev1.Pod, replacesEarlier bool) *Attempt {
 	a.heldSince = a.began.time
 	c.podsMutex.Lock()
 	defer c.podsMutex.Unlock()
-	if earlier := c.waiting[pod.UID]; earlier != nil {
+	earlier := c.waiting[pod.UID]
+	a.steps.isFirstAttempt = earlier == nil
+	if earlier != nil {
 		a.earlierUndecidedSince = earlier.undecidedSince.Load()
 		if earlier.isHeldBack.Load() {
 			a.heldSince = earlier.heldSince
@@ -169,9 +171,7 @@ func (a *Attempt) Decide(node Node, trial Trial) *placement.Decision {
 		if !decision.Aligned {
 			a.scoresDiffer.Store(true)
 		}
-		if !a.steps.hasNode.Load() {
-			a.steps.hasNode.Store(true)
-		}
+		a.steps.noteAccepted(decision)
 	}
 	return decision
 }
@@ -181,7 +181,10 @@ func (a *Attempt) decide(
 ) *placement.Decision {
 	c := a.cluster
 	if len(record.unconfirmed) > 0 && c.isClosedByBindings(record, node.Pods) {
-		return placement.NewDecision(placement.Deferred, "node(s) take no pod until the API server says whether it stored a binding that got no reply")
+		return placement.NewDecision(
+			placement.Deferred,
+			"node(s) take no pod until the API server says whether it stored a binding that got no reply",
+		)
 	}
 	if a.whole != nil {
 		if objection := placement.Objection(record.published, a.whole); objection != nil {

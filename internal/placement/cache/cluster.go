@@ -1,7 +1,8 @@
 package cache
 
 import (
-	"reflect"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -42,9 +43,11 @@ type Cluster struct {
 	changed  func(node string)
 	shapes   *placement.Shapes
 	cpuCache *admission.CPUCache
-	// nodes has a *nodeRecord for each node's name.
-	nodes        sync.Map
-	nextSlot     atomic.Uint32
+	// nodesMutex guards nodes and nextSlot. Whoever holds it takes no other mutex.
+	nodesMutex sync.RWMutex
+	nodes      map[string]*nodeRecord
+	nextSlot   uint32
+
 	lastRevision atomic.Uint64
 	agentPods    atomic.Int64
 	// unconfirmed counts the pods in all the records' unconfirmed.
@@ -53,6 +56,8 @@ type Cluster struct {
 	// shared has a *sharedDecision for each question that was not quick, so that equal nodes answer it once.
 	shared      *lru.Cache
 	sharedMutex sync.Mutex
+	// spareStepsUsed counts the steps that were spent only on packing, less those that time has made up for.
+	spareStepsUsed atomic.Int64
 	// decisions counts, by Outcome, the decisions that were worked out and not found in a cache.
 	decisions [placement.LastResort + 1]atomic.Uint64
 
@@ -76,6 +81,7 @@ func NewCluster(settings Settings, store Store, now func() time.Time, changed fu
 		cpuCache:   admission.NewCPUCache(),
 		simulators: sync.Pool{New: func() any { return &admission.Simulator{} }},
 		shared:     lru.New(maxSharedDecisions),
+		nodes:      map[string]*nodeRecord{},
 		waiting:    map[types.UID]*Attempt{},
 		sentTo:     map[types.UID]string{},
 	}
@@ -115,11 +121,7 @@ type nodeRecord struct {
 // lock returns the node's record, locked.
 func (c *Cluster) lock(name string) *nodeRecord {
 	for {
-		stored, found := c.nodes.Load(name)
-		if !found {
-			stored, _ = c.nodes.LoadOrStore(name, &nodeRecord{name: name, slot: c.nextSlot.Add(1) % nodeSetSize})
-		}
-		record := stored.(*nodeRecord)
+		record := c.recordOf(name)
 		record.mutex.Lock()
 		if !record.forgotten {
 			return record
@@ -128,10 +130,36 @@ func (c *Cluster) lock(name string) *nodeRecord {
 	}
 }
 
+func (c *Cluster) recordOf(name string) *nodeRecord {
+	c.nodesMutex.RLock()
+	record := c.nodes[name]
+	c.nodesMutex.RUnlock()
+	if record != nil {
+		return record
+	}
+	c.nodesMutex.Lock()
+	defer c.nodesMutex.Unlock()
+	if c.nodes[name] == nil {
+		c.nextSlot++
+		c.nodes[name] = &nodeRecord{name: name, slot: c.nextSlot % nodeSetSize}
+	}
+	return c.nodes[name]
+}
+
+// forget takes a record that is locked.
+func (c *Cluster) forget(record *nodeRecord) {
+	c.nodesMutex.Lock()
+	defer c.nodesMutex.Unlock()
+	record.forgotten = true
+	delete(c.nodes, record.name)
+}
+
 // eachRecord visits every record, locked.
 func (c *Cluster) eachRecord(visit func(*nodeRecord)) {
-	for _, stored := range c.nodes.Range {
-		record := stored.(*nodeRecord)
+	c.nodesMutex.RLock()
+	records := slices.Collect(maps.Values(c.nodes))
+	c.nodesMutex.RUnlock()
+	for _, record := range records {
 		record.mutex.Lock()
 		if !record.forgotten {
 			visit(record)
@@ -152,7 +180,7 @@ func (c *Cluster) AddNode(node *corev1.Node) {
 func (c *Cluster) SetReport(node string, report *placement.Report) {
 	record := c.lock(node)
 	defer record.mutex.Unlock()
-	if reflect.DeepEqual(report, record.report) {
+	if report.Equal(record.report) {
 		return
 	}
 	record.report, record.published = report, nil

@@ -15,6 +15,7 @@ const SweepInterval = 500 * time.Millisecond
 // be tried again whatever any node does.
 func (c *Cluster) Sweep() (due []*corev1.Pod) {
 	now := c.now()
+	c.refillSpareSteps()
 	c.podsMutex.Lock()
 	attempts := slices.Collect(maps.Values(c.waiting))
 	c.podsMutex.Unlock()
@@ -67,7 +68,6 @@ func (c *Cluster) sweepNode(record *nodeRecord, now time.Time, askAgain bool) {
 	if node := c.store.Node(record.name); node != nil {
 		c.viewOf(record, node, now)
 	} else if record.report == nil && len(record.pods)+len(record.unconfirmed) == 0 {
-		record.forgotten = true
-		c.nodes.Delete(record.name)
+		c.forget(record)
 	}
 }
