@@ -150,12 +150,17 @@ func (p *process) metric(series string) (int, error) {
 
 // startScheduler runs the program with the arguments of the chart's Deployment, and with those given.
 func (c *cluster) startScheduler(tb testing.TB, args ...string) *process {
+	c.scheduler = startProcess(tb, schedulerCommand(tb, slices.Concat(c.args, args, []string{"--kubeconfig", c.kubeconfig})...))
+	return c.scheduler
+}
+
+// startProcess gives a scheduler's command a port of its own, on loopback.
+func startProcess(tb testing.TB, command *exec.Cmd) *process {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	fixture.Must(tb, err)
 	port := listener.Addr().(*net.TCPAddr).Port
 	fixture.Must(tb, listener.Close())
-	command := schedulerCommand(tb, slices.Concat(c.args, args,
-		[]string{"--kubeconfig", c.kubeconfig, "--bind-address=127.0.0.1", "--secure-port", strconv.Itoa(port)})...)
+	command.Args = append(command.Args, "--bind-address=127.0.0.1", "--secure-port", strconv.Itoa(port))
 	var log bytes.Buffer
 	command.Stdout, command.Stderr = &log, &log
 	fixture.Must(tb, command.Start())
@@ -171,7 +176,6 @@ func (c *cluster) startScheduler(tb testing.TB, args ...string) *process {
 			tb.Logf("the scheduler's log:\n%s", &log)
 		}
 	})
-	c.scheduler = p
 	return p
 }
 
