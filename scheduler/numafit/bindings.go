@@ -35,14 +35,30 @@ func (p *Plugin) Reserve(ctx context.Context, state fwk.CycleState, pod *corev1.
 		p.cluster.Reserve(pod, node)
 		state.Write(reservedKey, reserved{})
 		p.reportRemoteDevices(ours, pod, node)
+		if p.steering.usesDevices(pod) {
+			p.steering.reservations.noteReserved(pod)
+		}
 	}
 	return nil
 }
 
 // Unreserve follows a binding that has failed. It may have been stored all the same, so the API server is asked.
-func (p *Plugin) Unreserve(_ context.Context, state fwk.CycleState, pod *corev1.Pod, node string) {
-	if _, err := state.Read(reservedKey); err == nil && p.cluster.Unreserve(pod, node) {
+func (p *Plugin) Unreserve(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, node string) {
+	if _, err := state.Read(reservedKey); err != nil {
+		return
+	}
+	if p.cluster.Unreserve(pod, node) {
 		go p.findBinding(pod, node)
+	}
+	if p.steering != nil {
+		p.steering.reservations.noteFailed(klog.FromContext(ctx), pod)
+	}
+}
+
+// PostBind implements fwk.PostBindPlugin.
+func (p *Plugin) PostBind(_ context.Context, _ fwk.CycleState, pod *corev1.Pod, _ string) {
+	if p.steering != nil {
+		p.steering.reservations.noteBound(pod)
 	}
 }
 

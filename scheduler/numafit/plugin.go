@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/numascout/numascout/internal/placement"
@@ -55,6 +56,7 @@ var (
 	_ fwk.FilterPlugin      = (*Plugin)(nil)
 	_ fwk.PostFilterPlugin  = (*Plugin)(nil)
 	_ fwk.ReservePlugin     = (*Plugin)(nil)
+	_ fwk.PostBindPlugin    = (*Plugin)(nil)
 	_ fwk.PreScorePlugin    = (*Plugin)(nil)
 	_ fwk.ScorePlugin       = (*Plugin)(nil)
 	_ fwk.EnqueueExtensions = (*Plugin)(nil)
@@ -116,6 +118,9 @@ func (p *Plugin) PreFilter(
 	}
 	if !p.podsSynced() && !toolscache.WaitForCacheSync(ctx.Done(), p.podsSynced) {
 		return nil, fwk.AsStatus(fmt.Errorf("waiting for the list of pods: %w", ctx.Err()))
+	}
+	if p.steering.usesDevices(pod) {
+		p.steering.reservations.noteAttempt(klog.FromContext(ctx), pod)
 	}
 	if node := pod.Status.NominatedNodeName; node != "" {
 		p.cluster.CatchUp(node)

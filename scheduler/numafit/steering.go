@@ -15,6 +15,7 @@ import (
 	"k8s.io/dynamic-resource-allocation/structured"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 	fwk "k8s.io/kube-scheduler/framework"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/dynamicresources"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/feature"
 	"k8s.io/utils/lru"
@@ -40,6 +41,7 @@ type steering struct {
 	// unknownMachine stands for that of each node without an object.
 	unknownMachine kubelet.Machine
 	stock          *stockPlugin
+	reservations   *deviceReservations
 }
 
 // maxNodesWithDevices is above the 5,000 nodes that Kubernetes supports.
@@ -59,6 +61,7 @@ func newSteering(ctx context.Context, args Args, handle fwk.Handle, nodes *cache
 		nodes:        nodes,
 		allocator:    dra.NewAllocator(dynamicresources.AllocatorFeatures(features), manager.DeviceClasses()),
 		devices:      lru.New(maxNodesWithDevices),
+		reservations: newDeviceReservations(handle, newStore(handle.SharedInformerFactory())),
 	}
 	s.allocator.Timeout = configv1.DynamicResourcesFilterTimeoutDefault
 	if args.FilterTimeout != nil {
@@ -73,6 +76,24 @@ func newSteering(ctx context.Context, args Args, handle fwk.Handle, nodes *cache
 	var err error
 	s.stock, err = newStockPlugin(ctx, handle, features)
 	return s, err
+}
+
+// usesDevices reports whether the pod asks anything of DRA. It may be called on a nil steering.
+func (s *steering) usesDevices(pod *corev1.Pod) bool {
+	if s == nil {
+		return false
+	}
+	if len(pod.Spec.ResourceClaims) > 0 {
+		return true
+	}
+	for container := range podutil.ContainerIter(&pod.Spec, podutil.InitContainers|podutil.Containers) {
+		for name := range container.Resources.Requests {
+			if s.classOf != nil && kubelet.Resource(name).IsExtended() && s.classOf(name) != nil {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // claimsOf leaves out the claims that do not exist. For those, the stock plugin turns the pod away.

@@ -36,8 +36,15 @@ func (p *Plugin) watch(ctx context.Context, objects *objectSource) error {
 		return fmt.Errorf("watching nodes: %w", err)
 	}
 	go p.wakePods(klog.FromContext(ctx))
-	go wait.Until(func() { p.activate(klog.FromContext(ctx), p.cluster.Sweep()...) }, cache.SweepInterval, ctx.Done())
+	go wait.Until(func() { p.sweep(klog.FromContext(ctx)) }, cache.SweepInterval, ctx.Done())
 	return p.watchObjects(ctx, objects)
+}
+
+func (p *Plugin) sweep(logger klog.Logger) {
+	p.activate(logger, p.cluster.Sweep()...)
+	if p.steering != nil {
+		p.steering.reservations.sweep()
+	}
 }
 
 func (p *Plugin) addPod(pod *corev1.Pod, existed bool) {
