@@ -68,7 +68,7 @@ func (n *simNode) areGPUsKnown(pods []*simPod) bool {
 }
 
 // homesOf takes pods that the trial has admitted.
-func (t trial) homesOf(pods []*simPod) (homes string) {
+func (t simTrial) homesOf(pods []*simPod) (homes string) {
 	for _, pod := range pods {
 		homes += t.homeOf(pod.stored).String() + ";"
 	}
@@ -76,7 +76,7 @@ func (t trial) homesOf(pods []*simPod) (homes string) {
 }
 
 // offer takes pods that the trial has admitted. The members of a gang can swap places, so they need one home.
-func (t trial) offer(pods []*simPod) gpuOffer {
+func (t simTrial) offer(pods []*simPod) gpuOffer {
 	n, home := t.node, t.homeOf(pods[0].stored)
 	switch {
 	case pods[0].gpus == 0:
@@ -120,7 +120,7 @@ func (n *simNode) alignsIfEmpty(pod *simPod) bool {
 }
 
 // takes reports whether the trial admits the pods, with GPUs that they may not wait for ever to better.
-func (t trial) takes(pods []*simPod) bool {
+func (t simTrial) takes(pods []*simPod) bool {
 	if !t.admits(pods...) {
 		return false
 	}

@@ -72,13 +72,13 @@ func finishKubelet(t *testing.T, k *realKubelet) {
 	k.handlers = slices.Insert(k.handlers, 0, lifecycle.PodAdmitHandler(sysctls))
 }
 
-// trial is a copy of a node's kubelet. It lasts until the next use of any node.
-type trial struct {
+// simTrial is a copy of a node's kubelet. It lasts until the next use of any node.
+type simTrial struct {
 	*realKubelet
 	node *simNode
 }
 
-func (n *simNode) newTrial() trial {
+func (n *simNode) newTrial() simTrial {
 	n.count(countTrials)
 	n.disks.release()
 	fixture.Must(n.t, os.RemoveAll(kubeletRoot))
@@ -105,11 +105,11 @@ func (n *simNode) newTrial() trial {
 	for _, pod := range n.kubelet.pods {
 		k.pods = append(k.pods, pod.DeepCopy())
 	}
-	return trial{k, n}
+	return simTrial{k, n}
 }
 
 // admits keeps the pod, so that several can be offered in a row.
-func (t trial) admits(pods ...*simPod) bool {
+func (t simTrial) admits(pods ...*simPod) bool {
 	for _, pod := range pods {
 		if !t.admit(t.node.t.Context(), kubeletsVersion(pod)).Admit {
 			return false
@@ -118,7 +118,7 @@ func (t trial) admits(pods ...*simPod) bool {
 	return true
 }
 
-func (t trial) without(pods ...*simPod) trial {
+func (t simTrial) without(pods ...*simPod) simTrial {
 	for _, pod := range pods {
 		if held, found := t.GetPodByName("", pod.stored.Name); found {
 			t.remove(held)
@@ -127,7 +127,7 @@ func (t trial) without(pods ...*simPod) trial {
 	return t
 }
 
-func (t trial) withStarted(pod *simPod) trial {
+func (t simTrial) withStarted(pod *simPod) simTrial {
 	held, found := t.GetPodByName("", pod.stored.Name)
 	if !found {
 		panic(fmt.Sprintf("%s cannot start, since %s has not admitted it", pod, t.node.name))

@@ -298,13 +298,13 @@ const maxChanges = 7
 // someOrderRefuses lets subsets of the terminating pods stop, and of those in their init containers start. An order that
 // moves a pod with GPUs to other NUMA nodes counts as one that refuses it.
 func (n *simNode) someOrderRefuses(pods []*simPod) bool {
-	var starts, stops []func(trial)
+	var starts, stops []func(simTrial)
 	for _, pod := range n.boundPods() {
 		if pod.isInInitContainers() {
-			starts = append(starts, func(t trial) { t.withStarted(pod) })
+			starts = append(starts, func(t simTrial) { t.withStarted(pod) })
 		}
 		if pod.isTerminating() {
-			stops = append(stops, func(t trial) { t.without(pod) })
+			stops = append(stops, func(t simTrial) { t.without(pod) })
 		}
 	}
 	changes := slices.Concat(starts, stops)
