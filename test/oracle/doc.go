@@ -20,7 +20,7 @@
 //
 //	ORACLE_VERDICTS  how many verdicts to play at least (10000)
 //	ORACLE_STARTS    how many starts to play at least (6000)
-//	ORACLE_SEED      the first seed (1)
+//	ORACLE_SEED      the first seed (0, whose plan is scripted)
 //	ORACLE_REPLAY    one seed to play instead, several times since the kubelet chooses at random
 //	ORACLE_SHRINK    how many failures, each of another kind, each process shrinks and prints (3)
 //	ORACLE_PROFILE   a file for the CPU profile of the first process
@@ -33,7 +33,7 @@
 // promises are checked after every event. It reads these variables:
 //
 //	SIMULATION_EVENTS  how many events to play at least (50000). With 0 it plays one plan
-//	SIMULATION_SEED    the first seed (1)
+//	SIMULATION_SEED    the first seed (0, whose plan is scripted)
 //	SIMULATION_SHRINK  how many failures, each of another promise, each process shrinks and prints (3)
 //
 // In two plans of five the nodes have GPUs from DRA, and pods claim them. A pod that is bound without the Event
@@ -53,7 +53,7 @@
 // It reads these variables:
 //
 //	CONTROL_PLANE_SCENARIOS  how many seeds to play (30)
-//	CONTROL_PLANE_SEED       the first seed (1). A run from 1 begins with a few fixed episodes
+//	CONTROL_PLANE_SEED       the first seed (0, whose plan is scripted). A run from 1 begins with a few fixed episodes
 //	KUBEBUILDER_ASSETS       the directory of etcd, kube-apiserver and kube-controller-manager
 //
 // The controllers and the scheduler choose at random among equals, so a seed's later steps can differ between runs.

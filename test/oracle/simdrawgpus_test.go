@@ -86,3 +86,33 @@ func (d *planDrawer) addPodsThatOvertake(node int) {
 		d.add(d.duration(100*time.Millisecond, time.Second), step)
 	}
 }
+
+// scriptedSeed has a plan whose timing is too narrow to be drawn by chance.
+const scriptedSeed = 0
+
+// addPodDeletedWhileBeingBound has three pods that each want all GPUs of the only node. The second gets them just before
+// it is given up. Its claim so comes and goes within the second for which the stock plugin sleeps before it looks for it.
+func (d *planDrawer) addPodDeletedWhileBeingBound() {
+	gpus := len(d.nodes[0].machine.gpus)
+	wantingAll := func(priority int32, ask func(*corev1.PodSpec, int)) plannedStep {
+		step := d.drawLastingPods(0, 1, withCPUs(1))
+		pod := &step.pods[0]
+		ask(pod.spec, gpus)
+		pod.priority, pod.gpus, pod.freedAfter = priority, gpus, 20*time.Millisecond
+		return step
+	}
+	holder := wantingAll(100, claimFromTemplate)
+	holder.pods[0].ending = completes
+	holder.pods[0].endsAfter = abandonedAfter + 1500*time.Millisecond
+	d.add(time.Second, holder)
+	d.add(2*time.Second, wantingAll(10, func(spec *corev1.PodSpec, gpus int) { askFor(spec, gpuResource, gpus) }))
+	d.add(time.Minute, wantingAll(0, claimFromTemplate))
+}
+
+func scriptedPlan() *plan {
+	d := &planDrawer{dice: newDice(scriptedSeed), plain: true}
+	d.plan = &plan{seed: scriptedSeed, hasGPUs: true, watchLag: 2 * time.Millisecond, clockSkews: []time.Duration{0}}
+	d.nodes = []scenario{d.drawNode()}
+	d.addPodDeletedWhileBeingBound()
+	return d.plan
+}

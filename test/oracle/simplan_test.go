@@ -111,6 +111,9 @@ type planDrawer struct {
 }
 
 func drawPlan(seed int) *plan {
+	if seed == scriptedSeed {
+		return scriptedPlan()
+	}
 	d := &planDrawer{dice: newDice(seed), plan: &plan{seed: seed}}
 	d.plain = d.percent(50)
 	d.podManagers = !d.plain && d.percent(25)

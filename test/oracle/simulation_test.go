@@ -151,7 +151,7 @@ func runSimulation(t *testing.T, events int) simulationTally {
 	var running sync.WaitGroup
 	for i := range processes {
 		shard := simulationShard{
-			FirstSeed:       setting(t, "SIMULATION_SEED", 1) + i,
+			FirstSeed:       setting(t, "SIMULATION_SEED", scriptedSeed) + i,
 			Stride:          processes,
 			Events:          (events + processes - 1) / processes,
 			Shrinks:         setting(t, "SIMULATION_SHRINK", defaultShrinks),
