@@ -15,7 +15,8 @@
 //   - The Node, its pods and its ResourceSlices (cluster.go): on watch events.
 //   - The agent's settings (settings.go): with each poll of the kubelet.
 //   - The stored objects (stored.go): at the start.
-//   - PodResources and the checkpoints (kubelet.go): on inotify events, 100 ms after a pod changes, and every 1.2 s.
+//   - PodResources and the checkpoints (kubelet.go): on inotify events, 100 ms after a change to the pods that List may
+//     lack, and every 1.2 s.
 //   - Hardware (hardware.go): every minute, and after a restart of the kubelet.
 //   - The kubelet's configuration (kubeletconfig.go): at the start, after a restart of the kubelet, and until /configz
 //     answers.

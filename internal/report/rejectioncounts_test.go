@@ -102,6 +102,17 @@ func TestAStormIsOneFindingThatClearsByItself(t *testing.T) {
 	s.after(time.Second).refusedWorkloads()
 }
 
+func TestTheRemedyNamesNoPodThatIsGone(t *testing.T) {
+	s := newScenario(t).audited()
+	s.run("stays-1", app(1, 2))
+	s.read().refusePodOf("pod/gone", "gone-1", kubelet.TopologyAffinityError)
+	remedyHas := func(text string) bool { return strings.Contains(s.read().findings(kubelet.Refusals)[0].Remedy, text) }
+	expect(t, "why, while the pod exists", true, remedyHas("kubectl numa why pod/gone"))
+	s.delete("gone-1")
+	expect(t, "why, once it is gone", false, remedyHas("kubectl numa why"))
+	expect(t, "fit, once it is gone", true, remedyHas("kubectl numa fit -f FILE"))
+}
+
 func TestEachReasonThatRecursHasAFindingWithItsOwnRemedy(t *testing.T) {
 	for reason, remedy := range map[string]string{
 		"SysctlForbidden":                      "allowedUnsafeSysctls",

@@ -46,7 +46,7 @@ func TestRefusedPodsThatAreDeletedAtOnceAreNoticed(t *testing.T) {
 	pod := n.Create("gone", rig.App(1, 4, 5, 6, 7))
 	n.Refuse(pod)
 	n.Delete(pod)
-	n.AwaitEvent(n.Name, "kubectl numa why pod/gone")
+	n.AwaitEvent(n.Name, "/pod/gone: expected")
 	fixture.Must(t, rig.Equal(0, len(n.CNRs.Latest().Spec.Taints)))
 }
 

@@ -49,7 +49,7 @@ func refusals(s *snapshot) (found []candidate) {
 		found = append(found, candidate{Finding: kubelet.Finding{
 			Severity: kubelet.SeverityWarning,
 			Subject:  refused.String(),
-			Expected: "the kubelet admits the pods that are bound to its node",
+			Expected: "the kubelet to admit the pods that are bound to its node",
 			Seen:     reasonsPrefix + strings.Join(refused.Reasons, reasonsSeparator),
 			Remedy:   s.refusalRemedies(refused),
 		}})
