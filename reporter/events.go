@@ -78,7 +78,13 @@ func (e *Events) deliver(ctx context.Context, event *corev1.Event) {
 			return
 		}
 		if kube.IsRejection(err) {
-			e.log.Warn("the API server refused an Event, so it is only in the object and in numascout status", "reason", event.Reason, "error", err)
+			e.log.Warn(
+				"the API server refused an Event, so it is only in the object and in numascout status",
+				"reason",
+				event.Reason,
+				"error",
+				err,
+			)
 			return
 		}
 		select {
