@@ -51,3 +51,12 @@ func (n Node) IgnoresTopologyPolicy() bool {
 	}
 	return true
 }
+
+// OmitsFaults reports whether the findings that were left out may include errors or warnings. The worst are kept, so none
+// that was left out is worse than the last.
+func (n Node) OmitsFaults() bool {
+	return n.FindingsOmitted > 0 && (len(n.Findings) == 0 || n.Findings[len(n.Findings)-1].Severity != SeverityNote)
+}
+
+// HasUnnamedVictims reports whether the finding is an error or a warning that hurts more pods than it names.
+func (f Finding) HasUnnamedVictims() bool { return f.HurtsOmitted > 0 && f.Severity != SeverityNote }

@@ -23,6 +23,10 @@ type Builder struct {
 	// NeedsTemplate, if set, saves time and memory where no pod will be placed. A pod for which it is false gets a
 	// Template only if it may be in flight. It must be set before any pod is added.
 	NeedsTemplate func(*corev1.Pod) bool
+	// LabelsEndedPods gives a Template to the pods that have ended too.
+	LabelsEndedPods bool
+	// Selection, if set, says which pods are Selected. Those always get a Template.
+	Selection *PodSelection
 
 	mu      sync.Mutex
 	nodes   map[string]*Node
@@ -32,6 +36,7 @@ type Builder struct {
 	templates     map[uint64]*corev1.PodTemplateSpec
 	missing       []Part
 	podNamespaces []string
+	notes         []string
 	// allPodsListed is set when an absence of pods is a fact about the cluster, and not about the input.
 	allPodsListed bool
 	// hasClaimUser is set once a pod on a node is known to use a ResourceClaim.
@@ -83,6 +88,7 @@ func (b *Builder) AddNode(api *corev1.Node) {
 // AddPod adds a pod as the API server stores it.
 func (b *Builder) AddPod(api *corev1.Pod) {
 	pod := trimPod(api)
+	pod.Selected = b.Selection.Selects(api, pod.Owners)
 	var key uint64
 	if b.needsTemplate(api, &pod) {
 		pod.Template = templateOf(api, &pod)
@@ -103,10 +109,10 @@ func (b *Builder) AddPod(api *corev1.Pod) {
 
 func (b *Builder) needsTemplate(api *corev1.Pod, pod *Pod) bool {
 	switch {
-	case pod.Stuck != nil:
+	case pod.Stuck != nil, pod.Selected:
 		return true
 	case !pod.Active():
-		return false
+		return b.LabelsEndedPods
 	case b.NeedsTemplate == nil || b.NeedsTemplate(api):
 		return true
 	}
@@ -130,12 +136,25 @@ func (b *Builder) Add(object Object) {
 func (b *Builder) Fork() *Builder {
 	fork := NewBuilder()
 	fork.NeedsTemplate = b.NeedsTemplate
+	fork.LabelsEndedPods = b.LabelsEndedPods
+	fork.Selection = b.Selection
 	return fork
 }
 
 // AddMissing records that a part could not be read.
 func (b *Builder) AddMissing(part Part) {
 	b.locked(func() { b.missing = append(b.missing, part) })
+}
+
+// Lacks reports whether a part has been recorded as missing.
+func (b *Builder) Lacks(part Part) (lacks bool) {
+	b.locked(func() { lacks = slices.Contains(b.missing, part) })
+	return lacks
+}
+
+// AddNote records that something in the input was passed over.
+func (b *Builder) AddNote(note string) {
+	b.locked(func() { b.notes = append(b.notes, note) })
 }
 
 // PodsListed records that all pods of a namespace were added. The empty namespace means the cluster.
@@ -159,6 +178,16 @@ func (b *Builder) AgentNamespaces() (namespaces []string) {
 		}
 	})
 	return namespaces
+}
+
+// HasAgentOnANode reports whether a pod of numascout's that has a node has been added.
+func (b *Builder) HasAgentOnANode() (has bool) {
+	b.locked(func() {
+		for _, pod := range b.pods {
+			has = has || pod.Agent && pod.Node != ""
+		}
+	})
+	return has
 }
 
 // Merge adds the objects of another Builder, which must not change meanwhile.
@@ -195,6 +224,7 @@ func (b *Builder) AddSnapshot(c *Cluster) {
 				isTrimmed[pod.Template] = true
 				pod.Template.Spec = TrimSpec(&pod.Template.Spec)
 			}
+			pod.Selected = b.Selection.selectsStored(pod)
 			b.pods[pod.Ref.PodName] = pod
 		}
 		for _, node := range c.Nodes {
@@ -218,6 +248,7 @@ func (b *Builder) Build() *Cluster {
 	c := &Cluster{
 		Objects:       Objects{Missing: slices.Compact(slices.Sorted(slices.Values(b.missing)))}.With(b.objects...),
 		ReadAt:        cmp.Or(b.snapshotTaken, b.created),
+		Notes:         b.notes,
 		PodNamespaces: slices.Compact(slices.Sorted(slices.Values(b.podNamespaces))),
 	}
 	for _, name := range slices.Sorted(maps.Keys(b.nodes)) {

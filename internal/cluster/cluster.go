@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"k8s.io/client-go/util/workqueue"
+
+	"github.com/numascout/numascout/api/cnr"
 )
 
 // Part is a kind of object, or of fact, that a Cluster may lack.
@@ -19,6 +21,7 @@ type Part string
 
 // The parts that a reader may be forbidden to list. Each is the name of its API resource.
 const (
+	PartCNRs            Part = cnr.Plural
 	PartNodes           Part = "nodes"
 	PartPods            Part = "pods"
 	PartQuotas          Part = "resourcequotas"
@@ -72,6 +75,11 @@ func (c *Cluster) Node(name string) *Node {
 		return nil
 	}
 	return c.Nodes[i]
+}
+
+// HasPodsOf reports whether the pods of the namespace could be read. The empty namespace means the cluster.
+func (c *Cluster) HasPodsOf(namespace string) bool {
+	return !c.Lacks(PartPods) || slices.Contains(c.PodNamespaces, namespace)
 }
 
 // Pods visits every pod.

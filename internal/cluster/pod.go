@@ -23,7 +23,8 @@ type Pod struct {
 	// Owners is the pod's controller, and then that controller's own, such as replicaset/web-7c9 and deployment/web.
 	Owners []string
 	admission.Footprint
-	// Template is what scheduling looks at in the pod. It is nil where it was not read.
+	// Template is what scheduling looks at in the pod. It is nil where it was not read. A pod that has ended, and was
+	// not rejected, has only the labels and fields by which it can be selected.
 	Template *corev1.PodTemplateSpec
 	// Pinned is set for a running pod that asks for something that a resource manager assigns.
 	Pinned *admission.PinnedPod
@@ -38,6 +39,8 @@ type Pod struct {
 	// Ready and Unready are set if the pod's Ready condition is true, or false.
 	Ready, Unready bool
 	Terminating    bool
+	// Selected is set for the pods of the PodSelection with which the cluster was read.
+	Selected bool
 }
 
 // Stuck is what it takes to explain why a pod does not run.

@@ -7,7 +7,12 @@ import (
 
 // templateOf is an allow-list, so that no environment, argument, image or path reaches a snapshot.
 func templateOf(api *corev1.Pod, pod *Pod) *corev1.PodTemplateSpec {
-	template := &corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: api.Labels}, Spec: TrimSpec(&api.Spec)}
+	template := &corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: api.Labels}}
+	if !pod.Active() && pod.Stuck == nil {
+		template.Spec = corev1.PodSpec{SchedulerName: api.Spec.SchedulerName, HostNetwork: api.Spec.HostNetwork}
+		return template
+	}
+	template.Spec = TrimSpec(&api.Spec)
 	// Each pod of a DaemonSet has an affinity to its own node, which would keep them from sharing a template.
 	if affinity := template.Spec.Affinity; affinity != nil && pod.BelongsToItsNode() && pod.Stuck == nil {
 		affinity.NodeAffinity = nil

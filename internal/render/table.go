@@ -1,6 +1,7 @@
 package render
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/clipperhouse/displaywidth"
@@ -87,6 +88,23 @@ func (p *Page) Table(t *Table) {
 	}
 	for _, row := range t.rows {
 		p.tableRow(row, t.Indent, widths)
+	}
+}
+
+// UnwrappedTable gives each row exactly one line, however long, for a table that is read by grep and awk too.
+func (p *Page) UnwrappedTable(t *Table) {
+	if len(t.rows) == 0 {
+		return
+	}
+	widths, _ := t.measure()
+	padding := strings.Repeat(" ", slices.Max(widths)+columnGap)
+	for _, row := range t.rows {
+		last := len(row) - 1
+		for i, c := range row[:last] {
+			p.text.WriteString(p.Paint(c.style, c.text))
+			p.text.WriteString(padding[:widths[i]-c.width+columnGap])
+		}
+		p.line(p.Paint(row[last].style, row[last].text))
 	}
 }
 

@@ -81,7 +81,7 @@ func (l *lab) awaitChecklist(file string, rows ...string) {
 	l.Helper()
 	var text string
 	l.await(fmt.Sprintf("the checklist has %q", rows), func() error {
-		text = l.numa("describe", "pod/dpdk")
+		text = l.numa("describe", "pod/dpdk", "-o", "wide")
 		return lacks(text, rows...)
 	})
 	l.save(file, text)

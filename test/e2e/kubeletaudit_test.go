@@ -119,6 +119,7 @@ func checkUnhealthyDeviceIsReportedAndClears(l *lab) {
 	l.awaitKindCleared(kubelet.UnhealthyDevice, "default/holder")
 	l.awaitKind(kubelet.UnhealthyDevice, "lab.test/dongle", "1 unhealthy device that no pod has")
 	l.must(lacks(l.numa("fit", "--cpu", "1", "--memory", "64Mi", "--device", "lab.test/dongle=1"), "leaves out 1 unhealthy device"))
+	l.must(lacks(l.numa("top"), "lab.test/dongle 0/2 0 1", "kubectl numa findings"))
 
 	l.guest("rm /run/unhealthy/dongle0")
 	l.awaitKindCleared(kubelet.UnhealthyDevice)

@@ -76,12 +76,33 @@ func TestDevicesOnARealAPIServer(t *testing.T) {
 	if strings.Contains(string(fixture.Read(t, snapshot)), secret) {
 		t.Error("the snapshot has a driver's configuration")
 	}
-	s.checkWatchOfClaims(t, claim)
+	s.checkWatchOfDevices(t, c.class, claim)
 }
 
-func (s server) checkWatchOfClaims(t *testing.T, claim *resourcev1.ResourceClaim) {
+func (s server) checkWatchOfDevices(t *testing.T, class *resourcev1.DeviceClass, claim *resourcev1.ResourceClaim) {
+	api, ctx := s.client.ResourceV1(), t.Context()
+	install := func(class *resourcev1.DeviceClass) {
+		_, err := api.DeviceClasses().Create(ctx, class, metav1.CreateOptions{})
+		fixture.Must(t, err)
+	}
+	// The watch starts without a DeviceClass, and so has read no slice and no claim.
+	fixture.Must(t, api.DeviceClasses().Delete(ctx, class.Name, metav1.DeleteOptions{}))
+	await := s.watchTop(t)
+	await("n0")
+	install(class)
+	await("0: 0/4, 1: 4/4")
+
+	lists := listsOfPods(t, s)
+	fixture.Must(t, api.ResourceClaims(claim.Namespace).Delete(ctx, claim.Name, metav1.DeleteOptions{}))
+	await("0: 4/4, 1: 4/4")
+	install(&resourcev1.DeviceClass{ObjectMeta: metav1.ObjectMeta{Name: "second.example.test"}})
+	await("second.example.test")
+	fixture.Expect(t, "the lists of pods, which a watch saves", lists, listsOfPods(t, s))
+}
+
+// watchTop runs top --watch until the test ends. The function that it returns reads on until a line has the text.
+func (s server) watchTop(t *testing.T) (await func(text string)) {
 	ctx, stop := context.WithTimeout(t.Context(), 2*wait.ForeverTestTimeout)
-	defer stop()
 	reader, writer := io.Pipe()
 	var watching errgroup.Group
 	watching.Go(func() error {
@@ -89,8 +110,13 @@ func (s server) checkWatchOfClaims(t *testing.T, claim *resourcev1.ResourceClaim
 		command.Run(ctx, args, genericiooptions.IOStreams{Out: writer, ErrOut: writer}, "")
 		return writer.Close()
 	})
+	t.Cleanup(func() {
+		stop()
+		fixture.Must(t, reader.Close())
+		fixture.Must(t, watching.Wait())
+	})
 	lines := bufio.NewScanner(reader)
-	await := func(text string) {
+	return func(text string) {
 		for lines.Scan() {
 			if strings.Contains(lines.Text(), text) {
 				return
@@ -98,10 +124,4 @@ func (s server) checkWatchOfClaims(t *testing.T, claim *resourcev1.ResourceClaim
 		}
 		t.Fatalf("the watch never showed %q", text)
 	}
-	await("0: 0/4, 1: 4/4")
-	fixture.Must(t, s.client.ResourceV1().ResourceClaims(claim.Namespace).Delete(ctx, claim.Name, metav1.DeleteOptions{}))
-	await("0: 4/4, 1: 4/4")
-	stop()
-	fixture.Must(t, reader.Close())
-	fixture.Must(t, watching.Wait())
 }

@@ -23,9 +23,12 @@ const mi = synthetic.Mi
 var exampleTime = time.Date(2026, 1, 5, 9, 0, 0, 0, time.UTC)
 
 func exampleHost(number int) *synthetic.Host {
-	h := synthetic.Lab(fmt.Sprint("node-", number)).
+	return withAgent(synthetic.Lab(fmt.Sprint("node-", number)).
 		Label("karpenter.sh/nodepool", "rt").
-		Label(corev1.LabelTopologyZone, string(rune('a'+(number-1)/2%3)))
+		Label(corev1.LabelTopologyZone, string(rune('a'+(number-1)/2%3))))
+}
+
+func withAgent(h *synthetic.Host) *synthetic.Host {
 	agent := h.Run("numascout-"+h.Node.Name, synthetic.App("agent", ""))
 	agent.Namespace, agent.Labels = "kube-system", map[string]string{"app.kubernetes.io/name": "numascout"}
 	agent.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}

@@ -97,7 +97,7 @@ func TestMistakesGetAClearMessage(t *testing.T) {
 		"top --workload web":                          "give -f FILE",
 		"fit --workload web --cpu 1 --memory 1Gi":     "give -f FILE",
 		"snapshot -o yaml":                            "here -o names a file",
-		"snapshot":                                    "Give -o FILE",
+		"snapshot":                                    "give -o FILE",
 	} {
 		numa(t, line+" --from FLEET").expect(t, 2, want)
 	}

@@ -14,7 +14,8 @@ func TestTheManualsCommands(t *testing.T) {
 		r := numa(t, line)
 		commands[strings.Fields(line)[0]] = true
 		for printed := range strings.Lines(r.out) {
-			if len([]rune(printed)) > 81 {
+			// As in kubectl get, a pod has one line however long.
+			if len([]rune(printed)) > 81 && !strings.HasPrefix(line, "pods") {
 				t.Errorf("%s prints more than 80 columns: %s", line, printed)
 			}
 		}
@@ -27,7 +28,7 @@ func TestTheManualsCommands(t *testing.T) {
 	}
 }
 
-var commandNames = []string{"top", "describe", "findings", "fit", "why", "snapshot", "diff", "place", "can-drain", "zones", "claim"}
+var commandNames = []string{"top", "pods", "describe", "findings", "fit", "why", "snapshot", "diff", "place", "can-drain", "zones", "claim"}
 
 func TestEveryHelpHasAnExample(t *testing.T) {
 	for _, name := range append([]string{"", "version", "completion", "completion zsh", "help"}, commandNames...) {
@@ -39,5 +40,6 @@ func TestEveryHelpHasAnExample(t *testing.T) {
 func TestCompletion(t *testing.T) {
 	numa(t, "__complete --from FLEET describe", "").expect(t, 0, "node-1", "pod/etl")
 	numa(t, "__complete --from FLEET why", "").expect(t, 0, "deployment/web", "web-7c9-a")
+	numa(t, "__complete --from FLEET pods", "deploy/").expect(t, 0, "deploy/web", "etl")
 	numa(t, "__complete top --sort-by", "").expect(t, 0, "stranded")
 }

@@ -71,6 +71,11 @@ func (s server) store(ctx context.Context, h *synthetic.Host) error {
 				holder.UID = string(stored.UID)
 			}
 		}
+		for i := range h.Topology.Findings {
+			if subject := &h.Topology.Findings[i].Pod; subject.PodName == kubelet.PodFromAPI(pod).Ref.PodName {
+				subject.UID = string(stored.UID)
+			}
+		}
 		pod.Status.QOSClass = stored.Status.QOSClass
 		stored.Status = pod.Status
 		if _, err := core.Pods(pod.Namespace).UpdateStatus(ctx, stored, metav1.UpdateOptions{}); err != nil {

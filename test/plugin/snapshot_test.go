@@ -28,6 +28,8 @@ func TestVersionOneGivesTheSameAnswers(t *testing.T) {
 		current := numa(t, line+" -o json --from", same)
 		// Version 1 did not keep the kubelet's message.
 		current.out = strings.Replace(current.out, `      "message": "Resources cannot be allocated with Topology locality",`+"\n", "", 1)
+		// Nor did it keep a running pod's scheduler.
+		current.out = strings.Replace(current.out, `"protection": "Unprotected"`, `"protection": "Unknown"`, 1)
 		old.errOut = strings.Replace(old.errOut, versionOneNote, "", 1)
 		if old != current || old.status != 0 {
 			t.Errorf("%s: version 1 says\n%+v\nand the current version\n%+v", line, old, current)

@@ -72,6 +72,7 @@ It reads a cluster, or the files of --from, and changes nothing. All of
 kubectl's connection flags work, such as --as and --server. The exit status is
 0 for yes, 1 for no or not known, and 2 for an error.`,
 		Example: `  kubectl numa top
+  kubectl numa pods -A --problems
   kubectl numa fit -f deployment.yaml
   kubectl numa why deploy/web`,
 		Version: version, SilenceUsage: true, SilenceErrors: true,
@@ -91,6 +92,7 @@ kubectl's connection flags work, such as --as and --server. The exit status is
 	flags.StringArrayVar(&a.from, "from", nil, "Read a snapshot, or objects in JSON or YAML, from `FILE` (repeatable)")
 	root.AddCommand(
 		a.top(),
+		a.pods(),
 		a.describe(),
 		a.findings(),
 		a.fit(),

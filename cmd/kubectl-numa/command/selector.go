@@ -33,11 +33,11 @@ func (s *selector) Set(text string) error {
 
 func (s *selector) apply(c *planner.Cluster) (*planner.Cluster, error) {
 	if len(c.Nodes) == 0 {
-		return nil, errors.New("there is no Node and no CustomNodeResource")
+		return nil, errors.New("found no Node and no CustomNodeResource: check --context or --from, and that numascout's agents run")
 	}
 	c = c.Select(func(n *planner.Node) bool { return s.Matches(labels.Set(n.Labels())) })
 	if len(c.Nodes) == 0 {
-		return nil, fmt.Errorf("no node matches -l %s", s)
+		return nil, fmt.Errorf("no node matches -l %s: here -l takes the labels of nodes, not of pods", s)
 	}
 	return c, nil
 }

@@ -30,7 +30,7 @@ It keeps names, labels and amounts: no environment, arguments or images.`,
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		switch *path {
 		case "":
-			return errors.New("where to? Give -o FILE")
+			return errors.New("the snapshot needs a file: give -o FILE, or -o - to print it")
 		case cli.JSON, cli.YAML: // every other command's -o takes these
 			return fmt.Errorf("here -o names a file, and a snapshot is always JSON: give -o - to print it, or -o ./%s",
 				*path)

@@ -1,7 +1,6 @@
 package command
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -19,27 +18,41 @@ type target struct{ kind, name string }
 
 func (t target) String() string { return t.kind + "/" + t.name }
 
+// parseTarget takes any kind if none is given.
 func parseTarget(args []string, defaultKind string, kinds ...string) (target, error) {
 	kind, name, qualified := strings.Cut(strings.Join(args, "/"), "/")
 	if !qualified {
 		return target{defaultKind, kind}, nil
 	}
-	kind, _, _ = strings.Cut(strings.ToLower(kind), ".")
-	short := map[string]string{
+	kind = kindOf(kind)
+	switch isWhole := kind != "" && name != "" && !strings.Contains(name, "/"); {
+	case kinds == nil && !isWhole:
+		return target{}, fmt.Errorf("%q is not KIND/NAME, such as pod/db or deploy/web", strings.Join(args, " "))
+	case kinds != nil && (!slices.Contains(kinds, kind) || name == ""):
+		return target{}, fmt.Errorf("%q is not KIND/NAME with a kind of %s", strings.Join(args, " "), strings.Join(kinds, ", "))
+	}
+	return target{kind, name}, nil
+}
+
+// kindOf returns a kind as a pod's Owners spell it. It takes the short names and plurals of Kubernetes' own kinds.
+func kindOf(typed string) string {
+	kind, _, _ := strings.Cut(strings.ToLower(typed), ".")
+	for short, long := range map[string]string{
 		"po":     kindPod,
 		"no":     kindNode,
 		"deploy": "deployment",
 		"rs":     "replicaset",
+		"rc":     "replicationcontroller",
 		"sts":    "statefulset",
 		"ds":     "daemonset",
+		"job":    "job",
 		"cj":     "cronjob",
+	} {
+		if kind == short || kind == long+"s" {
+			return long
+		}
 	}
-	kind = cmp.Or(short[kind], strings.TrimSuffix(kind, "s"))
-	if !slices.Contains(kinds, kind) || name == "" {
-		return target{}, fmt.Errorf("%q is not KIND/NAME with a kind of %s",
-			strings.Join(args, " "), strings.Join(kinds, ", "))
-	}
-	return target{kind, name}, nil
+	return kind
 }
 
 func (t target) matches(pod *cluster.Pod) bool {

@@ -30,9 +30,10 @@ func (a *app) top() *cobra.Command {
 
 CPUS and MEMORY are what the kubelet has pinned. LARGEST is a Guaranteed pod
 that would be admitted: "4c 778Mi" is 4 CPUs and 778Mi. STRANDED is free, but
-of no use to any pod with exclusive CPUs, or to the pod that you name. DATA says
-whether the row can be trusted; -o wide gives the cause.`,
-		Example: `  kubectl numa top --sort-by stranded
+of no use to any pod with exclusive CPUs, or to the pod that you name. ERR and
+WARN count the findings that are errors and warnings. DATA says whether the row
+can be trusted; -o wide gives the cause.`,
+		Example: `  kubectl numa top --sort-by errors
   kubectl numa top --numa -l pool=rt --watch
   kubectl numa top --by pool --cpu 3 --memory 1Gi`,
 		Args: cobra.NoArgs,

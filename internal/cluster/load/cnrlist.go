@@ -57,7 +57,9 @@ func (s *Server) readCNRs(ctx context.Context, q Query, builder *cluster.Builder
 	err := s.list(ctx, listing{cnr.Plural, q.onNode(metav1.ObjectNameField), readPage, decoders.Wait}, builder)
 	switch {
 	case apierrors.IsNotFound(err):
-		return fmt.Errorf("listing %s: the cluster has no such resource: install numascout first", cnr.Plural)
+		return fmt.Errorf("this cluster has no %s: check --context, or install numascout first", cnr.Plural)
+	case apierrors.IsForbidden(err) && q.Pods != nil:
+		builder.AddMissing(cluster.PartCNRs)
 	case apierrors.IsForbidden(err):
 		return fmt.Errorf("listing %s is forbidden: ask for the ClusterRole numascout-viewer", cnr.Plural)
 	case err != nil:

@@ -20,10 +20,9 @@ import (
 const MaxFileBytes = 4 << 30
 
 // Files reads snapshots and files of objects as one cluster. Later objects replace earlier ones. Of the query,
-// only Templates and Sizing count.
+// only Templates, LabelsEndedPods, Pods and Sizing count.
 func Files(q Query, inputs ...documents.Input) (*cluster.Cluster, error) {
 	builder := q.newBuilder()
-	var notes []string
 	for _, in := range inputs {
 		passedOver, err := addFile(builder, q, in)
 		if err != nil {
@@ -34,13 +33,10 @@ func Files(q Query, inputs ...documents.Input) (*cluster.Cluster, error) {
 			if passedOver[kind] == 1 {
 				objects = "object"
 			}
-			notes = append(notes, fmt.Sprintf("%s: passed over %d %s of kind %.40s",
-				in.Name, passedOver[kind], objects, kind))
+			builder.AddNote(fmt.Sprintf("%s: passed over %d %s of kind %.40s", in.Name, passedOver[kind], objects, kind))
 		}
 	}
-	c := builder.Build()
-	c.Notes = notes
-	return c, nil
+	return builder.Build(), nil
 }
 
 // addFile counts, by kind, the objects for which a cluster has no use.
@@ -62,7 +58,7 @@ func addFile(builder *cluster.Builder, q Query, in documents.Input) (passedOver 
 	})
 	if err == nil && !used && lastKind != "" {
 		const wanted = "snapshot, CustomNodeResource, Node or Pod"
-		return nil, fmt.Errorf("reading %s: it has no %s (found %.40s)", in.Name, wanted, lastKind)
+		return nil, fmt.Errorf("reading %s: it has no %s (found %.40s): a workload's manifest goes with -f", in.Name, wanted, lastKind)
 	}
 	return passedOver, err
 }
@@ -70,11 +66,7 @@ func addFile(builder *cluster.Builder, q Query, in documents.Input) (passedOver 
 func addObject(builder *cluster.Builder, q Query, o documents.Object) (known bool, err error) {
 	switch o.Group() + "/" + o.Kind {
 	case snapshot.Group + "/" + snapshot.Kind:
-		stored, err := snapshot.Read(o)
-		if err == nil {
-			builder.AddSnapshot(stored)
-		}
-		return true, err
+		return true, addSnapshot(builder, q, o)
 	case cnr.Group + "/" + cnr.Kind:
 		return true, addCNR(builder, o.Raw)
 	case "/Node":
@@ -96,6 +88,22 @@ func addObject(builder *cluster.Builder, q Query, o documents.Object) (known boo
 		return addSizingObject(q.Sizing, o)
 	}
 	return false, nil
+}
+
+func addSnapshot(builder *cluster.Builder, q Query, o documents.Object) error {
+	stored, err := snapshot.Read(o)
+	if err != nil {
+		return err
+	}
+	note, err := q.Pods.CheckSnapshot(stored)
+	if err != nil {
+		return err
+	}
+	if note != "" {
+		builder.AddNote(note)
+	}
+	builder.AddSnapshot(stored)
+	return nil
 }
 
 func add[T any](o documents.Object, to func(*T)) error {

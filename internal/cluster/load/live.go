@@ -8,6 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/numascout/numascout/internal/cluster"
 	"github.com/numascout/numascout/internal/documents"
 )
 
@@ -42,11 +43,18 @@ func (s *Server) Namespaces(ctx context.Context) (names []string) {
 	return names
 }
 
-// fewNodes is the most nodes that are read one by one. Each costs the API server a pass over all pods.
+// fewNodes is how many nodes are read one by one in a cluster of any size. Each may cost the API server a pass over all pods.
 const fewNodes = 8
 
-// narrow splits a query with a selector into one for each node, if the selector picks only a few.
-func (s *Server) narrow(ctx context.Context, q Query) []Query {
+// narrow splits a query into one for each node, if it is about only a few.
+func (s *Server) narrow(ctx context.Context, q Query, builder *cluster.Builder) ([]Query, error) {
+	if q.Pods != nil {
+		return s.narrowToPods(ctx, q, builder)
+	}
+	return s.narrowToNodes(ctx, q), nil
+}
+
+func (s *Server) narrowToNodes(ctx context.Context, q Query) []Query {
 	if q.NodeSelector == "" || q.Templates != OfPodsInFlight {
 		return []Query{q}
 	}

@@ -26,6 +26,11 @@ type Query struct {
 	Namespaces []string
 	// Templates says whose labels and specs are needed.
 	Templates Templates
+	// LabelsEndedPods keeps the labels of the pods that have ended too.
+	LabelsEndedPods bool
+	// Pods, if set, marks the pods that the command is about. The nodes that have none of them may or may not be read. Such a
+	// command still has something to say without CustomNodeResources, so it is no error if those are forbidden.
+	Pods *cluster.PodSelection
 	// PodNamespace and PodName limit the pods. Verdicts on such a cluster would be wrong.
 	PodNamespace, PodName string
 	// SkipTopology is for a command that can do without CustomNodeResources.
@@ -36,6 +41,9 @@ type Query struct {
 	Follow bool
 	// Sizing, if set, is given the status of each pod. From files, it is also given the other objects that it holds.
 	Sizing *inputs.Objects
+
+	// hasSelectedPods is set once the pods of Pods have been read, so that only their neighbours are still wanted.
+	hasSelectedPods bool
 }
 
 // Templates is a choice of pods. Each takes in the ones before it.
@@ -53,7 +61,7 @@ const (
 
 // Everything is what a snapshot holds.
 func Everything() Query {
-	q := Query{Templates: OfAllPods}
+	q := Query{Templates: OfAllPods, LabelsEndedPods: true}
 	for _, kind := range cluster.Kinds() {
 		q.Parts = append(q.Parts, kind.Part)
 	}
@@ -81,6 +89,8 @@ func (q Query) For(workloads ...*workload.Workload) Query {
 
 func (q Query) newBuilder() *cluster.Builder {
 	builder := cluster.NewBuilder()
+	builder.LabelsEndedPods = q.LabelsEndedPods
+	builder.Selection = q.Pods
 	builder.NeedsTemplate = func(pod *corev1.Pod) bool {
 		_, antiAffinity := cluster.AffinityTerms(&pod.Spec)
 		return q.Templates == OfAllPods || q.Templates == OfRepellingPods && len(antiAffinity) > 0
@@ -89,8 +99,12 @@ func (q Query) newBuilder() *cluster.Builder {
 }
 
 func (q Query) add(builder *cluster.Builder, object cluster.Object) {
+	pod, isPod := object.(*corev1.Pod)
+	if isPod && q.hasSelectedPods && q.selects(pod) {
+		return
+	}
 	builder.Add(object)
-	if pod, isPod := object.(*corev1.Pod); isPod && q.Sizing != nil {
+	if isPod && q.Sizing != nil {
 		q.Sizing.AddPod(pod)
 	}
 }
@@ -101,4 +115,15 @@ func (q Query) onNode(field string) metav1.ListOptions {
 		return metav1.ListOptions{}
 	}
 	return metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector(field, q.Node).String()}
+}
+
+// podsOnNode returns the options that select the pods of the query's node.
+func (q Query) podsOnNode() metav1.ListOptions {
+	options := q.onNode("spec.nodeName")
+	if q.hasSelectedPods {
+		// There may be hundreds of these lists. This version has each served from the API server's cache, which has an index
+		// by node, as for a kubelet. With an old etcd, a list of the latest version would be a pass over all pods.
+		options.ResourceVersion = "0"
+	}
+	return options
 }

@@ -23,6 +23,9 @@ import (
 	"github.com/numascout/numascout/kubelet/admission"
 )
 
+// maxListsAtOnce bounds the load on the API server where many nodes are read one by one.
+const maxListsAtOnce = 32
+
 // Server reads an API server.
 type Server struct {
 	// Progress, if set, is told the running count of objects, by one goroutine at a time.
@@ -63,19 +66,26 @@ func (s *Server) Config() *rest.Config { return s.config }
 func (s *Server) Client() kubernetes.Interface { return s.client }
 
 // Read lists the parts concurrently. A part that is forbidden is marked as missing, but it is an
-// error if CustomNodeResources are forbidden.
+// error if CustomNodeResources are forbidden, unless the query has Pods.
 func (s *Server) Read(ctx context.Context, q Query) (*cluster.Cluster, error) {
 	s.objects = 0
 	s.versions = map[string]string{}
 	builder := q.newBuilder()
+	queries, err := s.narrow(ctx, q, builder)
+	if err != nil {
+		return nil, err
+	}
 	lists, listCtx := errgroup.WithContext(ctx)
-	queries := s.narrow(ctx, q)
+	lists.SetLimit(maxListsAtOnce)
 	for _, q := range queries {
 		if !q.SkipTopology {
 			lists.Go(func() error { return s.readCNRs(listCtx, q, builder) })
 		}
 		for _, part := range s.partsOf(q) {
-			lists.Go(func() error { return s.readPart(listCtx, part, builder) })
+			// Once the list for one node has been forbidden, those for the others would be too.
+			if q.Node == "" || !builder.Lacks(part.part) {
+				lists.Go(func() error { return s.readPart(listCtx, part, builder) })
+			}
 		}
 		if slices.Contains(q.Parts, cluster.PartDeviceClasses) {
 			lists.Go(func() error { return s.readDRA(listCtx, q, builder) })
@@ -84,10 +94,8 @@ func (s *Server) Read(ctx context.Context, q Query) (*cluster.Cluster, error) {
 	if err := lists.Wait(); err != nil {
 		return nil, err
 	}
-	for _, q := range queries {
-		if err := s.completePods(ctx, q, builder); err != nil {
-			return nil, fmt.Errorf("listing pods: %w", err)
-		}
+	if err := s.completePods(ctx, queries, builder); err != nil {
+		return nil, fmt.Errorf("listing pods: %w", err)
 	}
 	s.followed = nil
 	_, hasAllPods := s.versions[string(cluster.PartPods)]
@@ -111,7 +119,7 @@ func (s *Server) partsOf(q Query) (parts []listing) {
 		parts = append(parts, s.listingOf(cluster.PartNodes, options, q.add, pathOf(core, "", cluster.PartNodes)))
 	}
 	if !q.SkipPods {
-		options := q.onNode("spec.nodeName")
+		options := q.podsOnNode()
 		if q.PodName != "" {
 			options.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, q.PodName).String()
 		}
@@ -175,15 +183,15 @@ func (s *Server) readPart(ctx context.Context, l listing, builder *cluster.Build
 }
 
 // completePods reads the further pods that show whether the objects are current.
-func (s *Server) completePods(ctx context.Context, q Query, builder *cluster.Builder) error {
-	if q.SkipPods {
+func (s *Server) completePods(ctx context.Context, queries []Query, builder *cluster.Builder) error {
+	if len(queries) == 0 || queries[0].SkipPods {
 		return nil
 	}
 	if _, listed := s.versions[string(cluster.PartPods)]; !listed {
-		return s.readAllowedPods(ctx, q, builder)
+		return s.readAllowedPods(ctx, queries, builder)
 	}
 	builder.PodsListed(corev1.NamespaceAll)
-	if q.Node == "" {
+	if queries[0].Node == "" || builder.HasAgentOnANode() {
 		return nil
 	}
 	// For an object that does not name its agent, it matters whether any other node has an agent pod.
@@ -196,14 +204,14 @@ func (s *Server) completePods(ctx context.Context, q Query, builder *cluster.Bui
 		return err
 	}
 	for i := range agents.Items {
-		builder.AddPod(&agents.Items[i])
+		queries[0].add(builder, &agents.Items[i])
 	}
 	return nil
 }
 
 // readAllowedPods is for a user who may not list all pods. It tries the user's namespace and the agents'.
-func (s *Server) readAllowedPods(ctx context.Context, q Query, builder *cluster.Builder) error {
-	namespaces := append(builder.AgentNamespaces(), q.Namespace)
+func (s *Server) readAllowedPods(ctx context.Context, queries []Query, builder *cluster.Builder) error {
+	namespaces := append(builder.AgentNamespaces(), queries[0].Namespace)
 	slices.Sort(namespaces)
 	for _, namespace := range slices.Compact(namespaces) {
 		// The namespace comes from an object's text, and may be no valid name at all.
@@ -211,24 +219,17 @@ func (s *Server) readAllowedPods(ctx context.Context, q Query, builder *cluster.
 			continue
 		}
 		path := pathOf(corev1.SchemeGroupVersion, namespace, cluster.PartPods)
-		err := s.list(ctx, s.listingOf("", q.onNode("spec.nodeName"), q.add, path), builder)
-		if apierrors.IsForbidden(err) {
-			continue
+		lists, listCtx := errgroup.WithContext(ctx)
+		lists.SetLimit(maxListsAtOnce)
+		for _, q := range queries {
+			lists.Go(func() error { return s.list(listCtx, s.listingOf("", q.podsOnNode(), q.add, path), builder) })
 		}
-		if err != nil {
+		switch err := lists.Wait(); {
+		case err == nil:
+			builder.PodsListed(namespace)
+		case !apierrors.IsForbidden(err):
 			return err
 		}
-		builder.PodsListed(namespace)
 	}
 	return nil
-}
-
-// NodeOf returns the name of the pod's node, or "" if that cannot be told.
-func (s *Server) NodeOf(ctx context.Context, namespace, name string) string {
-	byName := fields.OneTermEqualSelector(metav1.ObjectNameField, name).String()
-	pods, err := s.client.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{FieldSelector: byName})
-	if err != nil || len(pods.Items) == 0 {
-		return ""
-	}
-	return pods.Items[0].Spec.NodeName
 }

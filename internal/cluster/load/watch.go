@@ -3,6 +3,7 @@ package load
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"sync"
@@ -10,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	apiruntime "k8s.io/apimachinery/pkg/runtime"
@@ -31,7 +33,7 @@ const gatherTime = 250 * time.Millisecond
 
 // Follow waits until something has changed since the latest Read or Follow, which must have succeeded. It
 // returns the cluster with those changes. It returns nil if the caller has to Read again: after a read of only
-// a part of the cluster, and when a watch ends or cannot start.
+// a part of the cluster, when the cluster gets its first DeviceClass, and when a watch ends or cannot start.
 func (s *Server) Follow(ctx context.Context) *cluster.Cluster {
 	ctx, stop := context.WithTimeout(ctx, longestWait)
 	defer stop()
@@ -59,6 +61,8 @@ func (s *Server) follow(ctx context.Context, resource, version string, changed f
 		stream, err = s.client.CoreV1().Nodes().Watch(ctx, options)
 	case string(cluster.PartPods):
 		stream, err = s.client.CoreV1().Pods("").Watch(ctx, options)
+	case string(cluster.PartDeviceClasses):
+		stream, err = s.client.ResourceV1().DeviceClasses().Watch(ctx, options)
 	case string(cluster.PartResourceSlices):
 		stream, err = s.client.ResourceV1().ResourceSlices().Watch(ctx, options)
 	case string(cluster.PartResourceClaims):
@@ -119,6 +123,9 @@ func (s *Server) apply(object apiruntime.Object, deleted bool) error {
 		raw, err := object.MarshalJSON()
 		return cmp.Or(err, addCNR(builder, raw))
 	case cluster.Object:
+		if _, isClass := object.(*resourcev1.DeviceClass); isClass && !builder.HasDeviceClass() {
+			return errors.New("the first DeviceClass has come, and DRA's other kinds have not been read")
+		}
 		builder.Remove(object)
 		if !deleted {
 			builder.Add(object)

@@ -217,6 +217,9 @@ func reduceToVersion2(c *cluster.Cluster) {
 		}
 	}
 	for pod := range c.Pods {
+		if !pod.Active() && pod.Stuck == nil {
+			pod.Template = nil
+		}
 		if pod.Template != nil {
 			spec := &pod.Template.Spec
 			spec.Volumes, spec.PriorityClassName, spec.PreemptionPolicy, spec.ActiveDeadlineSeconds = nil, "", nil, nil

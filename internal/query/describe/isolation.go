@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/numascout/numascout/internal/cluster"
+	"github.com/numascout/numascout/internal/query/pods"
 	"github.com/numascout/numascout/kubelet"
 )
 
@@ -22,6 +23,8 @@ const (
 type IsolationCheck struct {
 	Kind   kubelet.FindingKind `json:"kind"`
 	Result CheckResult         `json:"result"`
+	// Severity is that of the worst finding behind a failed check. A note is no fault.
+	Severity kubelet.Severity `json:"severity,omitempty"`
 	// Reason says why the result is not known.
 	Reason string `json:"reason,omitempty"`
 }
@@ -33,25 +36,27 @@ const auditDelay = 2 * time.Minute
 // checklist judges one pod by what its node's object says.
 type checklist struct {
 	node kubelet.Node
-	pod  kubelet.PodName
+	pod  *cluster.Pod
 	cpus kubelet.IDSet
+	// findings is the pod's, worst first.
+	findings []kubelet.Finding
 	// cannotPass says why no check can pass, if that is so.
 	cannotPass string
 }
 
-// isolationOf returns nothing for a pod that has no exclusive CPUs. The pod is nil if it could not be read.
-func isolationOf(n *cluster.Node, held PodAssignments, pod *cluster.Pod, now time.Time) (checks []IsolationCheck) {
-	list := checklist{node: n.Topology(), pod: held.Pod, cpus: held.exclusiveCPUs()}
+// isolationOf returns nothing for a pod that has no exclusive CPUs.
+func isolationOf(n *cluster.Node, row *pods.Pod, pod *cluster.Pod, now time.Time) (checks []IsolationCheck) {
+	list := checklist{node: n.Topology(), pod: pod, cpus: row.Held.AssignedCPUs(), findings: row.Held.Findings}
 	if list.cpus.IsEmpty() {
 		return nil
 	}
 	isRecent := func(start time.Time) bool { return !now.IsZero() && now.Sub(start) < auditDelay }
 	switch {
-	case held.UnknownReason != "":
+	case row.Doubt != "":
 		list.cannotPass = "the node's data is not current"
 	case len(list.node.Coverage.Checked) == 0:
 		list.cannotPass = "the node's agent does not say what it checks"
-	case pod == nil || pod.Pinned == nil:
+	case pod.Pinned == nil:
 		list.cannotPass = "the pod is not known to be running"
 	case isRecent(pod.Pinned.Since) || isRecent(pod.Started) || isRecent(n.CNR.AgentSince):
 		list.cannotPass = "the first measurements take two minutes"
@@ -65,18 +70,9 @@ func isolationOf(n *cluster.Node, held PodAssignments, pod *cluster.Pod, now tim
 	return checks
 }
 
-func (h PodAssignments) exclusiveCPUs() (cpus kubelet.IDSet) {
-	for _, container := range h.Containers {
-		if !container.Init {
-			cpus = cpus.Union(container.CPUs)
-		}
-	}
-	return cpus
-}
-
 func (l checklist) check(kind kubelet.FindingKind) IsolationCheck {
-	if l.fails(kind) {
-		return IsolationCheck{Kind: kind, Result: CheckFailed}
+	if worst := l.worstFinding(kind); worst != nil {
+		return IsolationCheck{Kind: kind, Result: CheckFailed, Severity: worst.Severity}
 	}
 	if reason := l.whyNotKnown(kind); reason != "" {
 		return IsolationCheck{Kind: kind, Result: CheckNotKnown, Reason: reason}
@@ -84,25 +80,32 @@ func (l checklist) check(kind kubelet.FindingKind) IsolationCheck {
 	return IsolationCheck{Kind: kind, Result: CheckPassed}
 }
 
-func (l checklist) fails(kind kubelet.FindingKind) bool {
-	return slices.ContainsFunc(l.node.Findings, func(finding kubelet.Finding) bool {
+func (l checklist) fails(kind kubelet.FindingKind) bool { return l.worstFinding(kind) != nil }
+
+// worstFinding returns nil if no finding of the kind disturbs the pod's CPUs.
+func (l checklist) worstFinding(kind kubelet.FindingKind) *kubelet.Finding {
+	first := slices.IndexFunc(l.findings, func(finding kubelet.Finding) bool {
 		switch {
 		case finding.Kind != kind:
 			return false
 		case kind == kubelet.Intrusion:
 			// This finding is about the intruder.
-			return slices.Contains(finding.Hurts, l.pod)
+			return slices.Contains(finding.Hurts, l.pod.Ref.PodName)
 		default:
-			return finding.Pod.PodName == l.pod || !finding.CPUs.Intersection(l.cpus).IsEmpty()
+			return l.pod.Is(finding.Pod) || !finding.CPUs.Intersection(l.cpus).IsEmpty()
 		}
 	})
+	if first < 0 {
+		return nil
+	}
+	return &l.findings[first]
 }
 
 func (l checklist) whyNotKnown(kind kubelet.FindingKind) string {
 	coverage := l.node.Coverage
 	hasException := func(withCpuset bool) bool {
 		return slices.ContainsFunc(coverage.Containers, func(entry kubelet.ContainerCoverage) bool {
-			return entry.Pod.PodName == l.pod && entry.CPUs.IsEmpty() != withCpuset
+			return l.pod.Is(entry.Pod) && entry.CPUs.IsEmpty() != withCpuset
 		})
 	}
 	needsCgroup := kind == kubelet.CPUDrift || kind == kubelet.HostLoad || kind == kubelet.Throttled

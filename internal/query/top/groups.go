@@ -6,6 +6,7 @@ import (
 
 	"github.com/numascout/numascout/internal/cluster"
 	"github.com/numascout/numascout/internal/planner"
+	"github.com/numascout/numascout/internal/query"
 	"github.com/numascout/numascout/internal/workload"
 	"github.com/numascout/numascout/kubelet/admission"
 )
@@ -20,7 +21,7 @@ type GroupSummary struct {
 	Largest  admission.Size `json:"largest"`
 	Stranded admission.Size `json:"stranded"`
 	Replicas *int           `json:"replicas,omitempty"`
-	Findings int            `json:"findings"`
+	query.FindingCounts
 }
 
 // Groups is ByNode, summed by a key.
@@ -68,7 +69,7 @@ func ByGroup(c *planner.Cluster, key cluster.Key, w *workload.Workload, g cluste
 
 func (g *GroupSummary) add(s Summary) {
 	g.Nodes++
-	g.Findings += s.Findings
+	g.Add(s.FindingCounts)
 	if s.Cause != "" {
 		return
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/numascout/numascout/internal/planner"
 	"github.com/numascout/numascout/internal/query"
 	"github.com/numascout/numascout/internal/render"
+	"github.com/numascout/numascout/kubelet/admission"
 )
 
 // page prints this command's answer.
@@ -30,6 +31,56 @@ func (n Nodes) Print(to *query.Page) {
 		page{to}.byNode(n.Nodes)
 	}
 	page{to}.deviceClasses(n.Nodes)
+	page{to}.nextSteps(n.Nodes)
+}
+
+const seeFindings = "To see the errors and warnings: kubectl numa findings"
+
+// nextSteps says what to do about the cells that call for it. It prints nothing where all is well.
+func (p page) nextSteps(summaries []Summary) {
+	var steps []string
+	if slices.ContainsFunc(summaries, func(s Summary) bool { return s.Faults() != "" }) {
+		steps = append(steps, seeFindings)
+	}
+	if at := slices.IndexFunc(summaries, func(s Summary) bool { return s.Trust != planner.TrustOK }); at >= 0 {
+		steps = append(steps, fmt.Sprintf("To see why DATA is %s: kubectl numa describe %s", summaries[at].Trust, summaries[at].Node))
+	}
+	mayPinCPUs := func(s Summary) bool { return s.CPUs != nil || !s.Trust.AllowsPrediction() }
+	if len(summaries) > 0 && !slices.ContainsFunc(summaries, mayPinCPUs) {
+		steps = append(steps, "None of these kubelets pins CPUs. "+query.TryPinning)
+	}
+	if steps != nil {
+		p.Gap()
+	}
+	for _, step := range steps {
+		p.Say("%s", step)
+	}
+}
+
+// faultCells returns the cells ERR and WARN. A node that no agent of ours describes has not been checked.
+func faultCells(counts query.FindingCounts, trust planner.Trust) (errors, warnings string) {
+	if trust == planner.TrustNone || trust == planner.TrustForeign {
+		return "-", "-"
+	}
+	errors, warnings = strconv.Itoa(counts.Errors), strconv.Itoa(counts.Warnings)
+	// The worst are kept, so no error was left out if a warning was kept.
+	if counts.FaultsOmitted && counts.Warnings == 0 {
+		errors += "+"
+	}
+	if counts.FaultsOmitted {
+		warnings += "+"
+	}
+	return errors, warnings
+}
+
+// paintFaults takes the column of ERR.
+func paintFaults(t *render.Table, column int, counts query.FindingCounts) {
+	if counts.Errors > 0 {
+		t.Paint(column, render.Red)
+	}
+	if counts.Warnings > 0 {
+		t.Paint(column+1, render.Yellow)
+	}
 }
 
 // Print prints the answer for people.
@@ -48,7 +99,7 @@ func (p page) widest(build func(bar int) *render.Table) {
 
 // byNode prints a row for each node.
 func (p page) byNode(summaries []Summary) {
-	header := []string{"NODE", "POLICY", "CPUS", "MEMORY", "LARGEST", "STRANDED", "FINDINGS", "DATA"}
+	header := []string{"NODE", "POLICY", "CPUS", "MEMORY", "LARGEST", "STRANDED", "ERR", "WARN", "DATA"}
 	counted := slices.ContainsFunc(summaries, func(s Summary) bool { return s.Replicas != nil })
 	if counted {
 		header[4] = "REPLICAS"
@@ -58,7 +109,6 @@ func (p page) byNode(summaries []Summary) {
 		for _, s := range summaries {
 			fits := "-"
 			stranded := "-"
-			data := string(s.Trust)
 			if h := s.Headroom; h != nil {
 				fits = query.Size(h.Largest)
 				stranded = query.Size(h.Stranded)
@@ -66,9 +116,7 @@ func (p page) byNode(summaries []Summary) {
 			if counted {
 				fits = replicas(s.Replicas)
 			}
-			if cause := cmp.Or(s.Cause, s.Warning); p.Wide && cause != "" {
-				data += ": " + cause
-			}
+			errors, warnings := faultCells(s.FindingCounts, s.Trust)
 			t.Add(
 				s.Node,
 				p.policy(s.Policy),
@@ -76,13 +124,12 @@ func (p page) byNode(summaries []Summary) {
 				p.memoryUse(s.Memory, bar, s.Trust),
 				fits,
 				stranded,
-				strconv.Itoa(s.Findings),
-				data,
+				errors,
+				warnings,
+				p.data(s),
 			)
-			if s.Findings > 0 {
-				t.Paint(6, render.Yellow)
-			}
-			t.Paint(7, trustStyle(s.Trust))
+			paintFaults(t, 6, s.FindingCounts)
+			t.Paint(8, trustStyle(s.Trust))
 		}
 		return t
 	})
@@ -90,10 +137,13 @@ func (p page) byNode(summaries []Summary) {
 }
 
 func (p page) devices(summaries []Summary) {
-	t := render.NewTable("NODE", "DEVICE", "FREE", "MOST ON ONE NUMA NODE")
+	t := render.NewTable("NODE", "DEVICE", "FREE", "MOST ON ONE NUMA NODE", "UNHEALTHY")
 	for _, s := range summaries {
 		for _, d := range s.Devices {
-			t.Add(s.Node, string(d.Resource), fmt.Sprintf("%d/%d", d.Free, d.Total), fmt.Sprint(d.MostOnOneNUMA))
+			t.Add(s.Node, string(d.Resource), fmt.Sprintf("%d/%d", d.Free, d.Total), fmt.Sprint(d.MostOnOneNUMA), fmt.Sprint(d.Unhealthy))
+			if d.Unhealthy > 0 {
+				t.Paint(4, render.Red)
+			}
 		}
 	}
 	if t.Len() > 0 {
@@ -121,7 +171,7 @@ func (p page) deviceClasses(summaries []Summary) {
 
 // byNUMA prints a row for each NUMA node.
 func (p page) byNUMA(summaries []Summary) {
-	header := []string{"NODE", "NUMA", "POLICY", "CPUS", "MEMORY", "LARGEST", "STRANDED", "FINDINGS", "DATA"}
+	header := []string{"NODE", "NUMA", "POLICY", "CPUS", "MEMORY", "LARGEST", "STRANDED", "ERR", "WARN", "DATA"}
 	counted := slices.ContainsFunc(summaries, func(s Summary) bool { return s.Replicas != nil })
 	if counted {
 		header[5] = "REPLICAS"
@@ -130,7 +180,8 @@ func (p page) byNUMA(summaries []Summary) {
 		t := render.NewTable(header...)
 		for _, s := range summaries {
 			if len(s.NUMA) == 0 {
-				t.Add(s.Node, "-", p.policy(s.Policy), "-", "-", "-", "-", strconv.Itoa(s.Findings), string(s.Trust))
+				errors, warnings := faultCells(s.FindingCounts, s.Trust)
+				t.Add(s.Node, "-", p.policy(s.Policy), "-", "-", "-", "-", errors, warnings, p.data(s))
 			}
 			for _, n := range s.NUMA {
 				largest := "-"
@@ -142,14 +193,27 @@ func (p page) byNUMA(summaries []Summary) {
 				if counted {
 					largest = replicas(n.Replicas)
 				}
+				errors, warnings := faultCells(n.FindingCounts, s.Trust)
 				t.Add(s.Node, strconv.Itoa(n.NUMA), p.policy(s.Policy),
 					cpuUse(n.CPUs, bar, s.Trust), p.memoryUse(n.Memory, bar, s.Trust),
-					largest, stranded, strconv.Itoa(n.Findings), string(s.Trust))
-				t.Paint(8, trustStyle(s.Trust))
+					largest, stranded, errors, warnings, p.data(s))
+				paintFaults(t, 7, n.FindingCounts)
+				t.Paint(9, trustStyle(s.Trust))
 			}
 		}
 		return t
 	})
+}
+
+func (p page) data(s Summary) string {
+	cause := cmp.Or(s.Cause, s.Warning)
+	if cause == "" && s.Trust == planner.TrustDrift {
+		cause = admission.DriftWarning
+	}
+	if p.Wide && cause != "" {
+		return string(s.Trust) + ": " + cause
+	}
+	return string(s.Trust)
 }
 
 func (p page) policy(name string) string {
@@ -203,7 +267,7 @@ func gauge(use *Use, bar int, trust planner.Trust, figures func() string) string
 
 // byGroup prints a row for each group, and then the nodes that are unlike their pool.
 func (p page) byGroup(top Groups) {
-	header := []string{strings.ToUpper(string(top.Key)), "NODES", "CPUS", "MEMORY", "LARGEST", "STRANDED", "FINDINGS"}
+	header := []string{strings.ToUpper(string(top.Key)), "NODES", "CPUS", "MEMORY", "LARGEST", "STRANDED", "ERR", "WARN"}
 	counted := slices.ContainsFunc(top.Groups, func(g GroupSummary) bool { return g.Replicas != nil })
 	if counted {
 		header[4] = "REPLICAS"
@@ -211,13 +275,18 @@ func (p page) byGroup(top Groups) {
 	p.widest(func(bar int) *render.Table {
 		t := render.NewTable(header...)
 		for _, g := range top.Groups {
-			fits := query.Size(g.Largest)
+			fits, stranded := "-", "-"
+			if g.CPUs != nil {
+				fits, stranded = query.Size(g.Largest), query.Size(g.Stranded)
+			}
 			if counted {
 				fits = replicas(g.Replicas)
 			}
+			errors, warnings := faultCells(g.FindingCounts, planner.TrustOK)
 			t.Add(query.GroupName(g.Group), strconv.Itoa(g.Nodes),
 				cpuUse(g.CPUs, bar, planner.TrustNone), p.memoryUse(g.Memory, bar, planner.TrustNone),
-				fits, query.Size(g.Stranded), strconv.Itoa(g.Findings))
+				fits, stranded, errors, warnings)
+			paintFaults(t, 6, g.FindingCounts)
 		}
 		return t
 	})
@@ -227,4 +296,8 @@ func (p page) byGroup(top Groups) {
 	}
 	p.Section(outliers, "difference")
 	p.Caveats(top.Caveats)
+	if slices.ContainsFunc(top.Groups, func(g GroupSummary) bool { return g.Faults() != "" }) {
+		p.Gap()
+		p.Say(seeFindings)
+	}
 }

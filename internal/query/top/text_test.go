@@ -32,7 +32,7 @@ func TestTopFitsEightyColumnsWithoutCuttingAName(t *testing.T) {
 }
 
 func TestColorChangesNoText(t *testing.T) {
-	summaries := []top.Summary{{Node: "n", Trust: planner.TrustStale, Findings: 1}}
+	summaries := []top.Summary{{Node: "n", Trust: planner.TrustStale, FindingCounts: query.FindingCounts{Warnings: 1}}}
 	plain, colored := &query.Page{}, &query.Page{Page: render.Page{Options: render.Options{Color: true}}}
 	top.Nodes{Nodes: summaries}.Print(plain)
 	top.Nodes{Nodes: summaries}.Print(colored)

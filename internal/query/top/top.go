@@ -2,12 +2,11 @@
 package top
 
 import (
-	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/numascout/numascout/internal/cluster"
 	"github.com/numascout/numascout/internal/planner"
+	"github.com/numascout/numascout/internal/query"
 	"github.com/numascout/numascout/internal/workload"
 	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/kubelet/admission"
@@ -46,26 +45,16 @@ type Summary struct {
 	// Headroom is nil if the node's data allows no prediction, or the node does not pin CPUs.
 	Headroom *admission.Headroom `json:"headroom"`
 	// Replicas is set when a workload was given. Stranded CPUs are then those that it cannot use.
-	Replicas *int          `json:"replicas,omitempty"`
-	Findings int           `json:"findings"`
-	Trust    planner.Trust `json:"trust"`
-	Cause    string        `json:"cause,omitempty"`
+	Replicas *int `json:"replicas,omitempty"`
+	query.FindingCounts
+	Trust planner.Trust `json:"trust"`
+	Cause string        `json:"cause,omitempty"`
 	// Warning says why it could not be checked that the data is current.
 	Warning string          `json:"warning,omitempty"`
 	NUMA    []NUMASummary   `json:"numa"`
 	Devices []DeviceSummary `json:"devices,omitempty"`
 	// DeviceClasses has the DRA devices.
 	DeviceClasses []planner.DeviceSupply `json:"deviceClasses,omitempty"`
-}
-
-// DeviceSummary is one kind of device on one node.
-type DeviceSummary struct {
-	Resource kubelet.Resource `json:"resource"`
-	// Free counts the healthy devices that no pod holds.
-	Free  int64 `json:"free"`
-	Total int64 `json:"total"`
-	// MostOnOneNUMA is the most of them that one NUMA node has. A device of no NUMA node counts toward none.
-	MostOnOneNUMA int64 `json:"mostOnOneNuma"`
 }
 
 // NUMASummary is one NUMA node at a glance.
@@ -78,8 +67,8 @@ type NUMASummary struct {
 	Largest *admission.Size `json:"largest,omitempty"`
 	// Replicas is set when a workload was given. It counts those that would be pinned here, wholly or in part.
 	Replicas *int `json:"replicas,omitempty"`
-	// Findings counts the findings about the pods here, and those about the node itself.
-	Findings int `json:"findings"`
+	// FindingCounts is of the findings about this NUMA node, its CPUs or its pods, and of those about the whole node.
+	query.FindingCounts
 }
 
 // ByNode sums up each node, in the order of Nodes. The workload may be nil.
@@ -119,13 +108,16 @@ func summarize(n *planner.Node) Summary {
 	topology := n.Topology()
 	s := Summary{
 		Node: n.Name, Policy: n.Policy(), Headroom: n.Headroom(),
-		Findings: len(topology.Findings) + topology.FindingsOmitted, NUMA: []NUMASummary{},
+		FindingCounts: query.CountFindings(topology.Findings), NUMA: []NUMASummary{},
 	}
+	s.Findings += topology.FindingsOmitted
+	s.FaultsOmitted = topology.OmitsFaults()
 	s.Trust, s.Cause = n.Trust()
 	s.Warning = n.Caveat()
-	s.Devices = devicesOf(topology.Allocations)
+	s.Devices = devicesOf(topology.Allocations, n.Object)
 	s.DeviceClasses = n.DeviceSupplies()
-	for _, zone := range n.ZoneTotals() {
+	zones := n.ZoneTotals()
+	for _, zone := range zones {
 		use := func(resource kubelet.Resource) *Use {
 			_, listed := zone.Allocatable[resource]
 			tracked := topology.Tracks(resource) || s.Trust == planner.TrustForeign
@@ -135,11 +127,11 @@ func summarize(n *planner.Node) Summary {
 			return &Use{zone.Allocated(resource), zone.Allocatable[resource]}
 		}
 		numa := NUMASummary{
-			NUMA:     zone.NUMA,
-			CPUs:     use(kubelet.CPU),
-			Memory:   use(kubelet.Memory),
-			Pods:     len(zone.Pods),
-			Findings: findingsOn(zone, topology.Findings),
+			NUMA:          zone.NUMA,
+			CPUs:          use(kubelet.CPU),
+			Memory:        use(kubelet.Memory),
+			Pods:          len(zone.Pods),
+			FindingCounts: findingsOn(zone, zones, topology),
 		}
 		s.NUMA = append(s.NUMA, numa)
 		s.CPUs = addUse(s.CPUs, numa.CPUs)
@@ -148,15 +140,20 @@ func summarize(n *planner.Node) Summary {
 	return s
 }
 
-func findingsOn(zone kubelet.ZoneTotals, findings []kubelet.Finding) (count int) {
-	for _, finding := range findings {
-		isAbout := func(pod kubelet.PodAmounts) bool { return pod.Pod == finding.Pod }
-		isHere := finding.NUMA.IsEmpty() || finding.NUMA.Contains(zone.NUMA)
-		if finding.Pod.UID == "" && isHere || slices.ContainsFunc(zone.Pods, isAbout) {
-			count++
+// findingsOn counts a finding that has no place of its own, such as one about a pod of the shared pool, on every NUMA node.
+func findingsOn(zone kubelet.ZoneTotals, all []kubelet.ZoneTotals, node kubelet.Node) (counts query.FindingCounts) {
+	counts.FaultsOmitted = node.OmitsFaults()
+	for _, finding := range node.Findings {
+		named := finding.NUMA.Union(node.Machine.NUMAOf(finding.CPUs))
+		isOn := func(zone kubelet.ZoneTotals) bool {
+			isAbout := func(pod kubelet.PodAmounts) bool { return pod.Pod == finding.Pod }
+			return named.Contains(zone.NUMA) || slices.ContainsFunc(zone.Pods, isAbout)
+		}
+		if isOn(zone) || !slices.ContainsFunc(all, isOn) {
+			counts.Count(finding.Severity)
 		}
 	}
-	return count
+	return counts
 }
 
 // countByNUMA also works out the CPUs that the replicas would leave free on each NUMA node.
@@ -182,31 +179,4 @@ func (s *Summary) countByNUMA(w *workload.Workload, capacity *admission.Capacity
 			delete(s.Headroom.StrandedByNUMA, numa.NUMA)
 		}
 	}
-}
-
-func devicesOf(allocations *kubelet.Allocations) []DeviceSummary {
-	if allocations == nil {
-		return nil
-	}
-	type place struct {
-		resource kubelet.Resource
-		numa     int
-	}
-	byResource := map[string]DeviceSummary{}
-	freeAt := map[place]int64{}
-	for stock := range allocations.DeviceStock() {
-		summary := byResource[string(stock.Resource)]
-		summary.Resource = stock.Resource
-		summary.Total += stock.Count
-		if stock.Holder < 0 && !stock.Unhealthy {
-			summary.Free += stock.Count
-			for _, numa := range stock.NUMA.List() {
-				at := place{stock.Resource, numa}
-				freeAt[at] += stock.Count
-				summary.MostOnOneNUMA = max(summary.MostOnOneNUMA, freeAt[at])
-			}
-		}
-		byResource[string(stock.Resource)] = summary
-	}
-	return slices.SortedFunc(maps.Values(byResource), func(a, b DeviceSummary) int { return cmp.Compare(a.Resource, b.Resource) })
 }
