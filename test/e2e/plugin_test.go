@@ -5,6 +5,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/numascout/numascout/internal/query/why"
 	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/kubelet/admission"
+	"github.com/numascout/numascout/test/fixture"
 )
 
 // numa runs kubectl numa against the lab, and returns what it printed.
@@ -104,9 +106,39 @@ func TestWhyNamesAMemoryGroup(t *testing.T) {
 	e := l.explain(small)
 	text := l.numa("why", "small")
 	l.save("why-group.txt", text)
-	if !strings.Contains(text, "default/wide has memory across NUMA 0-1") || len(e.Remedies[0].Gone) != 1 {
+	byEnding := slices.IndexFunc(e.Remedies, func(r admission.Remedy) bool { return len(r.Gone) == 1 })
+	if !strings.Contains(text, "default/wide has memory across NUMA 0-1") || byEnding < 0 {
 		t.Fatalf("the blocker is not named: %+v", e)
 	}
-	l.deletePods(e.Remedies[0].Gone[0].Name)
+	l.deletePods(e.Remedies[byEnding].Gone[0].Name)
 	l.run(newPod("small-again", "cpu=1 memory=64Mi"))
+}
+
+func TestWhyNamesARefusedResize(t *testing.T) {
+	l := start(t)
+	if !l.canResizePods() {
+		t.Skip("this API server has no subresource pods/resize")
+	}
+	l.run(newPod("pinned", "cpu=1 memory=64Mi"))
+	l.awaitExact()
+	l.checkThatAPinnedPodIsNotResized("pinned")
+
+	var answer why.Answer
+	out := l.numa("why", "pinned", "-o", "json")
+	l.must(json.Unmarshal([]byte(out), &answer))
+	l.save("why-resize.txt", l.numa("why", "pinned"))
+	if len(answer.Resizes) != 1 || answer.Resizes[0].Recreated == nil {
+		t.Fatalf("the resize is not explained: %s", out)
+	}
+	resize := answer.Resizes[0]
+	fixture.Expect(t, "the reason", corev1.PodReasonInfeasible, resize.Reason)
+	fixture.Expect(
+		t,
+		"the change",
+		[]why.SizeChange{{Container: "app", Resource: corev1.ResourceCPU, Holds: "1", Asks: "2"}},
+		resize.Changes,
+	)
+	fixture.Expect(t, "where a new pod fits", []string{nodeName}, resize.Recreated.FitsOn)
+	l.deletePods("pinned")
+	l.run(newPod("recreated", "cpu=2 memory=64Mi"))
 }

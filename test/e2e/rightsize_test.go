@@ -126,16 +126,19 @@ func TestRightsizeFreesANUMANode(t *testing.T) {
 		l.guest("cat "+l.cgroup(resized, "app")+"/cpuset.cpus"),
 	)
 	l.run(newPod("late", "cpu=3 memory=64Mi"))
-	l.checkThatAPinnedPodIsNotResized("db")
+	if l.canResizePods() {
+		l.checkThatAPinnedPodIsNotResized("db")
+	}
 }
 
-// checkThatAPinnedPodIsNotResized confirms the answer "not in place". An older API server has no such subresource.
+func (l *lab) canResizePods() bool {
+	return strings.Contains(l.kubectl("get", "--raw", "/api/v1"), `"pods/resize"`)
+}
+
+// checkThatAPinnedPodIsNotResized confirms the answer "not in place". It asks for 2 CPUs.
 func (l *lab) checkThatAPinnedPodIsNotResized(name string) {
 	const patch = `{"spec": {"containers": [{"name": "app",
 		"resources": {"requests": {"cpu": 2}, "limits": {"cpu": 2}}}]}}`
-	if !strings.Contains(l.kubectl("get", "--raw", "/api/v1"), `"pods/resize"`) {
-		return
-	}
 	l.kubectl("patch", "pod", name, "--subresource", "resize", "-p", patch)
 	l.await("the kubelet finds the resize infeasible", func() error {
 		pod, err := get[corev1.Pod]("pod", name)

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/numascout/numascout/internal/planner"
+	"github.com/numascout/numascout/internal/query/why"
 )
 
 // TestARolloutStallsAsFitSaysAndCompletesWithItsAdvice fills the three large NUMA nodes with replicas of 4 CPUs.
@@ -60,6 +61,16 @@ func TestARolloutStallsAsFitSaysAndCompletesWithItsAdvice(t *testing.T) {
 		}
 		return err
 	})
+
+	var explained why.Answer
+	out := l.numa("why", "deploy/rollout", "-o", "json")
+	l.must(json.Unmarshal([]byte(out), &explained))
+	hasRemedyOfFit := func(e why.Explanation) bool {
+		return e.Scale == nil && e.Rollout != nil && e.Rollout.Stall != nil && e.Rollout.Stall.MaxUnavailable == stall.MaxUnavailable
+	}
+	if !slices.ContainsFunc(explained.Explanations, hasRemedyOfFit) {
+		t.Errorf("why does not give the remedy that fit gave: %s", out)
+	}
 
 	const advised = `{"spec": {"progressDeadlineSeconds": 600, "strategy": {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": %d}}}}`
 	l.kubectl("patch", "deployment", "rollout", "-p", fmt.Sprintf(advised, stall.MaxUnavailable))
