@@ -36,6 +36,8 @@ type Pod struct {
 	Resize *Resize
 	// Agent marks a pod of numascout's.
 	Agent bool
+	// RemoteDevices is set for a pod of numascout's scheduler, and says how that is set.
+	RemoteDevices RemoteDevices
 	// Ready and Unready are set if the pod's Ready condition is true, or false.
 	Ready, Unready bool
 	Terminating    bool
@@ -101,8 +103,9 @@ func trimPod(api *corev1.Pod) Pod {
 		Pinned:    evidence.Pinned,
 		Resize:    resizeOf(api),
 
-		Terminating: api.DeletionTimestamp != nil,
-		Unready:     failedCondition(api, corev1.PodReady) != nil,
+		RemoteDevices: remoteDevicesOf(api),
+		Terminating:   api.DeletionTimestamp != nil,
+		Unready:       failedCondition(api, corev1.PodReady) != nil,
 	}
 	if pod.Pinned != nil {
 		pod.Started = lastStart(api)

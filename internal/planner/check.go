@@ -9,6 +9,7 @@ import (
 
 	"github.com/numascout/numascout/internal/cluster"
 	"github.com/numascout/numascout/internal/workload"
+	"github.com/numascout/numascout/internal/workload/kinds"
 	"github.com/numascout/numascout/kubelet/admission"
 )
 
@@ -40,14 +41,15 @@ type WorkloadPlan struct {
 // PlaceAll places all replicas of all workloads, and the cluster's displaced pods. A workload that already runs
 // is an update, which takes the place of its own pods.
 func (c *Cluster) PlaceAll(workloads []workload.Workload) Result {
-	c = c.Vacated(workloads...)
-	displaced := groupDisplaced(c.Displaced)
-	s := c.newProblem(slices.Concat(workloads, displaced.workloads)).solve()
+	vacated := c.Vacated(workloads...)
+	displaced := groupDisplaced(vacated.Displaced)
+	s := vacated.newProblem(slices.Concat(workloads, displaced.workloads)).solve()
 	result := Result{Verdict: s.Verdict, NUMAOnly: s.isNUMAOnly(), Displaced: displaced.moves(s.layout, len(workloads))}
 	for i, w := range s.workloads[:len(workloads)] {
 		plan := WorkloadPlan{Workload: w.Name, Replicas: w.Replicas, Placed: s.placedOf(i), Nodes: s.placements(i)}
 		result.Workloads = append(result.Workloads, plan)
 	}
+	c.noteRemoteDevices(&result.Verdict, s.problem, func(strict *Cluster) Outcome { return strict.PlaceAll(workloads).Outcome })
 	return result
 }
 
@@ -108,7 +110,11 @@ func (c *Cluster) check(p *problem) Result {
 		}
 		plan.Replaces = len(slices.DeleteFunc(slices.Clone(old), func(pod oldPod) bool { return pod.node == noNode }))
 		if s.Outcome == Placed && w.Strategy != nil && plan.Replicas > 0 {
-			plan.Stall = s.stallOf(i, before, old)
+			var isProved bool
+			if plan.Stall, isProved = s.stallOf(i, before, old); !isProved {
+				remark := "the rollout of " + w.Name + " has too many orders to try, and may stall in one that was not tried"
+				result.Note(kinds.Unchecked{Name: rolloutOrder, Remark: remark})
+			}
 		}
 		if plan.Stall != nil {
 			plan.Stall.Remedy = plan.Stall.remedyFor(w)
@@ -131,6 +137,7 @@ func (c *Cluster) check(p *problem) Result {
 			result.Downgrade(NotKnown, "there is room, but "+doubt)
 		}
 	}
+	c.noteRemoteDevices(&result.Verdict, p, func(strict *Cluster) Outcome { return strict.Check(p.workloads).Outcome })
 	return result
 }
 

@@ -151,7 +151,9 @@ type DeviceShortage struct {
 	// Home is the NUMA nodes to which the kubelet would pin the containers that use the devices, if that is known.
 	Home []int `json:"home,omitempty"`
 	// IsRemote is set if the pod would get devices, but away from its home.
-	IsRemote bool           `json:"remote,omitempty"`
+	IsRemote bool `json:"remote,omitempty"`
+	// MayWait is set too if the pod's scheduler is ours, and may have requireLocalDevices.
+	MayWait  bool           `json:"mayWait,omitempty"`
 	Supplies []DeviceSupply `json:"supplies"`
 }
 
@@ -175,6 +177,7 @@ func (c *Cluster) NearestDeviceMiss(w *workload.Workload, rooms []NodeRoom) (nea
 			free += supply.Free
 		}
 		if shortage.IsRemote {
+			shortage.MayWait = pod.Waits && c.remoteDevices == cluster.RemoteDevicesUnknown
 			nearest = shortage
 			break
 		}

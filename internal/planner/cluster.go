@@ -36,8 +36,10 @@ type Cluster struct {
 	// unselected take no pod, but their pods count toward other pods' affinity and spread.
 	unselected []*Node
 	// gone is the pods of Source that a what-if has ended, which gives back their quota and their claims.
-	gone   []*cluster.Pod
-	shared *shared
+	gone []*cluster.Pod
+	// remoteDevices is how our scheduler is set.
+	remoteDevices cluster.RemoteDevices
+	shared        *shared
 }
 
 // shared is what all copies of a cluster have in common.
@@ -57,7 +59,7 @@ type shared struct {
 
 // New joins each node's objects. The manifest's objects may have been applied to those of the source.
 func New(source *cluster.Cluster, objects cluster.Objects) *Cluster {
-	c := &Cluster{Objects: objects, Source: source, Nodes: make([]*Node, len(source.Nodes))}
+	c := &Cluster{Objects: objects, Source: source, Nodes: make([]*Node, len(source.Nodes)), remoteDevices: source.RemoteDevices()}
 	c.shared = &shared{
 		deviceClasses: classesByResource(objects.DeviceClasses),
 		devices:       devices.NewIndex(&c.Objects, source),

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/numascout/numascout/internal/cluster"
 	"github.com/numascout/numascout/internal/planner/devices"
 	"github.com/numascout/numascout/internal/words"
 	"github.com/numascout/numascout/kubelet"
@@ -61,7 +62,7 @@ func (w *deviceWords) addTo(room *NodeRoom, c *candidate) {
 	if w.local > 0 && w.local < w.replicas {
 		room.Warnings = append(room.Warnings, "after "+words.Count(w.local, "replica")+", the next may get remote DRA devices")
 	}
-	if w.mayWait {
+	if w.mayWait && c.wanted.RemoteDevices == cluster.RemoteDevicesUnknown {
 		room.Warnings = append(room.Warnings, "under requireLocalDevices, a replica waits rather than take remote DRA devices")
 	}
 	if c.wanted.MayBeAttached {

@@ -117,7 +117,7 @@ func (index *Index) Check(w *workload.Workload, own []*Node) (result Result) {
 			nodes = append(nodes, node)
 		}
 		result = index.around(nodes, w).Check([]workload.Workload{*w})
-		if result.Outcome == Placed || len(nodes)-len(own) < limit {
+		if result.Outcome == Placed && !result.HasUnprovedRollout() || len(nodes)-len(own) < limit {
 			break
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/numascout/numascout/internal/cluster"
 	"github.com/numascout/numascout/internal/planner/spread"
+	"github.com/numascout/numascout/internal/words"
 	"github.com/numascout/numascout/internal/workload"
 	"github.com/numascout/numascout/kubelet/admission"
 )
@@ -76,6 +77,10 @@ func (c *Cluster) Place(w workload.Workload, spreads []Spread, g cluster.Groupin
 	} else {
 		plan.decideOtherwise(c, p, failure, spreads, g)
 	}
+	c.noteRemoteDevices(&plan.Verdict, p, func(strict *Cluster) Outcome {
+		again, _ := strict.Place(w, spreads, g) // the spreads' keys have been checked
+		return again.Outcome
+	})
 	if plan.Outcome != Placed {
 		plan.Nodes, plan.Groups = []Placement{}, nil
 	}
@@ -163,7 +168,7 @@ func (p *Plan) deal(problem *problem, spreads []Spread, g cluster.Grouping) (cou
 			slots[i].Groups = append(slots[i].Groups, numbers[name])
 			if name == "" && slots[i].Room > 0 {
 				slots[i].Room = 0
-				p.Warnings.Add(fmt.Sprintf("no %s, so left out", s.Key), node.Name)
+				p.Warnings.Add(fmt.Sprintf("it has no %s, so --spread leaves it out", s.Key), node.Name)
 			}
 		}
 	}
@@ -226,17 +231,17 @@ func (p *Plan) fail(failure *spread.Failure, spreads []Spread) {
 		p.Unmet = fmt.Sprintf("the nodes have room for %d of %d replicas", have, p.Replicas)
 	case spread.TooFewGroups:
 		p.Short = s.Min - have
-		p.Unmet = fmt.Sprintf("the minimum for %s is %d, but there is room in only %d", s.Key, s.Min, have)
+		p.Unmet = fmt.Sprintf("--spread %s asks for at least %d groups, but there is room in only %d", s.Key, s.Min, have)
 	case spread.TooFewReplicas:
 		p.Short = s.Min - have
-		p.Unmet = fmt.Sprintf("the minimum for %s is %d, which takes as many replicas", s.Key, s.Min)
+		p.Unmet = fmt.Sprintf("--spread %s asks for at least %d groups, but there are fewer replicas than that", s.Key, s.Min)
 	case spread.RoomWithinMax:
 		p.Short = p.Replicas - have
-		p.Unmet = fmt.Sprintf("the maximum for %s is %d, which leaves room for %d of %d replicas",
-			s.Key, s.Max, have, p.Replicas)
+		p.Unmet = fmt.Sprintf("--spread %s allows at most %s, which leaves room for %d of %d replicas",
+			s.Key, words.Count(s.Max, "group"), have, p.Replicas)
 	case spread.GroupsWithinMax:
 		p.Short = s.Min - have
-		p.Unmet = fmt.Sprintf("the minimum for %s is %d, but the maximum of %d for %s allows only %d",
+		p.Unmet = fmt.Sprintf("--spread %s asks for at least %d groups, but the maximum of %d in --spread %s leaves only %d",
 			s.Key, s.Min, other.Max, other.Key, have)
 	case spread.Combination:
 		p.Unmet = "every choice of groups was tried, and none meets all the bounds together"

@@ -106,6 +106,9 @@ func (c *Cluster) newProblem(workloads []workload.Workload) *problem {
 
 func (c *Cluster) candidateOf(w *workload.Workload) *candidate {
 	wanted := c.shared.devices.WantedBy(w, c.hasEnded)
+	if wanted != nil {
+		wanted.RemoteDevices = c.remoteDevices
+	}
 	if !w.Waits() && !w.HasStockScheduler() {
 		w = new(w.Edited(c.dropUnlistedResources))
 	}

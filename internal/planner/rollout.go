@@ -10,6 +10,7 @@ import (
 	"github.com/numascout/numascout/internal/cluster"
 	"github.com/numascout/numascout/internal/words"
 	"github.com/numascout/numascout/internal/workload"
+	"github.com/numascout/numascout/internal/workload/kinds"
 	"github.com/numascout/numascout/kubelet"
 )
 
@@ -89,40 +90,49 @@ type rollout struct {
 	start []*outlook
 }
 
-// stallOf returns nil if the workload's rollout is sure to complete. before is the nodes as they are now.
-func (l *layout) stallOf(parent int, before []*Node, old []oldPod) *Stall {
+// stallOf returns nil if it finds no way for the workload's rollout to stall. isProved is false if there may be one all
+// the same. before is the nodes as they are now.
+func (l *layout) stallOf(parent int, before []*Node, old []oldPod) (stall *Stall, isProved bool) {
 	r := &rollout{layout: l, w: &l.workloads[parent], parent: parent}
 	l.firstUnknown = ""
 	if pod := r.awaitedPod(old); pod != nil {
-		return &Stall{Cause: fmt.Sprintf("its controller waits for %s to be ready, unless you delete that pod", pod.Ref.Name)}
+		return &Stall{Cause: fmt.Sprintf("its controller waits for %s to be ready, unless you delete that pod", pod.Ref.Name)}, true
 	}
 	if len(old) == 0 {
-		return r.nextStall()
+		return r.nextStall(), true
 	}
 	r.start = r.outlooksBefore(before, old)
 	r.countNew(-1)
 	defer r.countNew(1)
 	strategy := r.w.Rolling()
-	var stall *Stall
+	isProved = true
 	switch {
 	case r.w.OnePerNode:
 		stall = r.playDaemonSet(old)
 	case r.w.Strategy.ByGroups:
-		return r.playGroups(old, strategy)
+		return r.playGroups(old, strategy), true
 	case r.w.Ordinals != nil:
 		stall = r.playStatefulSet(old, strategy)
 	default:
-		stall = r.playDeployment(old, strategy)
+		stall, isProved = r.playDeployment(old, strategy)
 	}
 	if stall == nil {
-		return nil
+		return nil, isProved
 	}
 	if victim := r.firstVictim(); victim != nil && stall.Certain && !stall.isByQuota() {
 		stall.Certain = false
 		stall.Cause += fmt.Sprintf(", unless the scheduler preempts a pod of a lower priority, such as %s", victim.Ref.PodName)
 	}
 	stall.Certain = stall.Certain && (stall.isByQuota() || !r.hasTerminatingPods(before))
-	return stall
+	return stall, true
+}
+
+// rolloutOrder is the name of what is unchecked in a rollout that is not proved to complete.
+const rolloutOrder = "rollout-order"
+
+// HasUnprovedRollout reports whether some rollout may stall in an order that was not played.
+func (v *Verdict) HasUnprovedRollout() bool {
+	return slices.ContainsFunc(v.Unchecked, func(unchecked kinds.Unchecked) bool { return unchecked.Name == rolloutOrder })
 }
 
 func (r *rollout) hasTerminatingPods(nodes []*Node) bool {

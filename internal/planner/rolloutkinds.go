@@ -16,39 +16,44 @@ import (
 
 // This file has the order in which each controller replaces its pods.
 
-// playDeployment plays the worst orders, and searches a rollout that is small enough if those leave a doubt.
-func (r *rollout) playDeployment(old []oldPod, strategy workload.Rolling) *Stall {
-	worstFirst, gains := r.leastGainFirst(old)
+// playDeployment plays the worst orders. If counting does not rule out a stall in the others, it searches them, in a
+// rollout that is small enough. isProved is false if it has found no stall, and no proof that there is none.
+func (r *rollout) playDeployment(old []oldPod, strategy workload.Rolling) (stall *Stall, isProved bool) {
+	worstFirst, someGain := r.leastGainFirst(old)
 	isBound := r.rules.Binds(r.partsOf[r.parent][0].index)
-	// If no pod's place matters to another, a rollout that can take its first step can take them all.
-	isPlain := !isBound && len(old) >= r.w.Replicas && (gains.always || r.fitsBeside(old))
+	floor := sync.OnceValue(func() rolloutFloor { return r.floorOf(old) })
 	search := sync.OnceValue(func() *rolloutSearch { return r.newRolloutSearch(old) })
-	play := func(strategy workload.Rolling) *Stall {
+	play := func(strategy workload.Rolling) (*Stall, bool) {
 		// A ReplicaSet chooses among its pods by their age and their neighbours, so the worst choice counts.
-		roll := func(t *trial) *Stall { return t.roll(strategy, gains.ever || isBound) }
+		roll := func(t *trial) *Stall { return t.roll(strategy, someGain || isBound) }
 		stall := r.try(worstFirst, roll)
 		if stall == nil && isBound {
 			stall = r.try(old, roll)
 		}
-		if stall == nil && isPlain || search() == nil {
-			return stall
+		if stall == nil && floor().rulesOutStall(r.w.Replicas, strategy) {
+			return nil, true
 		}
-		if found, isDone := search().play(old, strategy); isDone || stall == nil {
-			return found
+		if search() == nil {
+			return stall, stall != nil
 		}
-		return stall
+		found, isDone := search().play(old, strategy)
+		if !isDone {
+			found = cmp.Or(stall, found)
+		}
+		return found, isDone || found != nil
 	}
-	stall := play(strategy)
+	stall, isProved = play(strategy)
 	if r.earlierRolloutMayGoOn(old) && strategy.MaxUnavailable < r.w.Replicas && (stall != nil || !r.fitsBeside(old)) {
 		const cause = "an earlier rollout is unfinished, and its pods may take the room of those that are not ready"
-		return &Stall{Cause: cause, MaxUnavailable: r.w.Replicas}
+		return &Stall{Cause: cause, MaxUnavailable: r.w.Replicas}, true
 	}
 	if stall != nil {
 		stall.MaxUnavailable = r.leastUnavailable(strategy.MaxUnavailable-min(strategy.MaxSurge, 1), func(unavailable int) bool {
-			return play(workload.Rolling{MaxUnavailable: unavailable}) == nil
+			other, _ := play(workload.Rolling{MaxUnavailable: unavailable})
+			return other == nil
 		})
 	}
-	return stall
+	return stall, isProved
 }
 
 // earlierRolloutMayGoOn is for a Deployment with several old ReplicaSets. The controller ends the unready pods of the
@@ -74,20 +79,16 @@ func (r *rollout) fitsBeside(old []oldPod) bool {
 	}) == nil
 }
 
-// gains says whether the end of an old pod makes room for a new one: that of any one pod, and that of each.
-type gains struct{ ever, always bool }
-
 // leastGainFirst orders the available pods by how many new pods the end of each makes room for, and then so that each
-// node loses one before any loses two.
-func (r *rollout) leastGainFirst(old []oldPod) (ordered []oldPod, g gains) {
-	g.always = true
+// node loses one before any loses two. someGain is set if the end of some pod may make room.
+func (r *rollout) leastGainFirst(old []oldPod) (ordered []oldPod, someGain bool) {
 	part := r.partsOf[r.parent][0]
 	ranks := map[*cluster.Pod][]int{}
 	rooms, ended := map[int]int{}, map[int]int{}
 	for i, pod := range old {
 		if pod.node == noNode || !pod.Available() {
 			ranks[pod.Pod] = []int{-1, i}
-			g = gains{ever: g.ever || pod.node != noNode}
+			someGain = someGain || pod.node != noNode
 			continue
 		}
 		gain := 0
@@ -101,10 +102,10 @@ func (r *rollout) leastGainFirst(old []oldPod) (ordered []oldPod, g gains) {
 		}
 		ranks[pod.Pod] = []int{gain, ended[pod.node]}
 		ended[pod.node]++
-		g = gains{g.ever || gain > 0, g.always && gain > 0}
+		someGain = someGain || gain > 0
 	}
 	ordered = slices.SortedStableFunc(slices.Values(old), func(a, b oldPod) int { return slices.Compare(ranks[a.Pod], ranks[b.Pod]) })
-	return ordered, g
+	return ordered, someGain
 }
 
 // roll follows pkg/controller/deployment/rolling.go, and returns nil if the rollout completes. An old pod that is not

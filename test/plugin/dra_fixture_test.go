@@ -74,6 +74,14 @@ func (c *gpuCluster) run(name string, node int, gpus ...int) (*corev1.Pod, *reso
 	return pod, claim
 }
 
+// runScheduler adds a replica of our scheduler, as the chart labels it.
+func (c *gpuCluster) runScheduler(arguments ...string) {
+	host := c.hosts[0]
+	pod := host.Run(fmt.Sprint("scheduler-", len(host.Pods)), synthetic.App("scheduler", ""))
+	pod.Labels = map[string]string{"app.kubernetes.io/name": "numascout-scheduler"}
+	pod.Spec.Containers[0].Args = arguments
+}
+
 // reserve adds a user to the claim.
 func reserve(claim *resourcev1.ResourceClaim, pod *corev1.Pod) {
 	user := resourcev1.ResourceClaimConsumerReference{Resource: "pods", Name: pod.Name, UID: pod.UID}

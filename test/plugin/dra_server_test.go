@@ -28,6 +28,7 @@ func TestDevicesOnARealAPIServer(t *testing.T) {
 		t.Skip("this API server is older than 1.34")
 	}
 	c := newGPUCluster(t, 1)
+	c.runScheduler()
 	_, claim := c.run("old", 0, 0, 1, 2, 3)
 	fixture.Must(t, s.store(ctx, c.hosts[0]))
 	s.grant(t, "viewer", "")

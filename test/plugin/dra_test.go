@@ -29,6 +29,7 @@ func TestTheCasesOfDRA(t *testing.T) {
 
 func TestEveryCommandCountsDevicesAlike(t *testing.T) {
 	c := newGPUCluster(t, 2)
+	c.runScheduler()
 	c.run("old", 0, 0, 1, 2, 3)
 	c.ask(gpuJob("train", ours, 6, 2, gpus(2)), "fit").expect(t, 0, "Admit 4: n1", "Admit 2: n0", "6 replicas in all")
 	c.ask(gpuJob("train", stock, 7, 2, gpus(2)), "fit").expect(t, 1, "Does not fit", "room for 6 of 7", "scale it to 6")
@@ -50,6 +51,7 @@ func TestOnlyOurSchedulerSteersDevices(t *testing.T) {
 	c.ask(gpuJob("train", stock, 1, 8, gpus(2)), "fit").expect(t, 0, "n0 app 1 1 0 not known", "no regard to NUMA nodes")
 	// The stock scheduler's first choice is local here, and still only by chance.
 	c.ask(gpuJob("train", stock, 1, 2, gpus(2)), "fit").expect(t, 0, "n0 app 0 0 0 not known")
+	c.runScheduler()
 	c.run("old", 0, 0, 1, 2, 3)
 	c.ask(gpuJob("train", stock, 1, 8, gpus(2)), "fit").expect(t, 0, "n0 app 1 1 1 yes")
 	for _, scheduler := range []string{ours, stock} {
@@ -57,6 +59,42 @@ func TestOnlyOurSchedulerSteersDevices(t *testing.T) {
 	}
 	c.hosts[0].Topology.Machine.PCI = nil
 	c.ask(gpuJob("train", ours, 1, 8, gpus(2)), "fit").expect(t, 0, "the NUMA node of its device of gpu.example.test is not known")
+}
+
+func TestRemoteDevicesCountOnlyIfTheSchedulerTakesThem(t *testing.T) {
+	// The pod is pinned to NUMA node 0, whose GPUs are taken.
+	job := gpuJob("train", ours, 1, 2, gpus(2))
+	withSchedulers := func(arguments ...string) *gpuCluster {
+		c := newGPUCluster(t, 1)
+		c.run("old", 0, 0, 1, 2, 3)
+		for _, argument := range arguments {
+			c.runScheduler(argument)
+		}
+		return c
+	}
+	const required = "--require-local-devices"
+	for _, command := range []string{"fit", "place"} {
+		withSchedulers(required).ask(job, command).expect(t, 1)
+		for _, argument := range []string{"--profiling=false", required + "=false"} {
+			r := withSchedulers(argument).ask(job, command)
+			r.expect(t, 0)
+			r.lacks(t, "requireLocalDevices")
+		}
+		for _, c := range []*gpuCluster{withSchedulers(), withSchedulers("--config=/etc/a.yaml"), withSchedulers(required, "-v=2")} {
+			c.ask(job, command).expect(t, 1, "whether its scheduler has requireLocalDevices", "--accept remote-devices")
+			c.ask(job, command, "--accept", "remote-devices").expect(t, 0)
+		}
+	}
+	c := withSchedulers(required)
+	c.ask(gpuJob("train", stock, 1, 2, gpus(2)), "fit").expect(t, 0)
+	snapshot := filepath.Join(t.TempDir(), "snapshot.json")
+	c.numa("snapshot -o "+snapshot).expect(t, 0)
+	numaWithInput(t, job, "fit", "-f", "-", "--from", snapshot).expect(t, 1, "Wait (NUMAFit)", "has requireLocalDevices", "Does not fit")
+
+	// The setting does not matter while another node has local devices.
+	c = newGPUCluster(t, 2)
+	c.run("old", 0, 0, 1, 2, 3)
+	c.ask(job, "fit").expect(t, 0, "Fits")
 }
 
 func TestAPodWithTokensTakesNoRemoteDevice(t *testing.T) {
@@ -110,6 +148,7 @@ func TestARolloutNeedsDevicesToSurge(t *testing.T) {
 
 func TestPodsThatShareAClaimShareANode(t *testing.T) {
 	const claim = `---
+	c.runScheduler()
 {apiVersion: resource.k8s.io/v1, kind: ResourceClaim, metadata: {name: shared},
   spec: {devices: {requests: [{name: gpu, exactly: {deviceClassName: gpu.example.test}}]}}}
 `

@@ -164,7 +164,7 @@ func TestNodesWithoutAZone(t *testing.T) {
 				"-",
 			)...)
 	}
-	run("place --spread zone").expect(t, 0, "bare: no zone, so left out")
+	run("place --spread zone").expect(t, 0, "bare: it has no zone, so --spread leaves it out")
 	run("zones --replicas 6").expect(t, 1, "Insufficient Node information", "bare: no zone")
 	run("top --by zone").expect(t, 0, "(none) 1")
 }

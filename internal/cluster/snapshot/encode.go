@@ -172,6 +172,7 @@ func (e *encoder) podRecords(pods []cluster.Pod, agent kubelet.PodRef) []podReco
 			Ready:          pod.Ready && (pod.Agent || pod.Ref == agent),
 			Pinned:         (*pinnedRecord)(pod.Pinned),
 			Started:        pod.Started,
+			RemoteDevices:  string(pod.RemoteDevices),
 			Resize:         (*resizeRecord)(pod.Resize),
 			Template:       e.names[pod.Template],
 			Terminating:    pod.Terminating,

@@ -99,6 +99,8 @@ type podRecord struct {
 	Template    string        `json:"template,omitempty"`
 	Terminating bool          `json:"terminating,omitempty"`
 	Unready     bool          `json:"unready,omitempty"`
+	// RemoteDevices is stored only for a pod of the scheduler.
+	RemoteDevices string `json:"remoteDevices,omitempty"`
 }
 
 type requestsRecord struct {

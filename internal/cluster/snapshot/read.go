@@ -170,19 +170,20 @@ func (templates templatesByName) podsOf(records []podRecord) ([]cluster.Pod, err
 		record := &records[i]
 		pod := &pods[i]
 		*pod = cluster.Pod{
-			Ref:         record.Ref,
-			Node:        record.Node,
-			Phase:       record.Phase,
-			QoS:         record.QoS,
-			Owners:      record.Owners,
-			Template:    templates[record.Template],
-			Pinned:      (*admission.PinnedPod)(record.Pinned),
-			Started:     record.Started,
-			Resize:      (*cluster.Resize)(record.Resize),
-			Agent:       record.Agent,
-			Ready:       record.Ready,
-			Unready:     record.Unready,
-			Terminating: record.Terminating,
+			Ref:           record.Ref,
+			Node:          record.Node,
+			Phase:         record.Phase,
+			QoS:           record.QoS,
+			Owners:        record.Owners,
+			Template:      templates[record.Template],
+			Pinned:        (*admission.PinnedPod)(record.Pinned),
+			Started:       record.Started,
+			RemoteDevices: cluster.RemoteDevices(record.RemoteDevices),
+			Resize:        (*cluster.Resize)(record.Resize),
+			Agent:         record.Agent,
+			Ready:         record.Ready,
+			Unready:       record.Unready,
+			Terminating:   record.Terminating,
 		}
 		// Without its template, a pod's anti-affinity would be passed over in silence.
 		if record.Template != "" && pod.Template == nil {

@@ -9,6 +9,7 @@ import (
 
 	resourcev1 "k8s.io/api/resource/v1"
 
+	"github.com/numascout/numascout/internal/cluster"
 	"github.com/numascout/numascout/internal/placement/dra"
 	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/kubelet/admission"
@@ -85,6 +86,7 @@ func (n *Node) Allocate(sim *admission.Simulator, w *Wanted, home kubelet.IDSet)
 	if choice != nil && choice.LacksLocalDevices {
 		isAvoidable, err = n.index.allocator.CouldAlign(ctx, n.devices, request, home)
 	}
+	mustBeLocal := w.RemoteDevices == cluster.RemoteDevicesAvoided
 	switch {
 	case errors.Is(err, errTooHard):
 		return unknown(errTooHard.Error())
@@ -96,6 +98,13 @@ func (n *Node) Allocate(sim *admission.Simulator, w *Wanted, home kubelet.IDSet)
 		return refused(NUMAFit, "the pod has tokens, and no device is free on the NUMA node to which they lead the kubelet")
 	case choice.LacksLocalDevices && request.HasTokens:
 		return unknown("the pod has tokens and would get remote devices, so it waits if any empty node could align it")
+	case isAvoidable && mustBeLocal:
+		return refused(
+			NUMAFit,
+			"its scheduler has requireLocalDevices, and too few devices are free on the NUMA node where it would be pinned",
+		)
+	case choice.LacksLocalDevices && mustBeLocal:
+		return unknown("the pod would get remote devices, so under requireLocalDevices it waits if any empty node could align it")
 	}
 	a := Allocation{Outcome: admission.Admit, IsRemote: choice.Place == dra.Remote, IsAvoidable: isAvoidable, node: n, claims: claims}
 	a.add(w, choice)

@@ -22,6 +22,8 @@ type Wanted struct {
 	Named []Named
 	// MayBeAttached is set if a pod could be given a device that several nodes reach.
 	MayBeAttached bool
+	// RemoteDevices is how our scheduler is set. It matters only where Allocate is given a home.
+	RemoteDevices cluster.RemoteDevices
 
 	index   *Index
 	pod     *corev1.Pod

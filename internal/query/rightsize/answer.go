@@ -64,6 +64,8 @@ type Change struct {
 	// Aligned is set if every container that holds something is predicted to be aligned.
 	Aligned bool            `json:"aligned"`
 	InPlace kubelet.InPlace `json:"inPlace"`
+	// RolloutUnproved is set if the rollout may stall in an order that was not tried.
+	RolloutUnproved bool `json:"rolloutUnproved,omitempty"`
 	// Patches is empty if no patch can make the change. How says what to do in either case.
 	Patches []Patch `json:"patches,omitempty"`
 	How     string  `json:"how"`

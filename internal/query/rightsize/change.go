@@ -20,7 +20,7 @@ func (s *subject) adopt(t *trial, containers []Container, passedOver *objection)
 	if passedOver != nil {
 		s.note("the change is smaller than the usage calls for, since with all of it %s", passedOver.reason)
 	}
-	change := &Change{Gain: t.gain(), Aligned: t.isAligned, InPlace: t.inPlace()}
+	change := &Change{Gain: t.gain(), Aligned: t.isAligned, InPlace: t.inPlace(), RolloutUnproved: t.isRolloutUnproved}
 	change.Patches, change.How = s.patches(change.InPlace)
 	s.advice.Change = change
 	s.noteWhatMayInterfere(t)

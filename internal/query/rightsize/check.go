@@ -168,6 +168,7 @@ func (t *trial) objectionToRollout() *objection {
 	case result.Outcome == planner.Placed && result.NUMAOnly:
 		return &objection{verdict: Unknown, reason: "a Node is missing, so its pods' requests cannot be added up"}
 	case result.Outcome == planner.Placed:
+		t.isRolloutUnproved = result.HasUnprovedRollout()
 		for _, unchecked := range result.Unchecked {
 			t.warnings = append(t.warnings, unchecked.Remark)
 		}

@@ -181,7 +181,10 @@ func (p page) sizingChange(advice Advice, shape string) {
 	if change.Aligned {
 		stays += ", " + admission.Aligned
 	}
-	p.Say("The new pods are admitted as %s, and the rollout has room.", stays)
+	if !change.RolloutUnproved {
+		stays += ", and the rollout has room"
+	}
+	p.Say("The new pods are admitted as %s.", stays)
 	switch inPlace := change.InPlace; {
 	case inPlace.Possible == nil:
 		p.Say("It is not known whether it can be done in place: %s.", inPlace.Reason)

@@ -24,6 +24,8 @@ type trial struct {
 	someMove  bool
 	isAligned bool
 	warnings  []string
+	// isRolloutUnproved is set if one of the warnings is that the rollout may stall.
+	isRolloutUnproved bool
 }
 
 func (s *subject) placementsBefore() (before [][]cluster.LocatedAssignment) {

@@ -26,11 +26,8 @@ func (a Answer) Print(to *query.Page) {
 	p := page{to, a.question.Namespace}
 	printFirstFew(p, a.Explanations, p.explanation, func(e Explanation) int { return len(e.Pods) })
 	printFirstFew(p, a.Resizes, p.resize, func(r Resize) int { return len(r.Pods) })
-	switch {
-	case a.Doomed != nil:
-		p.SayStyled(render.Yellow, "%s is bound to %s, whose kubelet is about to refuse it. Ask again once it has.",
-			p.who([]kubelet.PodName{a.Doomed[0].Pod}), a.Doomed[0].Node)
-	case len(a.Explanations)+len(a.Resizes) == 0:
+	printFirstFew(p, a.Doomed, p.doomed, func(cluster.PodLocation) int { return 1 })
+	if len(a.Explanations)+len(a.Resizes)+len(a.Doomed) == 0 {
 		p.nothingStuck(a.question.Pods)
 	}
 	if a.NotPinned != "" {
@@ -40,6 +37,11 @@ func (a Answer) Print(to *query.Page) {
 		p.Say("Not aligned: its memory is spread over several NUMA nodes.")
 		p.MemoryGroups(a.MemoryGroups)
 	}
+}
+
+func (p page) doomed(at cluster.PodLocation) {
+	p.SayStyled(render.Yellow, "%s is bound to %s, whose kubelet is about to refuse it. Ask again once it has.",
+		p.who([]kubelet.PodName{at.Pod}), at.Node)
 }
 
 // printFirstFew counts the pods of the groups that it leaves out.
@@ -143,8 +145,8 @@ func (p page) explanation(e Explanation) {
 	p.remedies(e, "")
 	p.DeviceShortage(e.Devices)
 	p.Say("%s", p.fitsNow(e))
-	if e.Waits && e.Devices != nil && e.Devices.IsRemote {
-		p.Say("Under requireLocalDevices it waits until a node has local ones.")
+	if e.Devices != nil && e.Devices.MayWait {
+		p.Say("But if its scheduler has requireLocalDevices, it waits until a node has local ones.")
 	}
 	if len(e.FitsByTotalsOn) > 0 && e.Awaits == nil {
 		p.Say("An autoscaler will add no node for it, since by totals it fits on %s.", p.Names(e.FitsByTotalsOn, 1))
