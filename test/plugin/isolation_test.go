@@ -45,7 +45,8 @@ func TestACheckPassesOnlyIfItWasMade(t *testing.T) {
 		{"its own intrusion", intrusion(kubelet.Finding{Pod: db}), kubelet.Intrusion, passed},
 		{"an intruder with many victims", intrusion(kubelet.Finding{HurtsOmitted: 1}), kubelet.Intrusion, notKnown},
 		{"omitted notes, for a note", omitNotes, kubelet.SharedCore, notKnown},
-		{"omitted notes, for a warning", omitNotes, kubelet.HostLoad, passed},
+		{"omitted notes, for what may be a note", omitNotes, kubelet.HostLoad, notKnown},
+		{"omitted notes, for a warning", omitNotes, kubelet.Throttled, passed},
 		{"an older agent", func(h *synthetic.Host) {
 			h.Topology.Coverage = kubelet.Coverage{}
 		}, kubelet.CPUDrift, notKnown},

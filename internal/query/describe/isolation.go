@@ -141,7 +141,7 @@ func (l checklist) mayBeOmitted(kind kubelet.FindingKind) bool {
 	switch kind {
 	case kubelet.CPUDrift, kubelet.Intrusion:
 		mildest = kubelet.SeverityError
-	case kubelet.HostLoad, kubelet.Throttled, kubelet.NotIsolated:
+	case kubelet.Throttled, kubelet.NotIsolated:
 		mildest = kubelet.SeverityWarning
 	}
 	// The worst findings are kept, so none that was left out is worse than the last.
