@@ -186,14 +186,9 @@ func (c Config) MemoryAtStart(machine Machine) (nodes []NodeMemory, err error) {
 		return nil, nil
 	}
 	for _, numa := range machine.NUMA {
-		allocatable := Amounts{Memory: 0}
-		for name, amount := range numa.Memory {
-			allocatable[name] += amount - c.ReservedMemory[numa.ID][name]
-			if name.IsHugepages() {
-				allocatable[Memory] -= amount
-			}
-		}
+		allocatable := numa.reservable()
 		for _, name := range c.ReservedMemory[numa.ID].names() {
+			allocatable[name] -= c.ReservedMemory[numa.ID][name]
 			if allocatable[name] < 0 || numa.Memory[name] == 0 {
 				return nil, fmt.Errorf("reservedMemory has more %s on NUMA %d than is there, and the kubelet would start "+
 					"and miscount it: spread the amount over several NUMA nodes", Field{string(name)}, numa.ID)
@@ -203,6 +198,18 @@ func (c Config) MemoryAtStart(machine Machine) (nodes []NodeMemory, err error) {
 		nodes = append(nodes, NodeMemory{NUMA: numa.ID, Group: NewIDSet(numa.ID), Allocatable: allocatable, Free: allocatable})
 	}
 	return nodes, nil
+}
+
+// reservable returns each type of the NUMA node's memory, with the hugepages taken out of the ordinary memory.
+func (n NUMANode) reservable() Amounts {
+	amounts := Amounts{Memory: 0}
+	for name, amount := range n.Memory {
+		amounts[name] += amount
+		if name.IsHugepages() {
+			amounts[Memory] -= amount
+		}
+	}
+	return amounts
 }
 
 // TurnsGateOff reports whether a feature gate that is on under the present settings is off under these.

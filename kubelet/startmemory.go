@@ -141,10 +141,7 @@ func (c *startCheck) reservedMemoryWith(name Resource, needed resource.Quantity)
 	}
 	entries := InUsualSpelling(c.ReservedMemory)
 	if len(entries) == 0 {
-		entries = []MemoryReservation{{Limits: map[Resource]StatedQuantity{}}}
-		if nodes := c.host.Machine.NUMA; len(nodes) > 0 {
-			entries[0].NUMANode = nodes[0].ID
-		}
+		entries = firstReservation(c.host.Machine, name, left)
 	}
 	// The later entries keep what they have for as long as there is enough, and the first takes the rest.
 	first := max(slices.IndexFunc(entries, func(entry MemoryReservation) bool { return entry.Amounts()[name] > 0 }), 0)
@@ -161,4 +158,35 @@ func (c *startCheck) reservedMemoryWith(name Resource, needed resource.Quantity)
 	}
 	entries = slices.DeleteFunc(entries, func(entry MemoryReservation) bool { return len(entry.Limits) == 0 })
 	return setTo(entries, reservedMemoryKey)
+}
+
+// firstReservation puts the amount on the first NUMA node that has as much, or else divides it among all that have any.
+// The kubelet starts with more than a NUMA node has, but then miscounts what is free there.
+func firstReservation(machine Machine, name Resource, amount int64) (entries []MemoryReservation) {
+	entry := func(numa int, share int64) MemoryReservation {
+		return MemoryReservation{NUMANode: numa, Limits: map[Resource]StatedQuantity{name: {Amount: name.Quantity(share)}}}
+	}
+	var candidates []int
+	for _, numa := range machine.NUMA {
+		switch reservable := numa.reservable()[name]; {
+		case reservable >= amount:
+			return []MemoryReservation{entry(numa.ID, amount)}
+		case reservable > 0:
+			candidates = append(candidates, numa.ID)
+		}
+	}
+	switch {
+	case len(candidates) == 0:
+		return []MemoryReservation{entry(0, amount)}
+	case name != Memory:
+		// A share of hugepages need not be whole pages.
+		return []MemoryReservation{entry(candidates[0], amount)}
+	}
+	// The caller gives the first entry what the rounding leaves over.
+	const mebibyte = 1 << 20
+	share := max(amount/int64(len(candidates))/mebibyte, 1) * mebibyte
+	for _, numa := range candidates {
+		entries = append(entries, entry(numa, share))
+	}
+	return entries
 }
