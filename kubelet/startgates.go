@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // gateFiles has a file for each modelled version, which test/oracle/featuregates/write makes from the kubelet's source.
@@ -33,6 +34,21 @@ func featureGatesOf(minor int) featureGates {
 		gates[words[0]] = featureGate{stage: words[1], onByDefault: state == "on", locked: locked, needs: words[3:]}
 	}
 	return gates
+}
+
+// GateCache keeps each version's feature gates, for a caller that checks many kubelets. It is safe for concurrent use.
+type GateCache struct{ byMinor sync.Map }
+
+// gatesOf works without a cache too.
+func (c *GateCache) gatesOf(minor int) featureGates {
+	if c == nil {
+		return featureGatesOf(minor)
+	}
+	gates, found := c.byMinor.Load(minor)
+	if !found {
+		gates, _ = c.byMinor.LoadOrStore(minor, featureGatesOf(minor))
+	}
+	return gates.(featureGates)
 }
 
 // isOn follows k8s.io/component-base/featuregate: AllAlpha and AllBeta set every gate of their stage that is not named
@@ -94,9 +110,16 @@ func (c *startCheck) checkFeatureGates() {
 	}
 	c.reportUnknownGates(unknown)
 
-	for _, name := range slices.Sorted(maps.Keys(c.gates)) {
+	var unmet []string
+	for name, gate := range c.gates {
+		if len(gate.needs) > 0 && c.isOn(name) && slices.ContainsFunc(gate.needs, func(needed string) bool { return !c.isOn(needed) }) {
+			unmet = append(unmet, name)
+		}
+	}
+	slices.Sort(unmet)
+	for _, name := range unmet {
 		for _, needed := range c.gates[name].needs {
-			if c.isOn(name) && !c.isOn(needed) {
+			if !c.isOn(needed) {
 				c.reportDependency(name, needed)
 			}
 		}
@@ -124,7 +147,7 @@ func (c *startCheck) reportUnknownGates(names []string) {
 	}
 	everKnown := map[string]bool{}
 	for minor := OldestMinor; minor <= NewestMinor; minor++ {
-		for name := range featureGatesOf(minor) {
+		for name := range c.host.GateCache.gatesOf(minor) {
 			everKnown[strings.ToLower(name)] = true
 		}
 	}

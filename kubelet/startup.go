@@ -29,6 +29,8 @@ type Host struct {
 	Version  string
 	CgroupV1 bool
 	SwapIsOn bool
+	// GateCache is optional.
+	GateCache *GateCache
 }
 
 // StartErrors returns every reason in the settings for which the kubelet would not start on the host. The kubelet's own
@@ -68,7 +70,7 @@ type startCheck struct {
 
 // startErrors puts first what this project's users are likeliest to have changed.
 func (s Settings) startErrors(host Host, minor int) []StartError {
-	c := startCheck{Settings: &s, host: host, minor: minor, gates: featureGatesOf(minor)}
+	c := startCheck{Settings: &s, host: host, minor: minor, gates: host.GateCache.gatesOf(minor)}
 	c.checkTopologyManager()
 	c.checkCPUManager()
 	c.checkMemoryManager()
