@@ -43,14 +43,19 @@ const (
 	pinnedPods  = 8
 )
 
-// benchHost has 64 to 128 CPUs on 2 to 8 NUMA nodes, and pinned pods at random, so no two are alike.
-func benchHost(number, pods int) *synthetic.Host {
-	random := rand.New(rand.NewPCG(uint64(number), 1))
-	hw := []synthetic.Hardware{
+// benchHardware has 64 to 128 CPUs on 2 to 8 NUMA nodes.
+func benchHardware(number int) synthetic.Hardware {
+	return []synthetic.Hardware{
 		{Sockets: 2, NUMAPerSocket: 1, CoresPerNUMA: 16, Threads: 2, MemoryPerNUMA: 128 * synthetic.Gi},
 		{Sockets: 2, NUMAPerSocket: 2, CoresPerNUMA: 12, Threads: 2, MemoryPerNUMA: 96 * synthetic.Gi},
 		{Sockets: 2, NUMAPerSocket: 4, CoresPerNUMA: 8, Threads: 2, MemoryPerNUMA: 64 * synthetic.Gi},
 	}[number%3]
+}
+
+// benchHost has pinned pods at random, so no two are alike.
+func benchHost(number, pods int) *synthetic.Host {
+	random := rand.New(rand.NewPCG(uint64(number), 1))
+	hw := benchHardware(number)
 	policy := []kubelet.TopologyPolicy{kubelet.PolicySingleNUMANode, kubelet.PolicyRestricted, kubelet.PolicyBestEffort, kubelet.PolicyNone}[number%4]
 	h := synthetic.New(fmt.Sprintf("node-%04d", number), hw).Reserve("0-1").Policy(policy, kubelet.ScopeContainer).
 		Label(corev1.LabelTopologyZone, fmt.Sprint("zone-", number%100)).Label("karpenter.sh/nodepool", fmt.Sprint("pool-", number%12))
