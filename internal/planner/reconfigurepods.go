@@ -106,8 +106,11 @@ type nodeSearch struct {
 	turnsGateOff bool
 }
 
-// The allowance for the orders of one question, beside one order on each node. It is about a second of work.
-const allowanceOfOrders = 200_000 * admission.PlaySteps
+// The allowance for the orders of a whole question: about a second of work, and one order of usual pods for each node.
+const (
+	allowanceOfOrders       = 200_000 * admission.PlaySteps
+	allowanceOfOrdersOfNode = 30 * admission.PlaySteps
+)
 
 // search spends the allowance first on whether any pod is refused, and then on each pod's fate. Nodes that are alike
 // share one search.
@@ -127,7 +130,7 @@ func (k *Kubelets) search(nodes []nodeSearch, questions int) {
 			distinct = append(distinct, node.Comeback)
 		}
 	}
-	allowance := allowanceOfOrders / kubelet.Steps(questions)
+	allowance := (allowanceOfOrders + allowanceOfOrdersOfNode*kubelet.Steps(len(nodes))) / kubelet.Steps(questions)
 	allowance = k.searchInRounds(distinct, (*admission.Comeback).KnowsVerdict, allowance)
 	k.searchInRounds(distinct, (*admission.Comeback).KnowsAll, allowance)
 	for i, node := range nodes {
@@ -140,7 +143,7 @@ func (k *Kubelets) search(nodes []nodeSearch, questions int) {
 // searchInRounds gives the open searches equal shares that grow fourfold, so that a hard node cannot starve the easy
 // ones. It returns what is left of the allowance.
 func (k *Kubelets) searchInRounds(all []*admission.Comeback, isDone func(*admission.Comeback) bool, left kubelet.Steps) kubelet.Steps {
-	open := slices.DeleteFunc(slices.Clone(all), isDone)
+	open := affordable(slices.DeleteFunc(slices.Clone(all), isDone), left)
 	for last, wanted := kubelet.Steps(-1), 256*admission.PlaySteps; len(open) > 0; wanted *= 4 {
 		share := min(wanted, max(left, 0)/kubelet.Steps(len(open)))
 		if share <= last {
@@ -156,6 +159,17 @@ func (k *Kubelets) searchInRounds(all []*admission.Comeback, isDone func(*admiss
 		last, open = share, slices.DeleteFunc(open, isDone)
 	}
 	return left
+}
+
+// affordable returns as many of the searches as the allowance has one order for.
+func affordable(searches []*admission.Comeback, allowance kubelet.Steps) []*admission.Comeback {
+	for i, search := range searches {
+		allowance -= search.StepsOfOneOrder()
+		if allowance < 0 {
+			return searches[:i]
+		}
+	}
+	return searches
 }
 
 func (n *runningNode) addFates(r *Reconfigured, search nodeSearch) {

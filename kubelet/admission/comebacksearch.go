@@ -41,8 +41,7 @@ func (c *Comeback) Search(sim *Simulator, steps kubelet.Steps) (spent kubelet.St
 	defer func(before kubelet.Steps) { sim.MaxSteps = before }(sim.MaxSteps)
 
 	// A few orders find most refusals. The walk would come to those late, since it changes the end of an order first.
-	oneOrder := kubelet.Steps(len(pods)+len(c.groups)) * (2*PlaySteps + stepsPerPod*kubelet.Steps(len(pods)))
-	forProbes := max(steps/4, oneOrder)
+	forProbes := max(steps/4, c.StepsOfOneOrder())
 	s.left = forProbes
 	s.probe()
 	spent = forProbes - s.left
@@ -54,6 +53,15 @@ func (c *Comeback) Search(sim *Simulator, steps kubelet.Steps) (spent kubelet.St
 		spent += forWalk - s.left
 	}
 	return spent
+}
+
+// StepsOfOneOrder is the least that a Search may take.
+func (c *Comeback) StepsOfOneOrder() kubelet.Steps {
+	pods := 0
+	for _, group := range c.groups {
+		pods += len(group.members)
+	}
+	return kubelet.Steps(pods+len(c.groups)) * (2*PlaySteps + stepsPerPod*kubelet.Steps(pods))
 }
 
 // stepsPerPod is what each pod adds to the cost of a move, since counting and copying go through all of them.

@@ -1,9 +1,7 @@
 package configchange
 
 import (
-	"cmp"
 	"slices"
-	"strconv"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	k8sjson "sigs.k8s.io/json"
@@ -146,36 +144,4 @@ func (a *Attempt) HoldsFor(machine kubelet.Machine) bool {
 	}
 	capacity := machine.MemoryCapacity()
 	return kubelet.Value(a.Settings.Reservation(kubelet.Memory, capacity, 0)) <= capacity
-}
-
-// Pinning is a choice of the kubelet's policies in which CPUs are pinned.
-type Pinning struct {
-	Policy     kubelet.TopologyPolicy `json:"policy"`
-	Scope      kubelet.TopologyScope  `json:"scope"`
-	PinsMemory bool                   `json:"pinsMemory"`
-}
-
-// maxNodesForStaticMemory is the most NUMA nodes on which the memory manager is turned on. For each container it goes
-// through every subset of them (calculateHints in cm/memorymanager/policy_static.go).
-const maxNodesForStaticMemory = 8
-
-// ChangeTo returns the change to those policies, with the reservations and the options that they need on this machine.
-func (k *Kubelet) ChangeTo(pinning Pinning) Change {
-	set := func(key, value string) kubelet.Fix {
-		return kubelet.Fix{Field: kubelet.Field{key}, Value: strconv.Quote(value)}
-	}
-	memoryPolicy := "None"
-	if pinning.PinsMemory && (len(k.Host.Machine.NUMA) <= maxNodesForStaticMemory || k.Settings.MemoryManagerPolicy == "Static") {
-		memoryPolicy = "Static"
-	}
-	change := Change{}.With(
-		set("cpuManagerPolicy", "static"),
-		set("memoryManagerPolicy", memoryPolicy),
-		set("topologyManagerPolicy", string(pinning.Policy)),
-		set("topologyManagerScope", string(pinning.Scope)),
-	)
-	if memoryPolicy == "Static" && k.Settings.MemoryManagerPolicy != "Static" && k.Settings.ReservesShareOfMemory() {
-		change = change.With(k.Settings.FixedMemoryThreshold(k.Host.Machine))
-	}
-	return *cmp.Or(k.Try(change).Mended, &change)
 }

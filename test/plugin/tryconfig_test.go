@@ -114,6 +114,9 @@ func TestTryConfigMendsAFileThatDoesNotStart(t *testing.T) {
 	} {
 		tryConfig(t, file, "", defaultHost("n1")).expect(t, 1, append(texts, "the kubelet would not start on 1 of 1 node")...)
 	}
+	// No NUMA node has the whole reservation.
+	tryConfig(t, "memoryManagerPolicy: Static\nkubeReserved: {memory: 1949Mi}", "", defaultHost("n1")).
+		expect(t, 1, `[{"numaNode":0,"limits":{"memory":"513Mi"}},`, `{"memory":"512Mi"}}]`)
 	swapping := defaultHost("n1")
 	swapping.Topology.Kernel.SwapIsOn = true
 	tryConfig(t, "maxPods: 100", "", swapping).expect(t, 1, "Fix: set failSwapOn to false")
@@ -255,8 +258,8 @@ func TestTryConfigDoesNotVouchForWhatOnlyTheHostCanShow(t *testing.T) {
 		tryConfig(t, unchanged, "", h).expect(t, 0, "Safe")
 	}
 	for file, text := range map[string]string{
-		strings.Replace(present, "ca.crt", "other.crt", 1):           "the file changes authentication.x509.clientCAFile,",
-		strings.Replace(present, `"cgroupDriver": "systemd",`, "", 1): "Because cgroupDriver changes",
+		strings.Replace(present, "ca.crt", "other.crt", 1):                         "the file changes authentication.x509.clientCAFile,",
+		strings.Replace(present, `"cgroupDriver": "systemd",`, "", 1):              "Because cgroupDriver changes",
 		"enforceNodeAllocatable: [pods, kube-reserved]\nkubeReservedCgroup: /kube": "enforceNodeAllocatable and kubeReservedCgroup",
 	} {
 		tryConfig(t, file, "", h).expect(t, 1, text, "--accept host")
@@ -292,10 +295,14 @@ func TestTryConfigCountsAWorkloadNowAndThen(t *testing.T) {
 
 func TestTheBestConfigurationPasses(t *testing.T) {
 	shareOfMemory := kubelet.Settings{ResourceSettings: kubelet.ResourceSettings{EvictionHard: map[string]string{"memory.available": "5%"}}}
+	largeReservation := kubelet.Settings{ResourceSettings: kubelet.ResourceSettings{KubeReserved: map[kubelet.Resource]string{"memory": "2Gi"}}}
 	fractional := defaultHost("n1")
+	spanning := synthetic.Lab("n1").StartWith(largeReservation)
+	runGuaranteed(spanning, "a", "cpu=5 memory=64Mi")
 	runGuaranteed(fractional, "a", "cpu=2 memory=0.1Gi")
 	for best, hosts := range map[string][]*synthetic.Host{
 		"restricted true":        unpinnedHosts(),
+		"best-effort true":       {spanning},
 		"single-numa-node false": {fractional},
 		"single-numa-node true": {
 			synthetic.Lab("n1").StartWith(shareOfMemory),
@@ -312,6 +319,10 @@ func TestTheBestConfigurationPasses(t *testing.T) {
 		fixture.Expect(t, "the best", best, fmt.Sprint(comparison.Best.Policy, " ", comparison.Best.PinsMemory))
 		tryConfig(t, comparison.Configurations[0].File, "", hosts...).expect(t, 0, "Safe")
 	}
+
+	tryConfig(t, "", "", unpinnedHosts()...).expect(t, 0, "Under single-numa-node in container scope, the kubelet can refuse default/db.")
+	tryConfig(t, "", "", pinnedHost("n1", kubelet.PolicySingleNUMANode)).
+		expect(t, 0, "runs with that already", "No pod that runs there would get CPUs of its own")
 
 	full := defaultHost("n1")
 	runGuaranteed(full, "a", "cpu=16 memory=64Mi")

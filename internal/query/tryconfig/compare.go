@@ -27,7 +27,8 @@ type Comparison struct {
 	Workloads []string `json:"workloads,omitempty"`
 	Now       Tally    `json:"now"`
 	Rows      []Row    `json:"policies"`
-	// Best is nil unless some row is Safe. Configurations then has its file for each set of nodes that needs another.
+	// Best is nil unless some row is Safe. Configurations then has its file for each set of nodes that needs another,
+	// and leaves out the nodes that run with it already.
 	Best           *configchange.Pinning `json:"best,omitempty"`
 	Configurations []Configuration       `json:"configurations,omitempty"`
 }
@@ -38,6 +39,8 @@ type Row struct {
 	Verdict Verdict `json:"verdict"`
 	// NotStarting counts the kubelets that are not known to start.
 	NotStarting int `json:"notStarting,omitempty"`
+	// FirstRefused is one of the pods that Refused counts.
+	FirstRefused kubelet.PodName `json:"firstRefused,omitzero"`
 	Tally
 }
 
@@ -80,7 +83,7 @@ func pinnings(pinsMemory bool) (all []configchange.Pinning) {
 	return all
 }
 
-// Compare tries each policy and scope with static memory. If none of those is safe, it tries them without.
+// Compare tries each policy and scope with static memory. If no policy but none is then safe, it tries them without.
 func Compare(c *planner.Cluster, q Question) Comparison {
 	kubelets := c.Kubelets()
 	var result Comparison
@@ -97,7 +100,7 @@ func Compare(c *planner.Cluster, q Question) Comparison {
 	for _, pinsMemory := range []bool{true, false} {
 		choices := pinnings(pinsMemory)
 		for _, pinning := range choices {
-			nodes := kubelets.Try(func(k *configchange.Kubelet) configchange.Change { return k.ChangeTo(pinning) }, len(choices))
+			nodes := kubelets.TryPinning(pinning, len(choices))
 			row := rowOf(pinning, nodes)
 			row.Fits = countThen(kubelets, nodes, q.Workloads)
 			result.Rows = append(result.Rows, row)
@@ -105,7 +108,7 @@ func Compare(c *planner.Cluster, q Question) Comparison {
 				best, nodesOfBest = row, nodes
 			}
 		}
-		if best.Verdict == Safe {
+		if best.Verdict == Safe && best.Policy != kubelet.PolicyNone {
 			break
 		}
 	}
@@ -129,6 +132,7 @@ func rowOf(pinning configchange.Pinning, nodes []planner.Reconfigured) Row {
 			switch pod.Outcome {
 			case admission.Reject:
 				row.Refused++
+				row.FirstRefused = cmp.Or(row.FirstRefused, pod.Pod.Ref.PodName)
 			case admission.Unknown:
 				row.Unknown++
 			default:
@@ -139,21 +143,41 @@ func rowOf(pinning configchange.Pinning, nodes []planner.Reconfigured) Row {
 	return row
 }
 
-// compareRows puts the better first.
+// compareRows puts the better first. Of equals, one with a topology policy is better than one with static memory:
+// without a policy, the memory manager can bind a pod's memory far from its CPUs.
 func compareRows(a, b Row) int {
-	return cmp.Or(compareVerdicts(b.Verdict, a.Verdict), cmp.Compare(b.Aligned, a.Aligned), cmp.Compare(b.Pinned, a.Pinned))
+	rankOfPolicy := func(row Row) int {
+		if row.Policy == kubelet.PolicyNone {
+			return 1
+		}
+		return 0
+	}
+	return cmp.Or(
+		compareVerdicts(b.Verdict, a.Verdict),
+		cmp.Compare(b.Aligned, a.Aligned),
+		cmp.Compare(b.Pinned, a.Pinned),
+		cmp.Compare(rankOfPolicy(a), rankOfPolicy(b)),
+	)
 }
 
 func (c *Comparison) conclude(best Row, nodes []planner.Reconfigured, accepted []string) {
 	var files planner.Listings
+	// The nodes that are alike share an attempt.
+	fileOf := map[*configchange.Attempt]string{}
 	for i := range nodes {
 		r := &nodes[i]
 		if r.Unknown != "" {
 			c.NotKnown.Add(r.Unknown, r.Node.Name)
 		}
-		if r.Attempt != nil {
-			c.Nodes++
-			files.Add(string(r.Change.JSON()), r.Node.Name)
+		if r.Attempt == nil {
+			continue
+		}
+		c.Nodes++
+		if _, isKnown := fileOf[r.Attempt]; !isKnown {
+			fileOf[r.Attempt] = neededFile(r, best.Pinning)
+		}
+		if file := fileOf[r.Attempt]; file != "" {
+			files.Add(file, r.Node.Name)
 		}
 	}
 	c.Verdict, c.Warnings = best.Verdict, warningsOf(nodes)
@@ -163,13 +187,21 @@ func (c *Comparison) conclude(best Row, nodes []planner.Reconfigured, accepted [
 	} else if best.Verdict == Safe {
 		c.Best = &best.Pinning
 		for _, file := range files {
-			c.Configurations = append(c.Configurations, Configuration{Nodes: file.Nodes, File: asYAML([]byte(file.Remark))})
+			c.Configurations = append(c.Configurations, Configuration{Nodes: file.Nodes, File: file.Remark})
 		}
 		slices.SortStableFunc(c.Configurations, func(a, b Configuration) int { return cmp.Compare(len(b.Nodes), len(a.Nodes)) })
 	}
 	if c.Verdict == Safe && len(c.NotKnown)+len(c.Unchecked) > 0 {
 		c.Verdict = Unknown
 	}
+}
+
+// neededFile is empty for a kubelet that runs with those settings already.
+func neededFile(r *planner.Reconfigured, pinning configchange.Pinning) string {
+	if len(r.Settings.FieldsDifferingFrom(r.Setup.Settings)) == 0 {
+		return ""
+	}
+	return asYAML(r.Change.Under(pinning).JSON())
 }
 
 // asYAML puts the kind after the apiVersion, where people look for it.

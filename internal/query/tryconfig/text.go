@@ -24,6 +24,8 @@ type page struct{ *query.Page }
 // maxGroups is how many groups of nodes are printed before the rest are counted.
 const maxGroups = 8
 
+const fewerNodesHelp = "With fewer nodes, chosen by -l, more orders are tried on each."
+
 // Print prints the answer for people.
 func (a Answer) Print(to *query.Page) {
 	p := page{to}
@@ -134,7 +136,7 @@ func (p page) startErrors(g Group) {
 		p.line(render.Plain, "And %s: -o wide lists all.", words.Count(more, "more error"))
 	}
 	if g.Mended {
-		p.line(render.Plain, "It starts once that is mended.")
+		p.line(render.Plain, "It starts once that is mended. Then ask again, to see what becomes of the pods.")
 	}
 }
 
@@ -265,18 +267,23 @@ func (p page) pods(nodes []Node) {
 			}
 		}
 	}
+	if len(names)+others == 0 {
+		p.line(render.Plain, "No pod runs there.")
+		return
+	}
+	p.line(render.Plain, "The pods, if they came back in any order:")
 	inOrder := func(a, b fate) int { return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.words, b.words)) }
 	for _, f := range slices.SortedFunc(maps.Keys(names), inOrder) {
-		p.line(f.style, "%s: %s.", f.words, p.Names(names[f], query.ShortList))
+		p.Indented(4, f.style, fmt.Sprintf("%s: %s.", f.words, p.Names(names[f], query.ShortList)))
 		if examples[f] != "" {
-			p.Indented(4, render.Plain, examples[f])
+			p.Indented(6, render.Plain, examples[f])
 		}
 		if strings.HasSuffix(f.words, admission.TooManyOrders) && len(nodes) > 1 {
-			p.Indented(4, render.Plain, "Fewer nodes, chosen with -l, each get more tries.")
+			p.Indented(6, render.Plain, fewerNodesHelp)
 		}
 	}
 	if others > 0 {
-		p.line(render.Plain, "Not pinned, as now: %s.", words.Count(others, "pod"))
+		p.Indented(4, render.Plain, fmt.Sprintf("Not pinned, as now: %s.", words.Count(others, "pod")))
 	}
 }
 
@@ -290,87 +297,4 @@ func (p page) order(events []Event) string {
 		}
 	}
 	return p.Names(steps, 2*query.ShortList)
-}
-
-// Print prints the comparison for people.
-func (c Comparison) Print(to *query.Page) {
-	p := page{to}
-	if c.Nodes > 0 {
-		p.Say("With static CPUs, if the pods of %s came back in any order:", words.Count(c.Nodes, "node"))
-		p.Gap()
-		p.Table(c.table())
-		p.Gap()
-		p.configurations(c)
-	}
-	p.Caveats(planner.Caveats{Unknown: c.NotKnown, Warnings: c.Warnings})
-	p.unchecked(c.Unchecked)
-}
-
-func (c Comparison) table() *render.Table {
-	header := []string{"POLICY", "SCOPE", "MEMORY", "REFUSED", "UNKNOWN", "PINNED", "ALIGNED"}
-	for _, name := range c.Workloads {
-		if len(c.Workloads) == 1 {
-			name = "FITS"
-		}
-		header = append(header, name)
-	}
-	t := render.NewTable(header...)
-	add := func(tally Tally, first ...string) {
-		t.Add(slices.Concat(first, query.Strings([]int{tally.Pinned, tally.Aligned}), query.Strings(tally.Fits))...)
-	}
-	add(c.Now, "(now)", "-", "-", "-", "-")
-	for _, row := range c.Rows {
-		scope, memory := string(row.Scope), "None"
-		if row.Policy == kubelet.PolicyNone {
-			scope = "either"
-		}
-		if row.PinsMemory {
-			memory = "Static"
-		}
-		add(row.Tally, string(row.Policy), scope, memory, fmt.Sprint(row.Refused), fmt.Sprint(row.Unknown))
-		if row.Refused > 0 {
-			t.Paint(3, render.Red)
-		}
-		if c.Best != nil && *c.Best == row.Pinning {
-			t.Paint(0, render.Green)
-		}
-	}
-	return t
-}
-
-func (p page) configurations(c Comparison) {
-	var failing []string
-	for _, row := range c.Rows {
-		if row.NotStarting > 0 && !slices.Contains(failing, string(row.Policy)) {
-			failing = append(failing, string(row.Policy))
-		}
-	}
-	if failing != nil {
-		p.SayStyled(
-			render.Yellow,
-			"Under %s, some kubelets are not known to start, and their pods are not counted.",
-			admission.JoinWords(failing),
-		)
-	}
-	if c.Best == nil {
-		p.SayStyled(render.Red, "No policy is known to be safe. Give try-config a file with one of them to see which pods are in the way.")
-		return
-	}
-	best := string(c.Best.Policy)
-	if c.Best.Policy != kubelet.PolicyNone {
-		best += " in " + string(c.Best.Scope) + " scope"
-	}
-	p.SayStyled(render.Green, "The best that refuses no pod is %s.", best)
-	shown := firstFew(p, c.Configurations)
-	for _, configuration := range shown {
-		p.Say("For %s, change these fields:", p.Names(configuration.Nodes, query.ShortList))
-		p.Gap()
-		for line := range strings.Lines(configuration.File) {
-			text := strings.TrimSpace(line)
-			p.Indented(strings.Index(line, text), render.Plain, text)
-		}
-		p.Gap()
-	}
-	p.moreAnswers(len(c.Configurations) - len(shown))
-	p.Say("Save that, and give it to try-config to see the steps and each pod's fate.")
 }

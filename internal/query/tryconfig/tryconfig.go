@@ -121,7 +121,7 @@ type Count struct {
 // Ask tries the change on each of the cluster's Nodes.
 func Ask(c *planner.Cluster, change configchange.Change, q Question) Answer {
 	kubelets := c.Kubelets()
-	nodes := kubelets.Try(func(*configchange.Kubelet) configchange.Change { return change }, 1)
+	nodes := kubelets.Try(change)
 	a := Answer{Whole: change.Whole, TypeChecked: change.TypeChecked, Groups: groupsOf(nodes), Warnings: warningsOf(nodes)}
 	a.Unchecked = planner.NotAccepted(append(uncheckedOfFile(change), uncheckedOfNodes(nodes)...), q.Accepted)
 	a.Verdict = a.Groups[0].Verdict
