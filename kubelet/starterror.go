@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/numascout/numascout/internal/plainjson"
+	"github.com/numascout/numascout/internal/words"
 )
 
 // Field is a place in a KubeletConfiguration: a top-level key, and then any keys below it.
@@ -122,24 +123,45 @@ func quote[T ~string](text T) string { return strconv.Quote(shorten(text)) }
 
 // anyOf joins choices: `a, b or c`.
 func anyOf[T ~string](choices []T) string {
-	words := make([]string, len(choices))
+	names := make([]string, len(choices))
 	for i, choice := range choices {
-		words[i] = string(choice)
+		names[i] = string(choice)
 	}
-	last := len(words) - 1
+	last := len(names) - 1
 	if last < 1 {
-		return strings.Join(words, "")
+		return strings.Join(names, "")
 	}
-	return strings.Join(words[:last], ", ") + " or " + words[last]
+	return strings.Join(names[:last], ", ") + " or " + names[last]
 }
 
-// Intended returns the choice from which the text differs only in case and in what separates its words.
+// Intended returns the choice from which the text differs only in case and in what separates its words, or else the
+// only one of which it is a misspelling.
 func Intended[T ~string](text T, choices []T) (choice T, found bool) {
-	bare := strings.NewReplacer("-", "", "_", "", " ", "")
-	for _, choice := range choices {
-		if strings.EqualFold(bare.Replace(string(text)), bare.Replace(string(choice))) {
-			return choice, true
-		}
+	if choice, found := onlyMatch(text, choices, strings.EqualFold); found {
+		return choice, true
 	}
-	return "", false
+	return onlyMatch(text, choices, words.IsMisspelling)
+}
+
+// intendedValue is Intended, and also takes the start of a value, such as single-numa.
+func intendedValue[T ~string](text T, choices []T) (choice T, found bool) {
+	if choice, found := Intended(text, choices); found {
+		return choice, true
+	}
+	const shortestStart = 4
+	return onlyMatch(text, choices, func(text, choice string) bool {
+		return len(text) >= shortestStart && strings.HasPrefix(choice, text)
+	})
+}
+
+// onlyMatch compares in lower case, and without what separates words.
+func onlyMatch[T ~string](text T, choices []T, matches func(text, choice string) bool) (only T, found bool) {
+	separators := strings.NewReplacer("-", "", "_", "", " ", "")
+	bare := func(word T) string { return strings.ToLower(separators.Replace(string(word))) }
+	bareText := bare(text)
+	matching := slices.DeleteFunc(slices.Clone(choices), func(choice T) bool { return !matches(bareText, bare(choice)) })
+	if len(matching) != 1 {
+		return "", false
+	}
+	return matching[0], true
 }

@@ -112,7 +112,7 @@ func checkChoice[T ~string](c *startCheck, value T, choices []T, field ...string
 	e := StartError{
 		Fault: InvalidValue, Field: field, Expected: fmt.Sprint(Field(field), " to be ", anyOf(choices)), Seen: quote(value),
 	}
-	if choice, found := Intended(value, choices); found {
+	if choice, found := intendedValue(value, choices); found {
 		e.Fix = setTo(choice, field...)
 	}
 	c.report(e)

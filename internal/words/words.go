@@ -39,3 +39,18 @@ func Bytes(size int64) string {
 	}
 	return strconv.FormatFloat(math.Round(value*10)/10, 'f', -1, 64) + "Ei"
 }
+
+// IsMisspelling is true if two words differ in one place, by at most two letters, and have more than that in common.
+func IsMisspelling(a, b string) bool {
+	const slip = 2
+	common := 0
+	for a != "" && b != "" && a[0] == b[0] {
+		a, b = a[1:], b[1:]
+		common++
+	}
+	for a != "" && b != "" && a[len(a)-1] == b[len(b)-1] {
+		a, b = a[:len(a)-1], b[:len(b)-1]
+		common++
+	}
+	return common > slip && len(a) <= slip && len(b) <= slip
+}

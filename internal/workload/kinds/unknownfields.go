@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/numascout/numascout/internal/words"
 )
 
 // An unknown field is either a slip or a field of a later Kubernetes. An API server refuses a slip or drops it, so a
@@ -63,28 +65,13 @@ func concernsOnlyTheProcess(key string) bool {
 // isSlip is true for a misspelt field of the parent, and for a field of a pod or a container at the wrong depth.
 func isSlip(key string, parent reflect.Type) bool {
 	for known := range fieldsOf(parent) {
-		if isMisspelling(strings.ToLower(key), strings.ToLower(known)) {
+		if words.IsMisspelling(strings.ToLower(key), strings.ToLower(known)) {
 			return true
 		}
 	}
 	_, isOfPod := fieldsOf(reflect.TypeFor[corev1.PodSpec]())[key]
 	_, isOfContainer := fieldsOf(reflect.TypeFor[corev1.Container]())[key]
 	return isOfPod || isOfContainer
-}
-
-// isMisspelling is true if two words differ in one place, by at most two letters, and have more than that in common.
-func isMisspelling(a, b string) bool {
-	const slip = 2
-	common := 0
-	for a != "" && b != "" && a[0] == b[0] {
-		a, b = a[1:], b[1:]
-		common++
-	}
-	for a != "" && b != "" && a[len(a)-1] == b[len(b)-1] {
-		a, b = a[:len(a)-1], b[:len(b)-1]
-		common++
-	}
-	return common > slip && len(a) <= slip && len(b) <= slip
 }
 
 // fieldsOf returns the types of a struct's fields by their JSON names. It looks through pointers and lists.
