@@ -24,7 +24,7 @@ type Setup struct {
 	// FromFlags is the fields that the kubelet does not take from its files, and FromDropIns those that a drop-in sets.
 	FromFlags   []Field `json:"fromFlags,omitempty"`
 	FromDropIns []Field `json:"fromDropIns,omitempty"`
-	// Digests is what the files say in the UnmodelledFields.
+	// Digests is what the files say in the UnmodelledFields, or what the kubelet says if they cannot be read.
 	Digests Digests `json:"digests,omitempty"`
 	// FlagsUnknown is set if flags may set further fields than FromFlags.
 	FlagsUnknown bool `json:"flagsUnknown,omitempty"`

@@ -95,7 +95,9 @@ func parseConfigz(data []byte) (*configFile, error) {
 	if reply.KubeletConfig == nil {
 		return nil, errors.New("it has no kubeletconfig")
 	}
-	return reply.KubeletConfig, nil
+	file := reply.KubeletConfig
+	file.Digests = file.Digests.With(kubelet.DigestsOf(kubelet.Field{"kubeletconfig"}.ValueIn(data)))
+	return file, nil
 }
 
 // parseRecordedConfigz tells the kubelet's own answer, which always has maxPods, from a trimmed

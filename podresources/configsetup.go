@@ -33,6 +33,10 @@ func (r ConfigReading) setup() kubelet.EncodedSetup {
 	setup.FromFlags = sortedFields(setup.FromFlags, files.FromFlags)
 	setup.FromDropIns = files.FromDropIns
 	setup.Digests = files.Digests
+	if setup.FlagsUnknown && r.Source == kubelet.FromConfigz {
+		// The files were not read, so only the kubelet's answer tells which values are in use.
+		setup.Digests = r.file.Digests
+	}
 	return setup.Encode()
 }
 
