@@ -48,6 +48,12 @@ func (n *runningNode) readPods(models *memo[*corev1.PodTemplateSpec, *admission.
 			return errors.New("its pods' specs are not in the input")
 		}
 		model := models.get(pod.Template, func() *admission.Pod { return admission.NewRunningPod(pod.API()) })
+		if pod.HasStuckResize() {
+			// A restarted kubelet admits the pod at the size that it has, and a new pod does not inherit the resize.
+			held := pod.API()
+			held.Spec = *pod.HeldSpec()
+			model = admission.NewRunningPod(held)
+		}
 		n.pods = append(n.pods, returningPod{pod, model, pinnings[pod.Ref.PodName]})
 	}
 	return nil
