@@ -3,7 +3,6 @@
 package configchange
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -45,7 +44,7 @@ type Change struct {
 // IgnoredKey is a key that is misspelt, or in the wrong place.
 type IgnoredKey struct {
 	Path string
-	// Meant is the top-level key from which it differs only in case and in what separates its words, or empty.
+	// Meant is the top-level key of which it is a misspelling, or empty.
 	Meant string
 }
 
@@ -71,7 +70,7 @@ func Parse(text []byte, whole *bool) (Change, error) {
 		c.Whole = *whole
 	}
 	c.checkHeader(fields, c.Whole && !isConfigz)
-	c.quoteScalars(fields)
+	c.mendQuotes(fields)
 	c.text = plainjson.Encode(fields)
 	if err := kubelet.CheckDecodes(c.text); err != nil {
 		c.faults = append(c.faults, undecodable(err))
@@ -100,35 +99,6 @@ func (c *Change) checkHeader(fields object, isRequired bool) {
 			Fix: &kubelet.Fix{Field: kubelet.Field{key}, Value: wanted},
 		})
 	}
-}
-
-// quoteScalars mends the commonest slip: a number or a boolean where the kubelet wants a string, as in cpu: 1.
-func (c *Change) quoteScalars(fields object) {
-	types := fieldTypes[configapi.KubeletConfiguration]()
-	for _, key := range slices.Sorted(maps.Keys(fields)) {
-		var members object
-		switch {
-		case types[key] == reflect.TypeFor[string]():
-			fields[key] = c.quoted(fields[key], key)
-		case types[key] == reflect.TypeFor[map[string]string]() && json.Unmarshal(fields[key], &members) == nil:
-			for _, name := range slices.Sorted(maps.Keys(members)) {
-				members[name] = c.quoted(members[name], key, name)
-			}
-			fields[key] = plainjson.Encode(members)
-		}
-	}
-}
-
-func (c *Change) quoted(value json.RawMessage, field ...string) json.RawMessage {
-	if bytes.ContainsAny(value[:1], `"{[n`) {
-		return value
-	}
-	text := strconv.Quote(fmt.Sprintf("%.60s", value))
-	c.faults = append(c.faults, kubelet.StartError{
-		Fault: kubelet.Undecodable, Field: field, Expected: kubelet.Field(field).String() + " to be a string, in quotes",
-		Seen: fmt.Sprintf("%.60s", value), Fix: &kubelet.Fix{Field: field, Value: text},
-	})
-	return json.RawMessage(text)
 }
 
 func undecodable(err error) kubelet.StartError {

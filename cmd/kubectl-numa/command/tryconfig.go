@@ -1,30 +1,26 @@
 package command
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/numascout/numascout/internal/cluster/load"
-	"github.com/numascout/numascout/internal/documents"
 	"github.com/numascout/numascout/internal/query/tryconfig"
 	"github.com/numascout/numascout/kubelet/configchange"
 )
-
-// maxConfigBytes is many times the size of any real KubeletConfiguration.
-const maxConfigBytes = 1 << 20
 
 func (a *app) tryConfig() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "try-config [FILE]",
 		Short: "Tell what a kubelet configuration would do, before rolling it out",
 		Long: `Tell what a kubelet configuration would do, before rolling it out.
-FILE is a KubeletConfiguration, whole or only the fields that change. For each
-node it says whether the kubelet would start, what the change needs, and what
-would become of the pods if they came back in any order. With no FILE it
-compares the topology policies, and prints a configuration for the best.
+FILE is a KubeletConfiguration, whole or only the fields that change, or a
+ConfigMap that holds one. For each node it says whether the kubelet would start,
+what the change needs, and what would become of the pods if they came back in
+any order. With no FILE it compares the topology policies, and prints a
+configuration for the best.
 It changes nothing. The exit status is 0 only if every kubelet would start and
 no pod would be refused.`,
 		Example: `  kubectl numa try-config -l pool=rt
@@ -51,6 +47,9 @@ no pod would be refused.`,
 		question := tryconfig.Question{Accepted: a.accepted}
 		if err == nil && (pod.files != nil || pod.name != "" || pod.sized()) {
 			question.Workloads, err = a.workloads(&pod)
+			if err != nil && len(args) == 0 && pod.files != nil {
+				err = fmt.Errorf("%w\nHere -f names a workload. Give the kubelet's configuration without it: try-config FILE", err)
+			}
 		}
 		if err != nil {
 			return err
@@ -72,40 +71,4 @@ no pod would be refused.`,
 		return a.emit(format, result)
 	}
 	return cmd
-}
-
-// readConfig passes over the other documents of a file such as kubeadm's.
-func (a *app) readConfig(path string, whole *bool) (configchange.Change, error) {
-	in, file, err := a.open(path)
-	if err != nil {
-		return configchange.Change{}, err
-	}
-	defer file.Close()
-	all, err := documents.Reader{Limit: maxConfigBytes}.All(in)
-	if err != nil {
-		return configchange.Change{}, err
-	}
-	var found []json.RawMessage
-	var other documents.Envelope
-	for _, document := range all {
-		var envelope documents.Envelope
-		_ = json.Unmarshal(document, &envelope) // Parse says what is wrong with such a document.
-		if envelope.Kind == "" || envelope.Kind == configchange.Kind {
-			found = append(found, document)
-		} else {
-			other = envelope
-		}
-	}
-	switch {
-	case len(found) == 0:
-		return configchange.Change{}, fmt.Errorf("reading %s: its kind is %.60q, not %s: give only the kubelet's configuration, "+
-			"and a workload with -f", in.Name, other.Kind, configchange.Kind)
-	case len(found) > 1:
-		return configchange.Change{}, fmt.Errorf("reading %s: it has %d configurations: give one", in.Name, len(found))
-	}
-	change, err := configchange.Parse(found[0], whole)
-	if err != nil {
-		return change, fmt.Errorf("reading %s: %w", in.Name, err)
-	}
-	return change, nil
 }
