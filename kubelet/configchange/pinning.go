@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strconv"
 
+	"github.com/numascout/numascout/internal/plainjson"
 	"github.com/numascout/numascout/kubelet"
 )
 
@@ -58,4 +59,16 @@ func (k *Kubelet) StartsUnder(pinning Pinning, attempt Attempt) (Attempt, bool) 
 // Under returns the change with another topology policy and scope.
 func (c Change) Under(pinning Pinning) Change {
 	return c.With(setString("topologyManagerPolicy", pinning.Policy), setString("topologyManagerScope", pinning.Scope))
+}
+
+// WithWholeReservations adds the other amounts to each list of reservations that the change sets, from the settings
+// after it. It then does the same whether it is merged as a drop-in, or its fields take the place of those in a file.
+func (c Change) WithWholeReservations(after kubelet.Settings) Change {
+	lists := map[string]map[kubelet.Resource]string{"kubeReserved": after.KubeReserved, "systemReserved": after.SystemReserved}
+	for key, amounts := range lists {
+		if field := (kubelet.Field{key}); field.ValueIn(c.text) != nil {
+			c = c.With(kubelet.Fix{Field: field, Value: string(plainjson.Encode(amounts))})
+		}
+	}
+	return c
 }

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
 
 	"github.com/numascout/numascout/internal/cluster"
 	"github.com/numascout/numascout/internal/cluster/snapshot"
@@ -103,14 +104,22 @@ func TestTryConfigMendsAFileThatDoesNotStart(t *testing.T) {
 			`Fix: set memoryManagerPolicy to "Static"`, `Fix: set reservedMemory to [{"numaNode":0,"limits":{"memory":"100Mi"}}]`,
 			"It starts once that is mended",
 		},
-		"cpuManagerPolicy: static":                                      {`Fix: set kubeReserved.cpu to "1"`},
-		allStatic + "systemReserved: {memory: 200Mi}":                   {`{"memory":"300Mi"}`},
-		staticCPUs + "cpuManagerPolicyOptions: {full-pcpus-only: true}": {`Fix: set cpuManagerPolicyOptions.full-pcpus-only to "true"`},
-		"reservedSystemCPUs: 0":                                         {`Fix: set reservedSystemCPUs to "0"`},
-		"reservedSystemCPUs: 14-17":                                     {`Fix: set reservedSystemCPUs to "14-15"`},
-		"maxPods: many":                                                 {"Expected maxPods to be a number"},
-		"featureGates: {NoSuchGate: true}":                              {"Fix: remove featureGates.NoSuchGate"},
-		"authentication: {}":                                            {`Fix: set kind to "KubeletConfiguration"`},
+		"cpuManagerPolicy: static":                                       {`Fix: set kubeReserved.cpu to "1"`},
+		allStatic + "systemReserved: {memory: 200Mi}":                    {`{"memory":"300Mi"}`},
+		staticCPUs + "cpuManagerPolicyOptions: {full-pcpus-only: true}":  {`Fix: set cpuManagerPolicyOptions.full-pcpus-only to "true"`},
+		"reservedSystemCPUs: 0":                                          {`Fix: set reservedSystemCPUs to "0"`},
+		"reservedSystemCPUs: 14-17":                                      {`Fix: set reservedSystemCPUs to "14-15"`},
+		"topologyManagerPolicy: single-numa":                             {`Fix: set topologyManagerPolicy to "single-numa-node"`},
+		"topologyManagerScope: pods":                                     {`Fix: set topologyManagerScope to "pod"`},
+		"cpuManagerPolicy: statik":                                       {`Fix: set cpuManagerPolicy to "static"`},
+		staticCPUs + "cpuManagerPolicyOptions: {full-pcpu-only: 'true'}": {"Expected the spelling full-pcpus-only"},
+		"kind: kubeletConfiguration":                                     {`Fix: set kind to "KubeletConfiguration"`},
+		"maxPods: '200'":                                                 {"Fix: set maxPods to 200 It starts once that is mended"},
+		"failSwapOn: 'false'":                                            {"Fix: set failSwapOn to false"},
+		"featureGates: {MemoryQoS: 'true'}":                              {"Fix: set featureGates.MemoryQoS to true"},
+		"maxPods: many":                                                  {"Expected maxPods to be a number"},
+		"featureGates: {NoSuchGate: true}":                               {"Fix: remove featureGates.NoSuchGate"},
+		"authentication: {}":                                             {`Fix: set kind to "KubeletConfiguration"`},
 	} {
 		tryConfig(t, file, "", defaultHost("n1")).expect(t, 1, append(texts, "the kubelet would not start on 1 of 1 node")...)
 	}
@@ -219,6 +228,40 @@ func TestTryConfigTellsAWholeFileFromAPart(t *testing.T) {
 	tryConfig(t, "maxPods: 1\n---\nmaxPods: 2", "", h).expect(t, 2, "it has 2 configurations")
 	tryConfig(t, "static", "", h).expect(t, 2, "is not a KubeletConfiguration")
 	tryConfig(t, "CPUManagerPolicy: none", "", h).expect(t, 1, `no field "CPUManagerPolicy"`, "write cpuManagerPolicy")
+	tryConfig(t, "cpuManagerPolcy: none", "", h).expect(t, 1, "write cpuManagerPolicy")
+	for _, file := range []string{staticCPUs, header + staticCPUs} {
+		numaWithInput(t, file, "try-config", "-f", "-", "--from", fixture.Path("examples", "unpinned.json")).
+			expect(t, 2, "Here -f names a workload")
+	}
+}
+
+func TestTryConfigReadsAFileHoweverItWasSaved(t *testing.T) {
+	const file = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n" + singleNUMA
+	inConfigMap := func(data map[string]string) string {
+		text, err := yaml.Marshal(corev1.ConfigMap{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"}, Data: data})
+		fixture.Must(t, err)
+		return string(text)
+	}
+	h := defaultHost("n1")
+	runGuaranteed(h, "a", "cpu=2 memory=64Mi")
+	clean := tryConfig(t, file, "", h)
+	clean.expect(t, 0, "Pinned and aligned: default/a")
+	for name, saved := range map[string]string{
+		"on Windows":     "\ufeff" + strings.ReplaceAll(file, "\n", "\r\n"),
+		"by Helm":        "---\n# Source: kubelet.yaml\n" + file + "---\n",
+		"in a ConfigMap": inConfigMap(map[string]string{"kubelet": file, "other": "maxPods: [", "README": "See kubeadm."}),
+	} {
+		fixture.Expect(t, name, clean.out, tryConfig(t, saved, "", h).out)
+	}
+	tryConfig(t, inConfigMap(map[string]string{"a": file, "b": file}), "", h).expect(t, 2, "it has 2 configurations")
+	tryConfig(t, inConfigMap(map[string]string{"a": singleNUMA}), "", h).expect(t, 2, "no value of the ConfigMap has kind")
+	tryConfig(t, inConfigMap(map[string]string{"a": file + "maxPods: ["}), "", h).expect(t, 2, `the key "a" of standard input`)
+}
+
+func TestTryConfigShowsAChangeThatRoundingWouldHide(t *testing.T) {
+	tryConfig(t, "evictionHard: {memory.available: 200Mi}", "", unpinnedHosts()...).expect(t, 0, "memory 126Gi (100Mi less than now)")
+	tryConfig(t, "evictionHard: {memory.available: 50Mi}", "", unpinnedHosts()...).expect(t, 0, "memory 126Gi (50Mi more than now)")
+	tryConfig(t, "maxPods: 110", "", unpinnedHosts()...).expect(t, 0, "Allocatable: cpu 32, memory 126Gi.")
 }
 
 func TestTryConfigKnowsWhatOverridesTheFile(t *testing.T) {
@@ -274,7 +317,7 @@ func TestTryConfigNamesWhyItDoesNotKnow(t *testing.T) {
 	hosts := []*synthetic.Host{defaultHost("sound"), stale, damaged, synthetic.Lab("older")}
 	causes := []string{"its allocations are stale", "configuration is damaged", "upgrade it to v0.3.0"}
 	tryConfig(t, singleNUMA, "", hosts...).expect(t, 1, append(causes, "admits every pod: sound", "not known on 3 of 4 nodes")...)
-	tryConfig(t, "", "", hosts...).expect(t, 1, append(causes, "For sound, change these fields")...)
+	tryConfig(t, "", "", hosts...).expect(t, 1, append(causes, "For sound, set these fields")...)
 	tryConfig(t, singleNUMA, "-l kubernetes.io/hostname=sound", hosts...).expect(t, 0)
 	tryConfig(t, "", "", stale).expect(t, 1, causes[0])
 
@@ -288,6 +331,10 @@ func TestTryConfigCountsAWorkloadNowAndThen(t *testing.T) {
 	runGuaranteed(h, "a", "cpu=4 memory=64Mi")
 	tryConfig(t, singleNUMA, "--cpu 3 --memory 64Mi", h).expect(t, 0, "4 now, 2 then")
 	tryConfig(t, "cpuManagerPolicy: static", "--cpu 3 --memory 64Mi", h).expect(t, 1, "4 now, 0 then")
+	tryConfig(t, singleNUMA+"maxPods: 1", "--cpu 3 --memory 64Mi", h).expect(t, 0, "4 now, 0 then")
+	wide := defaultHost("n1")
+	runGuaranteed(wide, "a", "cpu=12 memory=64Mi")
+	tryConfig(t, singleNUMA, "--cpu 4 --memory 64Mi", wide).expect(t, 1, "1 now, 3 then. Where a pod is refused, its room counts as free")
 	// After a restart alone the pods are where they were, and leave no NUMA node with 4 free CPUs.
 	spread := pinnedHost("n1", kubelet.PolicyBestEffort).Hold("a", "4", mi, "1").Hold("b", "8", mi, "2").Hold("c", "12", mi, "3")
 	tryConfig(t, "topologyManagerPolicy: single-numa-node", "--cpu 4 --memory 64Mi", spread).expect(t, 0, "now, 0 then")
@@ -323,6 +370,13 @@ func TestTheBestConfigurationPasses(t *testing.T) {
 	tryConfig(t, "", "", unpinnedHosts()...).expect(t, 0, "Under single-numa-node in container scope, the kubelet can refuse default/db.")
 	tryConfig(t, "", "", pinnedHost("n1", kubelet.PolicySingleNUMANode)).
 		expect(t, 0, "runs with that already", "No pod that runs there would get CPUs of its own")
+
+	// A policy that does no better than the present one is not advised.
+	tryConfig(t, "", "", pinnedHost("n1", kubelet.PolicyRestricted)).expect(t, 0, "is restricted in container scope", "runs with that already")
+	// No NUMA node has five CPUs, and the memory needs only one.
+	tryConfig(t, "", "--cpu 5 --memory 64Mi", defaultHost("n1")).expect(t, 0, "is best-effort in container scope")
+	// Whoever pastes the fields over those of the kubelet's file must not lose its reserved memory.
+	tryConfig(t, "", "", unpinnedHosts()...).expect(t, 0, `kubeReserved: cpu: "1" memory: 2Gi`)
 
 	full := defaultHost("n1")
 	runGuaranteed(full, "a", "cpu=16 memory=64Mi")

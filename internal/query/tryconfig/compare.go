@@ -42,6 +42,9 @@ type Row struct {
 	// FirstRefused is one of the pods that Refused counts.
 	FirstRefused kubelet.PodName `json:"firstRefused,omitzero"`
 	Tally
+
+	// inUse counts the kubelets that have this topology policy and scope now.
+	inUse int
 }
 
 // Tally counts pods.
@@ -62,6 +65,15 @@ func (t *Tally) addAdmitted(pinsCPUs bool, aligned *bool) {
 	if aligned != nil && *aligned {
 		t.Aligned++
 	}
+}
+
+func (t *Tally) workloadsWithRoom() (workloads int) {
+	for _, fit := range t.Fits {
+		if fit.Replicas > 0 {
+			workloads++
+		}
+	}
+	return workloads
 }
 
 // Configuration is the fields to change on some nodes.
@@ -128,6 +140,10 @@ func rowOf(pinning configchange.Pinning, nodes []planner.Reconfigured) Row {
 		if !r.Starts() {
 			row.NotStarting++
 		}
+		now := &r.Setup.Settings
+		if now.TopologyManagerPolicy == pinning.Policy && cmp.Or(now.TopologyManagerScope, kubelet.ScopeContainer) == pinning.Scope {
+			row.inUse++
+		}
 		for _, pod := range r.Pods {
 			switch pod.Outcome {
 			case admission.Reject:
@@ -143,8 +159,9 @@ func rowOf(pinning configchange.Pinning, nodes []planner.Reconfigured) Row {
 	return row
 }
 
-// compareRows puts the better first. Of equals, one with a topology policy is better than one with static memory:
-// without a policy, the memory manager can bind a pod's memory far from its CPUs.
+// compareRows puts the better first. A policy under which a workload of the question has no room is of little use,
+// whatever it aligns. Of equals, one with a topology policy is better than one with static memory: without a policy,
+// the memory manager can bind a pod's memory far from its CPUs. A change that gains nothing is not worth its drain.
 func compareRows(a, b Row) int {
 	rankOfPolicy := func(row Row) int {
 		if row.Policy == kubelet.PolicyNone {
@@ -154,9 +171,11 @@ func compareRows(a, b Row) int {
 	}
 	return cmp.Or(
 		compareVerdicts(b.Verdict, a.Verdict),
+		cmp.Compare(b.workloadsWithRoom(), a.workloadsWithRoom()),
 		cmp.Compare(b.Aligned, a.Aligned),
 		cmp.Compare(b.Pinned, a.Pinned),
 		cmp.Compare(rankOfPolicy(a), rankOfPolicy(b)),
+		cmp.Compare(b.inUse, a.inUse),
 	)
 }
 
@@ -201,7 +220,7 @@ func neededFile(r *planner.Reconfigured, pinning configchange.Pinning) string {
 	if len(r.Settings.FieldsDifferingFrom(r.Setup.Settings)) == 0 {
 		return ""
 	}
-	return asYAML(r.Change.Under(pinning).JSON())
+	return asYAML(r.Change.Under(pinning).WithWholeReservations(r.Settings).JSON())
 }
 
 // asYAML puts the kind after the apiVersion, where people look for it.

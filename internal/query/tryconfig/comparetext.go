@@ -83,6 +83,9 @@ func (p page) remarksOnRows(rows []Row) {
 			pods += fmt.Sprintf(" and %d more", row.Refused-1)
 		}
 		p.Say("Under %s, the kubelet can refuse %s.", nameOf(row.Pinning), pods)
+		if len(row.Fits) > 0 {
+			p.Say(roomOfRefusedPods)
+		}
 	}
 	if slices.ContainsFunc(rows, func(row Row) bool { return row.Unknown > 0 }) {
 		p.Say("UNKNOWN counts pods that no order was found to refuse, and that may yet be. " + fewerNodesHelp)
@@ -115,7 +118,7 @@ func (p page) best(c Comparison) {
 	}
 	shown := firstFew(p, c.Configurations)
 	for _, configuration := range shown {
-		p.Say("For %s, change these fields:", p.Names(configuration.Nodes, query.ShortList))
+		p.Say("For %s, set these fields:", p.Names(configuration.Nodes, query.ShortList))
 		p.Gap()
 		for line := range strings.Lines(configuration.File) {
 			text := strings.TrimSpace(line)

@@ -24,7 +24,10 @@ type page struct{ *query.Page }
 // maxGroups is how many groups of nodes are printed before the rest are counted.
 const maxGroups = 8
 
-const fewerNodesHelp = "With fewer nodes, chosen by -l, more orders are tried on each."
+const (
+	fewerNodesHelp    = "With fewer nodes, chosen by -l, more orders are tried on each."
+	roomOfRefusedPods = "Where a pod is refused, its room counts as free."
+)
 
 // Print prints the answer for people.
 func (a Answer) Print(to *query.Page) {
@@ -43,6 +46,9 @@ func (a Answer) Print(to *query.Page) {
 	p.moreAnswers(len(a.Groups) - len(shown))
 	for _, fit := range a.Fits {
 		p.Say("Room for pods of %s: %s now, %s then.", cmp.Or(fit.Workload, "that size"), fit.Now, fit.Then)
+	}
+	if len(a.Fits) > 0 && slices.ContainsFunc(a.Groups, func(g Group) bool { return g.Verdict == RefusesPods }) {
+		p.Say(roomOfRefusedPods)
 	}
 	if len(a.TypeChecked) > 0 {
 		p.Say("Only the types of these fields were checked: %s.", p.Names(a.TypeChecked, query.ShortList))
@@ -182,6 +188,8 @@ func (p page) allocatable(nodes []Node) {
 		part := fmt.Sprint(name, " ", then)
 		if now != then {
 			part += " (now " + now + ")"
+		} else if difference := differenceOf(nodes, name); difference != "" {
+			part += " (" + difference + " than now)"
 		}
 		parts = append(parts, part)
 	}
@@ -192,22 +200,49 @@ func (p page) allocatable(nodes []Node) {
 func rangeOf(nodes []Node, name corev1.ResourceName, listOf func(Node) corev1.ResourceList) string {
 	amounts := make([]int64, len(nodes))
 	for i, node := range nodes {
-		amounts[i] = kubelet.Value(listOf(node)[name])
-		if name == corev1.ResourceCPU {
-			amounts[i] = kubelet.MilliValue(listOf(node)[name])
-		}
+		amounts[i] = amountIn(listOf(node), name)
 	}
-	spell := func(amount int64) string {
-		switch resource := kubelet.Resource(name); resource {
-		case kubelet.CPU:
-			return query.Cores(amount)
-		case kubelet.EphemeralStorage:
-			return render.Bytes(amount)
-		default:
-			return render.Amount(resource, amount)
-		}
+	return strings.Join(slices.Compact([]string{spell(name, slices.Min(amounts)), spell(name, slices.Max(amounts))}), " to ")
+}
+
+// differenceOf spells the largest change, for one that rounding hides. It is empty if there is none.
+func differenceOf(nodes []Node, name corev1.ResourceName) string {
+	gains := make([]int64, len(nodes))
+	for i, node := range nodes {
+		gains[i] = amountIn(node.AllocatableThen, name) - amountIn(node.AllocatableNow, name)
 	}
-	return strings.Join(slices.Compact([]string{spell(slices.Min(amounts)), spell(slices.Max(amounts))}), " to ")
+	least, most := slices.Min(gains), slices.Max(gains)
+	bound := ""
+	if least != most {
+		bound = "up to "
+	}
+	switch {
+	case least < 0:
+		return bound + spell(name, -least) + " less"
+	case most > 0:
+		return bound + spell(name, most) + " more"
+	default:
+		return ""
+	}
+}
+
+// amountIn has CPUs in thousandths.
+func amountIn(list corev1.ResourceList, name corev1.ResourceName) int64 {
+	if name == corev1.ResourceCPU {
+		return kubelet.MilliValue(list[name])
+	}
+	return kubelet.Value(list[name])
+}
+
+func spell(name corev1.ResourceName, amount int64) string {
+	switch resource := kubelet.Resource(name); resource {
+	case kubelet.CPU:
+		return query.Cores(amount)
+	case kubelet.EphemeralStorage:
+		return render.Bytes(amount)
+	default:
+		return render.Amount(resource, amount)
+	}
 }
 
 // fate is a heading under which pods are listed. Those of a lower rank come first.
