@@ -28,6 +28,7 @@ tags = bench,deploy,e2e
 with_servers = KUBEBUILDER_ASSETS=$${KUBEBUILDER_ASSETS:-$$(tools/get servers)}; export KUBEBUILDER_ASSETS;
 # The race detector needs cgo, and so a C compiler. RACE= turns it off.
 RACE ?= $(shell command -v $$(go env CC) >/dev/null && echo -race)
+long_benchmarks = -tags bench -count 1 -timeout 90m -v -run '^$$' -bench . -benchtime 1x -p 1
 run_e2e = test/e2e/run -timeout 90m $(TESTFLAGS)
 image_binaries = $(IMAGE_PLATFORMS:%=bin/%/numascout) $(IMAGE_PLATFORMS:%=bin/%/numascout-scheduler)
 # Takes what follows "numascout" in the program's name, and then flags.
@@ -95,8 +96,12 @@ e2e-all: ## The same on Kubernetes 1.37, 1.34 and 1.31, and on 1.37 with cgroup 
 soak: ## Churn pods and restart the kubelet in the lab, for SOAK=30m
 	test/e2e/run -timeout 0 -run '^TestChurn$$' -soak $(SOAK)
 
-bench: ## Measure speed and size against their targets
-	$(with_servers) go test -tags bench -count 1 -timeout 60m -v -run '^$$' -bench . -benchtime 1x -p 1 ./test/bench/... ./test/plugin/...
+# A benchmark that starts servers is one long run, and has the tag bench. One package runs at a time, so none slows another.
+bench: ## Measure the speed and size of all three programs against their targets
+	$(with_servers) go test $(long_benchmarks) ./test/bench/... ./test/plugin/...
+	$(with_servers) go -C scheduler test $(long_benchmarks) ./cmd/...
+	go -C scheduler test -tags bench -run '^$$' -bench Filter ./numafit
+	go test -run '^$$' -bench . -p 1 ./cgroup ./internal/report/... ./internal/placement/cache ./kubelet/admission
 
 # The linter's cache holds the paths of the checkout that filled it. Once that checkout is gone, a shared cache
 # reports generated files and lines marked nolint, so each checkout has its own.
