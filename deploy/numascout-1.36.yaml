@@ -142,7 +142,7 @@ spec:
         # Only the mirror sees the kubelet's root. It has no token and listens on nothing.
         - name: mirror
           restartPolicy: Always
-          image: localhost/numascout:v0.2.0
+          image: localhost/numascout:v0.3.0
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
@@ -181,7 +181,7 @@ spec:
             - {name: mirror, mountPath: /mirror}
       containers:
         - name: agent
-          image: localhost/numascout:v0.2.0
+          image: localhost/numascout:v0.3.0
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
