@@ -59,6 +59,16 @@ func (c StartupConfig) StartErrors(host Host) []StartError {
 	return errs
 }
 
+// TakesTopologyPolicy reports whether a kubelet of a known version starts with these settings, given that it does with
+// the same but for the topology policy and scope. It makes only the checks that read those two.
+func (s Settings) TakesTopologyPolicy(host Host) bool {
+	minor, _ := Config{Version: host.Version}.MinorVersion()
+	c := s.newStartCheck(host, min(max(minor, OldestMinor), NewestMinor))
+	c.checkTopologyManager()
+	c.checkCPUManager()
+	return len(c.errors) == 0
+}
+
 // startCheck is one version's check of the settings.
 type startCheck struct {
 	*Settings
@@ -68,9 +78,13 @@ type startCheck struct {
 	errors []StartError
 }
 
+func (s *Settings) newStartCheck(host Host, minor int) startCheck {
+	return startCheck{Settings: s, host: host, minor: minor, gates: host.GateCache.gatesOf(minor)}
+}
+
 // startErrors puts first what this project's users are likeliest to have changed.
 func (s Settings) startErrors(host Host, minor int) []StartError {
-	c := startCheck{Settings: &s, host: host, minor: minor, gates: host.GateCache.gatesOf(minor)}
+	c := s.newStartCheck(host, minor)
 	c.checkTopologyManager()
 	c.checkCPUManager()
 	c.checkMemoryManager()

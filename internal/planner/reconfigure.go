@@ -20,7 +20,7 @@ type Reconfigured struct {
 	Setup *kubelet.Setup
 	// Attempt is nil only beside Unknown. The rest is set only if it has no errors, and Unknown is empty.
 	*configchange.Attempt
-	// Change is what was tried. After TryPinning, its policy and scope are those that Under gives it.
+	// Change is what was tried. TryPinning may leave its topology policy and scope for Change.Under to set.
 	Change configchange.Change
 	// Unmodelled is the fields that change, and of whose new values it is not known whether the kubelet starts with them.
 	Unmodelled []kubelet.UnmodelledField
@@ -34,6 +34,7 @@ type Reconfigured struct {
 	// emptied is the node as the kubelet starts without checkpoints, and empty is its model.
 	emptied kubelet.Node
 	empty   *admission.Node
+	search  nodeSearch
 }
 
 // Starts reports whether the kubelet is known to start.
@@ -88,12 +89,12 @@ func (s *start) under(k *configchange.Kubelet, pinning configchange.Pinning) *st
 // Try answers for each node, in the order of the cluster's Nodes.
 func (k *Kubelets) Try(change configchange.Change) []Reconfigured {
 	startOf := func(n *runningNode) *start { return newStart(&n.kubelet, change) }
-	return k.try(startOf, startOf, 1)
+	return k.try(configQuestion{startOfClass: startOf, startOfNode: startOf, among: 1})
 }
 
 // TryPinning is Try for the change that takes each kubelet to those policies. The question is one of so many, among
-// which the allowance of work is divided.
-func (k *Kubelets) TryPinning(pinning configchange.Pinning, questions int) []Reconfigured {
+// which the allowance of work is divided. otherScope is optional: it is the answers for the same but the scope.
+func (k *Kubelets) TryPinning(pinning configchange.Pinning, questions int, otherScope []Reconfigured) []Reconfigured {
 	startOfNode := func(n *runningNode) *start { return newStart(&n.kubelet, n.kubelet.ChangeTo(pinning)) }
 	startOfClass := func(n *runningNode) *start {
 		unaligned := k.unaligned.get(managersOn{n.class, pinning.PinsMemory}, func() *start {
@@ -105,33 +106,45 @@ func (k *Kubelets) TryPinning(pinning configchange.Pinning, questions int) []Rec
 		}
 		return startOfNode(n)
 	}
-	return k.try(startOfClass, startOfNode, questions)
+	return k.try(configQuestion{startOfClass: startOfClass, startOfNode: startOfNode, among: questions, otherScope: otherScope})
 }
 
-// try asks startOfClass once for each class, and startOfNode for each node whose exact memory makes a difference.
-func (k *Kubelets) try(startOfClass, startOfNode func(*runningNode) *start, questions int) []Reconfigured {
+// configQuestion is one configuration to try on every node.
+type configQuestion struct {
+	// startOfClass is asked once for each class, and startOfNode for each node whose exact memory makes a difference.
+	startOfClass, startOfNode func(*runningNode) *start
+	// among is how many questions share the allowance of work.
+	among      int
+	otherScope []Reconfigured
+}
+
+func (k *Kubelets) try(q configQuestion) []Reconfigured {
 	var starts memo[string, *start]
 	answers := make([]Reconfigured, len(k.nodes))
-	searches := make([]nodeSearch, len(k.nodes))
+	newSearches := make([]nodeSearch, len(k.nodes))
 	cluster.InParallel(len(answers), func(i int) {
-		n := &k.nodes[i]
-		answers[i] = Reconfigured{Node: n.Node, Unknown: n.unknown}
+		n, r := &k.nodes[i], &answers[i]
 		if n.unknown != "" {
+			*r = Reconfigured{Node: n.Node, Unknown: n.unknown}
 			return
 		}
-		s := starts.get(n.class, func() *start { return startOfClass(k.firstOf[n.class]) })
+		s := starts.get(n.class, func() *start { return q.startOfClass(k.firstOf[n.class]) })
 		if machine := n.kubelet.Host.Machine; machine.MemoryCapacity() != s.memory && !s.attempt.HoldsFor(machine) {
-			s = startOfNode(n)
+			s = q.startOfNode(n)
 		}
-		answers[i] = k.restart(n, s)
-		if answers[i].Starts() {
-			searches[i] = nodeSearch{n.comeback(answers[i].empty), n.class, s.turnsGateOff}
+		switch *r = k.restart(n, s); {
+		case !r.Starts():
+		case q.otherScope != nil && q.otherScope[i].Starts() && !q.otherScope[i].search.DependsOnScope():
+			r.search = q.otherScope[i].search
+		default:
+			r.search = nodeSearch{n.comeback(r.empty), n.class, s.turnsGateOff}
+			newSearches[i] = r.search
 		}
 	})
-	k.search(searches, questions)
+	k.search(newSearches, q.among)
 	cluster.InParallel(len(answers), func(i int) {
 		if answers[i].Starts() {
-			k.nodes[i].addFates(&answers[i], searches[i])
+			k.nodes[i].addFates(&answers[i])
 		}
 	})
 	return answers

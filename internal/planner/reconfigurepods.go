@@ -178,7 +178,8 @@ func affordable(searches []*admission.Comeback, allowance kubelet.Steps) []*admi
 	return searches
 }
 
-func (n *runningNode) addFates(r *Reconfigured, search nodeSearch) {
+func (n *runningNode) addFates(r *Reconfigured) {
+	search := r.search
 	r.Pods = make([]PodFate, len(n.pods))
 	for i, fate := range search.Fates() {
 		pod := &n.pods[i]
@@ -189,7 +190,7 @@ func (n *runningNode) addFates(r *Reconfigured, search nodeSearch) {
 		if search.turnsGateOff && fate.Outcome == admission.Admit && pod.model.NeedsDeclaredFeature() {
 			fate.Outcome, fate.Reason = admission.Unknown, "it needs a feature of the kubelet's, and a feature gate is turned off"
 		}
-		if fate.Outcome != admission.Admit && !r.Needs.Drain && r.changesOtherHandlers(&n.kubelet.Settings, search) {
+		if fate.Outcome != admission.Admit && !r.Needs.Drain && r.changesOtherHandlers() {
 			r.Needs.AddDrain("a restarted kubelet admits its running pods again, and ends those that it refuses")
 		}
 		r.Pods[i] = PodFate{Pod: pod.Pod, Now: pod.now, Fate: fate}
@@ -197,8 +198,9 @@ func (n *runningNode) addFates(r *Reconfigured, search nodeSearch) {
 }
 
 // changesOtherHandlers reports whether the kubelet may refuse a running pod for other reasons than its managers'.
-func (r *Reconfigured) changesOtherHandlers(present *kubelet.Settings, search nodeSearch) bool {
-	return search.LacksAllocatable() || search.turnsGateOff || !slices.Equal(present.AllowedUnsafeSysctls, r.Settings.AllowedUnsafeSysctls)
+func (r *Reconfigured) changesOtherHandlers() bool {
+	changesSysctls := !slices.Equal(r.Setup.Settings.AllowedUnsafeSysctls, r.Settings.AllowedUnsafeSysctls)
+	return r.search.LacksAllocatable() || r.search.turnsGateOff || changesSysctls
 }
 
 // After returns the cluster once the changes are made. Only the nodes whose kubelets start take pods. Where a node is

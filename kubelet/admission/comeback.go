@@ -59,6 +59,8 @@ type Comeback struct {
 	groups []*podGroup
 	// countsTotals is set if the pods request more than the Node's allocatable.
 	countsTotals bool
+	// dependsOnScope is set if some pod has a request as a whole that is not that of its only container.
+	dependsOnScope bool
 	// isComplete is set once every order has been played or ruled out.
 	isComplete bool
 }
@@ -95,6 +97,7 @@ func NewComeback(empty *Node, pods []*Pod) *Comeback {
 	byKey := map[string]*podGroup{}
 	for i, p := range pods {
 		c.fates[i].Outcome = Admit
+		c.dependsOnScope = c.dependsOnScope || p.manifest.Spec.Resources != nil
 		if objection := cmp.Or(empty.checkSysctls(p), empty.checkPodLevelResources(p)); objection != nil {
 			c.fates[i] = Fate{Outcome: objection.Outcome, Reason: cmp.Or(objection.Reason, objection.Explanation)}
 			continue
@@ -105,6 +108,7 @@ func NewComeback(empty *Node, pods []*Pod) *Comeback {
 		if !takesShortResource && !empty.Manages(p) {
 			continue
 		}
+		c.dependsOnScope = c.dependsOnScope || len(p.manifest.Spec.InitContainers)+len(p.manifest.Spec.Containers) > 1
 		c.fates[i].PinsCPUs, c.fates[i].PinsMemory = empty.pins(p)
 		key := c.keyOf(p)
 		if byKey[key] == nil {
@@ -253,6 +257,9 @@ func (n *Node) keepsAllBlocksOnOneNode(pods []*Pod) bool {
 
 // LacksAllocatable reports whether the pods together request more than the Node has.
 func (c *Comeback) LacksAllocatable() bool { return c.countsTotals }
+
+// DependsOnScope reports whether the fates may be others under the topology manager's other scope.
+func (c *Comeback) DependsOnScope() bool { return c.dependsOnScope }
 
 // KnowsVerdict reports whether it is known if any pod can be refused, or no search could show that.
 func (c *Comeback) KnowsVerdict() bool {

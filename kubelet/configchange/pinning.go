@@ -46,7 +46,7 @@ func (k *Kubelet) ChangeTo(pinning Pinning) Change {
 func (k *Kubelet) StartsUnder(pinning Pinning, attempt Attempt) (Attempt, bool) {
 	settings := attempt.Settings
 	settings.TopologyManagerPolicy, settings.TopologyManagerScope = pinning.Policy, pinning.Scope
-	if len(attempt.Errors) > 0 || len(k.startErrors(settings)) > 0 {
+	if len(attempt.Errors) > 0 || !settings.TakesTopologyPolicy(k.Host) {
 		return Attempt{}, false
 	}
 	result := Attempt{Settings: settings}

@@ -50,7 +50,7 @@ func (f unpinnedFleet) host(number int) *synthetic.Host {
 		}
 		if (f.isFull || i < pinnedPods) && cpus <= freeCPUs {
 			freeCPUs -= cpus
-			runGuaranteed(h, name, fmt.Sprintf("cpu=%d memory=%dMi", cpus, memoryMi))
+			runGuaranteed(h, name, fmt.Sprintf("cpu=%d memory=%dMi", cpus, memoryMi), f.sidecars(number, i)...)
 		} else {
 			h.Run(name, synthetic.App("app", "cpu=100m")).Status.QOSClass = corev1.PodQOSBurstable
 		}
@@ -58,16 +58,25 @@ func (f unpinnedFleet) host(number int) *synthetic.Host {
 	return h
 }
 
+// sidecars gives one pod of every third node a second container, with which the two scopes can differ.
+func (unpinnedFleet) sidecars(node, pod int) []corev1.Container {
+	if node/3%3 > 0 || pod > 0 {
+		return nil
+	}
+	return []corev1.Container{synthetic.App("proxy", "cpu=100m memory=1024Mi")}
+}
+
 // BenchmarkTryConfig runs try-config as a process, beside top on the same snapshot.
 func BenchmarkTryConfig(b *testing.B) {
 	plugin := buildPlugin(b)
 	file := filepath.Join(b.TempDir(), "pinning.yaml")
 	fixture.Write(b, file, []byte(singleNUMA+"kubeReserved: null\n"))
-	for name, fleet := range map[string]unpinnedFleet{"pools": {isInPools: true}, "all-differ": {}, "all-differ-full": {isFull: true}} {
-		status := 0
-		if fleet.isFull {
-			status = 1
-		}
+	for name, fleet := range map[string]unpinnedFleet{
+		"pools":           {isInPools: true},
+		"pools-full":      {isInPools: true, isFull: true},
+		"all-differ":      {},
+		"all-differ-full": {isFull: true},
+	} {
 		b.Run(name, func(b *testing.B) {
 			hosts := make([]*synthetic.Host, benchNodes)
 			for number := range hosts {
@@ -79,6 +88,11 @@ func BenchmarkTryConfig(b *testing.B) {
 				"file-workload": "try-config --cpu 4 --memory 8Gi " + file,
 				"comparison":    "try-config",
 			} {
+				// The file's policy can refuse a pod of a full node, but the comparison finds one that cannot.
+				status := 0
+				if fleet.isFull && name != "comparison" {
+					status = 1
+				}
 				b.Run(name, func(b *testing.B) {
 					baseline := process(b, 0, plugin, "top", "--from", snapshot)
 					b.ResetTimer()

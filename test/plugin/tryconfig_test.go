@@ -340,6 +340,21 @@ func TestTryConfigCountsAWorkloadNowAndThen(t *testing.T) {
 	tryConfig(t, "topologyManagerPolicy: single-numa-node", "--cpu 4 --memory 64Mi", spread).expect(t, 0, "now, 0 then")
 }
 
+func TestTheComparisonTellsTheScopesApart(t *testing.T) {
+	single, double := defaultHost("n1"), defaultHost("n2")
+	runGuaranteed(single, "a", "cpu=3 memory=64Mi")
+	// Each container fits a NUMA node, and the pod does not.
+	runGuaranteed(double, "b", "cpu=3 memory=64Mi", synthetic.App("second", "cpu=3 memory=64Mi"))
+	tryConfig(t, "", "", single, double).
+		expect(t, 0, "single-numa-node container Static 0 0 2 2 single-numa-node pod Static 1 0 1 1")
+}
+
+func TestTheComparisonMendsWhatOnlyAPolicyNeeds(t *testing.T) {
+	hardware := synthetic.Hardware{Sockets: 2, NUMAPerSocket: 5, CoresPerNUMA: 2, Threads: 2, MemoryPerNUMA: synthetic.Gi}
+	tryConfig(t, "", "", synthetic.New("n1", hardware).StartWith(kubelet.Settings{})).
+		expect(t, 0, "topologyManagerPolicy: single-numa-node", `max-allowable-numa-nodes: "10"`)
+}
+
 func TestTheBestConfigurationPasses(t *testing.T) {
 	shareOfMemory := kubelet.Settings{ResourceSettings: kubelet.ResourceSettings{EvictionHard: map[string]string{"memory.available": "5%"}}}
 	largeReservation := kubelet.Settings{ResourceSettings: kubelet.ResourceSettings{KubeReserved: map[kubelet.Resource]string{"memory": "2Gi"}}}

@@ -111,8 +111,13 @@ func Compare(c *planner.Cluster, q Question) Comparison {
 	var nodesOfBest []planner.Reconfigured
 	for _, pinsMemory := range []bool{true, false} {
 		choices := pinnings(pinsMemory)
-		for _, pinning := range choices {
-			nodes := kubelets.TryPinning(pinning, len(choices))
+		var nodes []planner.Reconfigured
+		for i, pinning := range choices {
+			var otherScope []planner.Reconfigured
+			if i > 0 && choices[i-1].Policy == pinning.Policy {
+				otherScope = nodes
+			}
+			nodes = kubelets.TryPinning(pinning, len(choices), otherScope)
 			row := rowOf(pinning, nodes)
 			row.Fits = countThen(kubelets, nodes, q.Workloads)
 			result.Rows = append(result.Rows, row)
