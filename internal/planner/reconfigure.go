@@ -89,7 +89,8 @@ func (s *start) under(k *configchange.Kubelet, pinning configchange.Pinning) *st
 // Try answers for each node, in the order of the cluster's Nodes.
 func (k *Kubelets) Try(change configchange.Change) []Reconfigured {
 	startOf := func(n *runningNode) *start { return newStart(&n.kubelet, change) }
-	return k.try(configQuestion{startOfClass: startOf, startOfNode: startOf, among: 1})
+	allowance := allowanceOfOrders + allowanceOfOrdersOfNode*kubelet.Steps(len(k.nodes))
+	return k.try(configQuestion{startOfClass: startOf, startOfNode: startOf, allowance: allowance})
 }
 
 // TryPinning is Try for the change that takes each kubelet to those policies. The question is one of so many, among
@@ -106,15 +107,16 @@ func (k *Kubelets) TryPinning(pinning configchange.Pinning, questions int, other
 		}
 		return startOfNode(n)
 	}
-	return k.try(configQuestion{startOfClass: startOfClass, startOfNode: startOfNode, among: questions, otherScope: otherScope})
+	allowance := allowanceOfOrders / kubelet.Steps(questions)
+	return k.try(configQuestion{startOfClass: startOfClass, startOfNode: startOfNode, allowance: allowance, otherScope: otherScope})
 }
 
 // configQuestion is one configuration to try on every node.
 type configQuestion struct {
 	// startOfClass is asked once for each class, and startOfNode for each node whose exact memory makes a difference.
 	startOfClass, startOfNode func(*runningNode) *start
-	// among is how many questions share the allowance of work.
-	among      int
+	// allowance bounds the search through the orders of the pods, on all nodes together.
+	allowance  kubelet.Steps
 	otherScope []Reconfigured
 }
 
@@ -141,7 +143,7 @@ func (k *Kubelets) try(q configQuestion) []Reconfigured {
 			newSearches[i] = r.search
 		}
 	})
-	k.search(newSearches, q.among)
+	k.search(newSearches, q.allowance)
 	cluster.InParallel(len(answers), func(i int) {
 		if answers[i].Starts() {
 			k.nodes[i].addFates(&answers[i])

@@ -112,7 +112,8 @@ type nodeSearch struct {
 	turnsGateOff bool
 }
 
-// The allowance for the orders of a whole question: about a second of work, and one order of usual pods for each node.
+// The allowance for the orders of a whole question is about a second of work. A single configuration also gets one order
+// of usual pods for each node. Divided among the policies of a comparison, that would find little, and prove nothing.
 const (
 	allowanceOfOrders       = 200_000 * admission.PlaySteps
 	allowanceOfOrdersOfNode = 30 * admission.PlaySteps
@@ -120,7 +121,7 @@ const (
 
 // search spends the allowance first on whether any pod is refused, and then on each pod's fate. Nodes that are alike
 // share one search.
-func (k *Kubelets) search(nodes []nodeSearch, questions int) {
+func (k *Kubelets) search(nodes []nodeSearch, allowance kubelet.Steps) {
 	keys := make([]string, len(nodes))
 	cluster.InParallel(len(nodes), func(i int) {
 		if nodes[i].Comeback != nil && !nodes[i].KnowsAll() {
@@ -136,7 +137,6 @@ func (k *Kubelets) search(nodes []nodeSearch, questions int) {
 			distinct = append(distinct, node.Comeback)
 		}
 	}
-	allowance := (allowanceOfOrders + allowanceOfOrdersOfNode*kubelet.Steps(len(nodes))) / kubelet.Steps(questions)
 	allowance = k.searchInRounds(distinct, (*admission.Comeback).KnowsVerdict, allowance)
 	k.searchInRounds(distinct, (*admission.Comeback).KnowsAll, allowance)
 	for i, node := range nodes {
