@@ -30,7 +30,7 @@ func TestCasesOfRuntimesAndIsolation(t *testing.T) {
 		{"kata", nil, "Unknown ContainersNotFound", "integer", "not known: the container has no cgroup of its own"},
 		{"pinned-by-others", nil, "True PinnedByOthers", "a", "CPUs 1,5 default/a (app)"},
 		{"throttled", kinds{kubelet.Throttled}, "True Enforced", "rt", "failed: Throttled"},
-		{"host-services", kinds{kubelet.HostServices}, "True Enforced", "a", "failed: HostServices"},
+		{"host-services", kinds{kubelet.HostServices}, "True Enforced", "a", "note: HostServices"},
 		{"isolcpus", kinds{kubelet.NotIsolated, kubelet.NotIsolated}, "True Enforced", "rt", "failed: NotIsolated"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -47,7 +47,7 @@ func TestCasesOfRuntimesAndIsolation(t *testing.T) {
 			fixture.Must(t, err)
 			dir := t.TempDir()
 			fixture.Write(t, filepath.Join(dir, "cnr.json"), object)
-			output, _ := numa(t, dir, "describe -n default --from cnr.json pod/"+c.pod)
+			output, _ := numa(t, dir, "describe -o wide -n default --from cnr.json pod/"+c.pod)
 			if !strings.Contains(oneLine(output), c.want) {
 				t.Errorf("want %q in:\n%s", c.want, output)
 			}

@@ -148,12 +148,12 @@ func TestARolloutNeedsDevicesToSurge(t *testing.T) {
 
 func TestPodsThatShareAClaimShareANode(t *testing.T) {
 	const claim = `---
-	c.runScheduler()
 {apiVersion: resource.k8s.io/v1, kind: ResourceClaim, metadata: {name: shared},
   spec: {devices: {requests: [{name: gpu, exactly: {deviceClassName: gpu.example.test}}]}}}
 `
 	const shared = "resourceClaimName: shared"
 	c := newGPUCluster(t, 2)
+	c.runScheduler()
 	c.ask(claim+gpuJob("train", ours, 16, 2, shared), "fit").expect(t, 0, "16 replicas in all")
 	c.ask(claim+gpuJob("train", ours, 17, 2, shared), "fit").expect(t, 1, "Does not fit", "takes one node")
 	c.ask(claim+gpuJob("train", ours, 4, 2, shared), "place", "--spread", "node=2:2").expect(t, 1, "No plan is known")
