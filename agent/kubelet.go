@@ -151,8 +151,11 @@ func (s *kubeletSource) readOnce(ctx context.Context, r *readings) error {
 func (s *kubeletSource) watchFiles(r *readings) {
 	dirs := []string{s.env.Kubelet.Root, s.env.Kubelet.DevicePlugins, filepath.Dir(s.env.Socket)}
 	problem := errorText(s.files.Watch(append(dirs, r.cgroupDirs...)...))
-	if problem != "" && r.kubeletCalls.watchProblem == "" {
+	switch before := r.kubeletCalls.watchProblem; {
+	case problem != "" && before == "":
 		s.env.Log.Warn(problem)
+	case problem == "" && before != "":
+		s.env.Log.Info("changes are seen at once again")
 	}
 	r.kubeletCalls.watchProblem = problem
 	s.watchedCgroups = len(r.cgroupDirs)

@@ -100,6 +100,8 @@ func (c *Client) explain(err error) error {
 				"as its user, or set --debug-socket",
 			c.socket,
 		)
+	case codes.DeadlineExceeded:
+		return fmt.Errorf("the agent at %s gave no answer in time: read its log, and delete its pod if it hangs", c.socket)
 	case codes.Canceled:
 		return context.Canceled
 	default:

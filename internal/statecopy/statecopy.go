@@ -105,18 +105,19 @@ func Run(ctx context.Context, from podresources.Paths, to string, log *slog.Logg
 	defer poll.Stop()
 
 	var watchProblem, stampProblem string
-	logChange(log, &watchProblem, watcher.Watch(directories...))
+	watch := func() { logChange(log, "watch the kubelet's files", &watchProblem, watcher.Watch(directories...)) }
+	watch()
 	for {
 		started := time.Now()
 		if syncAll(entries, to, log) {
-			logChange(log, &stampProblem, renewStamp(to, started))
+			logChange(log, "tell the agent that its copies are current", &stampProblem, renewStamp(to, started))
 		}
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-watcher.Events:
 		case <-poll.C:
-			logChange(log, &watchProblem, watcher.Watch(directories...))
+			watch()
 		}
 	}
 }
@@ -126,19 +127,24 @@ func syncAll(entries []*entry, to string, log *slog.Logger) bool {
 	allCurrent := true
 	for _, e := range entries {
 		current, err := e.sync(filepath.Join(to, e.name))
-		logChange(log, &e.problem, err)
+		logChange(log, "copy "+e.name+" for the agent", &e.problem, err)
 		allCurrent = allCurrent && current
 	}
 	return allCurrent
 }
 
-func logChange(log *slog.Logger, last *string, err error) {
+// logChange logs the start and the end of a problem, so that the last line of the log is never a fault that is over.
+func logChange(log *slog.Logger, task string, last *string, err error) {
 	problem := ""
 	if err != nil {
 		problem = err.Error()
 	}
-	if problem != *last && problem != "" {
-		log.Warn(problem)
+	switch problem {
+	case *last:
+	case "":
+		log.Info("the mirror can " + task + " again")
+	default:
+		log.Warn("the mirror cannot "+task, "problem", problem)
 	}
 	*last = problem
 }

@@ -25,13 +25,15 @@ const dropInHead = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConf
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func start(t *testing.T, root string) (to string) {
+func start(t *testing.T, root string) (to string) { return startWithLog(t, root, slog.DiscardHandler) }
+
+func startWithLog(t *testing.T, root string, log slog.Handler) (to string) {
 	t.Helper()
 	to = t.TempDir()
 	ctx, cancel := context.WithCancel(t.Context())
 	done := make(chan error)
 	go func() {
-		done <- statecopy.Run(ctx, podresources.Paths{Root: root}.WithDefaults(), to, slog.New(slog.DiscardHandler))
+		done <- statecopy.Run(ctx, podresources.Paths{Root: root}.WithDefaults(), to, slog.New(log))
 	}()
 	t.Cleanup(func() {
 		cancel()
@@ -151,4 +153,18 @@ func TestTheCopyFollowsTheDropIns(t *testing.T) {
 
 	fixture.Write(t, filepath.Join(root, "kubeadm-flags.env"), []byte("KUBELET_KUBEADM_ARGS=--topology-manager-scope=pod"))
 	awaitFile(t, target, `"topologyManagerScope":"pod"`)
+}
+
+func TestTheLogHasTheStartAndTheEndOfAProblem(t *testing.T) {
+	root, logPath := t.TempDir(), filepath.Join(t.TempDir(), "log")
+	// A directory cannot be read as a file, even by root.
+	checkpoint := filepath.Join(root, "cpu_manager_state")
+	fixture.Must(t, os.Mkdir(checkpoint, 0o700))
+	log, err := os.Create(logPath)
+	fixture.Must(t, err)
+	t.Cleanup(func() { fixture.Must(t, log.Close()) })
+	startWithLog(t, root, slog.NewTextHandler(log, nil))
+	awaitFile(t, logPath, "the mirror cannot copy cpu_manager_state for the agent")
+	fixture.Must(t, os.Remove(checkpoint))
+	awaitFile(t, logPath, "the mirror can copy cpu_manager_state for the agent again")
 }

@@ -75,7 +75,7 @@ func (r remover) remove(ctx context.Context, kind objectKind, object *unstructur
 	if err != nil && !apierrors.IsNotFound(err) {
 		return fmt.Errorf("deleting the %s: %w", object.GetKind(), err)
 	}
-	log.Info("deleted")
+	log.Info("deleted the object")
 	return nil
 }
 

@@ -62,6 +62,8 @@ func Run(ctx context.Context, config *rest.Config, release Release, patience tim
 	return r.cleanNodes(ctx, nodes)
 }
 
+const accessRemedy = "check that the kubeconfig names the right cluster, and an administrator of it"
+
 // awaitRevocation waits until the agents' ClusterRoleBinding is gone. Their pods would be the wrong
 // thing to wait for, because the pod of an unreachable node is not removed until the node returns.
 func (r remover) awaitRevocation(ctx context.Context, patience time.Duration) error {
@@ -75,12 +77,12 @@ func (r remover) awaitRevocation(ctx context.Context, patience time.Duration) er
 		}
 		return false, err
 	})
-	if wait.Interrupted(err) {
+	if wait.Interrupted(err) && ctx.Err() == nil {
 		return fmt.Errorf("nothing was removed, because the ClusterRoleBinding %q still lets the agents write: "+
 			"delete the release first", r.release.Name)
 	}
 	if err != nil {
-		return fmt.Errorf("checking that the agents may no longer write: %w", err)
+		return fmt.Errorf("nothing was removed, because the agents' ClusterRoleBinding could not be looked up: %w; %s", err, accessRemedy)
 	}
 	return nil
 }
@@ -101,7 +103,7 @@ func (r remover) nodesWithManagedObjects(ctx context.Context) ([]string, error) 
 		})
 		// A kind whose CRD is not installed has no objects.
 		if err != nil && !apierrors.IsNotFound(err) {
-			return nil, fmt.Errorf("listing %s: %w", kind.resource.Resource, err)
+			return nil, fmt.Errorf("nothing was removed, because %s could not be listed: %w; %s", kind.resource.Resource, err, accessRemedy)
 		}
 	}
 	return sets.List(nodes), nil

@@ -60,7 +60,7 @@ func register(ctx context.Context, dir string, offer []kubelet.Device, wake func
 
 	if err := callRegister(ctx, dir, name); err != nil {
 		e.close()
-		return nil, fmt.Errorf("registering with the kubelet: %w", err)
+		return nil, fmt.Errorf("registering with the kubelet: %w; check that it runs, and that %s is its device-plugin directory", err, dir)
 	}
 	return e, nil
 }

@@ -116,7 +116,7 @@ func (r *reconciler) send(ctx context.Context, offer []kubelet.Device) (err erro
 		return nil
 	}
 	if !sameTokens(offer, r.offer) {
-		r.Log.Info("Offering tokens", "numaNodes", describe(offer))
+		r.Log.Info("offering tokens", "numaNodes", describe(offer))
 	}
 	r.offer = offer
 	if r.endpoint != nil {
@@ -125,7 +125,7 @@ func (r *reconciler) send(ctx context.Context, offer []kubelet.Device) (err erro
 	}
 	r.endpoint, err = register(ctx, r.DevicePluginDir, offer, r.wake)
 	if err == nil {
-		r.Log.Info("Registered with the kubelet", "resource", kubelet.GPUToken)
+		r.Log.Info("registered with the kubelet", "resource", kubelet.GPUToken)
 	}
 	return err
 }

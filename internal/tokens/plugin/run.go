@@ -69,11 +69,12 @@ func Run(ctx context.Context, client *kube.Client, options Options) error {
 		_ = files.Watch(options.DevicePluginDir) // Without inotify, the poll finds a new kubelet.
 		err := reconciler.reconcile(ctx)
 		ready.Store(err == nil)
-		if err == nil {
+		if err == nil && lastProblem != "" {
 			lastProblem = ""
-		} else if err.Error() != lastProblem && ctx.Err() == nil {
+			options.Log.Info("the tokens match the free GPUs again")
+		} else if err != nil && err.Error() != lastProblem && ctx.Err() == nil {
 			lastProblem = err.Error()
-			options.Log.Warn("The tokens may not match the free GPUs", "problem", lastProblem)
+			options.Log.Warn("the tokens may not match the free GPUs, so pods may get remote GPUs or wait", "problem", lastProblem)
 		}
 		select {
 		case <-ctx.Done():
