@@ -21,12 +21,15 @@ func captureCommand() *cobra.Command {
 	)
 	command := &cobra.Command{
 		Use: "capture -o FILE", Short: "Write an archive for a bug report, which show --from replays",
-		Args: cobra.NoArgs,
+		Args: cli.Arguments(0, 0, "name the file with -o"),
 		Long: "Write an archive for a bug report, which show --from replays. It comes from the running agent if\n" +
 			"there is one, and otherwise from this machine. It names pods, and holds no secret.",
 		Example: `  kubectl exec -n kube-system numascout-x7k2p -c agent -- numascout capture -o - > node-4.tar.gz
   sudo numascout capture -o node-4.tar.gz`,
 		RunE: func(command *cobra.Command, _ []string) error {
+			if file == "" {
+				return errors.New("the capture needs a file: give -o FILE, or -o - for standard output")
+			}
 			if _, isTerminal := cli.Terminal(command.OutOrStdout()); file == "-" && isTerminal {
 				return errors.New("a capture is not text: redirect standard output to a file, " +
 					"and with kubectl exec leave out -t")
@@ -55,7 +58,6 @@ func captureCommand() *cobra.Command {
 	source.add(command)
 	addSocketFlag(command.Flags(), &socket)
 	command.Flags().StringVarP(&file, "output", "o", "", "the `file` to write, or - for standard output")
-	cobra.CheckErr(command.MarkFlagRequired("output"))
 	command.MarkFlagsMutuallyExclusive("from", "debug-socket")
 	return command
 }

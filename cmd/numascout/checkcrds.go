@@ -24,7 +24,7 @@ func checkCRDsCommand() *cobra.Command {
 		chartValues map[string]string
 	)
 	command := &cobra.Command{
-		Use: "check-crds", Args: cobra.NoArgs, Hidden: true,
+		Use: "check-crds", Args: cli.NoArguments, Hidden: true,
 		Short:   "Fail if a CRD that the chart is about to apply belongs to another program",
 		Example: "  numascout check-crds --crd noderesourcetopologies.topology.node.k8s.io=crds.nodeResourceTopology",
 		RunE: func(command *cobra.Command, _ []string) error {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/yaml"
 
+	"github.com/numascout/numascout/internal/cli"
 	"github.com/numascout/numascout/internal/config"
 )
 
@@ -38,7 +39,7 @@ func configCheckCommand() *cobra.Command {
 
   # What does this node get?
   numascout config check config.yaml --node-name worker-7 --labels pool=gpu,rack=12`,
-		Args: cobra.ExactArgs(1),
+		Args: cli.Arguments(1, 1, "name one configuration file"),
 		RunE: func(command *cobra.Command, args []string) error {
 			set, err := labels.ConvertSelectorToLabelsMap(strings.Join(nodeLabels, ","))
 			if err != nil {

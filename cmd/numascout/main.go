@@ -56,7 +56,7 @@ func rootCommand() *cobra.Command {
 		checkCRDsCommand(),
 		uninstallCommand(),
 		&cobra.Command{
-			Use: "version", Short: "Print the version", Example: "  numascout version", Args: cobra.NoArgs,
+			Use: "version", Short: "Print the version", Example: "  numascout version", Args: cli.NoArguments,
 			Run: func(command *cobra.Command, _ []string) {
 				fmt.Fprintln(command.OutOrStdout(), "numascout", cli.Version(version))
 			},

@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/numascout/numascout/internal/cli"
 	"github.com/numascout/numascout/internal/statecopy"
 	"github.com/numascout/numascout/podresources"
 )
@@ -14,7 +15,7 @@ func mirrorCommand() *cobra.Command {
 		check bool
 	)
 	command := &cobra.Command{
-		Use: "mirror --to DIRECTORY", Args: cobra.NoArgs,
+		Use: "mirror --to DIRECTORY", Args: cli.NoArguments,
 		Short: "Copy what the agent needs, and no secret, out of the kubelet's root",
 		Example: `  numascout mirror --kubelet-root /var/lib/kubelet --to /mirror
   numascout run --kubelet-root /mirror --pod-resources-socket /pod-resources/kubelet.sock`,

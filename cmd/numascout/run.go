@@ -20,7 +20,7 @@ func runCommand() *cobra.Command {
 		pluginDir string
 	)
 	command := &cobra.Command{
-		Use: "run", Short: "Run the agent", Args: cobra.NoArgs,
+		Use: "run", Short: "Run the agent", Args: cli.NoArguments,
 		Example: "  sudo numascout run --kubeconfig admin.conf --node-name node-4 --metrics-address :9464",
 		RunE: func(command *cobra.Command, _ []string) error {
 			options.Location = where.resolve()

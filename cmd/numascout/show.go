@@ -98,7 +98,8 @@ func statedFlags(path string, node *podresources.Node) (podresources.KubeletFlag
 func showCommand() *cobra.Command {
 	var source sourceFlags
 	command := &cobra.Command{
-		Use: "show", Short: "Show one reading of this machine or of a capture", Args: cobra.NoArgs,
+		Use: "show", Short: "Show one reading of this machine or of a capture",
+		Args: cli.Arguments(0, 0, "name a capture with --from"),
 		Long: "Show one reading of this machine or of a capture. It needs no cluster and no kubelet.\n" +
 			"JSON and YAML are the CustomNodeResource that the agent would publish.",
 		Example: `  numascout show

@@ -20,7 +20,7 @@ func statusCommand() *cobra.Command {
 		watch  bool
 	)
 	command := &cobra.Command{
-		Use: "status", Short: "Ask the running agent what it sees, and what is not working", Args: cobra.NoArgs,
+		Use: "status", Short: "Ask the running agent what it sees, and what is not working", Args: cli.NoArguments,
 		Example: `  kubectl exec -n kube-system numascout-x7k2p -c agent -- numascout status
   numascout status --watch -o json`,
 	}

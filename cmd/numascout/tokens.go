@@ -20,7 +20,7 @@ func tokensCommand() *cobra.Command {
 		kubeconfig string
 	)
 	command := &cobra.Command{
-		Use: "tokens", Args: cobra.NoArgs,
+		Use: "tokens", Args: cli.NoArguments,
 		Short:   "Run the device plugin that steers the kubelet to NUMA nodes with free DRA GPUs",
 		Example: "  sudo numascout tokens --kubeconfig admin.conf --node-name node-4 --driver gpu.nvidia.com",
 		RunE: func(command *cobra.Command, _ []string) error {

@@ -20,7 +20,7 @@ func uninstallCommand() *cobra.Command {
 		patience              time.Duration
 	)
 	command := &cobra.Command{
-		Use: "uninstall", Args: cobra.NoArgs,
+		Use: "uninstall", Args: cli.NoArguments,
 		Short: "Remove the objects that a deleted release's agents published",
 		Example: `  kubectl delete -f deploy/numascout.yaml
   numascout uninstall`,
