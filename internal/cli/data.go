@@ -7,7 +7,8 @@ import (
 	"strings"
 	"unicode/utf16"
 
-	"sigs.k8s.io/yaml"
+	yamlv2 "go.yaml.in/yaml/v2"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 )
 
 // The formats for programs.
@@ -21,21 +22,32 @@ func (c *Choice) IsData() bool { return c.Value == JSON || c.Value == YAML }
 
 // Encode returns the value as YAML if that is the choice, and otherwise as JSON.
 func Encode[T any](format *Choice, value T) (string, error) {
+	if format.Value == YAML {
+		return encodeYAML(value)
+	}
 	data, err := json.MarshalIndent(value, "", "  ")
+	return escapeUnprintable(data, jsonEscape) + "\n", err
+}
+
+// encodeYAML goes by the value's JSON tags. It reads the JSON back with the JSON decoder, which is several times as fast as
+// the YAML parser that sigs.k8s.io/yaml would use.
+func encodeYAML[T any](value T) (string, error) {
+	data, err := json.Marshal(value)
 	if err != nil {
 		return "", err
 	}
-	if format.Value != YAML {
-		return escapeUnprintable(data, jsonEscape) + "\n", nil
+	var fields any
+	if err := utiljson.Unmarshal(data, &fields); err != nil {
+		return "", err
 	}
-	// The YAML parser refuses both raw control characters and JSON's surrogate pairs.
-	flow := escapeUnprintable(data, yamlEscape) + "\n"
-	block, err := yaml.JSONToYAML([]byte(flow))
-	// The library prints some characters raw, such as a change of direction. Flow style is YAML too.
-	if escapeUnprintable(block, yamlEscape) != string(block) {
-		return flow, err
+	block, err := yamlv2.Marshal(fields)
+	if err != nil || escapeUnprintable(block, yamlEscape) == string(block) {
+		return string(block), err
 	}
-	return string(block), err
+	// The library prints some characters raw, such as a change of direction. Flow style is YAML too, but a YAML parser
+	// refuses JSON's surrogate pairs.
+	flow, err := json.MarshalIndent(value, "", "  ")
+	return escapeUnprintable(flow, yamlEscape) + "\n", err
 }
 
 func yamlEscape(r rune) string { return fmt.Sprintf(`\U%08x`, r) }
@@ -43,6 +55,7 @@ func yamlEscape(r rune) string { return fmt.Sprintf(`\U%08x`, r) }
 // escapeUnprintable spells out the characters that JSON allows and a terminal would act on.
 func escapeUnprintable(text []byte, escape func(rune) string) string {
 	var safe strings.Builder
+	safe.Grow(len(text))
 	for _, r := range string(text) {
 		if r == '\n' || strconv.IsPrint(r) {
 			safe.WriteRune(r)

@@ -39,6 +39,13 @@ func (p *Pod) HeldSpec() *corev1.PodSpec {
 	return spec
 }
 
+// HeldAPI is API with HeldSpec.
+func (p *Pod) HeldAPI() *corev1.Pod {
+	held := p.API()
+	held.Spec = *p.HeldSpec()
+	return held
+}
+
 func resizeOf(pod *corev1.Pod) *Resize {
 	if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
 		return nil

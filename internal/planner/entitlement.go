@@ -11,9 +11,9 @@ import (
 
 // This file has what is asked about the pods that are there already. Nothing in it is a prediction.
 
-// EntitlementOf returns what the pod's spec gets it on its node. The pod must have a Template, and need not have a node.
+// EntitlementOf returns what the size that the pod holds gets it on its node. The pod must have a Template, and need not have a node.
 func (c *Cluster) EntitlementOf(pod *cluster.Pod) admission.Entitlement {
-	shape := c.shared.shapes.Of(pod.API())
+	shape := c.shared.shapes.Of(pod.HeldAPI())
 	if node := c.Node(pod.Node); node != nil {
 		return node.likely().EntitlementOf(shape.Pod())
 	}

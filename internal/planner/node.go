@@ -167,9 +167,7 @@ func (c *Cluster) WhyNotPinned(pod *cluster.Pod) string {
 	if node == nil || !pod.Active() || pod.Template == nil {
 		return ""
 	}
-	held := pod.API()
-	held.Spec = *pod.HeldSpec()
-	return node.likely().WhyNotPinned(admission.NewPod(held))
+	return node.likely().WhyNotPinned(admission.NewPod(pod.HeldAPI()))
 }
 
 // without returns the node once the active pods for which leaves is true have ended, and those pods.

@@ -96,10 +96,10 @@ func (c *Cluster) Match(removals []Removal, g cluster.Grouping) (func(*Node) boo
 			}
 		}
 		if !found && r.Key == cluster.KeyNode {
-			return nil, fmt.Errorf("there is no node %q", r.Value)
+			return nil, fmt.Errorf("there is no node %q: kubectl numa top lists the nodes", r.Value)
 		}
 		if !found {
-			return nil, fmt.Errorf("no node has %s=%s", r.Key, r.Value)
+			return nil, fmt.Errorf("no node has %s=%s: kubectl numa top --by %[1]s lists the values", r.Key, r.Value)
 		}
 	}
 	return func(node *Node) bool { return named[node.Name] }, nil

@@ -10,6 +10,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/numascout/numascout/internal/planner"
 	"github.com/numascout/numascout/internal/render"
 	"github.com/numascout/numascout/internal/words"
@@ -73,6 +75,18 @@ func AlignedWord(aligned *bool) (string, render.Style) {
 		return "yes", render.Green
 	default:
 		return "no", render.Red
+	}
+}
+
+// ResizeState says what the kubelet does about a resize that is stuck for that reason.
+func ResizeState(reason string) string {
+	switch reason {
+	case corev1.PodReasonInfeasible:
+		return "has refused to resize"
+	case corev1.PodReasonDeferred:
+		return "waits for room to resize"
+	default:
+		return "has failed to resize"
 	}
 }
 

@@ -81,6 +81,16 @@ func (p *Page) SayParts(style Style, first, second string) {
 	p.Indented(0, style, second)
 }
 
+// SayCommand is like SayParts, but never wraps the command, so that it can be copied to a shell.
+func (p *Page) SayCommand(lead, command string) {
+	if len(lead)+len(command) < p.width() {
+		p.Say("%s %s", lead, command)
+		return
+	}
+	p.Say("%s", lead)
+	p.line("  " + Text(command))
+}
+
 // row prints a row. Its first line starts with prefix, and its other lines with the equally wide continuation.
 func (p *Page) row(prefix, continuation string, r row) {
 	emit := func(text string) {

@@ -197,6 +197,8 @@ func (sim *Simulator) describePinning(view *podView, containers []Placement) str
 		return "CPUs are not pinned: the kubelet's CPU manager is off"
 	case shared >= 0 && sim.isPodLevel():
 		return "CPUs are not pinned: the pod's spec.resources asks for a fractional CPU"
+	case shared >= 0 && !slices.ContainsFunc(containers, func(container Placement) bool { return len(container.CPUNUMA) > 0 }):
+		return "CPUs are not pinned: " + view.whyNoOwnCPUs(shared)
 	case shared >= 0:
 		return "partly in the shared pool: " + view.whyNoOwnCPUs(shared)
 	case !sim.pinsMemory:

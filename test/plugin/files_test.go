@@ -86,7 +86,7 @@ func TestMistakesGetAClearMessage(t *testing.T) {
 		"top --by rack":                               `no node has the label "rack"`,
 		"top --watch":                                 "--watch needs a cluster",
 		"describe etl":                                "a pod is named pod/NAME",
-		"why svc/web":                                 "is not KIND/NAME",
+		"why svc/web":                                 "check the kind",
 		"why deploy/web -n shop":                      "try -n default",
 		"claim --cpu 1":                               "give both",
 		"claim --cpu 1 --memory 1 --cpu-overcommit 0": "give a number above 0",

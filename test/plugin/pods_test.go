@@ -3,12 +3,14 @@ package plugin
 import (
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
 
 	"github.com/numascout/numascout/internal/query/pods"
 	"github.com/numascout/numascout/kubelet"
@@ -34,6 +36,14 @@ func holdWithDevice(h *synthetic.Host, name, cpus, numa string) {
 			assignment.Containers[0].Devices = map[kubelet.Resource][]string{device.Resource: {device.ID}}
 		}
 	}
+}
+
+// refuseResize has the pod ask for the amounts, and keep those that it has.
+func refuseResize(pod *corev1.Pod, amounts string) {
+	held := pod.Spec.Containers[0].Resources
+	pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "app", Resources: &held, AllocatedResources: held.Requests}}
+	pod.Status.Resize = corev1.PodResizeStatusInfeasible
+	pod.Spec.Containers[0] = synthetic.App("app", amounts)
 }
 
 // rowsOf returns the lines of a table, with one space between the cells.
@@ -114,6 +124,15 @@ func TestEachPodGetsItsVerdict(t *testing.T) {
 			pod := audited(h).Run("p", synthetic.App("app", "cpu=100m"))
 			h.Topology.Coverage.Containers = []kubelet.ContainerCoverage{{Pod: refOf(pod), Container: "app", CPUs: synthetic.IDs("6-7")}}
 		}, false, "Burstable 6-7 - - PinnedByOthers", "is left to another program to pin."},
+		{"a refused resize to whole CPUs", func(h *synthetic.Host) {
+			h.Topology.Config.MemoryManager = kubelet.ManagerOff
+			refuseResize(h.Run("p", synthetic.App("app", "cpu=500m memory=64Mi")), "cpu=1 memory=64Mi")
+		}, true, `Guaranteed shared - - NotPinned - no the kubelet has refused to resize it; container "app" asks for a fractional CPU (500m)`,
+			"is not pinned."},
+		{"a refused resize of a pinned pod", func(h *synthetic.Host) {
+			aligned(h)
+			refuseResize(lastPod(h), "cpu=2500m memory=64Mi")
+		}, true, "Guaranteed 4-5 1 - Aligned - no the kubelet has refused to resize it", "is pinned and aligned."},
 		{"a note", withFinding(kubelet.SeverityNote), false, "Guaranteed 4-5 1 - Aligned note:HostLoad no -", "is pinned and aligned."},
 		{
 			"a warning", withFinding(kubelet.SeverityWarning), true,
@@ -163,6 +182,16 @@ func TestAVirtualMachineIsAligned(t *testing.T) {
 	inCase(t, "kubevirt-never-aligned", "pods --from @cluster.json").expect(t, 0, "1-2 0 devices.kubevirt.io/kvm=1 Aligned")
 	inCase(t, "kubevirt-never-aligned", "describe pod/launcher --from @cluster.json").expect(t, 0, "is pinned and aligned.")
 	inCase(t, "kubevirt-never-aligned", "describe pod/launcher -o json --from @cluster.json").expect(t, 0, `"aligned": true`)
+}
+
+func TestAStuckResizeLeadsToWhy(t *testing.T) {
+	r := inCase(t, "resize-infeasible", "describe pod/web --from @cluster.json")
+	r.expect(t, 0, "(500m)", "The kubelet has refused to resize it.", "kubectl numa why -n default web")
+	r.lacks(t, "800m")
+
+	h := synthetic.Lab("n0").Hold("db-0", "4-5", 64*mi, "1")
+	refuseResize(own(h, "StatefulSet", "db"), "cpu=4 memory=64Mi")
+	onHost(t, h, "describe sts/db").expect(t, 0, "1 with a problem", "refused to resize it.", "kubectl numa why -n default db-0")
 }
 
 func TestAFaultThatNamesOnlySomeVictimsClearsNoPinnedPod(t *testing.T) {
@@ -272,6 +301,34 @@ func TestPodsPrintsKubectlsFormats(t *testing.T) {
 	}
 	numa(t, "pods db -o yaml --from FLEET").expect(t, 0, "kind: PodPinning", "verdict: Aligned")
 	numa(t, "pods -n empty -o json --from FLEET").expect(t, 0, `"kind": "List"`, `"items": []`)
+}
+
+func TestAListOfPodsReadsBackAlikeInJSONAndYAML(t *testing.T) {
+	h := exampleHost(1).Hold("db", "4", mi, "1")
+	// YAML prints the first message as a block, and the second in flow style.
+	messages := []string{"two\n\n  lines\n\n", "a change of \u202edirection", "- 1: yes"}
+	for i, message := range messages {
+		pod := h.Refuse(fmt.Sprint("refused-", i), admission.TopologyAffinityError, "cpu=5 memory=64Mi")
+		pod.Status.Message = kubelet.RejectionPrefix + message
+	}
+	// More pods than are encoded at once.
+	for i := range 1100 {
+		h.Run(fmt.Sprint("small-", i), synthetic.App("app", ""))
+	}
+	path := objectsOf(t, h)
+	for flags, count := range map[string]int{"-A": len(h.Pods), "-n none": 0} {
+		inJSON, inYAML := numa(t, "pods -o json "+flags, "--from", path), numa(t, "pods -o yaml "+flags, "--from", path)
+		converted, err := yaml.YAMLToJSONStrict([]byte(inYAML.out))
+		fixture.Must(t, err)
+		listed := podsIn(t, inJSON)
+		fixture.Expect(t, "pods", count, len(listed))
+		if !reflect.DeepEqual(listed, podsIn(t, result{out: string(converted)})) {
+			t.Errorf("%s: the YAML differs from the JSON:\n%.3000s", flags, inYAML.out)
+		}
+		inJSON.expect(t, 0, `"kind": "List", "apiVersion": "v1"`)
+		inYAML.expect(t, 0, "kind: List")
+	}
+	fixture.Expect(t, "a message", messages[0], podsIn(t, numa(t, "pods -o json --from", path))[1].Message)
 }
 
 func TestMistakesWithPodsGetAClearMessage(t *testing.T) {

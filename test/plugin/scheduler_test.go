@@ -11,14 +11,14 @@ import (
 )
 
 // clusterFile writes the hosts' objects, and any others, to a file.
-func clusterFile(t *testing.T, hosts []*synthetic.Host, objects ...any) string {
+func clusterFile(tb testing.TB, hosts []*synthetic.Host, objects ...any) string {
 	for _, h := range hosts {
 		objects = append(objects, codec.ToCNR(h.Topology), h.Node)
 		for _, pod := range h.Pods {
 			objects = append(objects, pod)
 		}
 	}
-	return jsonFile(t, objects...)
+	return jsonFile(tb, objects...)
 }
 
 func inFlight(h *synthetic.Host, name, amounts string) {

@@ -170,7 +170,7 @@ func TestOnARealAPIServer(t *testing.T) {
 		s.grant(t, "no-pods", "pods")
 		s.numa(t, "fit -f WEB --as no-pods").expect(t, 1, "--accept numa-only", "pods may not be listed", "Admit 3 each (NUMA-only)")
 		s.numa(t, "describe pod/etl --as no-pods").expect(t, 0, "4-7 on NUMA 1")
-		s.numa(t, "why deploy/web --as no-pods").expect(t, 2, "use fit -f")
+		s.numa(t, "why deploy/web --as no-pods").expect(t, 2, "manifest to kubectl numa fit -f")
 		s.numa(t, "claim -n shop --cpu 1 --memory 1Gi --as no-pods").expect(t, 1, "can be granted: the pods could not be read")
 		s.numa(t, "fit -f WEB --as no-pods --accept numa-only").expect(t, 0, admission.AgentHiddenWarning)
 		s.numa(t, "top --as nobody").expect(t, 2, "numascout-viewer")
@@ -223,7 +223,7 @@ func (s server) checkCommands(t *testing.T, snapshot string) {
 		{"can-drain node-3", 0, "can be drained"},
 		{"top -l kubernetes.io/hostname=node-2", 0, "node-2 single"},
 		{"why etl", 0, "etl was not refused"},
-		{"why nosuchpod", 2, "found no pod for pod/nosuchpod"},
+		{"why nosuchpod", 2, "found no pod nosuchpod"},
 		{"why deploy/web", 0, "web-7c9-a and 2 more were refused by node-1"},
 		{"why huge", 0, "It would fit with 4 CPUs."},
 		{"why -A", 0, "default/huge is pending"},

@@ -145,6 +145,28 @@ func TestThePodBehindAMemoryGroupIsNamed(t *testing.T) {
 	r.lacks(t, "memory group")
 }
 
+func TestWhyFindsTheRunningPodThatHasAProblem(t *testing.T) {
+	h := exampleHost(1).Hold("db-0", "4-5", 64*mi, "1")
+	h.Hold("db-1", "8-9", 64*mi, "3")
+	for _, pod := range h.Pods[1:] {
+		pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "x.io/v1", Kind: "CloneSet", Name: "db", UID: "db", Controller: new(true)}}
+	}
+	const cause = `container "app" has CPUs on NUMA 2`
+	want := []string{"Not aligned (db-1): " + cause, "kubectl numa describe -n default pod/db-1"}
+	onHost(t, h, "why cloneset/db").expect(t, 0, want...)
+	onHost(t, h, "why db-1").expect(t, 0, "Not aligned: "+cause)
+	onHost(t, h, "why db-0").lacks(t, "Not aligned", "describe")
+
+	h.Topology.Findings = []kubelet.Finding{{Kind: kubelet.Throttled, Severity: kubelet.SeverityWarning, Pod: refOf(h.Pods[1])}}
+	onHost(t, h, "why db-0").expect(t, 0, "But db-0 has a problem: kubectl numa describe -n default pod/db-0")
+	h.Topology.Findings = nil
+
+	s := startServer(t)
+	s.InstallCRD(t, fixture.Path("deploy", "chart", "files", "cnr.yaml"))
+	fixture.Must(t, s.store(t.Context(), h))
+	s.numa(t, "why cloneset/db").expect(t, 0, want...)
+}
+
 func TestWhyNamesAResizeThatIsStuck(t *testing.T) {
 	snapshot := filepath.Join(t.TempDir(), "snapshot.json")
 	inCase(t, "resize-infeasible", "snapshot --from @cluster.json -o "+snapshot).expect(t, 0)

@@ -1,8 +1,11 @@
 package command
 
 import (
+	"math"
+
 	"github.com/spf13/cobra"
 
+	"github.com/numascout/numascout/internal/cli"
 	"github.com/numascout/numascout/internal/cluster"
 	"github.com/numascout/numascout/internal/cluster/load"
 	"github.com/numascout/numascout/internal/planner"
@@ -20,7 +23,7 @@ KEY is provider, region, zone, pool or a label. It changes nothing. The exit
 status is 0 if the nodes can be drained.`,
 		Example: `  kubectl numa can-drain node-3 && kubectl drain node-3 --ignore-daemonsets
   kubectl numa can-drain zone=eu-1a`,
-		Args:              cobra.MinimumNArgs(1),
+		Args:              cli.Arguments(1, math.MaxInt, "name a node, or a group such as zone=eu-1a"),
 		ValidArgsFunction: a.completeFrom(load.Query{SkipPods: true}, nodeNames),
 	}
 	format := addFormat(cmd)

@@ -80,7 +80,7 @@ With -f, it also tells how much of the claim such pods could really use. With
 exit status is 0 if it is.`,
 		Example: `  kubectl numa claim -n shop --cpu 40 --memory 64Gi -f web.yaml
   kubectl numa claim -n shop --cpu 40 --memory 64Gi -o yaml | kubectl apply -f -`,
-		Args: cobra.NoArgs,
+		Args: cli.Arguments(0, 0, "name the namespace with -n"),
 	}
 	var pod workloadFlags
 	a.addFile(cmd, &pod)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/numascout/numascout/internal/cli"
 	"github.com/numascout/numascout/internal/cluster"
 	"github.com/numascout/numascout/internal/cluster/load"
 	"github.com/numascout/numascout/internal/query/describe"
@@ -22,7 +23,7 @@ KIND is that of any controller of pods, such as deploy, sts, ds, job or cj.`,
 		Example: `  kubectl numa describe node-4
   kubectl numa describe pod/etl -n batch
   kubectl numa describe deploy/web`,
-		Args:              cobra.RangeArgs(1, 2),
+		Args:              cli.Arguments(1, 2, "name one node, or one pod or workload, such as pod/db or deploy/web"),
 		ValidArgsFunction: a.completeDescribe,
 	}
 	format := addFormat(cmd)
@@ -55,7 +56,8 @@ func (a *app) describeNode(ctx context.Context, name string) (answer, error) {
 	}
 	node := c.Node(name)
 	if node == nil {
-		return nil, fmt.Errorf("found no node %q: kubectl numa top lists the nodes, and a pod is named pod/NAME", name)
+		return nil, fmt.Errorf("found no node %q: kubectl numa top lists the nodes; "+
+			"a pod is named pod/NAME, and a workload like deploy/NAME", name)
 	}
 	return describe.NodeOf(node), nil
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/numascout/numascout/internal/cli"
 	"github.com/numascout/numascout/internal/cluster/load"
 	"github.com/numascout/numascout/internal/query/diff"
 )
@@ -20,13 +21,13 @@ B defaults to the cluster, or to --from. The exit status is 0 for no change and
 1 for a change.`,
 		Example: `  kubectl numa diff monday.json
   kubectl numa diff monday.json friday.json`,
-		Args: cobra.RangeArgs(1, 2),
+		Args: cli.Arguments(1, 2, "name one or two files that kubectl numa snapshot wrote"),
 	}
 	format := addFormat(cmd)
 	grouping := addGrouping(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 2 && a.from != nil {
-			return errors.New("give either B or --from")
+			return errors.New("name the later snapshot once: as the second argument, or with --from")
 		}
 		if len(args) == 2 {
 			a.from = args[1:]

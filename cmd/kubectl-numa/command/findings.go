@@ -3,6 +3,8 @@ package command
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/numascout/numascout/internal/cli"
+	"github.com/numascout/numascout/internal/cluster"
 	"github.com/numascout/numascout/internal/cluster/load"
 	"github.com/numascout/numascout/internal/query/findings"
 )
@@ -13,7 +15,7 @@ func (a *app) findings() *cobra.Command {
 		Short: "List where kernel, kubelet and intent differ, worst first",
 		Example: `  kubectl numa findings
   kubectl numa findings -n shop -l pool=rt`,
-		Args: cobra.NoArgs,
+		Args: cli.Arguments(0, 0, "choose nodes with -l or a namespace with -n, or ask describe about one node or pod"),
 	}
 	format := addFormat(cmd)
 	nodes := addSelector(cmd)
@@ -32,8 +34,20 @@ func (a *app) findings() *cobra.Command {
 		if *everywhere {
 			namespace = ""
 		}
+		if namespace != "" && c.Source.HasPodsOf(namespace) && !hasPodIn(c.Source, namespace) {
+			a.note("Note: there is no pod in namespace %s: check its spelling.", namespace)
+		}
 		audit := findings.Gather(c, namespace)
 		return a.emit(format, audit)
 	}
 	return cmd
+}
+
+func hasPodIn(c *cluster.Cluster, namespace string) bool {
+	for pod := range c.Pods {
+		if pod.Ref.Namespace == namespace {
+			return true
+		}
+	}
+	return false
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/numascout/numascout/internal/cli"
 	"github.com/numascout/numascout/internal/cluster"
 	"github.com/numascout/numascout/internal/cluster/load"
 	"github.com/numascout/numascout/internal/planner"
@@ -30,7 +31,7 @@ uses was checked or is named by --accept.`,
   helm template ./chart | kubectl numa fit -f -
   kubectl numa fit deploy/web -n shop
   kubectl numa fit --cpu 8 --memory 16Gi --device nvidia.com/gpu=1`,
-		Args: cobra.MaximumNArgs(2),
+		Args: cli.Arguments(0, 2, "name one workload, such as deploy/web, or give each file its own -f"),
 	}
 	var pod workloadFlags
 	a.addWorkload(cmd, &pod)

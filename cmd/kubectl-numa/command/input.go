@@ -8,6 +8,8 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,8 +21,12 @@ import (
 	"github.com/numascout/numascout/internal/render"
 )
 
-// progressEvery is how long a read may be silent.
-const progressEvery = 2 * time.Second
+const (
+	// progressEvery is how long a read may be silent.
+	progressEvery = 2 * time.Second
+	// firstAnswerWithin leaves time to log in, and for a large cluster's first page.
+	firstAnswerWithin = 10 * time.Second
+)
 
 // namespace returns the namespace of -n, or else that of the kubeconfig's context. With --from the
 // kubeconfig is ignored, so that a file gives the same answer on every machine.
@@ -40,7 +46,13 @@ func (a *app) open(path string) (documents.Input, io.Closer, error) {
 		a.stdinUsed = true
 		return documents.Input{Name: "standard input", Reader: a.In}, io.NopCloser(a.In), nil
 	}
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return documents.Input{}, nil, fmt.Errorf("%s is a directory: name each file in it, or pipe them in and give -", path)
+	}
 	file, err := os.Open(path)
+	if err != nil && strings.Contains(path, "://") {
+		err = fmt.Errorf("%s is a URL: download it, and name the file", path)
+	}
 	return documents.Input{Name: path, Reader: file}, file, err
 }
 
@@ -54,7 +66,7 @@ func (a *app) readFiles(paths []string, q load.Query) (*cluster.Cluster, error) 
 		defer file.Close()
 		inputs = append(inputs, in)
 	}
-	defer a.noteIfSlow("Still reading %s...", paths[0])()
+	defer a.noteAfter(progressEvery, "Still reading %s...", paths[0])()
 	return load.Files(q, inputs...)
 }
 
@@ -73,8 +85,11 @@ func (a *app) server() (*load.Server, error) {
 }
 
 func (a *app) readServer(ctx context.Context, server *load.Server, q load.Query) (*cluster.Cluster, error) {
+	answered := sync.OnceFunc(a.noteAfter(firstAnswerWithin, "Still waiting for the API server at %s...", server.Config().Host))
+	defer answered()
 	told := time.Now()
 	server.Progress = func(objects int) {
+		answered()
 		if time.Since(told) >= progressEvery {
 			a.note("Read %d objects so far...", objects)
 			told = time.Now()
@@ -160,11 +175,11 @@ func (a *app) note(format string, args ...any) {
 	fmt.Fprintln(a.ErrOut, render.Text(fmt.Sprintf(format, args...)))
 }
 
-// noteIfSlow prints a note unless the function that it returns is called soon. That function waits for a note
+// noteAfter prints a note unless the function that it returns is called within the delay. That function waits for a note
 // that is being printed, so that two goroutines never write at once.
-func (a *app) noteIfSlow(format string, args ...any) (done func()) {
+func (a *app) noteAfter(delay time.Duration, format string, args ...any) (done func()) {
 	printed := make(chan struct{})
-	timer := time.AfterFunc(progressEvery, func() {
+	timer := time.AfterFunc(delay, func() {
 		a.note(format, args...)
 		close(printed)
 	})

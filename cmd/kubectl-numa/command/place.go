@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/numascout/numascout/internal/cli"
 	"github.com/numascout/numascout/internal/planner"
 	"github.com/numascout/numascout/internal/query/place"
 )
@@ -21,7 +22,7 @@ a plan and changes nothing. Several workloads are placed together. The exit
 status is 0 if there is a plan.`,
 		Example: `  kubectl numa place -f web.yaml --replicas 12 --spread zone=2:3 --spread node
   kubectl numa place -f web.yaml --without zone=eu-1a --add rt=2`,
-		Args: cobra.NoArgs,
+		Args: cli.Arguments(0, 0, "give the manifest with -f"),
 	}
 	flags := a.addPlanFlags(cmd)
 	flags.nodes = addSelector(cmd)

@@ -143,7 +143,7 @@ func parseRemoval(text string) (planner.Removal, error) {
 	key, value, found := strings.Cut(text, "=")
 	if !found {
 		key = string(cluster.KeyNode)
-		value = text
+		value = strings.TrimPrefix(text, kindNode+"/") // as kubectl get -o name prints it, and kubectl drain takes it
 	}
 	if key == "" || value == "" {
 		return planner.Removal{}, errors.New("write NODE or KEY=VALUE, such as zone=a")

@@ -34,8 +34,8 @@ CPUS is the pod's exclusive CPUs. FINDING is its worst finding. PROTECTED says
 whether its scheduler keeps it from the nodes whose kubelet would refuse it.
 
 A pod has a problem if it is refused, pending, misaligned or not known, if it
-asks for whole CPUs and is not pinned, or if an error or a warning concerns it.
-With --problems, the exit status is 1 if any pod has one.`,
+asks for whole CPUs and is not pinned, if its resize is stuck, or if an error or
+a warning concerns it. With --problems, the exit status is 1 if any pod has one.`,
 		Example: `  kubectl numa pods -n shop
   kubectl numa pods -A --problems
   kubectl numa pods deploy/web -o wide --sort-by .node
@@ -177,8 +177,7 @@ func in(namespace string) string {
 // missingPods returns an error if something that was asked for by name is not among the selected pods.
 func missingPods(selection *cluster.PodSelection, selected []*pods.Pod) error {
 	if selection.Owner != "" && len(selected) == 0 {
-		const advice = "check the kind, the name and -n, and whether its events say that pods cannot be created"
-		return fmt.Errorf("found no pod of %s %s: %s", selection.Owner, in(selection.Namespace), advice)
+		return noPodOfWorkload(selection.Owner, selection.Namespace)
 	}
 	missing := slices.DeleteFunc(slices.Clone(selection.Names), func(name string) bool {
 		return slices.ContainsFunc(selected, func(pod *pods.Pod) bool { return pod.Metadata.Name == name })
@@ -187,6 +186,11 @@ func missingPods(selection *cluster.PodSelection, selected []*pods.Pod) error {
 		return nil
 	}
 	return podNotFound(selection.Namespace, words.FirstFew(missing, query.ShortList))
+}
+
+func noPodOfWorkload(workload, namespace string) error {
+	const advice = "check the kind, the name and -n, and whether its events say that pods cannot be created"
+	return fmt.Errorf("found no pod of %s %s: %s", workload, in(namespace), advice)
 }
 
 func podNotFound(namespace, name string) error {
@@ -204,9 +208,9 @@ func (a *app) sumUpPods(selection *cluster.PodSelection, selected []*pods.Pod, o
 	case len(problems) == 0 && onlyProblems:
 		a.note("Checked %s, and found no problem.", words.Count(len(selected), "pod"))
 	case len(problems) > 0:
-		first := problems[0].Metadata
+		step := query.DescribePod(problems[0].Name())
 		a.note("Checked %s, and found %d with a problem.", words.Count(len(selected), "pod"), len(problems))
-		a.note("To see more: kubectl numa describe -n %s pod/%s", first.Namespace, first.Name)
+		a.note("%s: %s", step.Purpose, step.Command)
 	}
 }
 

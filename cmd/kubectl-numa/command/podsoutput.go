@@ -100,11 +100,6 @@ func itemOf(pod *pods.Pod) podItem {
 	return podItem{metav1.TypeMeta{APIVersion: snapshot.Group + "/v1alpha1", Kind: "PodPinning"}, pod}
 }
 
-type podList struct {
-	metav1.TypeMeta `json:",inline"`
-	Items           []podItem `json:"items"`
-}
-
 // printPods follows kubectl get: one pod that was asked for by name is printed alone, and anything else as a list.
 func (a *app) printPods(o *podsOutput, shown []*pods.Pod, selection *cluster.PodSelection) error {
 	if o.order != nil {
@@ -118,10 +113,12 @@ func (a *app) printPods(o *podsOutput, shown []*pods.Pod, selection *cluster.Pod
 	switch {
 	case o.isTable():
 		return a.emit(format, pods.Table{Pods: shown, WithNamespace: selection.Namespace == "", NoHeaders: o.noHeaders})
-	case format.IsData():
-		// These two are encoded as for every other command, which is safe for a terminal and loses nothing.
-		text, err := encodePods(format, shown, isAlone)
+	case format.IsData() && isAlone:
+		// JSON and YAML are encoded as for every other command, which is safe for a terminal and loses nothing.
+		text, err := cli.Encode(format, itemOf(shown[0]))
 		return cmp.Or(err, a.print(text))
+	case format.IsData():
+		return printList(a.Out, format, shown)
 	}
 	objects, err := objectsOf(shown, format.Value == formatName)
 	if err != nil {
@@ -149,17 +146,6 @@ func (a *app) printObjects(printer printers.ResourcePrinter, objects []unstructu
 		return fmt.Errorf("%s: -o json shows the fields", cause)
 	}
 	return out.Flush()
-}
-
-func encodePods(format *cli.Choice, shown []*pods.Pod, isAlone bool) (string, error) {
-	if isAlone {
-		return cli.Encode(format, itemOf(shown[0]))
-	}
-	list := podList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "List"}, Items: make([]podItem, len(shown))}
-	for i, pod := range shown {
-		list.Items[i] = itemOf(pod)
-	}
-	return cli.Encode(format, list)
 }
 
 // objectsOf returns the pods as kubectl's printers take them. With asNames, they are named as the pods themselves, so that

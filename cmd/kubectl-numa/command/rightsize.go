@@ -54,7 +54,7 @@ the namespace. It changes nothing. The exit status is 0 if it advises a change.`
   kubectl numa rightsize -f new.yaml --prometheus-service monitoring/prom:9090
   kubectl numa rightsize deploy/web -o patch > patch.json &&
     kubectl patch deploy/web --patch-file patch.json`,
-		Args: cobra.MaximumNArgs(2),
+		Args: cli.Arguments(0, 2, "name one workload, such as deploy/web, or none for all"),
 		ValidArgsFunction: a.completeFrom(podsOnly(), func(c *cluster.Cluster) (names []string) {
 			namespace := a.namespace()
 			for pod := range c.Pods {
@@ -165,7 +165,7 @@ func (a *app) readForRightsize(
 	targets = rightsize.Targets(request.Cluster, namespace, name)
 	switch {
 	case len(targets) == 0 && name != "":
-		return request, nil, fmt.Errorf("found no running pod of %s in %s", name, where)
+		return request, nil, fmt.Errorf("found no running pod of %s in %s: check the kind, the name and -n", name, where)
 	case len(targets) == 0:
 		a.note("Found no pinned workload in %s.", where)
 		return request, nil, nil
@@ -176,7 +176,7 @@ func (a *app) readForRightsize(
 		return request, nil, err
 	}
 	if server != nil {
-		defer a.noteIfSlow("Still asking Prometheus...")()
+		defer a.noteAfter(progressEvery, "Still asking Prometheus...")()
 		prefixes := rightsize.PodPrefixes(targets)
 		request.History, err = server.History(cmd.Context(), prefixes, request.Now, time.Duration(o.window))
 	}

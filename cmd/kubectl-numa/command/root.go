@@ -13,6 +13,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
+	"github.com/numascout/numascout/internal/cli"
 	"github.com/numascout/numascout/internal/workload"
 )
 
@@ -107,7 +108,7 @@ kubectl's connection flags work, such as --as and --server. The exit status is
 		a.tryConfig(),
 	)
 	root.AddCommand(&cobra.Command{
-		Use: "version", Short: "Print the version", Example: "  kubectl numa version", Args: cobra.NoArgs,
+		Use: "version", Short: "Print the version", Example: "  kubectl numa version", Args: cli.NoArguments,
 		Run: func(*cobra.Command, []string) { fmt.Fprintln(a.Out, "kubectl-numa", version) },
 	})
 	a.addCompletion(root)

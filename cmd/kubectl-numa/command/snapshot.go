@@ -24,7 +24,7 @@ func (a *app) snapshot() *cobra.Command {
 It keeps names, labels and amounts: no environment, arguments or images.`,
 		Example: `  kubectl numa snapshot -o monday.json
   kubectl numa top --from monday.json`,
-		Args: cobra.NoArgs,
+		Args: cli.Arguments(0, 0, "name the file with -o"),
 	}
 	path := cmd.Flags().StringP("output", "o", "", "The `FILE` to write, or - for standard output")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

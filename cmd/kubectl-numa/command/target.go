@@ -18,6 +18,14 @@ type target struct{ kind, name string }
 
 func (t target) String() string { return t.kind + "/" + t.name }
 
+// podWords completes "found no".
+func (t target) podWords() string {
+	if t.kind == kindPod {
+		return "pod " + t.name
+	}
+	return "pod of " + t.String()
+}
+
 // parseTarget takes any kind if none is given.
 func parseTarget(args []string, defaultKind string, kinds ...string) (target, error) {
 	kind, name, qualified := strings.Cut(strings.Join(args, "/"), "/")

@@ -36,7 +36,7 @@ can be trusted; -o wide gives the cause.`,
 		Example: `  kubectl numa top --sort-by errors
   kubectl numa top --numa -l pool=rt --watch
   kubectl numa top --by pool --cpu 3 --memory 1Gi`,
-		Args: cobra.NoArgs,
+		Args: cli.Arguments(0, 0, "choose nodes with -l, or use kubectl numa describe NODE or kubectl numa pods"),
 	}
 	t := topFlags{format: addFormat(cmd), nodes: addSelector(cmd), grouping: addGrouping(cmd)}
 	t.sortBy = cli.AddChoice(cmd, "sort-by", "", "Sort by", top.Columns()...)

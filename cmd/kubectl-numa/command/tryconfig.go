@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/numascout/numascout/internal/cli"
 	"github.com/numascout/numascout/internal/cluster/load"
 	"github.com/numascout/numascout/internal/query/tryconfig"
 	"github.com/numascout/numascout/kubelet/configchange"
@@ -26,7 +27,7 @@ no pod would be refused.`,
 		Example: `  kubectl numa try-config -l pool=rt
   kubectl numa try-config pinning.yaml -l pool=rt
   kubectl numa try-config pinning.yaml -f deployment.yaml`,
-		Args: cobra.MaximumNArgs(1),
+		Args: cli.Arguments(0, 1, "name one KubeletConfiguration, and choose nodes with -l"),
 	}
 	var pod workloadFlags
 	a.addWorkload(cmd, &pod)

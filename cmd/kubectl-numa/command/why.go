@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/numascout/numascout/internal/cli"
 	"github.com/numascout/numascout/internal/cluster"
 	"github.com/numascout/numascout/internal/cluster/load"
 	"github.com/numascout/numascout/internal/query/rightsize/inputs"
@@ -27,7 +28,7 @@ stalled. Without a name, it explains every such pod of the namespace.`,
 		Example: `  kubectl numa why web-7c9
   kubectl numa why deploy/web -n shop
   kubectl numa why -A`,
-		Args: cobra.MaximumNArgs(2),
+		Args: cli.Arguments(0, 2, "name one pod or workload, or none for all"),
 		ValidArgsFunction: a.completeFrom(podsOnly(), func(c *cluster.Cluster) (names []string) {
 			namespace := a.namespace()
 			for pod := range c.Pods {
@@ -41,19 +42,12 @@ stalled. Without a name, it explains every such pod of the namespace.`,
 	format := addFormat(cmd)
 	everywhere := cmd.Flags().BoolP("all-namespaces", "A", false, "Look in every namespace")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		t, err := parseTarget(
-			args,
-			kindPod,
-			kindPod,
-			"deployment",
-			"replicaset",
-			"statefulset",
-			"daemonset",
-			"job",
-			"cronjob",
-		)
+		t, err := parseTarget(args, kindPod)
 		if err != nil {
 			return err
+		}
+		if t.kind == kindNode {
+			return fmt.Errorf("why is about pods: for a node, use kubectl numa describe %s", t.name)
 		}
 		namespace := a.namespace()
 		if *everywhere {
@@ -99,11 +93,13 @@ func (a *app) queryForWhy(ctx context.Context, t target, namespace string) (load
 	pods, err := podsOf(c, t, namespace)
 	switch {
 	case err != nil && probe.PodNamespace != "":
-		return all, fmt.Errorf("found no pod for %s in namespace %s: name its namespace with -n", t, namespace)
+		return all, noPodOfWorkload(t.String(), namespace)
 	case err != nil || slices.ContainsFunc(pods, func(pod *cluster.Pod) bool { return pod.Stuck != nil || pod.HasStuckResize() }):
 		return all, err
 	case len(pods) == 1:
 		return load.Query{Node: pods[0].Node, Templates: load.OfAllPods}, nil
+	case t.name != "":
+		return load.Query{Pods: &cluster.PodSelection{Namespace: namespace, Owner: t.String()}}, nil
 	}
 	return load.Query{SkipTopology: true, PodNamespace: namespace, Templates: load.OfAllPods}, nil
 }
@@ -150,11 +146,14 @@ func podsOf(c *cluster.Cluster, t target, namespace string) (pods []*cluster.Pod
 	}
 	switch {
 	case pods == nil && c.Lacks(cluster.PartPods):
-		return nil, fmt.Errorf("no such pod could be read: without pods, use fit -f with the pod's manifest")
+		return nil, errors.New("the pods could not be read: add them to --from or ask for the ClusterRole numascout-viewer, " +
+			"or give the pod's manifest to kubectl numa fit -f")
 	case pods != nil || t.name == "":
 		return pods, nil
 	case elsewhere != "":
-		return nil, fmt.Errorf("found no pod for %s in namespace %s: try -n %s", t, namespace, elsewhere)
+		return nil, fmt.Errorf("found no %s in namespace %s: try -n %s", t.podWords(), namespace, elsewhere)
+	case t.kind != kindPod:
+		return nil, noPodOfWorkload(t.String(), namespace)
 	}
-	return nil, fmt.Errorf("found no pod for %s in any namespace: if it was deleted, give its manifest to kubectl numa fit -f", t)
+	return nil, fmt.Errorf("found no pod %s in any namespace: if it was deleted, give its manifest to kubectl numa fit -f", t.name)
 }

@@ -3,6 +3,7 @@ package command
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/numascout/numascout/internal/cli"
 	"github.com/numascout/numascout/internal/query/zones"
 )
 
@@ -16,7 +17,7 @@ Kubernetes gives zone hints only if each zone can have endpoints in proportion
 to its CPUs, within a 20% overload. The verdict is that of the EndpointSlice
 controller's own code. The exit status is 0 if hints would be on.`,
 		Example: `  kubectl numa zones -f web.yaml --replicas 4`,
-		Args:    cobra.NoArgs,
+		Args:    cli.Arguments(0, 0, "give the manifest with -f"),
 	}
 	flags := a.addPlanFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

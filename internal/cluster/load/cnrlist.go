@@ -63,7 +63,7 @@ func (s *Server) readCNRs(ctx context.Context, q Query, builder *cluster.Builder
 	case apierrors.IsForbidden(err):
 		return fmt.Errorf("listing %s is forbidden: ask for the ClusterRole numascout-viewer", cnr.Plural)
 	case err != nil:
-		return fmt.Errorf("listing %s: %w", cnr.Plural, err)
+		return s.explain("listing "+cnr.Plural, err)
 	}
 	return nil
 }

@@ -26,7 +26,7 @@ func (s *Server) Workload(ctx context.Context, namespace, kind, name string) (do
 	case apierrors.IsForbidden(err):
 		return documents.Input{}, fmt.Errorf("reading %s/%s is forbidden: ask for the ClusterRole numascout-viewer", kind, name)
 	case err != nil:
-		return documents.Input{}, fmt.Errorf("reading %s/%s: %w", kind, name, err)
+		return documents.Input{}, s.explain("reading "+kind+"/"+name, err)
 	}
 	return documents.Input{Name: kind + "/" + name, Reader: bytes.NewReader(raw)}, nil
 }

@@ -3,7 +3,6 @@ package load
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -52,7 +51,7 @@ func (s *Server) narrowToPods(ctx context.Context, q Query, builder *cluster.Bui
 		// The full read marks the pods as missing if they are forbidden.
 		return []Query{q}, nil
 	case err != nil:
-		return nil, fmt.Errorf("listing pods: %w", err)
+		return nil, s.explain("listing pods", err)
 	}
 	builder.PodsListed(q.Pods.Namespace)
 	q.hasSelectedPods = true

@@ -50,11 +50,11 @@ func NewServer(config *rest.Config) (*Server, error) {
 	config.AcceptContentTypes = apiruntime.ContentTypeProtobuf + "," + apiruntime.ContentTypeJSON
 	client, err := kubernetes.NewForConfig(config)
 	if err != nil {
-		return nil, fmt.Errorf("connecting to %s: %w", config.Host, err)
+		return nil, fmt.Errorf("the kubeconfig's settings for %s cannot be used: %w", config.Host, err)
 	}
 	dynamicClient, err := dynamic.NewForConfig(config)
 	if err != nil {
-		return nil, fmt.Errorf("connecting to %s: %w", config.Host, err)
+		return nil, fmt.Errorf("the kubeconfig's settings for %s cannot be used: %w", config.Host, err)
 	}
 	return &Server{config: config, client: client, dynamic: dynamicClient, versions: map[string]string{}}, nil
 }
@@ -95,7 +95,7 @@ func (s *Server) Read(ctx context.Context, q Query) (*cluster.Cluster, error) {
 		return nil, err
 	}
 	if err := s.completePods(ctx, queries, builder); err != nil {
-		return nil, fmt.Errorf("listing pods: %w", err)
+		return nil, s.explain("listing pods", err)
 	}
 	s.followed = nil
 	_, hasAllPods := s.versions[string(cluster.PartPods)]
@@ -177,7 +177,7 @@ func (s *Server) readPart(ctx context.Context, l listing, builder *cluster.Build
 	case apierrors.IsNotFound(err) && l.part == cluster.PartTaintRules:
 		// This version of the API has them from 1.37. Before that they are off by default.
 	case err != nil:
-		return fmt.Errorf("listing %s: %w", l.part, err)
+		return s.explain("listing "+string(l.part), err)
 	}
 	return nil
 }

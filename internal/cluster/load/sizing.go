@@ -169,7 +169,7 @@ func (s *Server) ReadSizing(ctx context.Context, namespace string, workloads []i
 		case apierrors.IsForbidden(err):
 			to.Forbidden = append(to.Forbidden, k.kind+"s")
 		case err != nil && !apierrors.IsNotFound(err):
-			return fmt.Errorf("listing %s: %w", k.plural, err)
+			return s.explain("listing "+k.plural, err)
 		}
 	}
 	return nil

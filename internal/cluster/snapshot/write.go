@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,7 +47,8 @@ func Save(ctx context.Context, path string, c *cluster.Cluster) (hash string, er
 	}
 	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+"-*")
 	if err != nil {
-		return "", fmt.Errorf("writing %s: %w", path, err)
+		// The error would name the temporary file, of which the user has never heard.
+		return "", fmt.Errorf("writing %s: no file can be created in %s: %w", path, filepath.Dir(path), cmp.Or(errors.Unwrap(err), err))
 	}
 	defer os.Remove(file.Name())
 	hash, err = Write(file, c)

@@ -30,7 +30,7 @@ func (p page) node(n *planner.Node) {
 	if _, cause := n.Trust(); cause != "" {
 		p.Gap()
 		p.SayStyled(render.Yellow, "Nothing can be predicted for this node: %s.", cause)
-		p.Say("%s", query.CheckTheAgent(n))
+		p.NextStep(query.CheckTheAgent(n))
 	}
 	p.nodeWarning(n.Name, n.Caveat())
 }

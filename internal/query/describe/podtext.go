@@ -24,9 +24,9 @@ func (h PodAssignments) Print(to *query.Page) {
 	p.Cpusets(h.Cpusets)
 	p.isolation(h.Isolation)
 	p.podFindings(h)
-	if step := nextStep(h); step != "" {
+	if step := nextStep(h); step.Command != "" {
 		p.Gap()
-		p.Say("%s", step)
+		p.NextStep(step)
 	}
 }
 
@@ -53,6 +53,9 @@ func (p page) verdict(h PodAssignments) {
 	p.SayStyled(cmp.Or(h.row.Style(), render.Bold), "%s %s.", h.Pod, verdict)
 	if h.Reason != "" {
 		p.Say("%s", query.Sentence(h.Reason))
+	}
+	if h.StuckResize != "" {
+		p.SayStyled(render.Yellow, "%s", query.Sentence(h.StuckResize))
 	}
 	if h.Message != "" {
 		speaker := "scheduler"
@@ -94,24 +97,24 @@ func (p page) facts(h PodAssignments) {
 }
 
 // nextStep is empty where the findings have their own remedies, or nothing is wrong.
-func nextStep(h PodAssignments) string {
+func nextStep(h PodAssignments) query.NextStep {
 	switch {
-	case h.Verdict == pods.Refused || h.Node == "" && h.Problem:
-		return fmt.Sprintf("To see what would work: kubectl numa why -n %s %s", h.Pod.Namespace, h.Pod.Name)
+	case h.Verdict == pods.Refused || h.Node == "" && h.Problem || h.StuckResize != "":
+		return query.AskWhy(h.Pod)
 	case h.node == nil:
-		return ""
+		return query.NextStep{}
 	case h.UnknownReason != "":
 		return query.CheckTheAgent(h.node)
 	case h.Verdict == pods.NotPinned && h.Problem && h.node.Topology().Config.CPUManager == kubelet.ManagerOff:
-		return query.TryPinning
+		return query.TryPinning()
 	case h.Suspicion != "":
-		return "To see the node's findings: kubectl numa describe " + h.Node
+		return query.DescribeNode("To see the node's findings", h.Node)
 	case h.Verdict == pods.Misaligned && !h.node.Topology().Config.Policy.RejectsUnaligned():
-		return "To see what a stricter topology policy would do: kubectl numa try-config"
+		return query.NextStep{Purpose: "To see what a stricter topology policy would do", Command: query.TryPinning().Command}
 	case h.Verdict == pods.Unknown || h.Verdict == pods.Pending:
-		return "Ask again in a moment. If that does not help: kubectl numa describe " + h.Node
+		return query.DescribeNode("Ask again in a moment. If that does not help", h.Node)
 	default:
-		return ""
+		return query.NextStep{}
 	}
 }
 

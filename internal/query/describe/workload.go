@@ -39,10 +39,11 @@ type Workload struct {
 
 // VerdictGroup is the pods that have one verdict for one reason.
 type VerdictGroup struct {
-	Verdict pods.Verdict `json:"verdict"`
-	Reason  string       `json:"reason,omitempty"`
-	Problem bool         `json:"problem"`
-	Pods    []string     `json:"pods"`
+	Verdict     pods.Verdict `json:"verdict"`
+	Reason      string       `json:"reason,omitempty"`
+	StuckResize string       `json:"stuckResize,omitempty"`
+	Problem     bool         `json:"problem"`
+	Pods        []string     `json:"pods"`
 }
 
 // FindingGroup is the pods that have a finding of one kind.
@@ -90,10 +91,10 @@ func WorkloadOf(namespace, name string, judged []*pods.Pod) Workload {
 func groupVerdicts(judged []*pods.Pod) (groups []VerdictGroup) {
 	position := map[pods.Judgement]int{}
 	for _, pod := range judged {
-		key := pods.Judgement{Verdict: pod.Verdict, Reason: pod.Reason, Problem: pod.Problem}
+		key := pods.Judgement{Verdict: pod.Verdict, Reason: pod.Reason, StuckResize: pod.StuckResize, Problem: pod.Problem}
 		if _, seen := position[key]; !seen {
 			position[key] = len(groups)
-			groups = append(groups, VerdictGroup{Verdict: pod.Verdict, Reason: pod.Reason, Problem: pod.Problem})
+			groups = append(groups, VerdictGroup{Verdict: pod.Verdict, Reason: pod.Reason, StuckResize: pod.StuckResize, Problem: pod.Problem})
 		}
 		group := &groups[position[key]]
 		group.Pods = append(group.Pods, pod.Metadata.Name)

@@ -9,6 +9,7 @@ import (
 	"github.com/numascout/numascout/internal/render"
 	"github.com/numascout/numascout/internal/words"
 	"github.com/numascout/numascout/internal/workload"
+	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/kubelet/admission"
 )
 
@@ -41,12 +42,12 @@ func (w Workload) Print(to *query.Page) {
 		p.Say("%s", unprotected)
 	}
 	isStuck := func(g VerdictGroup) bool {
-		return g.Problem && (g.Verdict == pods.Refused || g.Verdict == pods.Pending)
+		return g.Problem && (g.Verdict == pods.Refused || g.Verdict == pods.Pending || g.StuckResize != "")
 	}
 	if stuck := slices.IndexFunc(w.Verdicts, isStuck); stuck >= 0 {
-		p.Say("To see what would work: kubectl numa why -n %s %s", w.Namespace, w.Verdicts[stuck].Pods[0])
+		p.NextStep(query.AskWhy(kubelet.PodName{Namespace: w.Namespace, Name: w.Verdicts[stuck].Pods[0]}))
 	} else if w.Problems > 0 {
-		p.Say("To see more: kubectl numa describe -n %s pod/%s", w.Namespace, w.Verdicts[0].Pods[0])
+		p.NextStep(query.DescribePod(kubelet.PodName{Namespace: w.Namespace, Name: w.Verdicts[0].Pods[0]}))
 	}
 }
 
@@ -66,8 +67,10 @@ func (p page) verdictGroups(groups []VerdictGroup) {
 			title += ", but with a problem"
 		}
 		p.Indented(2, style, fmt.Sprintf("%s: %s", title, p.Names(group.Pods, query.ShortList)))
-		if group.Reason != "" {
-			p.Indented(4, render.Plain, query.Sentence(group.Reason))
+		for _, remark := range []string{group.Reason, group.StuckResize} {
+			if remark != "" {
+				p.Indented(4, render.Plain, query.Sentence(remark))
+			}
 		}
 	}
 	if more > 0 {

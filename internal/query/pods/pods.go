@@ -55,7 +55,9 @@ type Judgement struct {
 	Message string `json:"message,omitempty"`
 	// Suspicion says why an error or a warning may concern the pod, although none names it.
 	Suspicion string `json:"suspicion,omitempty"`
-	// Problem is set if the verdict, a finding or a suspicion calls for attention.
+	// StuckResize says why the pod does not have the size that its spec asks for. The verdict is about the size that it has.
+	StuckResize string `json:"stuckResize,omitempty"`
+	// Problem is set if the verdict, a finding, a suspicion or a stuck resize calls for attention.
 	Problem    bool       `json:"problem"`
 	Protection Protection `json:"protection"`
 }

@@ -168,7 +168,7 @@ func protectedCell(p *Pod) string {
 	}
 }
 
-// whyCell gives the reason for the verdict, unless the pod's only trouble is a finding.
+// whyCell gives the reason for the verdict, unless the pod's trouble is a finding or its resize.
 func whyCell(p *Pod, wide bool) string {
 	isPinned := p.Verdict == Aligned || p.Verdict == Pinned
 	switch {
@@ -182,7 +182,9 @@ func whyCell(p *Pod, wide bool) string {
 		return why
 	case isPinned && p.Suspicion != "":
 		return p.Suspicion
+	case p.StuckResize != "" && p.Reason != "":
+		return p.StuckResize + "; " + p.Reason
 	default:
-		return cmp.Or(p.Reason, none)
+		return cmp.Or(p.StuckResize, p.Reason, none)
 	}
 }

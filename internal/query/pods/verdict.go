@@ -11,6 +11,7 @@ import (
 
 	"github.com/numascout/numascout/internal/cluster"
 	"github.com/numascout/numascout/internal/planner"
+	"github.com/numascout/numascout/internal/query"
 	"github.com/numascout/numascout/internal/workload"
 	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/kubelet/admission"
@@ -71,8 +72,11 @@ func (s *site) judge(pod *cluster.Pod) *Pod {
 	if pod.Stuck != nil {
 		row.Message = pod.Stuck.Message
 	}
+	if pod.HasStuckResize() {
+		row.StuckResize = "the kubelet " + query.ResizeState(pod.Resize.Reason) + " it"
+	}
 	// A file that was written by hand has no status.
-	if pod.QoS == "" && pod.Active() {
+	if pod.QoS == "" && pod.Template != nil {
 		row.QoS = j.entitlement().QoS
 	}
 	if pod.Active() && pod.Node != "" {
@@ -282,7 +286,7 @@ func (j *subject) protection() Protection {
 // isProblem is false for most pods that are not pinned, since they never asked to be.
 func (j *subject) isProblem() bool {
 	row := j.row
-	if hasFault(row) || row.Suspicion != "" {
+	if hasFault(row) || row.Suspicion != "" || row.StuckResize != "" {
 		return true
 	}
 	switch row.Verdict {

@@ -34,26 +34,30 @@ func (n Nodes) Print(to *query.Page) {
 	page{to}.nextSteps(n.Nodes)
 }
 
-const seeFindings = "To see the errors and warnings: kubectl numa findings"
+func seeFindings() query.NextStep {
+	return query.NextStep{Purpose: "To see the errors and warnings", Command: "kubectl numa findings"}
+}
 
 // nextSteps says what to do about the cells that call for it. It prints nothing where all is well.
 func (p page) nextSteps(summaries []Summary) {
-	var steps []string
+	var steps []query.NextStep
 	if slices.ContainsFunc(summaries, func(s Summary) bool { return s.Faults() != "" }) {
-		steps = append(steps, seeFindings)
+		steps = append(steps, seeFindings())
 	}
 	if at := slices.IndexFunc(summaries, func(s Summary) bool { return s.Trust != planner.TrustOK }); at >= 0 {
-		steps = append(steps, fmt.Sprintf("To see why DATA is %s: kubectl numa describe %s", summaries[at].Trust, summaries[at].Node))
+		steps = append(steps, query.DescribeNode("To see why DATA is "+string(summaries[at].Trust), summaries[at].Node))
 	}
 	mayPinCPUs := func(s Summary) bool { return s.CPUs != nil || !s.Trust.AllowsPrediction() }
 	if len(summaries) > 0 && !slices.ContainsFunc(summaries, mayPinCPUs) {
-		steps = append(steps, "None of these kubelets pins CPUs. "+query.TryPinning)
+		step := query.TryPinning()
+		step.Purpose = "None of these kubelets pins CPUs. " + step.Purpose
+		steps = append(steps, step)
 	}
 	if steps != nil {
 		p.Gap()
 	}
 	for _, step := range steps {
-		p.Say("%s", step)
+		p.NextStep(step)
 	}
 }
 
@@ -298,6 +302,6 @@ func (p page) byGroup(top Groups) {
 	p.Caveats(top.Caveats)
 	if slices.ContainsFunc(top.Groups, func(g GroupSummary) bool { return g.Faults() != "" }) {
 		p.Gap()
-		p.Say(seeFindings)
+		p.NextStep(seeFindings())
 	}
 }

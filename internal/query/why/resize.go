@@ -90,14 +90,7 @@ func recreate(c *planner.Cluster, pod *cluster.Pod) *Recreated {
 
 func (p page) resize(r Resize) {
 	p.Gap()
-	state := "has failed to resize"
-	switch r.Reason {
-	case corev1.PodReasonInfeasible:
-		state = "has refused to resize"
-	case corev1.PodReasonDeferred:
-		state = "waits for room to resize"
-	}
-	p.SayStyled(render.Bold, "The kubelet of %s %s %s (%s).", r.Node, state, p.who(r.Pods), r.Reason)
+	p.SayStyled(render.Bold, "The kubelet of %s %s %s (%s).", r.Node, query.ResizeState(r.Reason), p.who(r.Pods), r.Reason)
 	if r.Message != "" {
 		p.Say("The kubelet says: %s", r.Message)
 	}

@@ -30,13 +30,7 @@ func (a Answer) Print(to *query.Page) {
 	if len(a.Explanations)+len(a.Resizes)+len(a.Doomed) == 0 {
 		p.nothingStuck(a.question.Pods)
 	}
-	if a.NotPinned != "" {
-		p.Say("Not pinned: %s.", a.NotPinned)
-	}
-	if a.MemoryGroups != nil {
-		p.Say("Not aligned: its memory is spread over several NUMA nodes.")
-		p.MemoryGroups(a.MemoryGroups)
-	}
+	p.running(a.Running, len(a.question.Pods))
 }
 
 func (p page) doomed(at cluster.PodLocation) {
@@ -240,8 +234,10 @@ func (p page) remedies(e Explanation, start string) {
 	p.Say("%sIt would fit %s.", start, strings.Join(ways, ", or "))
 	p.moves(e)
 	if setting != "" {
-		p.Say("Before you change the kubelet, put %q in a file, and see what becomes of the other pods "+
-			"with kubectl numa try-config FILE.", setting)
+		p.NextStep(query.NextStep{
+			Purpose: fmt.Sprintf("Before you change the kubelet, put %q in a file, and see what becomes of the other pods", setting),
+			Command: "kubectl numa try-config FILE",
+		})
 	}
 }
 
@@ -284,6 +280,6 @@ func (p page) nothingStuck(pods []*cluster.Pod) {
 	case len(pods) == 1:
 		p.Say("%s was not refused: it is %s on %s.", pods[0].Ref.Name, pods[0].Phase, pods[0].Node)
 	default:
-		p.Say("None of %s was refused or lacks a node.", words.Count(len(pods), "pod"))
+		p.Say("None of the %d pods was refused or lacks a node.", len(pods))
 	}
 }

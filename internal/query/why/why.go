@@ -38,9 +38,8 @@ type Answer struct {
 	Resizes      []Resize      `json:"resizes,omitempty"`
 	// Doomed has the pods that are bound to a node whose kubelet is about to refuse them. It is set only if no pod is stuck.
 	Doomed []cluster.PodLocation `json:"aboutToBeRefused,omitempty"`
-	// NotPinned says why the pod that was named runs without CPUs of its own, and MemoryGroups who keeps its memory spread.
-	NotPinned    string                `json:"notPinned,omitempty"`
-	MemoryGroups []planner.MemoryGroup `json:"memoryGroups,omitempty"`
+	// Running is set only if no pod is stuck, and the pods were named.
+	Running
 
 	question Question
 }
@@ -56,9 +55,8 @@ func Ask(c *planner.Cluster, q Question) Answer {
 			a.Doomed = append(a.Doomed, cluster.PodLocation{Pod: pod.Ref.PodName, Node: pod.Node})
 		}
 	}
-	if q.IsNamed && len(q.Pods) > 0 {
-		a.NotPinned = c.WhyNotPinned(q.Pods[0])
-		a.MemoryGroups = c.GroupsThatSpread(q.Pods[0])
+	if q.IsNamed {
+		a.Running = explainRunning(c, q.Pods)
 	}
 	return a
 }

@@ -140,7 +140,7 @@ func validateAmount(kind kubelet.Resource, amount resource.Quantity) error {
 			return fmt.Errorf("%s is not a whole number of pages", &amount)
 		}
 	case kind != kubelet.CPU && kind != kubelet.Memory && kind != kubelet.Resource(corev1.ResourceEphemeralStorage):
-		return errors.New("no such resource: use cpu, memory, ephemeral-storage, hugepages-SIZE or VENDOR/NAME")
+		return errors.New("no such resource: use VENDOR/NAME such as nvidia.com/gpu, or hugepages-SIZE, cpu, memory or ephemeral-storage")
 	}
 	return nil
 }
