@@ -248,7 +248,9 @@ func (s *comebackSearch) notePlacement(group *podGroup) {
 	group.isPlaced = true
 	for i, container := range s.sim.request.Containers {
 		possible := s.sim.possiblePlacementOf(i)
-		if possible.misaligned {
+		// The worst case has every device that the container may get. But one device alone is apart from nothing.
+		isAlone := possible.union.CPUs|possible.union.Memory == 0 && len(container.Devices) == 1 && container.Devices[0].Value == 1
+		if possible.misaligned && !isAlone {
 			group.misalignment = new(slices.Clone(s.path))
 		}
 		group.isUndecided = group.isUndecided || possible.undecided && !container.Init && possible.union.CPUs != 0

@@ -210,8 +210,11 @@ func (t *trial) judgeInAnyOrder(pod *corev1.Pod, foretold tryconfig.Pod, truth a
 }
 
 func (t *trial) judgeFoundOrder(foretold tryconfig.Pod, truth answer) {
-	isOnOneNode := func(c placement) bool {
-		return len(slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.cpus, c.memory))))) <= 1 && len(c.devices) == 0
+	pod := t.pods[slices.IndexFunc(t.pods, func(pod *corev1.Pod) bool { return pod.Name == foretold.Pod.Name })]
+	// Which devices a container gets is chance, so any may have been apart from its other parts.
+	mayBeApart := func(c placement) bool {
+		nodes := slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.cpus, c.memory))))
+		return len(nodes)+t.devicesOf(pod, c.name) > 1
 	}
 	switch {
 	case foretold.Outcome == admission.Reject && truth.outcome != refused:
@@ -222,9 +225,20 @@ func (t *trial) judgeFoundOrder(foretold tryconfig.Pod, truth answer) {
 		t.tally.Played["pods: refused on the empty node"]++
 	case truth.outcome == refused:
 		t.wrong("refused in the order that was to misalign it")
-	case !slices.ContainsFunc(truth.containers, func(c placement) bool { return !isOnOneNode(c) }):
+	case !slices.ContainsFunc(truth.containers, mayBeApart):
 		t.wrong("on one NUMA node in the order that was to misalign it")
 	default:
 		t.tally.Played[playedMisalignment]++
 	}
+}
+
+func (t *trial) devicesOf(pod *corev1.Pod, container string) (count int) {
+	for _, c := range containersOf(&pod.Spec) {
+		for _, plugin := range t.hardware.plugins {
+			if amount := c.Resources.Limits[plugin.resource]; c.Name == container {
+				count += int(amount.Value())
+			}
+		}
+	}
+	return count
 }
