@@ -36,10 +36,11 @@ func (n *Needs) addDeletion(checkpoint, cause string) {
 
 // NeedsOfChange says what it takes to go from one node to the other, which is the same machine. Of their Allocations,
 // the second needs only the CPUs. The answer about the checkpoints holds whichever pods come or go before the restart.
-func NeedsOfChange(before, after Node) (needs Needs) {
+// hasPinnedInit is set if a pod with an assignment has an init container, of which the Allocations may show nothing.
+func NeedsOfChange(before, after Node, hasPinnedInit bool) (needs Needs) {
 	needs.addDeletion(CPUCheckpointName, before.whyRejected(CPUCheckpointName, whyCPUCheckpointGoes(before, after)))
 	needs.addDeletion(MemoryCheckpointName, before.whyRejected(MemoryCheckpointName, whyMemoryCheckpointGoes(before.Config, after.Config)))
-	if !needs.Drain && !before.podsSurviveRestartWith(after.Config) {
+	if !needs.Drain && !before.podsSurviveRestartWith(after.Config, hasPinnedInit) {
 		needs.AddDrain("a restarted kubelet admits its running pods again by the new rules, and ends those that it refuses")
 	}
 	return needs
@@ -101,11 +102,14 @@ func whyMemoryCheckpointGoes(before, after Config) string {
 
 // podsSurviveRestartWith reports whether the resource managers are sure to admit the running pods again as they would
 // after a restart without any change. They keep each assignment, and make a container's hints from it.
-func (n Node) podsSurviveRestartWith(after Config) bool {
+func (n Node) podsSurviveRestartWith(after Config, hasPinnedInit bool) bool {
 	before := n.Config
 	changesAlignment := after.Policy != before.Policy || after.AlignsWholePods() != before.AlignsWholePods()
 	switch {
 	case before.Features() != after.Features():
+		return false
+	case after.Features().Has(PodLevelResourceManagers) && after.AlignsWholePods() != before.AlignsWholePods():
+		// The scope decides whether a pod with spec.resources is assigned as a whole, so one that has nothing may get some.
 		return false
 	case after.CPUOptions.Enabled(OptionFullCores) && !before.CPUOptions.Enabled(OptionFullCores):
 		// That option counts the free cores before it looks for an assignment.
@@ -116,6 +120,10 @@ func (n Node) podsSurviveRestartWith(after Config) bool {
 	if !changesAlignment || len(n.Allocations.Pods) == 0 {
 		return true
 	}
+	if hasPinnedInit {
+		// An init container has given back its memory, and is assigned some again.
+		return false
+	}
 	locator := NewLocator(n)
 	return !slices.ContainsFunc(n.Allocations.Pods, func(pod PodAssignment) bool { return !locator.passesAnewUnder(after, pod) })
 }
@@ -124,9 +132,8 @@ func (n Node) podsSurviveRestartWith(after Config) bool {
 func (l *Locator) passesAnewUnder(config Config, pod PodAssignment) bool {
 	var nodes NUMAMask
 	for _, container := range pod.Containers {
-		// An init container has given back its memory, and is assigned some again. The scope decides whether a pod is
-		// assigned as a whole.
-		if container.Init || container.Name == "" {
+		// The scope decides whether a pod is assigned as a whole.
+		if container.Name == "" {
 			return false
 		}
 		placement := l.locateAssigned(pod, container)

@@ -175,7 +175,7 @@ func (k *Kubelets) restart(n *runningNode, s *start) Reconfigured {
 	}
 	r.empty = empty
 	present.Config = n.config
-	r.Needs = kubelet.NeedsOfChange(present, r.emptied)
+	r.Needs = kubelet.NeedsOfChange(present, r.emptied, n.hasPinnedInit)
 	r.Unmodelled = s.change.UnmodelledChanges(r.Setup)
 	for _, unmodelled := range r.Unmodelled {
 		if unmodelled.NeedsDrain {

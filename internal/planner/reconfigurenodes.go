@@ -49,6 +49,8 @@ type runningNode struct {
 	// freeDevices is the allocations of the emptied node, but for CPUs and memory.
 	freeDevices kubelet.Allocations
 	pods        []returningPod
+	// hasPinnedInit is set if a pod with an assignment has an init container that is not a sidecar.
+	hasPinnedInit bool
 }
 
 // Kubelets needs the templates of all pods.

@@ -54,10 +54,14 @@ func (n *runningNode) readPods(models *memo[*corev1.PodTemplateSpec, *admission.
 			held.Spec = *pod.HeldSpec()
 			model = admission.NewRunningPod(held)
 		}
-		n.pods = append(n.pods, returningPod{pod, model, pinnings[pod.Ref.PodName]})
+		now, isAssigned := pinnings[pod.Ref.PodName]
+		n.hasPinnedInit = n.hasPinnedInit || isAssigned && slices.ContainsFunc(pod.Template.Spec.InitContainers, runsToItsEnd)
+		n.pods = append(n.pods, returningPod{pod, model, now})
 	}
 	return nil
 }
+
+func runsToItsEnd(initContainer corev1.Container) bool { return !kubelet.IsSidecar(&initContainer) }
 
 func (n *runningNode) pinnings() map[kubelet.PodName]Pinning {
 	holders := n.CNR.Allocations.Pods

@@ -159,7 +159,9 @@ func (n *Node) pins(p *Pod) (cpus, memory bool) {
 	}
 	for i := range parts {
 		cpus = cpus || !parts[i].Init && n.rules.pinsCPUs && parts[i].CPUs > 0
-		memory = memory || !parts[i].Init && n.rules.pinsMemory && len(parts[i].Memory) > 0
+		// The memory manager passes over a whole pod that asks for a fraction of a byte, and refuses such a container.
+		hasMemory := len(parts[i].Memory) > 0 && !parts[i].FractionalBytes
+		memory = memory || !parts[i].Init && n.rules.pinsMemory && hasMemory
 	}
 	return cpus, memory
 }

@@ -156,6 +156,19 @@ func TestTryConfigSaysWhatAChangeNeeds(t *testing.T) {
 	apart := pinnedHost("n1", kubelet.PolicyBestEffort).Hold("a", "7-8", 64*mi, "1")
 	tryConfig(t, "topologyManagerPolicy: restricted", "", apart).expect(t, 0, drain)
 
+	// In pod scope, the kubelet would assign CPUs to a running pod that has spec.resources.
+	podLevel := synthetic.Pinning(kubelet.PolicySingleNUMANode, "0-1")
+	podLevel.FeatureGates = map[string]bool{"PodLevelResourceManagers": true}
+	gated := synthetic.Lab("n1")
+	gated.Topology.Config.Version = "v1.37.2"
+	tryConfig(t, "topologyManagerScope: pod", "", gated.StartWith(podLevel)).expect(t, 0, drain)
+	tryConfig(t, "topologyManagerScope: pod", "", narrow()).expect(t, 0, restart)
+
+	// The init container holds nothing now, and gets memory again by the new policy.
+	initialized := narrow()
+	initialized.Pods[0].Spec.InitContainers = []corev1.Container{synthetic.App("setup", "cpu=100m memory=64Mi")}
+	tryConfig(t, "topologyManagerPolicy: single-numa-node", "", initialized).expect(t, 0, drain)
+
 	atRisk := narrow()
 	atRisk.Topology.Findings = []kubelet.Finding{{Kind: kubelet.RestartRisk, Subject: kubelet.MemoryCheckpointName}}
 	tryConfig(t, "maxPods: 200", "", atRisk).expect(t, 0, "memory_manager_state deleted")
@@ -195,6 +208,13 @@ func TestTryConfigPlaysThePodsInEveryOrder(t *testing.T) {
 	gpus := defaultHost("n1").Devices("example.com/gpu", "1", "2")
 	runGuaranteed(gpus, "train", "cpu=1 memory=64Mi example.com/gpu=2")
 	tryConfig(t, singleNUMA, "", gpus).expect(t, 1, "Refused even on the empty node")
+
+	// Without a policy the kubelet may choose any GPUs, but it takes two to be apart.
+	for amount, fate := range map[string]string{"1": "Not pinned, as now: 1 pod", "2": "Not aligned in every order: default/train"} {
+		shared := defaultHost("n1").Devices("example.com/gpu", "1", "1", "2", "2")
+		runGuaranteed(shared, "train", "cpu=500m memory=64Mi example.com/gpu="+amount)
+		tryConfig(t, staticCPUs, "", shared).expect(t, 0, fate)
+	}
 
 	claiming := with("cpu=2")
 	claiming.Pods[0].Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu", ResourceClaimName: new("gpu")}}
