@@ -127,8 +127,8 @@ func TestEachPodGetsItsVerdict(t *testing.T) {
 		{"a refused resize to whole CPUs", func(h *synthetic.Host) {
 			h.Topology.Config.MemoryManager = kubelet.ManagerOff
 			refuseResize(h.Run("p", synthetic.App("app", "cpu=500m memory=64Mi")), "cpu=1 memory=64Mi")
-		}, true, `Guaranteed shared - - NotPinned - no the kubelet has refused to resize it; container "app" asks for a fractional CPU (500m)`,
-			"is not pinned."},
+		}, true, `Guaranteed shared - - NotPinned - no the kubelet has refused to resize it; ` +
+			`container "app" asks for a fractional CPU (500m)`, "is not pinned."},
 		{"a refused resize of a pinned pod", func(h *synthetic.Host) {
 			aligned(h)
 			refuseResize(lastPod(h), "cpu=2500m memory=64Mi")

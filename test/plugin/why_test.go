@@ -149,7 +149,9 @@ func TestWhyFindsTheRunningPodThatHasAProblem(t *testing.T) {
 	h := exampleHost(1).Hold("db-0", "4-5", 64*mi, "1")
 	h.Hold("db-1", "8-9", 64*mi, "3")
 	for _, pod := range h.Pods[1:] {
-		pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "x.io/v1", Kind: "CloneSet", Name: "db", UID: "db", Controller: new(true)}}
+		pod.OwnerReferences = []metav1.OwnerReference{
+			{APIVersion: "x.io/v1", Kind: "CloneSet", Name: "db", UID: "db", Controller: new(true)},
+		}
 	}
 	const cause = `container "app" has CPUs on NUMA 2`
 	want := []string{"Not aligned (db-1): " + cause, "kubectl numa describe -n default pod/db-1"}

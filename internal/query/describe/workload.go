@@ -94,7 +94,8 @@ func groupVerdicts(judged []*pods.Pod) (groups []VerdictGroup) {
 		key := pods.Judgement{Verdict: pod.Verdict, Reason: pod.Reason, StuckResize: pod.StuckResize, Problem: pod.Problem}
 		if _, seen := position[key]; !seen {
 			position[key] = len(groups)
-			groups = append(groups, VerdictGroup{Verdict: pod.Verdict, Reason: pod.Reason, StuckResize: pod.StuckResize, Problem: pod.Problem})
+			group := VerdictGroup{Verdict: pod.Verdict, Reason: pod.Reason, StuckResize: pod.StuckResize, Problem: pod.Problem}
+			groups = append(groups, group)
 		}
 		group := &groups[position[key]]
 		group.Pods = append(group.Pods, pod.Metadata.Name)
