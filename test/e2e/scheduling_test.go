@@ -22,14 +22,15 @@ const (
 	ourScheduler   = "numascout"
 
 	schedulerSelector = "app.kubernetes.io/name=numascout-scheduler"
+
+	// The emulated guest can stall for longer than the usual 10 seconds in which a lease must be renewed.
+	patientLease = "scheduler.extraArgs={--leader-elect-lease-duration=90s,--leader-elect-renew-deadline=80s}"
+	// The chart asks for the memory of hundreds of nodes, which would be a quarter of the guest.
+	oneNodesMemory = "scheduler.resources.requests.memory=64Mi"
 )
 
 // startWithScheduler is start, with the chart's scheduler ready and leading.
 func startWithScheduler(t *testing.T, helmArgs ...string) *lab {
-	// The emulated guest can stall for longer than the usual 10 seconds in which a lease must be renewed.
-	const patientLease = "scheduler.extraArgs={--leader-elect-lease-duration=90s,--leader-elect-renew-deadline=80s}"
-	// The chart asks for the memory of hundreds of nodes, which would be a quarter of the guest.
-	const oneNodesMemory = "scheduler.resources.requests.memory=64Mi"
 	l := start(t, append(helmArgs, "--set", "scheduler.enabled=true", "--set", patientLease, "--set", oneNodesMemory)...)
 	t.Cleanup(func() {
 		if t.Failed() {
@@ -37,9 +38,14 @@ func startWithScheduler(t *testing.T, helmArgs ...string) *lab {
 			t.Log("the scheduler's log:\n", log, err)
 		}
 	})
+	l.awaitSchedulerRollout()
+	return l
+}
+
+func (l *lab) awaitSchedulerRollout() {
+	l.Helper()
 	l.kubectl("-n", namespace, "rollout", "status", "deployment/numascout-scheduler", "--timeout", patience.String())
 	l.await("a scheduler leads", func() error { return differ("the lease is held", true, l.leader() != "") })
-	return l
 }
 
 // leader returns the lease's holder, which is a pod's name, an underscore and a random id.
