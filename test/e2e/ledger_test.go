@@ -102,6 +102,10 @@ func TestContainerSeesTheHostsHardwareAndPolicy(t *testing.T) {
 	// A Machine holds pointers, which fmt would print as addresses.
 	hardwareOnHost, err := json.Marshal(onHost.Machine)
 	l.must(err)
+	source := kubelet.FromFile
+	if l.hasMinor(33) {
+		source = kubelet.FromConfigz
+	}
 	l.awaitCNR("the hardware and the policy are published", func(object *cnr.CustomNodeResource) error {
 		inPod, err := codec.FromCNR(object)
 		if err != nil {
@@ -111,7 +115,7 @@ func TestContainerSeesTheHostsHardwareAndPolicy(t *testing.T) {
 		return errors.Join(err,
 			differ("hardware", string(hardwareOnHost), string(hardwareInPod)),
 			differ("policy", "SingleNUMANodeContainerLevel", object.Status.TopologyPolicy),
-			differ("source of the policy", string(kubelet.FromConfigz), inPod.Condition(kubelet.PolicyKnown).Reason))
+			differ("source of the policy", string(source), inPod.Condition(kubelet.PolicyKnown).Reason))
 	})
 }
 
