@@ -29,6 +29,10 @@ type pod struct {
 	subdirs    int
 	containers []container
 	cgroup     hoststate.PodCgroup
+	// ended has the ids of the containers that the latest sample found without a process.
+	ended []string
+	// endedChanged is set until cgroup has been brought in line with ended.
+	endedChanged bool
 }
 
 // container is the cgroup of a container or a sandbox.
@@ -83,19 +87,30 @@ func (p *pod) refresh(kubepods tree, layout layout, cache setCache) bool {
 			return a.id == b.id && a.sets == b.sets
 		})
 	}
+	changed = changed || p.endedChanged
+	p.endedChanged = false
 	if changed {
-		p.cgroup = podCgroup(p.containers)
+		p.cgroup = p.newCgroup()
 	}
 	return changed
 }
 
-func podCgroup(containers []container) hoststate.PodCgroup {
-	if len(containers) == 0 {
+func (p *pod) setEnded(ids []string) {
+	p.endedChanged = p.endedChanged || !slices.Equal(p.ended, ids)
+	p.ended = ids
+}
+
+// newCgroup leaves out the containers that have ended. A runtime that is stuck can keep such a cgroup for many minutes,
+// and report the container as running. The kubelet cannot update its sets any more, and nothing runs on them.
+func (p *pod) newCgroup() hoststate.PodCgroup {
+	if len(p.containers) == 0 {
 		return hoststate.PodCgroup{}
 	}
-	byID := make(map[string]hoststate.ContainerCgroup, len(containers))
-	for _, c := range containers {
-		byID[c.id] = c.sets.cgroup()
+	byID := make(map[string]hoststate.ContainerCgroup, len(p.containers))
+	for _, c := range p.containers {
+		if !slices.Contains(p.ended, c.id) {
+			byID[c.id] = c.sets.cgroup()
+		}
 	}
 	return hoststate.PodCgroup{Containers: byID}
 }

@@ -1,6 +1,7 @@
 package cgroup
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -47,6 +48,7 @@ func (r *Reader) sampleContainers(
 	samples := make(kubelet.Entries[hoststate.ContainerSample], len(r.pods))
 	for _, pod := range r.pods {
 		containers := make(map[string]hoststate.ContainerSample, len(pod.containers))
+		var ended []string
 		for _, c := range pod.containers {
 			if c.isSandbox && !r.sandboxed[pod.uid] {
 				continue
@@ -60,7 +62,11 @@ func (r *Reader) sampleContainers(
 			if use.HasCPU || use.Anonymous != nil {
 				containers[c.id] = use
 			}
+			if c.isRunning && !r.sandboxed[pod.uid] && counters.hasNoProcess(pod.path, c.path, use) {
+				ended = append(ended, c.id)
+			}
 		}
+		pod.setEnded(ended)
 		if len(containers) > 0 {
 			samples[pod.uid] = containers
 		}
@@ -212,6 +218,25 @@ func (c counters) readMemory(dir string, into *hoststate.ContainerSample) {
 		}
 	}
 	into.Memory = max(used-cache, anonymous) // the files are not read at one instant
+}
+
+// hasNoProcess goes by anonymous memory, of which every process has some. Under cgroup v1, cgroup.procs
+// would not do, since it lists only the processes in the reader's own PID namespace.
+func (c counters) hasNoProcess(podDir, dir string, use hoststate.ContainerSample) bool {
+	if use.Anonymous != nil {
+		for _, bytes := range use.Anonymous {
+			if bytes > 0 {
+				return false
+			}
+		}
+		return true
+	}
+	if !c.v1 {
+		return false
+	}
+	// systemd removes an empty scope from its own hierarchies, and leaves the one in cpuset to the runtime.
+	_, err := c.memory.children(dir)
+	return errors.Is(err, fs.ErrNotExist) && len(content(c.memory, podDir+"/memory.numa_stat")) > 0
 }
 
 // unreclaimable returns the pages beyond the anonymous ones that are not on the kernel's lists of file pages. Shared
