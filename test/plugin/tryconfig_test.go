@@ -377,7 +377,9 @@ func TestTheComparisonMendsWhatOnlyAPolicyNeeds(t *testing.T) {
 
 func TestTheBestConfigurationPasses(t *testing.T) {
 	shareOfMemory := kubelet.Settings{ResourceSettings: kubelet.ResourceSettings{EvictionHard: map[string]string{"memory.available": "5%"}}}
-	largeReservation := kubelet.Settings{ResourceSettings: kubelet.ResourceSettings{KubeReserved: map[kubelet.Resource]string{"memory": "2Gi"}}}
+	largeReservation := kubelet.Settings{
+		ResourceSettings: kubelet.ResourceSettings{KubeReserved: map[kubelet.Resource]string{"memory": "2Gi"}},
+	}
 	fractional := defaultHost("n1")
 	spanning := synthetic.Lab("n1").StartWith(largeReservation)
 	runGuaranteed(spanning, "a", "cpu=5 memory=64Mi")
