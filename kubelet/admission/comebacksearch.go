@@ -250,9 +250,22 @@ func (s *comebackSearch) notePlacement(group *podGroup) {
 		possible := s.sim.possiblePlacementOf(i)
 		// The worst case has every device that the container may get. But one device alone is apart from nothing.
 		isAlone := possible.union.CPUs|possible.union.Memory == 0 && len(container.Devices) == 1 && container.Devices[0].Value == 1
-		if possible.misaligned && !isAlone {
+		switch {
+		case !possible.misaligned || isAlone:
+		case (possible.aligned || possible.undecided) && s.pinningVaries(i):
+			// That rests on which devices were picked, or on where failed ones are, so this order may not show it.
+			group.isUndecided = true
+		default:
 			group.misalignment = new(slices.Clone(s.path))
 		}
 		group.isUndecided = group.isUndecided || possible.undecided && !container.Init && possible.union.CPUs != 0
 	}
+}
+
+// pinningVaries reports whether the NUMA nodes of an admitted container's CPUs or memory differ between the possible states.
+func (s *comebackSearch) pinningVaries(container int) bool {
+	first := s.sim.states[0].placed[container]
+	return slices.ContainsFunc(s.sim.states, func(other *state) bool {
+		return other.placed[container].cpus != first.cpus || other.placed[container].memory != first.memory
+	})
 }
