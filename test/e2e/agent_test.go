@@ -38,11 +38,16 @@ func (l *lab) tryInstall(helmArgs ...string) (string, error) {
 		"upgrade", "--install", "--reset-values", "numascout", fixture.Path("deploy", "chart"),
 		"--set", "image.tag=e2e,image.pullPolicy=Never",
 	}
-	if !l.hasMinor(33) {
-		// The agent cannot read /configz, and no flag of the lab's kubelet overrides its file.
-		args = append(args, "--set", "config.kubeletFlags.complete=true")
+	return l.tryHelm(slices.Concat(args, l.kubeletFlagsValue(), helmArgs)...)
+}
+
+// kubeletFlagsValue returns the arguments to helm that the manual asks for where the agent cannot read /configz.
+// No flag of the lab's kubelet overrides its file.
+func (l *lab) kubeletFlagsValue() []string {
+	if l.hasMinor(33) {
+		return nil
 	}
-	return l.tryHelm(append(args, helmArgs...)...)
+	return []string{"--set", "config.kubeletFlags.complete=true"}
 }
 
 // install installs or upgrades the chart, and waits until the agent is ready.

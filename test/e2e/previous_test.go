@@ -103,15 +103,16 @@ func TestUpgradeFromThePreviousReleaseAndBack(t *testing.T) {
 		fixture.Expect(t, "the previous plugin's answers "+what, answers, l.askPlugin(previous.numa))
 		fixture.Expect(t, "today's plugin's answers "+what, answers, l.askPlugin(l.numa))
 	}
+	upgrade := append([]string{"upgrade", "numascout", chart, "--set=image.tag=e2e"}, l.kubeletFlagsValue()...)
 
-	changeTo("e2e", "upgrade", "numascout", chart, values, "--set=image.tag=e2e")
+	changeTo("e2e", append(upgrade, values)...)
 	l.offer(newPod("too-wide", "cpu=5 memory=64Mi"))
 	l.await("the previous plugin lists the finding of today's agent", func() error {
 		return differ("listed", true, strings.Contains(previous.numa("findings"), "warning Refusals"))
 	})
 	l.Logf("the previous plugin says:\n%s%s", previous.numa("describe", nodeName), previous.numa("why", "too-wide"))
 	changeTo("previous", "rollback", "numascout", "1")
-	changeTo("e2e", "upgrade", "numascout", chart, "--reuse-values", "--set=image.tag=e2e")
+	changeTo("e2e", append(upgrade, "--reuse-values")...)
 	l.checkEveryVersionShows(free)
 	l.checkNothingWentWrong()
 
