@@ -56,7 +56,8 @@ func randomRollout(random *rand.Rand) toyRollout {
 		return randomRollout(random)
 	}
 	// The planner gives the pods that the old ReplicaSet adds the new pods' spread.
-	change := random.IntN(4)/3 - random.IntN(4)/3
+	added, removed := random.IntN(4)/3, random.IntN(4)/3
+	change := added - removed
 	p.byRevision = change <= 0 && random.IntN(3) == 0
 	p.replicas = max(p.replicas+change, 1)
 	return p

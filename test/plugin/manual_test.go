@@ -28,7 +28,21 @@ func TestTheManualsCommands(t *testing.T) {
 	}
 }
 
-var commandNames = []string{"top", "pods", "describe", "findings", "fit", "why", "snapshot", "diff", "place", "can-drain", "zones", "claim", "try-config"}
+var commandNames = []string{
+	"top",
+	"pods",
+	"describe",
+	"findings",
+	"fit",
+	"why",
+	"snapshot",
+	"diff",
+	"place",
+	"can-drain",
+	"zones",
+	"claim",
+	"try-config",
+}
 
 func TestEveryHelpHasAnExample(t *testing.T) {
 	for _, name := range append([]string{"", "version", "completion", "completion zsh", "help"}, commandNames...) {

@@ -40,7 +40,7 @@ func TestAMistakenCommandLineGetsTheRightOne(t *testing.T) {
 		numa(t, line+" --from FLEET").expect(t, 2, want)
 	}
 	numa(t, "can-drain node/node-3 --from FLEET").expect(t, 0, "node-3 can be drained")
-	numa(t, "findings -n defualt --from FLEET").expect(t, 0, "there is no pod in namespace defualt")
+	numa(t, "findings -n no-such --from FLEET").expect(t, 0, "there is no pod in namespace no-such")
 	numa(t, "findings -n default --from FLEET").lacks(t, "there is no pod")
 }
 

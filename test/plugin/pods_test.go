@@ -23,14 +23,11 @@ func lastPod(h *synthetic.Host) *corev1.Pod { return h.Pods[len(h.Pods)-1] }
 
 func refOf(pod *corev1.Pod) kubelet.PodRef { return kubelet.PodFromAPI(pod).Ref }
 
-// holdWithDevice adds a pinned pod that also has the host's first device.
-func holdWithDevice(h *synthetic.Host, name, cpus, numa string) {
-	h.Hold(name, cpus, 64*mi, numa)
+// holdWithDevice adds a pod that is pinned to NUMA node 1, and also has the host's first device.
+func holdWithDevice(h *synthetic.Host, name string) {
+	h.Hold(name, "4-5", 64*mi, "1")
 	device := h.Topology.Allocations.Devices[0]
-	lastPod(h).Spec.Containers[0] = synthetic.App(
-		"app",
-		fmt.Sprintf("cpu=%d memory=64Mi %s=1", synthetic.IDs(cpus).Size(), device.Resource),
-	)
+	lastPod(h).Spec.Containers[0] = synthetic.App("app", fmt.Sprintf("cpu=2 memory=64Mi %s=1", device.Resource))
 	for _, assignment := range h.Topology.Allocations.Pods {
 		if assignment.Pod.Name == name {
 			assignment.Containers[0].Devices = map[kubelet.Resource][]string{device.Resource: {device.ID}}
@@ -95,16 +92,16 @@ func TestEachPodGetsItsVerdict(t *testing.T) {
 			lastPod(h).OwnerReferences = controlledBy("Node", h.Node.Name)
 		}, false, "Guaranteed 4-5 1 - Aligned - no -", "is pinned and aligned."},
 		{"a near device", func(h *synthetic.Host) {
-			holdWithDevice(h.Devices("x.io/nic", "1"), "p", "4-5", "1")
+			holdWithDevice(h.Devices("x.io/nic", "1"), "p")
 		}, false, "Guaranteed 4-5 1 x.io/nic=1 Aligned - no -", "is pinned and aligned."},
 		{"a far device", func(h *synthetic.Host) {
-			holdWithDevice(h.Devices("x.io/nic", "3"), "p", "4-5", "1")
+			holdWithDevice(h.Devices("x.io/nic", "3"), "p")
 		}, true, `Guaranteed 4-5 1,3 x.io/nic=1 Misaligned - no container "app" has CPUs on NUMA 1`, "is not aligned."},
 		{"hardware that names no NUMA node", func(h *synthetic.Host) {
-			holdWithDevice(h.Devices("x.io/nic", ""), "p", "4-5", "1")
+			holdWithDevice(h.Devices("x.io/nic", ""), "p")
 		}, false, `Guaranteed 4-5 1 x.io/nic=1 Pinned - no container "app" is not known to be aligned`, "is pinned."},
 		{"a pseudo-device", func(h *synthetic.Host) {
-			holdWithDevice(h.Devices("devices.kubevirt.io/tun", ""), "p", "4-5", "1")
+			holdWithDevice(h.Devices("devices.kubevirt.io/tun", ""), "p")
 		}, false, "Guaranteed 4-5 1 devices.kubevirt.io/tun=1 Aligned - no -", "is pinned and aligned."},
 		{"an ordinary pod", func(h *synthetic.Host) {
 			h.Run("p", synthetic.App("app", "cpu=100m"))
@@ -378,7 +375,7 @@ func TestAPodsTextStaysText(t *testing.T) {
 
 func TestDescribeSumsUpAWorkload(t *testing.T) {
 	hosts := []*synthetic.Host{exampleHost(1).Devices("x.io/nic", "1"), exampleHost(2)}
-	holdWithDevice(hosts[0], "db-0", "4-5", "1")
+	holdWithDevice(hosts[0], "db-0")
 	hosts[1].Hold("db-1", "4-5", 64*mi, "1").Hold("db-2", "8-9", 64*mi, "3")
 	hosts[1].Topology.Findings = []kubelet.Finding{
 		{Kind: kubelet.Throttled, Severity: kubelet.SeverityWarning, Pod: refOf(hosts[1].Pods[1])},

@@ -30,8 +30,8 @@ func defaultHost(name string) *synthetic.Host {
 	return synthetic.Lab(name).StartWith(kubelet.Settings{})
 }
 
-func pinnedHost(name string, policy kubelet.TopologyPolicy) *synthetic.Host {
-	return synthetic.Lab(name).StartWith(synthetic.Pinning(policy, "0-1"))
+func pinnedHost(policy kubelet.TopologyPolicy) *synthetic.Host {
+	return synthetic.Lab("n1").StartWith(synthetic.Pinning(policy, "0-1"))
 }
 
 func runGuaranteed(h *synthetic.Host, name, amounts string, more ...corev1.Container) *corev1.Pod {
@@ -139,7 +139,7 @@ func TestTryConfigWorksOutAShareOfMemoryForEachMachine(t *testing.T) {
 
 func TestTryConfigSaysWhatAChangeNeeds(t *testing.T) {
 	const restart, drain = "Needs: a restart of the kubelet alone", "Needs: a drain, and a restart of the kubelet. No checkpoint"
-	narrow := func() *synthetic.Host { return pinnedHost("n1", kubelet.PolicyBestEffort).Hold("a", "4-5", 64*mi, "1") }
+	narrow := func() *synthetic.Host { return pinnedHost(kubelet.PolicyBestEffort).Hold("a", "4-5", 64*mi, "1") }
 	for file, text := range map[string]string{
 		"maxPods: 200": restart,
 		"topologyManagerPolicy: single-numa-node":                   restart,
@@ -153,7 +153,7 @@ func TestTryConfigSaysWhatAChangeNeeds(t *testing.T) {
 	} {
 		tryConfig(t, file, "", narrow()).expect(t, 0, text)
 	}
-	apart := pinnedHost("n1", kubelet.PolicyBestEffort).Hold("a", "7-8", 64*mi, "1")
+	apart := pinnedHost(kubelet.PolicyBestEffort).Hold("a", "7-8", 64*mi, "1")
 	tryConfig(t, "topologyManagerPolicy: restricted", "", apart).expect(t, 0, drain)
 
 	// In pod scope, the kubelet would assign CPUs to a running pod that has spec.resources.
@@ -232,7 +232,7 @@ func TestTryConfigPlaysThePodsInEveryOrder(t *testing.T) {
 
 func TestTryConfigTellsAWholeFileFromAPart(t *testing.T) {
 	const header = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n"
-	h := pinnedHost("n1", kubelet.PolicySingleNUMANode).Hold("a", "4-5", 64*mi, "1")
+	h := pinnedHost(kubelet.PolicySingleNUMANode).Hold("a", "4-5", 64*mi, "1")
 	tryConfig(t, header+"maxPods: 200", "", h).expect(t, 0, "laid over", "Pinned and aligned: default/a")
 	for file, flags := range map[string]string{
 		header + "maxPods: 200": "--whole",
@@ -286,7 +286,7 @@ func TestTryConfigShowsAChangeThatRoundingWouldHide(t *testing.T) {
 
 func TestTryConfigKnowsWhatOverridesTheFile(t *testing.T) {
 	const header = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n"
-	flagged := editSetup(t, pinnedHost("n1", kubelet.PolicyNone), func(setup *kubelet.Setup) {
+	flagged := editSetup(t, pinnedHost(kubelet.PolicyNone), func(setup *kubelet.Setup) {
 		setup.FromFlags = []kubelet.Field{{"cpuManagerPolicy"}, {"reservedSystemCPUs"}}
 	}).Hold("a", "4-5", 64*mi, "1")
 	tryConfig(t, "cpuManagerPolicy: static\nmaxPods: 200", "", flagged).expect(t, 0)
@@ -356,7 +356,7 @@ func TestTryConfigCountsAWorkloadNowAndThen(t *testing.T) {
 	runGuaranteed(wide, "a", "cpu=12 memory=64Mi")
 	tryConfig(t, singleNUMA, "--cpu 4 --memory 64Mi", wide).expect(t, 1, "1 now, 3 then. Where a pod is refused, its room counts as free")
 	// After a restart alone the pods are where they were, and leave no NUMA node with 4 free CPUs.
-	spread := pinnedHost("n1", kubelet.PolicyBestEffort).Hold("a", "4", mi, "1").Hold("b", "8", mi, "2").Hold("c", "12", mi, "3")
+	spread := pinnedHost(kubelet.PolicyBestEffort).Hold("a", "4", mi, "1").Hold("b", "8", mi, "2").Hold("c", "12", mi, "3")
 	tryConfig(t, "topologyManagerPolicy: single-numa-node", "--cpu 4 --memory 64Mi", spread).expect(t, 0, "now, 0 then")
 }
 
@@ -405,11 +405,11 @@ func TestTheBestConfigurationPasses(t *testing.T) {
 	}
 
 	tryConfig(t, "", "", unpinnedHosts()...).expect(t, 0, "Under single-numa-node in container scope, the kubelet can refuse default/db.")
-	tryConfig(t, "", "", pinnedHost("n1", kubelet.PolicySingleNUMANode)).
+	tryConfig(t, "", "", pinnedHost(kubelet.PolicySingleNUMANode)).
 		expect(t, 0, "runs with that already", "No pod that runs there would get CPUs of its own")
 
 	// A policy that does no better than the present one is not advised.
-	tryConfig(t, "", "", pinnedHost("n1", kubelet.PolicyRestricted)).expect(t, 0, "is restricted in container scope", "runs with that already")
+	tryConfig(t, "", "", pinnedHost(kubelet.PolicyRestricted)).expect(t, 0, "is restricted in container scope", "runs with that already")
 	// No NUMA node has five CPUs, and the memory needs only one.
 	tryConfig(t, "", "--cpu 5 --memory 64Mi", defaultHost("n1")).expect(t, 0, "is best-effort in container scope")
 	// Whoever pastes the fields over those of the kubelet's file must not lose its reserved memory.

@@ -117,7 +117,7 @@ func (p page) group(g Group) {
 		heading(render.Yellow, "Not known to start")
 	default:
 		heading(render.Yellow, "Not known")
-		p.line(render.Plain, "Cause: %s.", g.Cause)
+		p.line("Cause: %s.", g.Cause)
 	}
 	p.startErrors(g)
 	if g.Needs != nil {
@@ -127,22 +127,22 @@ func (p page) group(g Group) {
 	}
 }
 
-func (p page) line(style render.Style, format string, args ...any) {
-	p.Indented(2, style, fmt.Sprintf(format, args...))
+func (p page) line(format string, args ...any) {
+	p.Indented(2, render.Plain, fmt.Sprintf(format, args...))
 }
 
 func (p page) startErrors(g Group) {
 	for _, e := range firstFew(p, g.StartErrors) {
-		p.line(render.Plain, "Expected %s; seen %s.", e.Expected, e.Seen)
+		p.line("Expected %s; seen %s.", e.Expected, e.Seen)
 		if e.Fix != nil {
 			p.Indented(4, render.Green, "Fix: "+e.Fix.String())
 		}
 	}
 	if more := len(g.StartErrors) - len(firstFew(p, g.StartErrors)); more > 0 {
-		p.line(render.Plain, "And %s: -o wide lists all.", words.Count(more, "more error"))
+		p.line("And %s: -o wide lists all.", words.Count(more, "more error"))
 	}
 	if g.Mended {
-		p.line(render.Plain, "It starts once that is mended. Then ask again, to see what becomes of the pods.")
+		p.line("It starts once that is mended. Then ask again, to see what becomes of the pods.")
 	}
 }
 
@@ -150,12 +150,12 @@ func (p page) needs(g Group) {
 	needs := g.Needs
 	switch {
 	case !needs.Drain:
-		p.line(render.Plain, "Needs: a restart of the kubelet alone. The running pods stay as they are.")
+		p.line("Needs: a restart of the kubelet alone. The running pods stay as they are.")
 		return
 	case len(needs.Delete) == 0:
-		p.line(render.Plain, "Needs: a drain, and a restart of the kubelet. No checkpoint has to go.")
+		p.line("Needs: a drain, and a restart of the kubelet. No checkpoint has to go.")
 	default:
-		p.line(render.Plain, "Needs: a drain, and %s deleted while the kubelet is stopped.", admission.JoinWords(needs.Delete))
+		p.line("Needs: a drain, and %s deleted while the kubelet is stopped.", admission.JoinWords(needs.Delete))
 	}
 	p.Indented(4, render.Plain, "Because "+admission.JoinWords(needs.Causes)+".")
 	var staying []string
@@ -193,7 +193,7 @@ func (p page) allocatable(nodes []Node) {
 		}
 		parts = append(parts, part)
 	}
-	p.line(render.Plain, "Allocatable: %s.", strings.Join(parts, ", "))
+	p.line("Allocatable: %s.", strings.Join(parts, ", "))
 }
 
 // rangeOf spells the least and the most that the nodes have.
@@ -303,10 +303,10 @@ func (p page) pods(nodes []Node) {
 		}
 	}
 	if len(names)+others == 0 {
-		p.line(render.Plain, "No pod runs there.")
+		p.line("No pod runs there.")
 		return
 	}
-	p.line(render.Plain, "The pods, if they came back in any order:")
+	p.line("The pods, if they came back in any order:")
 	inOrder := func(a, b fate) int { return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.words, b.words)) }
 	for _, f := range slices.SortedFunc(maps.Keys(names), inOrder) {
 		p.Indented(4, f.style, fmt.Sprintf("%s: %s.", f.words, p.Names(names[f], query.ShortList)))

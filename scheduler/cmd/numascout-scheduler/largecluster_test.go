@@ -50,7 +50,9 @@ func nodeResourceTopologies() objectKind {
 		name:     "NodeResourceTopology",
 		// No pod here leaves the phase Pending, and the fingerprint counts no such pod.
 		textOf: func(host *synthetic.Host) []byte {
-			return plainjson.Encode(nrt.FromNode(host.Topology, nil, nrt.InformerDedicated))
+			totals, _ := host.Topology.ZoneTotals()
+			zones := nrt.Zones(host.Topology.Machine, totals)
+			return plainjson.Encode(nrt.FromNode(host.Topology, zones, nil, nrt.InformerDedicated))
 		},
 	}
 }
