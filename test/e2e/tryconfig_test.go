@@ -119,7 +119,7 @@ func TestTryConfigLeadsFromADefaultKubeletToPinning(t *testing.T) {
 		l.Fatal("the kubelet has started with the file that try-config says it does not start with")
 	}
 	// The missing reservation must be the cause, and not a checkpoint.
-	l.must(lacks(l.guest("tail -n 20 /var/log/kubelet.log"), "systemreserved.cpu + kubereserved.cpu to be greater than zero"))
+	l.must(lacks(l.guest("tail -n 20 /var/log/kubelet.log"), "unable to determine reserved CPU resources"))
 }
 
 // checkFates compares each pod with what was foretold, by its status and by what the kubelet has assigned to it.
