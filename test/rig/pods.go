@@ -170,7 +170,12 @@ func (n *Node) writeCgroup(path string, cpus, mems kubelet.IDSet) {
 		}
 		numaStat += name
 		for _, node := range n.Machine.NUMA {
-			numaStat += fmt.Sprintf(" N%d=0", node.ID)
+			bytes := 0
+			// A cgroup with no anonymous memory would have no process.
+			if name == "anon" && mems.Contains(node.ID) {
+				bytes = 4096
+			}
+			numaStat += fmt.Sprintf(" N%d=%d", node.ID, bytes)
 		}
 		numaStat += "\n"
 	}
