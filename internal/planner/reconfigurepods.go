@@ -50,9 +50,7 @@ func (n *runningNode) readPods(models *memo[*corev1.PodTemplateSpec, *admission.
 		model := models.get(pod.Template, func() *admission.Pod { return admission.NewRunningPod(pod.API()) })
 		if pod.HasStuckResize() {
 			// A restarted kubelet admits the pod at the size that it has, and a new pod does not inherit the resize.
-			held := pod.API()
-			held.Spec = *pod.HeldSpec()
-			model = admission.NewRunningPod(held)
+			model = admission.NewRunningPod(pod.HeldAPI())
 		}
 		now, isAssigned := pinnings[pod.Ref.PodName]
 		n.hasPinnedInit = n.hasPinnedInit || isAssigned && slices.ContainsFunc(pod.Template.Spec.InitContainers, runsToItsEnd)
@@ -116,8 +114,9 @@ type nodeSearch struct {
 	turnsGateOff bool
 }
 
-// The allowance for the orders of a whole question is about a second of work. A single configuration also gets one order
-// of usual pods for each node. Divided among the policies of a comparison, that would find little, and prove nothing.
+// These bound the search through the orders in which pods may come back. One run of try-config gets about a second of work.
+// With a file, each node adds enough for one order of 30 pods. A comparison of policies does not get that addition, which
+// would be too little for each policy to prove anything.
 const (
 	allowanceOfOrders       = 200_000 * admission.PlaySteps
 	allowanceOfOrdersOfNode = 30 * admission.PlaySteps
