@@ -61,7 +61,11 @@ func (a *Allocator) allocate(
 		ctx, cancel = context.WithTimeout(ctx, timeout)
 		defer cancel()
 	}
-	allocator, err := structured.NewAllocator(ctx, a.features, view.InUse, a.classes, view.Slices, a.expressions)
+	slices, err := forAllocator(view.Slices)
+	if err != nil {
+		return nil, err
+	}
+	allocator, err := structured.NewAllocator(ctx, a.features, view.InUse, a.classes, slices, a.expressions)
 	if err != nil {
 		return nil, fmt.Errorf("making a DRA allocator: %w", err)
 	}

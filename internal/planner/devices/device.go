@@ -6,10 +6,11 @@ import (
 	"slices"
 
 	resourcev1 "k8s.io/api/resource/v1"
-	"k8s.io/dynamic-resource-allocation/cel"
 	"k8s.io/dynamic-resource-allocation/resourceclaim"
 	"k8s.io/dynamic-resource-allocation/structured"
 	"k8s.io/utils/ptr"
+
+	"github.com/numascout/numascout/internal/placement/dra"
 )
 
 // device is one device of a slice.
@@ -58,11 +59,9 @@ type selection struct {
 
 // selects is false where a selector fails. It is only for counting: the allocator reports such a failure.
 func (index *Index) selects(s selection, d device) bool {
-	input := cel.Device{
-		Driver:                   d.slice.Spec.Driver,
-		AllowMultipleAllocations: d.AllowMultipleAllocations,
-		Attributes:               d.Attributes,
-		Capacity:                 d.Capacity,
+	input, err := dra.ForSelector(d.slice, d.Device)
+	if err != nil {
+		return false
 	}
 	for _, selector := range s.selectors {
 		if selector.CEL == nil {

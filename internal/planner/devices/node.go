@@ -120,18 +120,14 @@ func (n *Node) Without(pods []kubelet.PodName) *Node {
 
 // inUse follows foreachAllocatedDevice in pkg/scheduler/framework/plugins/dynamicresources.
 func (n *Node) inUse() *structured.AllocatedState {
-	state := &structured.AllocatedState{
-		AllocatedDevices:         sets.New[structured.DeviceID](),
-		AllocatedSharedDeviceIDs: sets.New[structured.SharedDeviceID](),
-		AggregatedCapacity:       structured.NewConsumedCapacityCollection(),
-	}
+	state := dra.NothingInUse()
 	for _, result := range n.results {
 		id := idOf(result)
 		if result.ShareID == nil {
 			state.AllocatedDevices.Insert(id)
 			continue
 		}
-		state.AllocatedSharedDeviceIDs.Insert(structured.MakeSharedDeviceID(id, result.ShareID))
+		dra.AddShare(state, id, result.ShareID)
 		if result.ConsumedCapacity != nil {
 			state.AggregatedCapacity.Insert(structured.NewDeviceConsumedCapacity(id, result.ConsumedCapacity))
 		}
