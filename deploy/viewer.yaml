@@ -20,7 +20,7 @@ rules:
     resources: [resourcequotas, limitranges, namespaces, persistentvolumeclaims, persistentvolumes]
     verbs: [list]
   - apiGroups: [storage.k8s.io]
-    resources: [storageclasses]
+    resources: [storageclasses, csidrivers, csinodes, csistoragecapacities, volumeattachments]
     verbs: [list]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]

@@ -35,6 +35,11 @@ const (
 	PartVolumes         Part = "persistentvolumes"
 	PartStorageClasses  Part = "storageclasses"
 
+	PartCSIDrivers        Part = "csidrivers"
+	PartCSINodes          Part = "csinodes"
+	PartStorageCapacities Part = "csistoragecapacities"
+	PartAttachments       Part = "volumeattachments"
+
 	PartResourceSlices Part = "resourceslices"
 	PartResourceClaims Part = "resourceclaims"
 	PartClaimTemplates Part = "resourceclaimtemplates"

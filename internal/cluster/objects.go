@@ -43,6 +43,11 @@ type Objects struct {
 	Volumes         List[*corev1.PersistentVolume]
 	StorageClasses  List[*storagev1.StorageClass]
 
+	CSIDrivers        List[*storagev1.CSIDriver]
+	CSINodes          List[*storagev1.CSINode]
+	StorageCapacities List[*storagev1.CSIStorageCapacity]
+	Attachments       List[*storagev1.VolumeAttachment]
+
 	ResourceSlices List[*resourcev1.ResourceSlice]
 	ResourceClaims List[*resourcev1.ResourceClaim]
 	ClaimTemplates List[*resourcev1.ResourceClaimTemplate]
@@ -59,7 +64,7 @@ type Kind struct {
 // tables is the one list of the kinds in Objects.
 func (o *Objects) tables() []table {
 	const namespaced, clusterWide = true, false
-	core, dra := corev1.SchemeGroupVersion, resourcev1.SchemeGroupVersion
+	core, storage, dra := corev1.SchemeGroupVersion, storagev1.SchemeGroupVersion, resourcev1.SchemeGroupVersion
 	return []table{
 		tableOf(&o.Quotas, trimQuota, core, PartQuotas, namespaced),
 		tableOf(&o.PriorityClasses, trimPriorityClass, schedulingv1.SchemeGroupVersion, PartPriorityClasses, clusterWide),
@@ -70,7 +75,11 @@ func (o *Objects) tables() []table {
 		tableOf(&o.Namespaces, trimNamespace, core, PartNamespaces, clusterWide),
 		tableOf(&o.Claims, trimClaim, core, PartClaims, namespaced),
 		tableOf(&o.Volumes, trimVolume, core, PartVolumes, clusterWide),
-		tableOf(&o.StorageClasses, trimStorageClass, storagev1.SchemeGroupVersion, PartStorageClasses, clusterWide),
+		tableOf(&o.StorageClasses, trimStorageClass, storage, PartStorageClasses, clusterWide),
+		tableOf(&o.CSIDrivers, trimCSIDriver, storage, PartCSIDrivers, clusterWide),
+		tableOf(&o.CSINodes, trimCSINode, storage, PartCSINodes, clusterWide),
+		tableOf(&o.StorageCapacities, trimStorageCapacity, storage, PartStorageCapacities, namespaced),
+		tableOf(&o.Attachments, trimAttachment, storage, PartAttachments, clusterWide),
 		tableOf(&o.ResourceSlices, trimResourceSlice, dra, PartResourceSlices, clusterWide),
 		tableOf(&o.ResourceClaims, trimResourceClaim, dra, PartResourceClaims, namespaced),
 		tableOf(&o.ClaimTemplates, trimClaimTemplate, dra, PartClaimTemplates, namespaced),

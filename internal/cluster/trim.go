@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"maps"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
@@ -18,12 +19,29 @@ import (
 	"github.com/numascout/numascout/kubelet"
 )
 
-// This file says which fields of each kind in Objects are kept. A snapshot holds just those. DRA's kinds are in dra.go.
+// This file says which fields of each kind in Objects are kept. A snapshot holds just those. DRA's kinds are in dra.go,
+// and CSI's in csi.go.
 
 func trimQuota(quota *corev1.ResourceQuota) *corev1.ResourceQuota {
 	trimmed := &corev1.ResourceQuota{Spec: quota.Spec}
 	trimmed.Spec.Hard = canonical(quota.Spec.Hard)
+	trimmed.Status.Used = canonical(quota.Status.Used)
+	maps.DeleteFunc(trimmed.Status.Used, func(name corev1.ResourceName, _ resource.Quantity) bool { return !CountsOtherObjects(name) })
 	return trimmed
+}
+
+// CountsOtherObjects reports whether a quota's limit is on the number of some objects other than pods and volume claims.
+// Those objects are not read, so only the quota's status says how many there are.
+func CountsOtherObjects(name corev1.ResourceName) bool {
+	switch name {
+	case "count/pods", "count/persistentvolumeclaims":
+		return false
+	case corev1.ResourceConfigMaps, corev1.ResourceReplicationControllers, corev1.ResourceQuotas, corev1.ResourceSecrets,
+		corev1.ResourceServices, corev1.ResourceServicesLoadBalancers, corev1.ResourceServicesNodePorts:
+		return true
+	default:
+		return strings.HasPrefix(string(name), "count/")
+	}
 }
 
 func trimPriorityClass(class *schedulingv1.PriorityClass) *schedulingv1.PriorityClass {
@@ -117,7 +135,7 @@ func trimClaimSpec(spec *corev1.PersistentVolumeClaimSpec) corev1.PersistentVolu
 	}
 }
 
-// trimVolume leaves out the volume's source, which can name servers and secrets.
+// trimVolume leaves out the volume's source but for its driver, since the rest can name servers and secrets.
 func trimVolume(volume *corev1.PersistentVolume) *corev1.PersistentVolume {
 	trimmed := &corev1.PersistentVolume{
 		ObjectMeta: metav1.ObjectMeta{Labels: volume.Labels},
@@ -130,6 +148,7 @@ func trimVolume(volume *corev1.PersistentVolume) *corev1.PersistentVolume {
 		},
 		Status: corev1.PersistentVolumeStatus{Phase: volume.Status.Phase},
 	}
+	trimmed.Spec.CSI = trimCSISource(volume)
 	if claim := volume.Spec.ClaimRef; claim != nil {
 		trimmed.Spec.ClaimRef = &corev1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name}
 	}

@@ -66,14 +66,6 @@ func (p *problem) addParts(parent int) {
 	p.partsOf = append(p.partsOf, parts)
 }
 
-// volumesOf takes the index of a StatefulSet's pod, or -1 for any pod that is new.
-func (p *problem) volumesOf(w *workload.Workload, index int) volumes.Rule {
-	if !w.HasVolumes() {
-		return volumes.Rule{}
-	}
-	return p.shared.volumes().RuleOf(w, index, p.isGone)
-}
-
 // isGone reports whether a pod of the cluster has ended in this what-if.
 func (p *problem) isGone(pod *cluster.Pod) bool {
 	if p.goneNames == nil {

@@ -71,7 +71,8 @@ func (c *Cluster) Place(w workload.Workload, spreads []Spread, g cluster.Groupin
 	if failure == nil && CountUnplaced(moves) == 0 && p.keepsTheRules(counts) {
 		plan.Outcome = Placed
 		p.checkAdmission(&plan.Verdict)
-		p.noteUnchecked(&plan.Verdict, c.Lacks(cluster.PartPods) || slices.ContainsFunc(plan.Nodes, func(at Placement) bool {
+		placement := p.volumesOfCounts(func(node int) int { return counts[node] })
+		p.noteUnchecked(&plan.Verdict, placement, c.Lacks(cluster.PartPods) || slices.ContainsFunc(plan.Nodes, func(at Placement) bool {
 			return settled.Node(at.Node).Object == nil
 		}))
 	} else {

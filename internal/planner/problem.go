@@ -45,6 +45,8 @@ type problem struct {
 	preemptor *workload.Workload
 	// goneNames is made by isGone.
 	goneNames sets.Set[kubelet.PodName]
+	// storage is nil unless a workload has volumes.
+	storage *volumes.View
 	// unchecked is what the workloads' volumes and quotas add to the workloads' own.
 	unchecked []kinds.Unchecked
 

@@ -65,7 +65,8 @@ func (c *Cluster) Room(w *workload.Workload) Room {
 	p := c.newProblem([]workload.Workload{*w})
 	room := p.room(0, admission.MaxReplicas)
 	var verdict Verdict
-	p.noteUnchecked(&verdict, slices.ContainsFunc(room.Nodes, func(n NodeRoom) bool { return n.NUMAOnly && n.Replicas > 0 }))
+	placement := p.volumesOfCounts(func(node int) int { return room.Nodes[node].Replicas })
+	p.noteUnchecked(&verdict, placement, slices.ContainsFunc(room.Nodes, func(n NodeRoom) bool { return n.NUMAOnly && n.Replicas > 0 }))
 	room.Unchecked = verdict.Unchecked
 	return room
 }
@@ -167,6 +168,8 @@ func (p *problem) rejectionBy(filter string) admission.Capacity {
 	explanation := "a volume of the pod cannot be had on the node"
 	switch {
 	case filter == volumes.Binding || filter == volumes.Zone:
+	case filter == volumes.Limits:
+		explanation = "the node lacks the CSI driver of a volume, or can attach no more of its volumes"
 	case p.rules.MayBeTooStrict:
 		return admission.UnknownCapacity(p.rules.IncompleteReason)
 	case filter == affinity.InterPodAffinity:

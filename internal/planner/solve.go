@@ -28,7 +28,7 @@ func (p *problem) solve() solution {
 	}
 	p.checkAdmission(&s.Verdict)
 	s.count(1)
-	p.noteUnchecked(&s.Verdict, s.isNUMAOnly())
+	p.noteUnchecked(&s.Verdict, s.volumesPlaced(), s.isNUMAOnly())
 	return s
 }
 
@@ -49,12 +49,12 @@ func (p *problem) checkAdmission(v *Verdict) {
 	}
 }
 
-func (p *problem) noteUnchecked(v *Verdict, isNUMAOnly bool) {
+func (p *problem) noteUnchecked(v *Verdict, placement []volumes.Placed, isNUMAOnly bool) {
 	var unchecked []kinds.Unchecked
 	for i := range p.workloads {
 		unchecked = append(unchecked, p.workloads[i].Unchecked()...)
 	}
-	v.Note(slices.Concat(unchecked, p.unchecked, p.volumesDrawnOnTwice(), p.uncheckedOfDevices())...)
+	v.Note(slices.Concat(unchecked, p.unchecked, p.uncheckedOfVolumes(placement), p.uncheckedOfDevices())...)
 	if p.Lacks(cluster.PartQuotas) {
 		v.Note(kinds.Unchecked{Name: string(cluster.PartQuotas), Remark: "the ResourceQuotas could not be read"})
 	}
@@ -62,16 +62,6 @@ func (p *problem) noteUnchecked(v *Verdict, isNUMAOnly bool) {
 		const remark = "a Node or its pods could not be read, so the other pods' requests were not added up"
 		v.Note(kinds.Unchecked{Name: "numa-only", Remark: remark})
 	}
-}
-
-func (p *problem) volumesDrawnOnTwice() []kinds.Unchecked {
-	var rules []volumes.Rule
-	for _, part := range p.parts {
-		if part.Replicas > 0 {
-			rules = append(rules, part.volumes)
-		}
-	}
-	return volumes.Contended(rules)
 }
 
 // isNUMAOnly reports whether a pod was placed on a node whose requests could not be added up.

@@ -33,6 +33,7 @@ type Manifest struct {
 	// otherKinds is the kinds of the objects that are no workloads.
 	otherKinds      []string
 	serviceAccounts sets.Set[string]
+	counts          []counted
 }
 
 // Read adds a file, which it reads as kubectl apply would. The file may hold no workload: see CheckNotEmpty.
@@ -61,6 +62,11 @@ func (m *Manifest) Add(o documents.Object) error {
 	if o.Group() == corev1.GroupName && o.Kind == "ServiceAccount" {
 		m.serviceAccounts = m.serviceAccounts.Union(sets.New(o.Metadata.Name))
 	}
+	count, err := countOf(o)
+	if err != nil {
+		return err
+	}
+	m.counts = append(m.counts, count)
 	read, err := kinds.Read(o)
 	if len(read.Templates) == 0 {
 		m.otherKinds = append(m.otherKinds, o.Kind)

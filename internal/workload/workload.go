@@ -215,6 +215,7 @@ func (w *Workload) Needs() []cluster.Part {
 	}
 	if w.HasVolumes() {
 		parts = append(parts, cluster.PartClaims, cluster.PartVolumes, cluster.PartStorageClasses)
+		parts = append(parts, cluster.CSIParts()...)
 	}
 	return parts
 }

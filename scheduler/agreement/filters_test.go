@@ -16,6 +16,8 @@ import (
 const (
 	passes      = "a node passes"
 	fitsNowhere = "no node passes"
+	// The scheduler lets the pod go there, where its volume cannot be mounted.
+	lacksDriver = "not known: a node that passes lacks the CSI driver"
 )
 
 // comparison is one pod on one cluster, with kube-scheduler's answer.
@@ -29,7 +31,7 @@ type comparison struct {
 
 func TestThePluginAgreesWithTheStockFilters(t *testing.T) {
 	plugin, profile := startPlugin(t), newProfile(t)
-	judge.Play(t, 600, append(filters(), passes, fitsNowhere), func(j *judge.Judge, d judge.Dice) {
+	judge.Play(t, 600, append(filters(), passes, fitsNowhere, lacksDriver), func(j *judge.Judge, d judge.Dice) {
 		g := newGenerator(t, d)
 		manifest, stored := g.askedPod()
 		c := comparison{j, &g.cluster, stored, g.askScheduler(t, profile, stored)}
@@ -60,6 +62,11 @@ func (c comparison) causeOfUnknown() string {
 			return "not known: another pod has the claim"
 		}
 	}
+	for _, host := range c.hosts {
+		if c.outcomeOn(host.Node.Name) == passes && c.lacksDriver(host.Node.Name) {
+			return lacksDriver
+		}
+	}
 	return ""
 }
 
@@ -83,7 +90,7 @@ func (c comparison) checkFit(question judge.Question, answer judge.FitAnswer) {
 	}
 	if answer.Verdict == judge.Unknown && cause != "" {
 		c.Meet(cause)
-	} else if answer.Verdict != want {
+	} else if answer.Verdict != want || cause == lacksDriver {
 		detail := fmt.Sprintf("%s; %v", answer.Unmet, c.objections)
 		c.Disagree(fmt.Sprintf("fit says %s for %s", answer.Verdict, want), detail, question)
 	}

@@ -164,6 +164,7 @@ func (g *generator) askedPod() (manifest, stored *corev1.Pod) {
 		for i := range g.Between(1, 2) {
 			manifest.Spec.Volumes = append(manifest.Spec.Volumes, g.volume(fmt.Sprint("data-", i), manifest.Namespace))
 		}
+		g.addCSI()
 		stored = create(g.t, manifest)
 	}
 	stored.UID = "uid-asked"

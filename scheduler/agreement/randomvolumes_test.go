@@ -26,19 +26,7 @@ func (g *generator) volume(name, namespace string) corev1.Volume {
 	if g.Percent(12) {
 		return corev1.Volume{Name: name, VolumeSource: g.inlineDisk().VolumeSource}
 	}
-	claim := &corev1.PersistentVolumeClaim{
-		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "PersistentVolumeClaim"},
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, UID: types.UID("uid-" + name)},
-		Spec: corev1.PersistentVolumeClaimSpec{
-			AccessModes: []corev1.PersistentVolumeAccessMode{judge.Pick(g.Dice, corev1.ReadWriteOnce, corev1.ReadWriteOncePod)},
-			Resources:   corev1.VolumeResourceRequirements{Requests: synthetic.Amounts("storage=1Gi")},
-			VolumeMode:  new(corev1.PersistentVolumeFilesystem),
-		},
-		Status: corev1.PersistentVolumeClaimStatus{Phase: corev1.ClaimPending},
-	}
-	g.claims = append(g.claims, claim)
-	source := &corev1.PersistentVolumeClaimVolumeSource{ClaimName: name}
-	volume := corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: source}}
+	claim, volume := g.addClaim(name, namespace), volumeOfClaim(name)
 	if g.Percent(35) {
 		g.awaitFirstConsumer(claim)
 		return volume
@@ -51,6 +39,26 @@ func (g *generator) volume(name, namespace string) corev1.Volume {
 		}
 	}
 	return volume
+}
+
+func (g *generator) addClaim(name, namespace string) *corev1.PersistentVolumeClaim {
+	claim := &corev1.PersistentVolumeClaim{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "PersistentVolumeClaim"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, UID: types.UID("uid-" + name)},
+		Spec: corev1.PersistentVolumeClaimSpec{
+			AccessModes: []corev1.PersistentVolumeAccessMode{judge.Pick(g.Dice, corev1.ReadWriteOnce, corev1.ReadWriteOncePod)},
+			Resources:   corev1.VolumeResourceRequirements{Requests: synthetic.Amounts("storage=1Gi")},
+			VolumeMode:  new(corev1.PersistentVolumeFilesystem),
+		},
+		Status: corev1.PersistentVolumeClaimStatus{Phase: corev1.ClaimPending},
+	}
+	g.claims = append(g.claims, claim)
+	return claim
+}
+
+func volumeOfClaim(name string) corev1.Volume {
+	source := &corev1.PersistentVolumeClaimVolumeSource{ClaimName: name}
+	return corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: source}}
 }
 
 // awaitFirstConsumer gives the claim a class that makes its volume once the pod has a node.

@@ -20,6 +20,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/nodevolumelimits"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 	"k8s.io/kubernetes/pkg/scheduler/metrics"
 
@@ -33,7 +34,8 @@ import (
 func filters() []string {
 	return []string{
 		names.NodeUnschedulable, names.TaintToleration, names.NodeAffinity, names.NodePorts,
-		names.VolumeRestrictions, names.VolumeBinding, names.VolumeZone, names.PodTopologySpread, names.InterPodAffinity,
+		names.VolumeRestrictions, names.NodeVolumeLimits, names.VolumeBinding, names.VolumeZone,
+		names.PodTopologySpread, names.InterPodAffinity,
 	}
 }
 
@@ -45,6 +47,7 @@ type cluster struct {
 	classes    []*storagev1.StorageClass
 	volumes    []*corev1.PersistentVolume
 	claims     []*corev1.PersistentVolumeClaim
+	csi
 }
 
 // create returns the pod as the API server's own code would store it: with defaults, and with matchLabelKeys and
@@ -87,12 +90,17 @@ func (c *cluster) askScheduler(t *testing.T, profile *config.KubeSchedulerProfil
 	// The informers are never started, and so need no client. Their stores are filled directly.
 	factory := informers.NewSharedInformerFactory(nil, 0)
 	scheduler, err := frameworkruntime.NewFramework(ctx, plugins.NewInTreeRegistry(), profile,
-		frameworkruntime.WithInformerFactory(factory), frameworkruntime.WithSnapshotSharedLister(snapshot))
+		frameworkruntime.WithInformerFactory(factory), frameworkruntime.WithSnapshotSharedLister(snapshot),
+		frameworkruntime.WithSharedCSIManager(nodevolumelimits.NewCSIManager(factory.Storage().V1().CSINodes().Lister())))
 	fixture.Must(t, err)
 	fill(t, factory.Core().V1().Namespaces().Informer(), c.namespaces)
 	fill(t, factory.Core().V1().PersistentVolumes().Informer(), c.volumes)
 	fill(t, factory.Core().V1().PersistentVolumeClaims().Informer(), c.claims)
 	fill(t, factory.Storage().V1().StorageClasses().Informer(), c.classes)
+	fill(t, factory.Storage().V1().CSIDrivers().Informer(), c.drivers)
+	fill(t, factory.Storage().V1().CSINodes().Informer(), c.csiNodes)
+	fill(t, factory.Storage().V1().CSIStorageCapacities().Informer(), c.capacities)
+	fill(t, factory.Storage().V1().VolumeAttachments().Informer(), c.attachments)
 
 	state := framework.NewCycleState()
 	narrowed, ofAll, _ := scheduler.RunPreFilterPlugins(ctx, state, pod)
@@ -131,6 +139,10 @@ func (c *cluster) stream(t *testing.T) (stream judge.Stream) {
 	}
 	judge.Add(t, &stream, c.namespaces...)
 	judge.Add(t, &stream, c.classes...)
+	judge.Add(t, &stream, c.drivers...)
+	judge.Add(t, &stream, c.csiNodes...)
+	judge.Add(t, &stream, c.capacities...)
+	judge.Add(t, &stream, c.attachments...)
 	judge.Add(t, &stream, c.volumes...)
 	judge.Add(t, &stream, c.claims...)
 	judge.Add(t, &stream, c.pods...)

@@ -88,10 +88,17 @@ func exampleQuota() *corev1.ResourceQuota {
 	}
 }
 
+const exampleDriver = "disk.csi.example.test"
+
+func exampleCSINode(name string) *storagev1.CSINode {
+	driver := storagev1.CSINodeDriver{Name: exampleDriver, Allocatable: &storagev1.VolumeNodeResources{Count: new(int32(25))}}
+	return &storagev1.CSINode{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: storagev1.CSINodeSpec{Drivers: []storagev1.CSINodeDriver{driver}}}
+}
+
 func exampleStorageClass() *storagev1.StorageClass {
 	return &storagev1.StorageClass{
 		ObjectMeta:        metav1.ObjectMeta{Name: "standard", Annotations: map[string]string{cluster.DefaultClassAnnotation: "true"}},
-		Provisioner:       "disk.csi.example.test",
+		Provisioner:       exampleDriver,
 		VolumeBindingMode: new(storagev1.VolumeBindingWaitForFirstConsumer),
 	}
 }
@@ -130,9 +137,11 @@ func TestExampleSnapshotsAreCurrent(t *testing.T) {
 		builder, path := cluster.NewBuilder(), fixture.Path("examples", name)
 		for _, h := range hosts {
 			audited(equip(h)).AddTo(builder)
+			builder.Add(exampleCSINode(h.Node.Name))
 		}
 		builder.Add(exampleQuota())
 		builder.Add(exampleStorageClass())
+		builder.Add(&storagev1.CSIDriver{ObjectMeta: metav1.ObjectMeta{Name: exampleDriver}})
 		fresh := path
 		if !*update {
 			fresh = t.TempDir() + "/" + name

@@ -46,20 +46,20 @@ func TestVolumesTieReplicasToNodes(t *testing.T) {
 	hosts := synthetic.Labs("a", "b", "b")
 	hosts[0].Hold("hog", "4-15", mi, "1")
 	nodes := clusterFile(t, hosts)
+	installed := csiDriver("csi.example.test", "") + csiNodes("csi.example.test", 25, 25, 25)
 	fit := func(replicas int, storage string) result {
-		return fitText(t, fmt.Sprintf(statefulSetWithAClaim, replicas), "--from", nodes, "--from", textFile(t, storage))
+		return fitText(t, fmt.Sprintf(statefulSetWithAClaim, replicas), "--from", nodes, "--from", textFile(t, installed+storage))
 	}
-	const waits = "volumeBindingMode: WaitForFirstConsumer, "
 	const inZone = "allowedTopologies: [{matchLabelExpressions: [{key: topology.kubernetes.io/zone, values: [%s]}]}]"
-	dynamic := storageClass(waits + "provisioner: csi.example.test")
-	static := storageClass(waits + "provisioner: kubernetes.io/no-provisioner")
+	dynamic := storageClass(waitsForItsPod + "provisioner: csi.example.test")
+	static := storageClass(waitsForItsPod + "provisioner: kubernetes.io/no-provisioner")
 
 	fit(6, dynamic).expect(t, 0, "Fits")
 	fit(
 		1,
-		storageClass(waits+"provisioner: csi.example.test, "+fmt.Sprintf(inZone, "a")),
+		storageClass(waitsForItsPod+"provisioner: csi.example.test, "+fmt.Sprintf(inZone, "a")),
 	).expect(t, 1, "Does not fit", "allows only some nodes")
-	fit(6, storageClass(waits+"provisioner: csi.example.test, "+fmt.Sprintf(inZone, "b"))).expect(t, 0, "Fits")
+	fit(6, storageClass(waitsForItsPod+"provisioner: csi.example.test, "+fmt.Sprintf(inZone, "b"))).expect(t, 0, "Fits")
 	fit(
 		1,
 		storageClass("provisioner: csi.example.test, "+fmt.Sprintf(inZone, "a, b")),
@@ -102,4 +102,16 @@ func TestAClaimOfTheManifestCountsAgainstTheQuota(t *testing.T) {
 	from := []string{"--from", fixture.Path("examples", "fleet.json"), "--from", quota}
 	fitText(t, fmt.Sprintf(manifest, "2Gi"), from...).expect(t, 0, "Fits")
 	fitText(t, fmt.Sprintf(manifest, "3Gi"), from...).expect(t, 1, "Does not fit", "3Gi of requests.storage")
+}
+
+func TestAQuotaOnReplicaSetsCanStopARollout(t *testing.T) {
+	const manifest = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {template: {spec: {containers: [{name: app}]}}}}"
+	fit := func(status string) result {
+		quota := "{apiVersion: v1, kind: ResourceQuota, metadata: {name: shop, namespace: shop}, spec: {hard: {count/replicasets.apps: 4}}, " +
+			"status: {" + status + "}}"
+		return fitText(t, manifest, "--from", fixture.Path("examples", "fleet.json"), "--from", textFile(t, quota))
+	}
+	fit("used: {count/replicasets.apps: 3}").expect(t, 0, "Fits")
+	fit("used: {count/replicasets.apps: 4}").expect(t, 1, "Not known to fit", "may add 1 of count/replicasets.apps")
+	fit("").expect(t, 1, "Not known to fit", "not known how many")
 }

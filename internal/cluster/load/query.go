@@ -21,7 +21,8 @@ type Query struct {
 	// Namespace is the namespace whose pods are read if the user may not list all pods.
 	Namespace string
 	// Parts asks for objects of cluster.Kinds. If Namespaces is set, it limits those that have a namespace, but for
-	// PodDisruptionBudgets and ResourceClaims, which bear on other pods. DRA's kinds all come with PartDeviceClasses.
+	// PodDisruptionBudgets, ResourceClaims and CSIStorageCapacities, which bear on other namespaces' pods. DRA's kinds all
+	// come with PartDeviceClasses.
 	Parts      []cluster.Part
 	Namespaces []string
 	// Templates says whose labels and specs are needed.

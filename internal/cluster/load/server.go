@@ -135,7 +135,8 @@ func (s *Server) partsOf(q Query) (parts []listing) {
 
 func (s *Server) listingsOf(kind cluster.Kind, q Query) (parts []listing) {
 	namespaces := []string{metav1.NamespaceAll}
-	if kind.Namespaced && kind.Part != cluster.PartPDBs && kind.Part != cluster.PartResourceClaims && q.Namespaces != nil {
+	bearOnOthers := []cluster.Part{cluster.PartPDBs, cluster.PartResourceClaims, cluster.PartStorageCapacities}
+	if kind.Namespaced && !slices.Contains(bearOnOthers, kind.Part) && q.Namespaces != nil {
 		namespaces = q.Namespaces
 	}
 	for _, namespace := range namespaces {

@@ -30,6 +30,7 @@ func partsSince(version int) []cluster.Part {
 	return []cluster.Part{
 		cluster.PartPodDetails, cluster.PartNamespaces, cluster.PartClaims, cluster.PartVolumes, cluster.PartStorageClasses,
 		cluster.PartResourceSlices, cluster.PartResourceClaims, cluster.PartClaimTemplates, cluster.PartTaintRules,
+		cluster.PartCSIDrivers, cluster.PartCSINodes, cluster.PartStorageCapacities, cluster.PartAttachments,
 	}
 }
 
@@ -196,11 +197,13 @@ func addMissing(c *cluster.Cluster, parts []cluster.Part) {
 func reduceToVersion2(c *cluster.Cluster) {
 	addMissing(c, partsSince(3))
 	c.Namespaces, c.Claims, c.Volumes, c.StorageClasses = nil, nil, nil, nil
+	c.CSIDrivers, c.CSINodes, c.StorageCapacities, c.Attachments = nil, nil, nil, nil
 	c.ResourceSlices, c.ResourceClaims, c.ClaimTemplates, c.TaintRules = nil, nil, nil, nil
 	for _, class := range c.DeviceClasses {
 		class.Spec.Selectors, class.CreationTimestamp = nil, metav1.Time{}
 	}
 	for _, quota := range c.Quotas {
+		quota.Status.Used = nil
 		if len(quota.Spec.Scopes) > 0 || quota.Spec.ScopeSelector != nil {
 			quota.Spec = corev1.ResourceQuotaSpec{Hard: quota.Spec.Hard, Scopes: []corev1.ResourceQuotaScope{unknownScope}}
 		}

@@ -1,7 +1,6 @@
 // Package volumes says to which nodes a pod's volumes tie it.
 //
-// It models the filters VolumeBinding, VolumeZone and VolumeRestrictions of kube-scheduler. It takes a provisioner to
-// have room, and a node to have its CSI driver and a free attachment.
+// It models the filters VolumeBinding, VolumeZone, VolumeRestrictions and NodeVolumeLimits of kube-scheduler.
 package volumes
 
 import (
@@ -15,7 +14,6 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/types"
 	volumehelper "k8s.io/component-helpers/storage/volume"
-	"k8s.io/utils/ptr"
 
 	"github.com/numascout/numascout/internal/cluster"
 	"github.com/numascout/numascout/internal/workload"
@@ -26,7 +24,11 @@ import (
 const (
 	Binding = "VolumeBinding"
 	Zone    = "VolumeZone"
+	Limits  = "NodeVolumeLimits"
 )
+
+// unreadVolumes is what a user gives to --accept for objects about volumes that could not be read.
+const unreadVolumes = "volumes"
 
 // NoLimit is more pods than any node takes.
 const NoLimit = math.MaxInt32
@@ -45,7 +47,12 @@ type Rule struct {
 
 	checks []check
 	// supplies has an entry for each claim that has to find one of the volumes that exist.
-	supplies []*supply
+	supplies    []*supply
+	attachments []*attachments
+	spaces      []*space
+	// surges is set if a rollout starts new pods while the old ones have their volumes.
+	surges bool
+	view   *View
 }
 
 // check names the filter that keeps the pod off a node, or is empty.
@@ -66,71 +73,36 @@ func (r *Rule) LimitOn(node *corev1.Node) (most int, filter string) {
 	for _, supply := range r.supplies {
 		most = min(most, supply.countOn(node))
 	}
+	for _, need := range r.spaces {
+		most = min(most, need.podsOn(node))
+	}
 	if most == 0 {
 		return 0, Binding
+	}
+	for _, need := range r.attachments {
+		most = min(most, need.podsOn(r.view, node.Name))
+	}
+	if most == 0 {
+		return 0, Limits
 	}
 	return most, ""
 }
 
-// Index is a cluster's claims, volumes and classes.
-type Index struct {
-	*cluster.Objects
-	defaultClass *storagev1.StorageClass
-	// users has the active pods that mount each claim.
-	users map[types.NamespacedName][]*cluster.Pod
-	// byClass has the volumes of each StorageClass.
-	byClass map[string][]*corev1.PersistentVolume
-}
-
-// NewIndex takes the objects, and the cluster for its pods.
-func NewIndex(objects *cluster.Objects, source *cluster.Cluster) *Index {
-	index := &Index{Objects: objects, users: map[types.NamespacedName][]*cluster.Pod{}, byClass: map[string][]*corev1.PersistentVolume{}}
-	for _, class := range objects.StorageClasses {
-		isNewer := index.defaultClass == nil || class.CreationTimestamp.After(index.defaultClass.CreationTimestamp.Time)
-		if class.Annotations[cluster.DefaultClassAnnotation] != "" && isNewer {
-			index.defaultClass = class
-		}
-	}
-	for _, volume := range objects.Volumes {
-		index.byClass[volume.Spec.StorageClassName] = append(index.byClass[volume.Spec.StorageClassName], volume)
-	}
-	for pod := range source.Pods {
-		if pod.Template == nil || !pod.Active() || pod.Node == "" {
-			continue
-		}
-		for _, volume := range pod.Template.Spec.Volumes {
-			if claim := volume.PersistentVolumeClaim; claim != nil {
-				name := types.NamespacedName{Namespace: pod.Ref.Namespace, Name: claim.ClaimName}
-				index.users[name] = append(index.users[name], pod)
-			}
-		}
-	}
-	return index
-}
-
-// ClassNameOf returns the name of the claim's StorageClass. It is empty for a claim that has none.
-func (index *Index) ClassNameOf(claim *corev1.PersistentVolumeClaimSpec) string {
-	if claim.StorageClassName == nil && index.defaultClass != nil {
-		return index.defaultClass.Name
-	}
-	return ptr.Deref(claim.StorageClassName, "")
-}
-
 // reading is the work on one pod.
 type reading struct {
-	*Index
+	*View
 	Rule
 	w *workload.Workload
 }
 
-// RuleOf takes the index of a StatefulSet's pod, or -1 for a pod whose claims are all new. isGone tells the pods that
-// will have let go of their claims.
-func (index *Index) RuleOf(w *workload.Workload, pod int, isGone func(*cluster.Pod) bool) Rule {
-	r := &reading{Index: index, w: w, Rule: Rule{NewClaims: corev1.ResourceList{}}}
+// RuleOf takes the index of a StatefulSet's pod, or -1 for a pod whose claims are all new.
+func (v *View) RuleOf(w *workload.Workload, pod int) Rule {
+	r := &reading{View: v, w: w, Rule: Rule{NewClaims: corev1.ResourceList{}, view: v}}
+	r.surges = w.Strategy != nil && !w.Unchanged && w.Rolling().MaxSurge > 0
 	for _, template := range w.ClaimTemplates {
 		var claim *corev1.PersistentVolumeClaim
 		if pod >= 0 && w.Ordinals != nil {
-			claim = index.Claims.Get(w.Namespace, template.Name+"-"+w.PodName(pod))
+			claim = v.Claims.Get(w.Namespace, template.Name+"-"+w.PodName(pod))
 		}
 		if claim == nil {
 			r.addNewClaim(&template.Spec)
@@ -148,8 +120,11 @@ func (index *Index) RuleOf(w *workload.Workload, pod int, isGone func(*cluster.P
 		case volume.Ephemeral != nil:
 			r.addNewClaim(&volume.Ephemeral.VolumeClaimTemplate.Spec)
 		case volume.PersistentVolumeClaim != nil:
-			r.addNamedClaim(volume.PersistentVolumeClaim.ClaimName, isGone)
+			r.addNamedClaim(volume.PersistentVolumeClaim.ClaimName)
 		}
+	}
+	if len(r.attachments) > 0 {
+		r.Tie = cmp.Or(r.Tie, fmt.Sprintf("a node can attach only so many volumes of %s", r.attachments[0].driver))
 	}
 	return r.Rule
 }
@@ -158,12 +133,12 @@ func (r *reading) note(name, format string, args ...any) {
 	r.Unchecked = append(r.Unchecked, kinds.Unchecked{Name: name, Remark: fmt.Sprintf(format, args...)})
 }
 
-func (r *reading) addNamedClaim(name string, isGone func(*cluster.Pod) bool) {
+func (r *reading) addNamedClaim(name string) {
 	claim := r.Claims.Get(r.w.Namespace, name)
 	accept := "persistentvolumeclaim/" + name
 	switch {
 	case name == "":
-		r.note("volumes", "the volumes of %s are not checked, and may tie it to some nodes", r.w.Title())
+		r.note(unreadVolumes, "the volumes of %s are not checked, and may tie it to some nodes", r.w.Title())
 		return
 	case claim == nil && r.HasAll(cluster.PartClaims):
 		r.note(accept, "%s waits for the claim %.100q, which is neither in the cluster nor in the manifest", r.w.Title(), name)
@@ -172,7 +147,7 @@ func (r *reading) addNamedClaim(name string, isGone func(*cluster.Pod) bool) {
 		r.note(accept, "the claim %.100q of %s was not read, and may tie it to some nodes", name, r.w.Title())
 		return
 	}
-	others := slices.DeleteFunc(slices.Clone(r.users[types.NamespacedName{Namespace: r.w.Namespace, Name: name}]), isGone)
+	others := slices.DeleteFunc(slices.Clone(r.users[types.NamespacedName{Namespace: r.w.Namespace, Name: name}]), r.isGone)
 	isShared := len(others)+r.w.Replicas > 1 || r.startsBesideOldPod(name)
 	r.addClaim(claim, isShared)
 }
@@ -196,13 +171,15 @@ func (r *reading) addClaim(claim *corev1.PersistentVolumeClaim, isShared bool) {
 	case claim.Spec.VolumeName != "":
 		r.note(accept, "the volume of the claim %q was not read, and may tie %s to some nodes", claim.Name, r.w.Title())
 	case selected != "":
+		r.addDriverOf(&claim.Spec, claim.Name)
 		r.Tie = fmt.Sprintf("the volume of the claim %s is being made for %s", claim.Name, selected)
 		r.require(Binding, func(node *corev1.Node) bool { return node.Name == selected })
-		if class := r.StorageClasses.Get("", r.ClassNameOf(&claim.Spec)); class != nil && len(class.AllowedTopologies) > 0 {
-			r.require(Binding, matcherOf(selectorOf(class.AllowedTopologies)))
+		if class := r.StorageClasses.Get("", r.ClassNameOf(&claim.Spec)); class != nil {
+			r.addClassOfSelected(&claim.Spec, class)
 		}
 	default:
 		r.addUnbound(&claim.Spec, true)
+		r.addDriverOf(&claim.Spec, claim.Name)
 	}
 	modes := claim.Spec.AccessModes
 	isForManyNodes := slices.Contains(modes, corev1.ReadWriteMany) || slices.Contains(modes, corev1.ReadOnlyMany)
@@ -212,6 +189,14 @@ func (r *reading) addClaim(claim *corev1.PersistentVolumeClaim, isShared bool) {
 	case isShared && !isForManyNodes && !isLocal:
 		r.note(accept, "only one node at a time can mount the claim %q, and the pods that share it may go to several", claim.Name)
 	}
+}
+
+// addClassOfSelected is for a volume that is being made. The scheduler checks again that its node can have it.
+func (r *reading) addClassOfSelected(claim *corev1.PersistentVolumeClaimSpec, class *storagev1.StorageClass) {
+	if len(class.AllowedTopologies) > 0 {
+		r.require(Binding, matcherOf(selectorOf(class.AllowedTopologies)))
+	}
+	r.needSpace(claim, class, true)
 }
 
 func (r *reading) require(filter string, passes func(*corev1.Node) bool) {
@@ -224,6 +209,9 @@ func (r *reading) require(filter string, passes func(*corev1.Node) bool) {
 }
 
 func (r *reading) addVolume(volume *corev1.PersistentVolume, subject string) {
+	if volume.Spec.CSI != nil {
+		r.needAttachment(volume.Spec.CSI.Driver, volume.Name)
+	}
 	if required := requiredOf(volume); required != nil {
 		r.Tie = subject + " can be reached from only some nodes"
 		if hosts := hostsOf(volume); len(hosts) == 1 {
@@ -244,6 +232,24 @@ func (r *reading) addNewClaim(claim *corev1.PersistentVolumeClaimSpec) {
 		r.NewClaims[name] = total
 	}
 	r.addUnbound(claim, false)
+	r.addDriverOf(claim, "")
+}
+
+// addDriverOf is for a claim that has no volume yet. Its name is empty if each pod gets such a claim.
+func (r *reading) addDriverOf(claim *corev1.PersistentVolumeClaimSpec, name string) {
+	class := r.StorageClasses.Get("", r.ClassNameOf(claim))
+	if class == nil || class.Provisioner == volumehelper.NotSupportedProvisioner {
+		return
+	}
+	// The slash keeps it apart from the names of volumes.
+	if name != "" {
+		name = r.w.Namespace + "/" + name
+	}
+	if driver := r.driverOf(class); driver != "" {
+		r.needAttachment(driver, name)
+	} else if !r.HasAll(cluster.PartCSINodes) {
+		r.noteUnreadCSI()
+	}
 }
 
 // addUnbound is for a claim that has no volume yet. isOne is set if all the replicas have the same claim.
@@ -272,6 +278,9 @@ func (r *reading) addUnbound(claim *corev1.PersistentVolumeClaimSpec, isOne bool
 		isAllowed := matcherOf(selectorOf(class.AllowedTopologies))
 		// A volume that exists is taken before one is made.
 		r.require(Binding, func(node *corev1.Node) bool { return isAllowed(node) || supply.countOn(node) > 0 })
+		r.needSpace(claim, class, isOne)
+	default:
+		r.needSpace(claim, class, isOne)
 	}
 }
 
