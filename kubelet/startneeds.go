@@ -105,15 +105,17 @@ func whyMemoryCheckpointGoes(before, after Config) string {
 func (n Node) podsSurviveRestartWith(after Config, hasPinnedInit bool) bool {
 	before := n.Config
 	changesAlignment := after.Policy != before.Policy || after.AlignsWholePods() != before.AlignsWholePods()
+	startsCountingCores := after.CPUOptions.Enabled(OptionFullCores) && !before.CPUOptions.Enabled(OptionFullCores)
+	holdsCPUs := func(pod PodAssignment) bool { return !pod.CPUs().IsEmpty() }
 	switch {
 	case before.Features() != after.Features():
 		return false
 	case after.Features().Has(PodLevelResourceManagers) && after.AlignsWholePods() != before.AlignsWholePods():
 		// The scope decides whether a pod with spec.resources is assigned as a whole, so one that has nothing may get some.
 		return false
-	case after.CPUOptions.Enabled(OptionFullCores) && !before.CPUOptions.Enabled(OptionFullCores):
-		// That option counts the free cores before it looks for an assignment.
-		return !slices.ContainsFunc(n.Allocations.Pods, func(pod PodAssignment) bool { return !pod.CPUs().IsEmpty() })
+	case startsCountingCores && slices.ContainsFunc(n.Allocations.Pods, holdsCPUs):
+		// full-pcpus-only counts the free cores before it looks for an assignment.
+		return false
 	case before.CPUOptions.Enabled(OptionAlignBySocket) && !after.CPUOptions.Enabled(OptionAlignBySocket):
 		changesAlignment = true
 	}
@@ -138,6 +140,22 @@ func (l *Locator) passesAnewUnder(config Config, pod PodAssignment) bool {
 		}
 		placement := l.locateAssigned(pod, container)
 		nodes |= placement.CPUs | placement.Memory | placement.DeviceNodes()
+		// No hint covers a device without a NUMA node, and the device manager gives hints if any other device has one.
+		if config.Policy.RejectsUnaligned() && slices.ContainsFunc(placement.Devices, l.isUnlocatedAmongLocated) {
+			return false
+		}
 	}
 	return !config.Policy.RejectsUnaligned() || nodes.Width() <= 1
+}
+
+func (l *Locator) isUnlocatedAmongLocated(device DevicePlacement) bool {
+	if device.NUMA != 0 {
+		return false
+	}
+	for key, nodes := range l.devices {
+		if string(key.Resource) == device.Name && !nodes.IsEmpty() {
+			return true
+		}
+	}
+	return false
 }

@@ -248,10 +248,8 @@ func (s *comebackSearch) notePlacement(group *podGroup) {
 	group.isPlaced = true
 	for i, container := range s.sim.request.Containers {
 		possible := s.sim.possiblePlacementOf(i)
-		// The worst case has every device that the container may get. But one device alone is apart from nothing.
-		isAlone := possible.union.CPUs|possible.union.Memory == 0 && len(container.Devices) == 1 && container.Devices[0].Value == 1
 		switch {
-		case !possible.misaligned || isAlone:
+		case !possible.misaligned:
 		case (possible.aligned || possible.undecided) && s.pinningVaries(i):
 			// That rests on which devices were picked, or on where failed ones are, so this order may not show it.
 			group.isUndecided = true

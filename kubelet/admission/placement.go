@@ -51,6 +51,10 @@ func (sim *Simulator) possiblePlacementOf(container int) possiblePlacement {
 		possible.example = most
 
 		atBest, atWorst := sim.Alignment(least), sim.Alignment(most)
+		// The worst case has every device that the container may get. But one device alone is apart from nothing.
+		if most.CPUs|most.Memory == 0 && sim.devicesWantedBy(container) == 1 {
+			atWorst = atBest
+		}
 		if !atBest.IsMisaligned() && sim.mustDrawMisaligned(s, container, least) {
 			atBest = atWorst
 		}
@@ -61,6 +65,13 @@ func (sim *Simulator) possiblePlacementOf(container int) possiblePlacement {
 		}
 	}
 	return possible
+}
+
+func (sim *Simulator) devicesWantedBy(container int) (count int64) {
+	for _, amount := range sim.request.Containers[container].Devices {
+		count += amount.Value
+	}
+	return count
 }
 
 func onSameNodes(a, b kubelet.Placement) bool {

@@ -36,6 +36,8 @@ type product struct {
 	checkpoints *podresources.CheckpointReader
 	state       report.State
 	report      report.Report
+	// kernel is nil unless the agent is to audit the node.
+	kernel *report.Kernel
 }
 
 func newProduct(configz []byte, mirrored bool) (*product, error) {
@@ -92,6 +94,7 @@ func (p *product) observe(
 		PodResources: podresources.FromAPI(list, allocatable),
 		Checkpoints:  p.checkpoints.Read(),
 		PodsSynced:   true,
+		Kernel:       p.kernel,
 		PodCgroups:   sets.New[string](),
 	}
 	for _, pod := range pods {

@@ -22,6 +22,7 @@ import (
 	"github.com/numascout/numascout/internal/cluster"
 	"github.com/numascout/numascout/internal/planner"
 	"github.com/numascout/numascout/internal/query/tryconfig"
+	"github.com/numascout/numascout/internal/report"
 	"github.com/numascout/numascout/kubelet"
 	"github.com/numascout/numascout/kubelet/admission"
 	"github.com/numascout/numascout/kubelet/codec"
@@ -187,7 +188,12 @@ func (t *trial) runPods(ctx context.Context, after config) error {
 	if err = errors.Join(err, k.stop()); err != nil {
 		return err
 	}
-	product.observe(list, allocatable, k.pods, time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC))
+	// The second look comes after the grace period of RestartRisk.
+	now := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+	for _, after := range []time.Duration{0, time.Minute} {
+		product.kernel = &report.Kernel{}
+		product.observe(list, allocatable, k.pods, now.Add(after))
+	}
 	object, err := throughJSON(codec.ToCNR(product.report.Node))
 	if err != nil {
 		return err

@@ -5,6 +5,7 @@ package oracle
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -37,7 +38,11 @@ func readCheckpoints() (map[string][]byte, error) {
 }
 
 // restartResult is what a kubelet makes of the checkpoints and the running pods.
-type restartResult struct{ starts, admitsAll bool }
+type restartResult struct {
+	starts, admitsAll bool
+	// failure says why it does not start.
+	failure error
+}
 
 // restart starts the managers on the checkpoints, less those that are deleted, and admits the running pods again.
 func (t *trial) restart(ctx context.Context, c config, deleted []string) (restartResult, error) {
@@ -53,7 +58,7 @@ func (t *trial) restart(ctx context.Context, c config, deleted []string) (restar
 	}
 	k, err := startKubeletOn(ctx, scenario{machine: t.hardware, config: c}, t.info)
 	if err != nil {
-		return restartResult{}, nil //nolint:nilerr // this is the answer
+		return restartResult{failure: err}, nil
 	}
 	for _, pod := range t.pods {
 		k.pods = append(k.pods, pod.DeepCopy())
@@ -68,9 +73,11 @@ func (t *trial) restart(ctx context.Context, c config, deleted []string) (restar
 
 func (t *trial) judgeNeeds(ctx context.Context, after config) error {
 	unchanged, err := t.restart(ctx, t.before, nil)
-	if err != nil || !unchanged.starts {
-		t.tally.NotJudged["checkpoints that the kubelet rejects even without a change"]++
+	if err != nil {
 		return err
+	}
+	if !unchanged.starts {
+		t.tally.Played["needs: a checkpoint that the kubelet rejects even without a change"]++
 	}
 	needs := t.answer.Groups[0].Needs
 	advised, err := t.restart(ctx, after, needs.Delete)
@@ -78,7 +85,7 @@ func (t *trial) judgeNeeds(ctx context.Context, after config) error {
 	case err != nil:
 		return err
 	case !advised.starts:
-		t.wrong("the kubelet rejects a checkpoint that was to stay")
+		t.wrong(fmt.Sprintf("the kubelet rejects a checkpoint that was to stay: %.90s", advised.failure))
 	case needs.Drain:
 	case !unchanged.admitsAll:
 		t.tally.NotJudged["running pods that the kubelet refuses at a restart even without a change"]++
@@ -96,6 +103,9 @@ func (t *trial) judgeNeeds(ctx context.Context, after config) error {
 			return err
 		case !keeping.starts:
 			t.tally.Played[playedDeletion]++
+		case strings.Contains(needs.Causes[i], "RestartRisk"):
+			// The kubelet replays the memory blocks in a random order. TestWhetherAKubeletStarts judges that finding.
+			t.tally.NotJudged["checkpoints that the kubelet rejects at only some restarts"]++
 		case dependsOnPods:
 			t.tally.Played["needs: a checkpoint that other pods would make the kubelet reject"]++
 		default:

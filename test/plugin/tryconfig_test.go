@@ -156,6 +156,11 @@ func TestTryConfigSaysWhatAChangeNeeds(t *testing.T) {
 	apart := pinnedHost(kubelet.PolicyBestEffort).Hold("a", "7-8", 64*mi, "1")
 	tryConfig(t, "topologyManagerPolicy: restricted", "", apart).expect(t, 0, drain)
 
+	// full-pcpus-only spares a pod without CPUs of its own, but the new policy still judges its memory.
+	spread := pinnedHost(kubelet.PolicyBestEffort).Hold("a", "", 64*mi, "1-2")
+	both := "topologyManagerPolicy: single-numa-node\ncpuManagerPolicyOptions: {full-pcpus-only: 'true'}"
+	tryConfig(t, both, "", spread).expect(t, 0, drain)
+
 	// In pod scope, the kubelet would assign CPUs to a running pod that has spec.resources.
 	podLevel := synthetic.Pinning(kubelet.PolicySingleNUMANode, "0-1")
 	podLevel.FeatureGates = map[string]bool{"PodLevelResourceManagers": true}
