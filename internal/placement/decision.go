@@ -60,6 +60,11 @@ func NewDecision(outcome Outcome, reason string) *Decision {
 	return &Decision{Outcome: outcome, words: reason}
 }
 
+// IsSimplyAligned reports whether the pod fits and is aligned, and there is nothing more to say.
+func (d *Decision) IsSimplyAligned() bool {
+	return d.Outcome == Fits && d.Aligned && !d.Drifted && d.Home.Equal(admission.Home{})
+}
+
 // Objection returns nil unless one of the kubelet's admit handlers, other than its resource managers, is sure to
 // refuse the pod.
 func Objection(node *admission.Node, pod *admission.Pod) *Decision {

@@ -32,6 +32,12 @@ func (s *Shape) compareSize(other *Shape) int {
 // which the same ones have claims.
 func (s *Shape) Key() string { return s.key }
 
+// ID is above 0, and no other Shape has it.
+func (s *Shape) ID() uint64 { return s.id }
+
+// Aligned returns the decision for which Decision.IsSimplyAligned is true.
+func (s *Shape) Aligned() *Decision { return &s.aligned }
+
 // Pod returns a pod of this shape.
 func (s *Shape) Pod() *admission.Pod { return s.pod }
 

@@ -146,6 +146,11 @@ func IsAgent(pod *corev1.Pod) bool {
 // Decide says whether the pod may be bound to the node.
 func (a *Attempt) Decide(node Node, trial Trial) *placement.Decision {
 	c := a.cluster
+	asksOnlyOfShape := a.asksOnlyOfShape(node, trial)
+	if asksOnlyOfShape && c.isKnownAligned(node, a.shape) {
+		a.steps.noteAccepted(a.shape.Aligned())
+		return a.shape.Aligned()
+	}
 	record := c.lock(node.Object.Name)
 	defer record.mutex.Unlock()
 	v := c.viewAsSchedulerSees(record, node, a.began.time)
@@ -172,6 +177,9 @@ func (a *Attempt) Decide(node Node, trial Trial) *placement.Decision {
 			a.scoresDiffer.Store(true)
 		}
 		a.steps.noteAccepted(decision)
+		if asksOnlyOfShape && decision.IsSimplyAligned() {
+			c.noteAligned(v, node, a.shape)
+		}
 	}
 	return decision
 }

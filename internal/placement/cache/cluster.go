@@ -48,6 +48,9 @@ type Cluster struct {
 	nodes      map[string]*nodeRecord
 	nextSlot   uint32
 
+	// aligned has the nodes by their generations, as far as there is room.
+	aligned [alignedSlots]atomic.Pointer[alignedShapes]
+
 	lastRevision atomic.Uint64
 	agentPods    atomic.Int64
 	// unconfirmed counts the pods in all the records' unconfirmed.
@@ -151,6 +154,7 @@ func (c *Cluster) forget(record *nodeRecord) {
 	c.nodesMutex.Lock()
 	defer c.nodesMutex.Unlock()
 	record.forgotten = true
+	record.setView(nil)
 	delete(c.nodes, record.name)
 }
 
@@ -214,7 +218,7 @@ func (c *Cluster) touch(record *nodeRecord) {
 func (c *Cluster) nextRevision() placement.Revision { return placement.Revision(c.lastRevision.Add(1)) }
 
 func (c *Cluster) noteChange(record *nodeRecord) moment {
-	record.view = nil
+	record.setView(nil)
 	c.touch(record)
 	return moment{time: c.now(), revision: record.changedAt}
 }

@@ -3,8 +3,8 @@
 //
 // A Cluster follows the objects (cluster.go), the pods (pods.go) and their bindings (bindings.go). From those it makes
 // a view of each node (view.go), which lasts until the node changes. An Attempt asks that view's placement.Forecast
-// about a pod (attempt.go), within a bound on its work (answers.go). Wake finds the waiting pod that a change lets in,
-// and Sweep does what time alone makes due.
+// about a pod (attempt.go), within a bound on its work (answers.go), unless the answer is known (aligned.go). Wake finds
+// the waiting pod that a change lets in, and Sweep does what time alone makes due.
 //
 // # What is played beside the pods in flight
 //

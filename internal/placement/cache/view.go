@@ -36,6 +36,8 @@ type view struct {
 	inFlight []time.Time
 	// decisions is a list, which for a few dozen shapes is quicker to search than a map, and smaller.
 	decisions []cachedDecision
+	// aligned is nil until a shape has been aligned here.
+	aligned *alignedShapes
 	// homesIfEmpty is nil unless a pod that requires local devices has asked.
 	homesIfEmpty map[*placement.Shape]admission.Home
 }
@@ -56,7 +58,7 @@ func (c *Cluster) viewOf(record *nodeRecord, node *corev1.Node, now time.Time) *
 		c.noteChange(record)
 	}
 	if record.view == nil || record.publishedFor != node {
-		record.view = c.newView(record, node, nil, now)
+		record.setView(c.newView(record, node, nil, now))
 	}
 	return record.view
 }
@@ -75,7 +77,7 @@ func (c *Cluster) viewAsSchedulerSees(record *nodeRecord, node Node, now time.Ti
 	}
 	if !slices.Equal(unrecorded, v.unrecorded) {
 		v = c.newView(record, node.Object, unrecorded, now)
-		record.view = v
+		record.setView(v)
 	}
 	v.generation = node.Generation
 	return v

@@ -187,7 +187,7 @@ func (w *wakeCall) ask(a *Attempt, trial Trial) *placement.Decision {
 	if len(v.unrecorded) > 0 {
 		// Whether they are still there is for the scheduler to say.
 		v = w.cluster.newView(w.record, w.node, nil, w.now)
-		w.record.view = v
+		w.record.setView(v)
 	}
 	decide := func() *placement.Decision { return a.decide(w.record, v, Node{Object: w.node}, trial, w.now, &w.steps) }
 	isLikeItsReplicas := a.whole == nil && !slices.ContainsFunc(w.nominees, a.isFor)
