@@ -76,9 +76,26 @@ func TestUpgradeAndRollbackWhilePinnedPodsArrive(t *testing.T) {
 // arrivals is a stream of pinned pods, of which each is created once the one before has been admitted and deleted.
 type arrivals struct {
 	mutex sync.Mutex
-	// waits has the time from each pod's creation to its binding.
-	waits []time.Duration
+	waits []podWait
 	err   error
+}
+
+// podWait is the time from a pod's creation to its binding, and how much of that the agent was away.
+type podWait struct{ inAll, withoutAgent time.Duration }
+
+func (w podWait) String() string {
+	if w.withoutAgent == 0 {
+		return w.inAll.Round(time.Second).String()
+	}
+	return fmt.Sprintf("%s (%s without the agent)", w.inAll.Round(time.Second), w.withoutAgent.Round(time.Second))
+}
+
+// agentIsAway goes by the object, which an agent marks as it stops, and its successor as soon as it has read the kubelet.
+func agentIsAway() (bool, error) {
+	const statuses = `jsonpath={.status.conditions[?(@.type=="AgentReady")].status}` +
+		`{.status.conditions[?(@.type=="AllocationsCurrent")].status}`
+	found, err := tryKubectl("get", "kcnr", nodeName, "-o", statuses)
+	return found != "TrueTrue", err
 }
 
 func (l *lab) startArrivals() *arrivals {
@@ -105,7 +122,7 @@ func (l *lab) startArrivals() *arrivals {
 }
 
 // waits fails the test if a pod of the stream was refused.
-func (l *lab) waits(stream *arrivals) []time.Duration {
+func (l *lab) waits(stream *arrivals) []podWait {
 	l.Helper()
 	stream.mutex.Lock()
 	defer stream.mutex.Unlock()
@@ -114,10 +131,10 @@ func (l *lab) waits(stream *arrivals) []time.Duration {
 }
 
 // passThrough creates a pod, deletes it once the kubelet has admitted it, and returns how long it waited for its node.
-func passThrough(ctx context.Context, client corev1client.PodInterface, pod *corev1.Pod) (waited time.Duration, err error) {
+func passThrough(ctx context.Context, client corev1client.PodInterface, pod *corev1.Pod) (waited podWait, err error) {
 	began := time.Now()
 	if _, err := client.Create(ctx, pod, metav1.CreateOptions{}); err != nil {
-		return 0, err
+		return waited, err
 	}
 	err = wait.PollUntilContextCancel(ctx, 500*time.Millisecond, false, func(ctx context.Context) (bool, error) {
 		stored, err := client.Get(ctx, pod.Name, metav1.GetOptions{})
@@ -127,7 +144,13 @@ func passThrough(ctx context.Context, client corev1client.PodInterface, pod *cor
 		case stored.Status.Phase == corev1.PodFailed:
 			return false, fmt.Errorf("the kubelet refused %s: %s", pod.Name, stored.Status.Message)
 		case stored.Spec.NodeName == "":
-			waited = time.Since(began).Round(time.Second)
+			isAway, err := agentIsAway()
+			sinceLastLook := time.Since(began) - waited.inAll
+			waited.inAll += sinceLastLook
+			if isAway {
+				waited.withoutAgent += sinceLastLook
+			}
+			return false, err
 		}
 		return stored.Status.StartTime != nil, nil
 	})
