@@ -91,12 +91,12 @@ func (m *Manifest) CountsBeyondQuotas(
 			if isKnown && used+wanted <= hard.Value() {
 				continue
 			}
-			taken := "it is not known how many there are"
+			present := "it is not known how many there are"
 			if isKnown {
-				taken = fmt.Sprintf("%d are taken", used)
+				present = fmt.Sprintf("has counted %d", used)
 			}
 			remark := fmt.Sprintf("the manifest may add %d of %s, where the ResourceQuota %s/%s allows %s and %s",
-				wanted, name, quota.Namespace, quota.Name, &hard, taken)
+				wanted, name, quota.Namespace, quota.Name, &hard, present)
 			unchecked = append(unchecked, kinds.Unchecked{Name: "resourcequota/" + quota.Name, Remark: remark})
 		}
 	}
