@@ -47,9 +47,6 @@ func ManagersReasons() []string {
 	return []string{EmptyPodSharedPoolError, SMTAlignmentError, TopologyAffinityError, UnexpectedAdmissionError}
 }
 
-// IsManagersReason reports whether a reason for a rejection is one of the resource managers'.
-func IsManagersReason(reason string) bool { return slices.Contains(ManagersReasons(), reason) }
-
 // RecurringReasons returns the reasons for which the pod's replacement is rejected too, because the stock
 // scheduler can send it to the same node. They are the resource managers' reasons, and those of a node that does
 // not support the pod. The kubelet's other reasons, such as NodeAffinity, Evicted and NodeShutdown, only follow

@@ -89,18 +89,6 @@ func (f *configFile) resourceSettings() kubelet.ResourceSettings {
 	}
 }
 
-// ParseStartupConfig reads a configuration file that need not be on any node. A file that the kubelet could not decode
-// is no error here: the result's StartErrors says so.
-func ParseStartupConfig(data []byte) kubelet.StartupConfig {
-	file, err := parseConfigFile(data)
-	if err != nil {
-		return kubelet.StartupConfig{Undecodable: fmt.Sprintf("%.200q", err)}
-	}
-	// Only our own copies of a node's files have this mark.
-	file.DropInsUnread = false
-	return *new(file.withEvictionDefault()).startup()
-}
-
 // ConfigFiles is one reading of the kubelet's configuration file and drop-ins.
 type ConfigFiles struct {
 	// merged is nil if they cannot be read.

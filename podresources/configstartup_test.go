@@ -88,7 +88,11 @@ func FuzzStartErrors(f *testing.F) {
 	f.Add("memoryManagerPolicy: Static\nreservedMemory: [{limits: {\"hugepages-\\e\": 1}}]")
 	machine := kubelet.Machine{NUMA: []kubelet.NUMANode{{CPUs: kubelet.NewIDSet(0, 1), Memory: kubelet.Amounts{kubelet.Memory: 1 << 32}}}}
 	f.Fuzz(func(t *testing.T, file string) {
-		for _, e := range ParseStartupConfig([]byte(file)).StartErrors(kubelet.Host{Machine: machine, Version: "v1.38.0"}) {
+		parsed, err := parseConfigFile([]byte(file))
+		if err != nil || parsed.DropInsUnread {
+			return
+		}
+		for _, e := range new(parsed.withEvictionDefault()).startup().StartErrors(kubelet.Host{Machine: machine, Version: "v1.38.0"}) {
 			text := e.Error() + e.Field.String()
 			if e.Fix != nil {
 				text += e.Fix.String()
