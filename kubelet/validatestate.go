@@ -125,6 +125,10 @@ func (c *CPUCheckpoint) ValidateAnyKubelet(node Node) *StateError {
 		node.Config.ReservedCPUs = reserved
 		node.Config.CPUOptions = Options{OptionStrictReservation: "true"}
 	}
+	// Where cores differ in size, the kubelet can hand out a CPU that it picked to reserve. It picks that one again when it starts.
+	if !reserved.Intersection(ofContainers.Union(ofPods)).IsEmpty() {
+		node.Config.ReservedCPUs = reserved
+	}
 	return c.ValidateState(node)
 }
 

@@ -63,6 +63,16 @@ func TestValidateCPUState(t *testing.T) {
 	}
 }
 
+func TestAReservedCPUThatTheKubeletPickedMustStayShared(t *testing.T) {
+	node := validatedNode()
+	node.Config.ReservedCPUs = IDSet{}
+	node.Allocations = &Allocations{CPUs: NewIDSet(2, 3, 4, 5, 6, 7)}
+	checkpoint := CPUCheckpoint{Manager: ManagerOn, Shared: NewIDSet(1, 2, 3, 5, 6, 7), Entries: Entries[IDSet]{"uid": {"app": NewIDSet(0, 4)}}}
+	if diff := cmp.Diff(&StateError{Fault: ReservedCPUsNotShared, IDs: NewIDSet(0)}, checkpoint.ValidateAnyKubelet(node)); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestValidateMemoryState(t *testing.T) {
 	first, both := NewIDSet(0), NewIDSet(0, 1)
 	splitOtherwise := func(c *MemoryCheckpoint) {

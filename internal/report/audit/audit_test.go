@@ -257,7 +257,7 @@ func TestEachKindAndItsNearMiss(t *testing.T) {
 		}, "error BrokenBooks db reserved CPUs; " + cpuRisk},
 		{"a CPU reserved by count assigned", func(w *world) {
 			w.Node.Config.ReservedCPUs, w.Node.Allocations.CPUs = set(""), set("3-15")
-		}, "error BrokenBooks db reserved CPUs"},
+		}, "error BrokenBooks db reserved CPUs; " + cpuRisk},
 
 		{"remote memory", func(w *world) { w.reside(89, 11) }, "warning RemoteMemory db"},
 		{"remote memory at the threshold", func(w *world) { w.reside(90, 10) }, ""},

@@ -43,7 +43,9 @@ func restartRisks(s *snapshot) (found []candidate) {
 // checkpointFaults judges the checkpoints by the node's hardware and configuration.
 func checkpointFaults(checkpoints kubelet.Checkpoints, node kubelet.Node) (faults []startFault) {
 	if checkpoints.CPU != nil {
-		faults = appendStateError(faults, cpuCheckpoint, checkpoints.CPU.ValidateAnyKubelet(node), node.Config)
+		described := node.Config
+		described.ReservedCPUs = node.ReservedCPUs()
+		faults = appendStateError(faults, cpuCheckpoint, checkpoints.CPU.ValidateAnyKubelet(node), described)
 	}
 	if checkpoints.Memory != nil {
 		faults = appendStateError(faults, memoryCheckpoint, checkpoints.Memory.ValidateState(node), node.Config)
