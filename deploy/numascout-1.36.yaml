@@ -218,10 +218,12 @@ spec:
             initialDelaySeconds: 20
             periodSeconds: 20
             timeoutSeconds: 10
+          # The node takes no pinned pod until this has passed, which is one period after the start at the earliest.
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
             initialDelaySeconds: 5
-            periodSeconds: 10
+            periodSeconds: 5
+            failureThreshold: 6
             timeoutSeconds: 5
           resources:
             limits:
