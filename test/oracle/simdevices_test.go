@@ -105,18 +105,18 @@ func (s *simulation) requiresLocalGPUs(pod *simPod) bool {
 
 // mayWaitForGood reports whether the pod may refuse remote GPUs: only if others' going could align it.
 func (n *simNode) mayWaitForGood(pod *simPod, home cpuset.CPUSet) bool {
-	alignsIfEmpty := func(node *simNode) bool { return node.alignsIfEmpty(pod) }
+	alignsIfEmpty := func(node *simNode) bool { return node.alignsIfEmpty(pod, node.scenario.machine.gpus) }
 	return n.requiresLocalGPUs(pod) &&
 		(countLocal(n.scenario.machine.gpus, home) >= pod.gpus || slices.ContainsFunc(n.nodes, alignsIfEmpty))
 }
 
-func (n *simNode) alignsIfEmpty(pod *simPod) bool {
-	machine := n.scenario.machine
-	if len(machine.gpus) < pod.gpus || !n.hasResourcesOf(pod) {
+// alignsIfEmpty takes the GPUs that the pod could be given.
+func (n *simNode) alignsIfEmpty(pod *simPod, gpus []draGPU) bool {
+	if len(gpus) < pod.gpus || !n.hasResourcesOf(pod) {
 		return false
 	}
 	empty := n.newTrial().without(n.boundPods()...)
-	return empty.admits(pod) && countLocal(machine.gpus, empty.homeOf(pod.stored)) >= pod.gpus
+	return empty.admits(pod) && countLocal(gpus, empty.homeOf(pod.stored)) >= pod.gpus
 }
 
 // takes reports whether the trial admits the pods, with GPUs that they may not wait for ever to better.
@@ -146,6 +146,8 @@ type gpuEvidence struct {
 	gpus []draGPU
 	// free is nil unless the scheduler knew all about the node, and nothing was under way there.
 	free []draGPU
+	// eligible is the node's GPUs, or only those of a claim that an earlier binding had left allocated.
+	eligible []draGPU
 	// changes is the node's count of them.
 	changes int
 }
@@ -154,10 +156,14 @@ func (n *simNode) noteGPUs(pod *simPod) gpuEvidence {
 	isChanging := func(other *simPod) bool { return other.isTerminating() || other.isInInitContainers() }
 	isCalm := !n.settledSince.IsZero() && n.lastClaimEventBeforeCycle <= n.claimWatch.delivered && !n.mayHaveTrace() &&
 		!slices.ContainsFunc(n.boundPods(), isChanging) && len(n.lastNominees) == 0
-	if pod.gpus == 0 || pod.gang != nil || pod.hasBeenReserved || !isCalm {
-		return gpuEvidence{}
+	eligible := n.scenario.machine.gpus
+	if held, isAllocated := n.heldGPUs(pod); isAllocated && pod.hasBeenReserved {
+		eligible = held
 	}
-	return gpuEvidence{free: n.freeGPUs(pod), changes: n.changes}
+	if pod.gpus == 0 || pod.gang != nil || pod.hasBeenReserved || !isCalm {
+		return gpuEvidence{eligible: eligible}
+	}
+	return gpuEvidence{free: n.freeGPUs(pod), eligible: eligible, changes: n.changes}
 }
 
 // checkAligned takes a pod that the kubelet has just admitted.
@@ -195,7 +201,7 @@ func (n *simNode) checkRemote(pod *simPod, home cpuset.CPUSet) {
 		n.breaks(needlesslyRemote, "%s on %s, where %v were free", pod, n.name, bound.free)
 	case isTold && n.requiresLocalGPUs(pod) && slices.ContainsFunc(pod.gang, isBeside):
 		n.count(apartRemoteInGang)
-	case isTold && n.requiresLocalGPUs(pod) && n.alignsIfEmpty(pod):
+	case isTold && n.requiresLocalGPUs(pod) && n.alignsIfEmpty(pod, bound.eligible):
 		n.breaks(wronglyRemote, "%s on %s", pod, n.name)
 	case isTold:
 		n.count(countRemote)
