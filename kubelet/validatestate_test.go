@@ -67,7 +67,11 @@ func TestAReservedCPUThatTheKubeletPickedMustStayShared(t *testing.T) {
 	node := validatedNode()
 	node.Config.ReservedCPUs = IDSet{}
 	node.Allocations = &Allocations{CPUs: NewIDSet(2, 3, 4, 5, 6, 7)}
-	checkpoint := CPUCheckpoint{Manager: ManagerOn, Shared: NewIDSet(1, 2, 3, 5, 6, 7), Entries: Entries[IDSet]{"uid": {"app": NewIDSet(0, 4)}}}
+	checkpoint := CPUCheckpoint{
+		Manager: ManagerOn,
+		Shared:  NewIDSet(1, 2, 3, 5, 6, 7),
+		Entries: Entries[IDSet]{"uid": {"app": NewIDSet(0, 4)}},
+	}
 	if diff := cmp.Diff(&StateError{Fault: ReservedCPUsNotShared, IDs: NewIDSet(0)}, checkpoint.ValidateAnyKubelet(node)); diff != "" {
 		t.Error(diff)
 	}

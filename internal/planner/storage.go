@@ -40,7 +40,12 @@ func (p *problem) uncheckedOfVolumes(placement []volumes.Placed) []kinds.Uncheck
 func (p *problem) missingDrivers() (unchecked []kinds.Unchecked) {
 	for _, parts := range p.partsOf {
 		if driver, node := p.nodeWithoutDriver(parts); driver != "" {
-			remark := fmt.Sprintf("the scheduler may send %s to a node that lacks the CSI driver %q, such as %s", parts[0].Title(), driver, node)
+			remark := fmt.Sprintf(
+				"the scheduler may send %s to a node that lacks the CSI driver %q, such as %s",
+				parts[0].Title(),
+				driver,
+				node,
+			)
 			unchecked = append(unchecked, kinds.Unchecked{Name: "csidriver/" + driver, Remark: remark})
 		}
 	}

@@ -21,7 +21,11 @@ func csiNodes(driver string, counts ...int) (text string) {
 		if count > 0 {
 			installed = fmt.Sprintf("{name: %s, nodeID: n%d, allocatable: {count: %d}}", driver, i, count)
 		}
-		text += fmt.Sprintf("---\n{apiVersion: storage.k8s.io/v1, kind: CSINode, metadata: {name: n%d}, spec: {drivers: [%s]}}\n", i, installed)
+		text += fmt.Sprintf(
+			"---\n{apiVersion: storage.k8s.io/v1, kind: CSINode, metadata: {name: n%d}, spec: {drivers: [%s]}}\n",
+			i,
+			installed,
+		)
 	}
 	return text
 }

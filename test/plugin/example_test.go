@@ -92,7 +92,10 @@ const exampleDriver = "disk.csi.example.test"
 
 func exampleCSINode(name string) *storagev1.CSINode {
 	driver := storagev1.CSINodeDriver{Name: exampleDriver, Allocatable: &storagev1.VolumeNodeResources{Count: new(int32(25))}}
-	return &storagev1.CSINode{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: storagev1.CSINodeSpec{Drivers: []storagev1.CSINodeDriver{driver}}}
+	return &storagev1.CSINode{
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Spec:       storagev1.CSINodeSpec{Drivers: []storagev1.CSINodeDriver{driver}},
+	}
 }
 
 func exampleStorageClass() *storagev1.StorageClass {

@@ -53,7 +53,10 @@ uses was checked or is named by --accept.`,
 			a.markUnchanged(cmd.Context(), c, named)
 		}
 		hasPods := func(w *workload.Workload) bool { return len(c.PresentPods(w)) > 0 }
-		unchecked := slices.Concat(a.manifest.Unchecked, a.manifest.CountsBeyondQuotas(&c.Source.Objects, &c.Objects, a.namespace(), hasPods))
+		unchecked := slices.Concat(
+			a.manifest.Unchecked,
+			a.manifest.CountsBeyondQuotas(&c.Source.Objects, &c.Objects, a.namespace(), hasPods),
+		)
 		question := fit.Question{Workloads: named, Unchecked: unchecked, Accepted: a.accepted, ListsNodes: format.IsData()}
 		result := fit.Ask(c, question)
 		a.answer(result.Outcome == planner.Placed)
