@@ -58,7 +58,7 @@ func (t *trial) restart(ctx context.Context, c config, deleted []string) (restar
 	}
 	k, err := startKubeletOn(ctx, scenario{machine: t.hardware, config: c}, t.info)
 	if err != nil {
-		return restartResult{failure: err}, nil
+		return restartResult{failure: err}, nil //nolint:nilerr // this is the answer
 	}
 	for _, pod := range t.pods {
 		k.pods = append(k.pods, pod.DeepCopy())
