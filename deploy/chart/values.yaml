@@ -131,7 +131,7 @@ scheduler:
   replicas: 2
   # More of kube-scheduler's flags.
   extraArgs: []
-  # Raise the memory for more than 14,000 pods: see docs/reference/figures.md#memory. There is no limit, because
+  # Raise the memory for more than 10,000 pods: see docs/reference/figures.md#memory. There is no limit, because
   # a scheduler's memory grows with the cluster.
   resources:
     requests: {cpu: 100m, memory: 512Mi}
