@@ -115,6 +115,24 @@ func (o *Objects) Lacks(part Part) bool { return slices.Contains(o.Missing, part
 // kind say nothing of it.
 func (o *Objects) HasAll(part Part) bool { return !o.Lacks(part) && (o.IsLive || len(o.Of(part)) > 0) }
 
+// ClassNameOf returns the name of the claim's StorageClass. It is empty for a claim that has none.
+func (o *Objects) ClassNameOf(claim *corev1.PersistentVolumeClaimSpec) string {
+	if claim.StorageClassName != nil {
+		return *claim.StorageClassName
+	}
+	var newest *storagev1.StorageClass
+	for _, class := range o.StorageClasses {
+		isNewer := newest == nil || class.CreationTimestamp.After(newest.CreationTimestamp.Time)
+		if class.Annotations[DefaultClassAnnotation] != "" && isNewer {
+			newest = class
+		}
+	}
+	if newest == nil {
+		return ""
+	}
+	return newest.Name
+}
+
 // Of returns the objects of one part.
 func (o *Objects) Of(part Part) []Object {
 	for _, t := range o.tables() {

@@ -66,7 +66,7 @@ func (p *problem) newQuotas() *quotas {
 			}
 			use := workload.QuotaUse(part.Created())
 			if !workload.IsScoped(object) {
-				addUse(use, part.volumes.NewClaims, 1)
+				workload.AddUse(use, part.volumes.NewClaims, 1)
 			}
 			known[object].eachPod[part.index] = use
 			q.ofPart[part.index] = append(q.ofPart[part.index], known[object])
@@ -90,11 +90,11 @@ func (p *problem) usedOf(object *corev1.ResourceQuota) corev1.ResourceList {
 	if !isKnown {
 		used := corev1.ResourceList{}
 		for _, pod := range p.shared.activePods()[object.Namespace] {
-			addUse(used, useOfPod(object, pod), 1)
+			workload.AddUse(used, useOfPod(object, pod), 1)
 		}
 		for _, claim := range p.Claims.In(object.Namespace) {
 			if !workload.IsScoped(object) {
-				addUse(used, workload.QuotaUseOfClaim(&claim.Spec, p.shared.volumes().ClassNameOf(&claim.Spec)), 1)
+				workload.AddUse(used, workload.QuotaUseOfClaim(&claim.Spec, p.ClassNameOf(&claim.Spec)), 1)
 			}
 		}
 		all, _ = p.shared.quotaUse.LoadOrStore(object, used)
@@ -104,7 +104,7 @@ func (p *problem) usedOf(object *corev1.ResourceQuota) corev1.ResourceList {
 	for _, pod := range slices.Concat(p.gone, p.Displaced) {
 		if pod.Ref.Namespace == object.Namespace && !counted.Has(pod.Ref.PodName) {
 			counted.Insert(pod.Ref.PodName)
-			addUse(used, useOfPod(object, pod), -1)
+			workload.AddUse(used, useOfPod(object, pod), -1)
 		}
 	}
 	return used
@@ -122,7 +122,7 @@ func (p *problem) useOfNewClaims(object *corev1.ResourceQuota) corev1.ResourceLi
 			claim := p.Claims.Get(part.Namespace, name)
 			if claim != nil && p.Source.Claims.Get(part.Namespace, name) == nil && !counted.Has(name) {
 				counted.Insert(name)
-				addUse(use, workload.QuotaUseOfClaim(&claim.Spec, p.shared.volumes().ClassNameOf(&claim.Spec)), 1)
+				workload.AddUse(use, workload.QuotaUseOfClaim(&claim.Spec, p.ClassNameOf(&claim.Spec)), 1)
 			}
 		}
 	}
@@ -145,16 +145,6 @@ func useOfPod(object *corev1.ResourceQuota, pod *cluster.Pod) corev1.ResourceLis
 	return workload.QuotaUse(api)
 }
 
-func addUse(sum, use corev1.ResourceList, times int) {
-	for name, amount := range use {
-		amount = amount.DeepCopy()
-		amount.Mul(int64(times))
-		total := sum[name]
-		total.Add(amount)
-		sum[name] = total
-	}
-}
-
 // limitOf returns nil if no quota limits the part.
 func (q *quotas) limitOf(part *part) (tightest *QuotaLimit) {
 	for _, quota := range q.ofPart[part.index] {
@@ -166,7 +156,7 @@ func (q *quotas) limitOf(part *part) (tightest *QuotaLimit) {
 			// A search by halves stays exact, whatever the size and the scale of the quantities.
 			replicas := sort.Search(kinds.MaxReplicas, func(pods int) bool {
 				total := corev1.ResourceList{name: quota.used[name].DeepCopy()}
-				addUse(total, corev1.ResourceList{name: each}, pods+1)
+				workload.AddUse(total, corev1.ResourceList{name: each}, pods+1)
 				return quota.isExceededBy(total, name)
 			})
 			if tightest == nil || replicas < tightest.Replicas {
@@ -186,8 +176,8 @@ func (q *quota) isExceededBy(total corev1.ResourceList, name corev1.ResourceName
 func (q *quota) isExceededWith(pod *cluster.Pod, pods func(part int) int, old []*cluster.Pod) bool {
 	use := useOfPod(q.ResourceQuota, pod)
 	total := q.usedWith(old)
-	addUse(total, q.addedBy(pods), 1)
-	addUse(total, use, 1)
+	workload.AddUse(total, q.addedBy(pods), 1)
+	workload.AddUse(total, use, 1)
 	for name := range q.Spec.Hard {
 		if wanted := use[name]; wanted.Sign() > 0 && q.isExceededBy(total, name) {
 			return true
@@ -199,7 +189,7 @@ func (q *quota) isExceededWith(pod *cluster.Pod, pods func(part int) int, old []
 func (q *quota) addedBy(pods func(part int) int) corev1.ResourceList {
 	added := corev1.ResourceList{}
 	for part, use := range q.eachPod {
-		addUse(added, use, pods(part))
+		workload.AddUse(added, use, pods(part))
 	}
 	return added
 }
@@ -208,7 +198,7 @@ func (q *quota) usedWith(old []*cluster.Pod) corev1.ResourceList {
 	used := q.used.DeepCopy()
 	for _, pod := range old {
 		if pod.Ref.Namespace == q.Namespace {
-			addUse(used, useOfPod(q.ResourceQuota, pod), 1)
+			workload.AddUse(used, useOfPod(q.ResourceQuota, pod), 1)
 		}
 	}
 	return used
@@ -219,10 +209,10 @@ func (q *quota) usedWith(old []*cluster.Pod) corev1.ResourceList {
 func (q *quotas) excess(pods func(part int) int, old []*cluster.Pod) (cause string, isSure bool) {
 	for _, quota := range q.all {
 		added, used := quota.addedBy(pods), quota.usedWith(old)
-		addUse(added, quota.newClaims, 1)
-		addUse(used, quota.newClaims, -1)
+		workload.AddUse(added, quota.newClaims, 1)
+		workload.AddUse(used, quota.newClaims, -1)
 		total := used.DeepCopy()
-		addUse(total, added, 1)
+		workload.AddUse(total, added, 1)
 		for _, name := range slices.Sorted(maps.Keys(quota.Spec.Hard)) {
 			if wanted := added[name]; wanted.Sign() > 0 && quota.isExceededBy(total, name) {
 				hard, taken := quota.Spec.Hard[name], used[name]

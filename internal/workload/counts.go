@@ -16,7 +16,7 @@ import (
 	"github.com/numascout/numascout/internal/workload/kinds"
 )
 
-// This file compares a manifest with the quotas on counts of objects. Those on pods and claims are in quota.go. It follows
+// This file compares a manifest's objects with the quotas on them. What a pod takes is in quota.go. It follows
 // pkg/quota/v1/evaluator/core/registry.go and services.go.
 
 // counted is what one object of a manifest takes of a quota if it is new.
@@ -24,8 +24,10 @@ type counted struct {
 	namespace string
 	// owner is as Workload.Owner has it.
 	owner string
-	// own is for the object itself, and made for what its controller makes at each rollout or run.
-	own, made map[corev1.ResourceName]int64
+	// own counts the object itself.
+	own map[corev1.ResourceName]int64
+	// made counts the objects that its controller creates at each rollout or run, such as a ReplicaSet.
+	made map[corev1.ResourceName]int64
 }
 
 func countOf(o documents.Object) (counted, error) {
@@ -36,9 +38,11 @@ func countOf(o documents.Object) (counted, error) {
 		owner:     strings.ToLower(o.Kind) + "/" + o.Metadata.Name,
 		own:       map[corev1.ResourceName]int64{corev1.ResourceName("count/" + name): 1},
 	}
-	switch name {
-	case "configmaps", "replicationcontrollers", "resourcequotas", "secrets":
+	// A quota can also name some core kinds without the prefix.
+	if cluster.CountsOtherObjects(corev1.ResourceName(name)) {
 		c.own[corev1.ResourceName(name)] = 1
+	}
+	switch name {
 	case "services":
 		service, err := documents.Decode[corev1.Service](o)
 		if err != nil {
@@ -56,7 +60,7 @@ func countOf(o documents.Object) (counted, error) {
 }
 
 func useOfService(spec *corev1.ServiceSpec) map[corev1.ResourceName]int64 {
-	use := map[corev1.ResourceName]int64{corev1.ResourceServices: 1}
+	use := map[corev1.ResourceName]int64{}
 	if spec.Type == corev1.ServiceTypeLoadBalancer {
 		use[corev1.ResourceServicesLoadBalancers] = 1
 	} else if spec.Type != corev1.ServiceTypeNodePort {
@@ -71,9 +75,10 @@ func useOfService(spec *corev1.ServiceSpec) map[corev1.ResourceName]int64 {
 	return use
 }
 
-// CountsBeyondQuotas names the quotas that may refuse an object of the manifest. That is never certain, since an object that
-// exists is counted already, and only for a workload with pods is it known that it does. before and after are the cluster's
-// objects without and with the manifest's, and namespace is for the objects that name none.
+// CountsBeyondQuotas names the quotas that may refuse an object of the manifest. It cannot say that one will: an object that
+// exists already adds nothing, and only a workload that has pods is known to exist.
+//
+// before and after are the cluster's objects without and with the manifest's. namespace is for the objects that name none.
 func (m *Manifest) CountsBeyondQuotas(
 	before, after *cluster.Objects, namespace string, hasPods func(*Workload) bool,
 ) (unchecked []kinds.Unchecked) {
@@ -82,6 +87,7 @@ func (m *Manifest) CountsBeyondQuotas(
 		if IsScoped(quota) {
 			continue
 		}
+		unchecked = append(unchecked, claimsBeyond(quota, before, after)...)
 		for _, name := range slices.Sorted(maps.Keys(quota.Spec.Hard)) {
 			wanted, hard := added[quota.Namespace][name], quota.Spec.Hard[name]
 			if wanted == 0 || !cluster.CountsOtherObjects(name) {
@@ -99,6 +105,28 @@ func (m *Manifest) CountsBeyondQuotas(
 				wanted, name, quota.Namespace, quota.Name, &hard, present)
 			unchecked = append(unchecked, kinds.Unchecked{Name: "resourcequota/" + quota.Name, Remark: remark})
 		}
+	}
+	return unchecked
+}
+
+// claimsBeyond is for all the new PersistentVolumeClaims of the manifest. The planner looks only at those that a pod mounts.
+func claimsBeyond(quota *corev1.ResourceQuota, before, after *cluster.Objects) (unchecked []kinds.Unchecked) {
+	added, total := corev1.ResourceList{}, corev1.ResourceList{}
+	for _, claim := range after.Claims.In(quota.Namespace) {
+		use := QuotaUseOfClaim(&claim.Spec, after.ClassNameOf(&claim.Spec))
+		AddUse(total, use, 1)
+		if before.Claims.Get(claim.Namespace, claim.Name) == nil {
+			AddUse(added, use, 1)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(quota.Spec.Hard)) {
+		wanted, all, hard := added[name], total[name], quota.Spec.Hard[name]
+		if wanted.IsZero() || all.Cmp(hard) <= 0 && !before.Lacks(cluster.PartClaims) {
+			continue
+		}
+		remark := fmt.Sprintf("the manifest's claims add %s of %s, for which the ResourceQuota %s/%s may have no room: it allows %s",
+			&wanted, name, quota.Namespace, quota.Name, &hard)
+		unchecked = append(unchecked, kinds.Unchecked{Name: "resourcequota/" + quota.Name, Remark: remark})
 	}
 	return unchecked
 }

@@ -98,6 +98,16 @@ func (m *Manifest) CheckNotEmpty() error {
 		kinds.BuiltInWorkloads, cmp.Or(found, "nothing"))
 }
 
+// Needs returns the kinds of object that say whether the manifest's own objects can be created.
+func (m *Manifest) Needs() []cluster.Part {
+	for _, object := range m.Objects {
+		if _, isClaim := object.(*corev1.PersistentVolumeClaim); isClaim {
+			return []cluster.Part{cluster.PartClaims, cluster.PartStorageClasses}
+		}
+	}
+	return nil
+}
+
 // AppliedTo returns the cluster's objects once the manifest's have been applied, in the given namespace where they
 // name none.
 func (m *Manifest) AppliedTo(before cluster.Objects, namespace string) cluster.Objects {

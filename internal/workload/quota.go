@@ -49,6 +49,17 @@ func QuotaUseOfClaim(claim *corev1.PersistentVolumeClaimSpec, class string) core
 	}
 }
 
+// AddUse adds use to sum that many times. A negative number takes it away.
+func AddUse(sum, use corev1.ResourceList, times int) {
+	for name, amount := range use {
+		amount = amount.DeepCopy()
+		amount.Mul(int64(times))
+		total := sum[name]
+		total.Add(amount)
+		sum[name] = total
+	}
+}
+
 // IsScoped reports whether the quota covers only some of its namespace's pods.
 func IsScoped(quota *corev1.ResourceQuota) bool { return len(scopesOf(quota)) > 0 }
 

@@ -39,8 +39,8 @@ func readCheckpoints() (map[string][]byte, error) {
 
 // restartResult is what a kubelet makes of the checkpoints and the running pods.
 type restartResult struct {
-	starts, admitsAll bool
-	// failure says why it does not start.
+	admitsAll bool
+	// failure says why the kubelet does not start. It is nil if it starts.
 	failure error
 }
 
@@ -63,7 +63,7 @@ func (t *trial) restart(ctx context.Context, c config, deleted []string) (restar
 	for _, pod := range t.pods {
 		k.pods = append(k.pods, pod.DeepCopy())
 	}
-	result := restartResult{starts: true, admitsAll: true}
+	result := restartResult{admitsAll: true}
 	for _, pod := range slices.Clone(k.pods) {
 		k.remove(pod)
 		result.admitsAll = (k.admit(ctx, pod).Admit || k.limit.exceeded) && result.admitsAll
@@ -76,7 +76,7 @@ func (t *trial) judgeNeeds(ctx context.Context, after config) error {
 	if err != nil {
 		return err
 	}
-	if !unchanged.starts {
+	if unchanged.failure != nil {
 		t.tally.Played["needs: a checkpoint that the kubelet rejects even without a change"]++
 	}
 	needs := t.answer.Groups[0].Needs
@@ -84,7 +84,7 @@ func (t *trial) judgeNeeds(ctx context.Context, after config) error {
 	switch {
 	case err != nil:
 		return err
-	case !advised.starts:
+	case advised.failure != nil:
 		t.wrong(fmt.Sprintf("the kubelet rejects a checkpoint that was to stay: %.90s", advised.failure))
 	case needs.Drain:
 	case !unchanged.admitsAll:
@@ -101,7 +101,7 @@ func (t *trial) judgeNeeds(ctx context.Context, after config) error {
 		switch {
 		case err != nil:
 			return err
-		case !keeping.starts:
+		case keeping.failure != nil:
 			t.tally.Played[playedDeletion]++
 		case strings.Contains(needs.Causes[i], "RestartRisk"):
 			// The kubelet replays the memory blocks in a random order. TestWhetherAKubeletStarts judges that finding.

@@ -67,6 +67,11 @@ func TestANodeNeedsTheDriverAndAFreeAttachment(t *testing.T) {
 
 	fit(databases(1, 1), class).expect(t, 1, "Not known to fit", "CSINodes")
 
+	// A class can name a driver that nobody has installed.
+	fit(databases(1, 1), class+csiDriver("other.example.test", "")+csiNodes("other.example.test", 9, 9)).
+		expect(t, 1, "Not known to fit", `lacks the CSI driver "csi.example.test"`)
+	fit(databases(1, 1), storageClass(waitsForItsPod+"provisioner: rancher.io/local-path")).expect(t, 0, "Fits")
+
 	// EKS has such a class from the start, and the driver only once it is added.
 	inTree := storageClass(waitsForItsPod+"provisioner: kubernetes.io/aws-ebs") + csiDriver("efs.csi.aws.com", "")
 	fit(databases(1, 1), inTree+csiNodes("ebs.csi.aws.com", 25, 25)).expect(t, 0, "Fits")
@@ -92,4 +97,35 @@ func TestNewVolumesNeedCapacity(t *testing.T) {
 	fit(databases(1, 4), zonal).expect(t, 1, "Not known to fit", "more than the capacity")
 
 	fit(databases(1, 1), "").expect(t, 1, "Not known to fit", "CSIStorageCapacities")
+}
+
+func TestGenericEphemeralVolumesTakeAttachments(t *testing.T) {
+	const (
+		driver = "csi.example.test"
+		spec   = `containers: [{name: app}], volumes: [{name: scratch, ephemeral: {volumeClaimTemplate: {spec: {
+ storageClassName: disks, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}}}]`
+		running = `---
+{apiVersion: v1, kind: Pod, metadata: {name: web-5d4f-x, namespace: shop, labels: {app: web, pod-template-hash: 5d4f},
+ ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: web-5d4f, uid: a, controller: true}]},
+ spec: {nodeName: n0, ` + spec + `}, status: {phase: Running, conditions: [{type: Ready, status: "True"}]}}
+---
+{apiVersion: v1, kind: PersistentVolume, metadata: {name: old}, status: {phase: Bound},
+ spec: {storageClassName: disks, csi: {driver: ` + driver + `, volumeHandle: old}, claimRef: {namespace: shop, name: web-5d4f-x-scratch}}}
+`
+	)
+	nodes := clusterFile(t, synthetic.Labs("a"))
+	fit := func(name, strategy string, attachments int) result {
+		manifest := fmt.Sprintf(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: %s}, spec: {replicas: 1, strategy: {%s},
+ selector: {matchLabels: {app: %[1]s}}, template: {metadata: {labels: {app: %[1]s}}, spec: {%[3]s}}}}`, name, strategy, spec)
+		storage := storageClass(waitsForItsPod+"provisioner: "+driver) + csiDriver(driver, "") + csiNodes(driver, attachments)
+		return fitText(t, manifest, "--from", nodes, "--from", textFile(t, storage+running))
+	}
+
+	fit("other", "type: Recreate", 2).expect(t, 0, "Fits")
+	fit("other", "type: Recreate", 1).expect(t, 1, "Does not fit", "can attach only so many")
+
+	// The old pod gives up its attachment first, unless the rollout surges.
+	fit("web", "type: Recreate", 1).expect(t, 0, "Fits")
+	fit("web", "", 2).expect(t, 0, "Fits")
+	fit("web", "", 1).expect(t, 1, "Not known to fit", "than a node can attach")
 }

@@ -116,7 +116,7 @@ func TestTheAPIServerCompletesThePods(t *testing.T) {
 			1,
 		)+
 			storageClass(
-				"provisioner: csi.example.test",
+				"provisioner: rancher.io/local-path",
 			),
 		"--dry-run=server",
 	).expect(t, 0, "Fits")

@@ -104,6 +104,44 @@ func TestAClaimOfTheManifestCountsAgainstTheQuota(t *testing.T) {
 	fitText(t, fmt.Sprintf(manifest, "3Gi"), from...).expect(t, 1, "Does not fit", "3Gi of requests.storage")
 }
 
+func TestAClaimThatNoPodMountsCountsAgainstTheQuota(t *testing.T) {
+	const manifest = `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: backup},
+ spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: %s}}}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: db}, spec: {containers: [{name: app}]}}`
+	present := textFile(t, `{apiVersion: v1, kind: ResourceQuota, metadata: {name: shop, namespace: shop},
+ spec: {hard: {requests.storage: 3Gi}}}
+---
+{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: logs, namespace: shop},
+ spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`)
+	from := []string{"--from", fixture.Path("examples", "fleet.json"), "--from", present}
+	fitText(t, fmt.Sprintf(manifest, "2Gi"), from...).expect(t, 0, "Fits")
+	fitText(t, fmt.Sprintf(manifest, "3Gi"), from...).expect(t, 1, "Not known to fit", "add 3Gi of requests.storage")
+}
+
+func TestWhatAControllerCreatesCountsAgainstTheQuota(t *testing.T) {
+	const template = "template: {spec: {containers: [{name: app}]}}"
+	for counted, manifest := range map[string]string{
+		"count/replicasets.apps":         "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {" + template + "}}",
+		"count/controllerrevisions.apps": "{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: web}, spec: {" + template + "}}",
+		"count/jobs.batch": "{apiVersion: batch/v1, kind: CronJob, metadata: {name: web}, " +
+			"spec: {schedule: '@daily', jobTemplate: {spec: {" + template + "}}}}",
+	} {
+		for _, command := range []string{"fit", "place"} {
+			t.Run(command+" "+counted, func(t *testing.T) {
+				ask := func(used int) result {
+					quota := fmt.Sprintf("{apiVersion: v1, kind: ResourceQuota, metadata: {name: shop, namespace: shop}, "+
+						"spec: {hard: {%s: 4}}, status: {used: {%[1]s: %d}}}", counted, used)
+					return numaWithInput(t, manifest, command, "-n", "shop", "-f", "-",
+						"--from", fixture.Path("examples", "fleet.json"), "--from", textFile(t, quota))
+				}
+				ask(3).expect(t, 0)
+				ask(4).expect(t, 1, "may add 1 of "+counted)
+			})
+		}
+	}
+}
+
 func TestAQuotaOnReplicaSetsCanStopARollout(t *testing.T) {
 	const manifest = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {template: {spec: {containers: [{name: app}]}}}}"
 	fit := func(status string) result {

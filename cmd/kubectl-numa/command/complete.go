@@ -12,6 +12,7 @@ import (
 	"github.com/numascout/numascout/internal/cluster/load"
 	"github.com/numascout/numascout/internal/planner"
 	"github.com/numascout/numascout/internal/workload"
+	"github.com/numascout/numascout/internal/workload/kinds"
 )
 
 // The values of --dry-run.
@@ -45,7 +46,9 @@ func (a *app) loadFor(cmd *cobra.Command, nodes *selector, q load.Query, workloa
 	}
 	workloads = a.inNamespace(workloads...)
 	q.NodeSelector = nodes.String()
-	c, err := a.load(cmd.Context(), q.For(workloads...))
+	q = q.For(workloads...)
+	q.Parts = slices.Concat(q.Parts, a.manifest.Needs())
+	c, err := a.load(cmd.Context(), q)
 	if err != nil {
 		return nil, err
 	}
@@ -75,6 +78,13 @@ func (a *app) complete(ctx context.Context, c *planner.Cluster, workloads []*wor
 		a.note("%s.", modelled)
 	}
 	return nil
+}
+
+// uncheckedOfManifest returns what is not checked of the manifest as a whole, as opposed to one workload.
+func (a *app) uncheckedOfManifest(c *planner.Cluster) []kinds.Unchecked {
+	hasPods := func(w *workload.Workload) bool { return len(c.PresentPods(w)) > 0 }
+	beyondQuotas := a.manifest.CountsBeyondQuotas(&c.Source.Objects, &c.Objects, a.namespace(), hasPods)
+	return slices.Concat(a.manifest.Unchecked, beyondQuotas)
 }
 
 // warnOfUnchecked is for a command whose exit status does not rest on the workload, which may be nil.

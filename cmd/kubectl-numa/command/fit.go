@@ -52,12 +52,7 @@ uses was checked or is named by --accept.`,
 		if len(args) == 0 && a.from == nil {
 			a.markUnchanged(cmd.Context(), c, named)
 		}
-		hasPods := func(w *workload.Workload) bool { return len(c.PresentPods(w)) > 0 }
-		unchecked := slices.Concat(
-			a.manifest.Unchecked,
-			a.manifest.CountsBeyondQuotas(&c.Source.Objects, &c.Objects, a.namespace(), hasPods),
-		)
-		question := fit.Question{Workloads: named, Unchecked: unchecked, Accepted: a.accepted, ListsNodes: format.IsData()}
+		question := fit.Question{Workloads: named, Unchecked: a.uncheckedOfManifest(c), Accepted: a.accepted, ListsNodes: format.IsData()}
 		result := fit.Ask(c, question)
 		a.answer(result.Outcome == planner.Placed)
 		return a.emit(format, result)

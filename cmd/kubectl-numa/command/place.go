@@ -47,22 +47,22 @@ status is 0 if there is a plan.`,
 		}
 		if len(workloads) > 1 {
 			result := c.PlaceAll(valuesOf(workloads))
-			a.conclude(&result.Verdict)
+			a.conclude(c, &result.Verdict)
 			return a.emit(flags.format, place.Several{Result: result})
 		}
 		plan, err := c.Place(*workloads[0], spreads, *flags.grouping)
 		if err != nil {
 			return err
 		}
-		a.conclude(&plan.Verdict)
+		a.conclude(c, &plan.Verdict)
 		return a.emit(flags.format, place.One{Plan: plan})
 	}
 	return cmd
 }
 
 // conclude qualifies a verdict by what was not checked, and sets the exit status.
-func (a *app) conclude(verdict *planner.Verdict) {
-	verdict.Note(a.manifest.Unchecked...)
+func (a *app) conclude(c *planner.Cluster, verdict *planner.Verdict) {
+	verdict.Note(a.uncheckedOfManifest(c)...)
 	verdict.Qualify(a.accepted)
 	a.answer(verdict.Outcome == planner.Placed)
 }

@@ -27,11 +27,10 @@ func partsSince(version int) []cluster.Part {
 			cluster.PartPodSpecs, cluster.PartNodeFeatures, cluster.PartDeviceClasses, cluster.PartLimitRanges, cluster.PartPDBs,
 		}
 	}
-	return []cluster.Part{
+	return append([]cluster.Part{
 		cluster.PartPodDetails, cluster.PartNamespaces, cluster.PartClaims, cluster.PartVolumes, cluster.PartStorageClasses,
 		cluster.PartResourceSlices, cluster.PartResourceClaims, cluster.PartClaimTemplates, cluster.PartTaintRules,
-		cluster.PartCSIDrivers, cluster.PartCSINodes, cluster.PartStorageCapacities, cluster.PartAttachments,
-	}
+	}, cluster.CSIParts()...)
 }
 
 // unknownScope stands for the scopes of a quota, of which versions 1 and 2 say only that there are some.

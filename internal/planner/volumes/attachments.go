@@ -2,11 +2,14 @@ package volumes
 
 import (
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/component-helpers/storage/ephemeral"
 	"k8s.io/utils/ptr"
 
 	"github.com/numascout/numascout/internal/cluster"
@@ -58,13 +61,18 @@ func (r *reading) noteUnreadCSI() {
 		"the CSIDrivers, CSINodes, CSIStorageCapacities and VolumeAttachments were read", r.w.Title())
 }
 
-// driverOf returns the CSI driver that makes the class's volumes. It is empty for a provisioner that no node and no
-// CSIDriver names, which need not be a CSI driver at all.
+// driverOf returns the CSI driver that makes the class's volumes. It is empty for a provisioner that is no CSI driver.
 func (index *Index) driverOf(class *storagev1.StorageClass) string {
-	if index.drivers.Has(class.Provisioner) {
-		return class.Provisioner
+	// No CSI driver has a slash in its name. In-tree plugins do, and so do provisioners such as rancher.io/local-path.
+	if strings.Contains(class.Provisioner, "/") {
+		return cluster.MigratedDriver(class.Provisioner)
 	}
-	return cluster.MigratedDriver(class.Provisioner)
+	// A name that nothing in the cluster knows is a driver that has not been installed, unless its volumes say otherwise.
+	needsNoDriver := func(volume *corev1.PersistentVolume) bool { return volume.Spec.CSI == nil }
+	if !index.drivers.Has(class.Provisioner) && slices.ContainsFunc(index.byClass[class.Name], needsNoDriver) {
+		return ""
+	}
+	return class.Provisioner
 }
 
 // installedOn returns nil if the node lacks the driver.
@@ -160,7 +168,7 @@ func (index *Index) addMounts(pod *cluster.Pod, byClaim map[types.NamespacedName
 			claim.Name = source.PersistentVolumeClaim.ClaimName
 			index.users[claim] = append(index.users[claim], pod)
 		case source.Ephemeral != nil:
-			claim.Name = pod.Ref.Name + "-" + source.Name
+			claim.Name = ephemeral.VolumeClaimName(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: pod.Ref.Name}}, &source)
 		}
 		if volume := byClaim[claim]; volume != nil && volume.Spec.CSI != nil {
 			at := driverOnNode{volume.Spec.CSI.Driver, pod.Node}

@@ -17,65 +17,66 @@ import (
 // This file follows hasEnoughCapacity in pkg/scheduler/framework/plugins/volumebinding. The scheduler compares one volume
 // at a time with what a driver reports. The volumes are also added up here, since the driver has to make them all.
 
-// pool is a CSIStorageCapacity.
-type pool struct {
+// capacity is a CSIStorageCapacity.
+type capacity struct {
 	selector labels.Selector
 	// largest is the size of the largest volume that it can make. free is -1 if the driver reports only that.
 	largest, free int64
 }
 
-// pools is those of one StorageClass. A driver of local disks has one for each node, so they are looked up by a label.
-type pools struct {
-	byLabel map[label][]*pool
-	others  []*pool
+// capacities belong to one StorageClass. A driver of local disks has one for each node, so they are looked up by a label.
+type capacities struct {
+	byLabel map[label][]*capacity
+	others  []*capacity
 }
 
 type label struct{ key, value string }
 
-func (p *pools) add(capacity *storagev1.CSIStorageCapacity) {
-	selector, err := metav1.LabelSelectorAsSelector(capacity.NodeTopology)
-	largest := cmp.Or(capacity.MaximumVolumeSize, capacity.Capacity)
-	if err != nil || capacity.NodeTopology == nil || largest == nil {
+func (c *capacities) add(object *storagev1.CSIStorageCapacity) {
+	selector, err := metav1.LabelSelectorAsSelector(object.NodeTopology)
+	largest := cmp.Or(object.MaximumVolumeSize, object.Capacity)
+	if err != nil || object.NodeTopology == nil || largest == nil {
 		return
 	}
-	added := &pool{selector: selector, largest: largest.Value(), free: -1}
-	if capacity.Capacity != nil {
-		added.free = capacity.Capacity.Value()
+	added := &capacity{selector: selector, largest: largest.Value(), free: -1}
+	if object.Capacity != nil {
+		added.free = object.Capacity.Value()
 	}
-	// A node has all of the selector's labels, so any one will do. The one with the fewest pools keeps the lists short.
+	// A node has all of the selector's labels, so any one will do. The one with the fewest capacities keeps the lists short.
 	var rarest *label
-	for key, value := range capacity.NodeTopology.MatchLabels {
-		if each := (label{key, value}); rarest == nil || len(p.byLabel[each]) < len(p.byLabel[*rarest]) {
+	for key, value := range object.NodeTopology.MatchLabels {
+		if each := (label{key, value}); rarest == nil || len(c.byLabel[each]) < len(c.byLabel[*rarest]) {
 			rarest = &each
 		}
 	}
 	if rarest == nil {
-		p.others = append(p.others, added)
+		c.others = append(c.others, added)
 		return
 	}
-	p.byLabel[*rarest] = append(p.byLabel[*rarest], added)
+	c.byLabel[*rarest] = append(c.byLabel[*rarest], added)
 }
 
-// roomiest returns the pool with the most free of those that the node reaches and that can make such a volume, or nil.
-func (p *pools) roomiest(node *corev1.Node, size int64) (best *pool) {
-	consider := func(candidates []*pool) {
+// roomiest looks at the capacities that the node can reach and that can make a volume of that size. It returns the one
+// with the most free bytes, or nil if there is none.
+func (c *capacities) roomiest(node *corev1.Node, size int64) (best *capacity) {
+	consider := func(candidates []*capacity) {
 		for _, each := range candidates {
 			if each.largest >= size && each.selector.Matches(labels.Set(node.Labels)) && (best == nil || each.free > best.free) {
 				best = each
 			}
 		}
 	}
-	consider(p.others)
+	consider(c.others)
 	for key, value := range node.Labels {
-		consider(p.byLabel[label{key, value}])
+		consider(c.byLabel[label{key, value}])
 	}
 	return best
 }
 
-// space is what a pod's new volumes of one StorageClass take of its pools.
+// space is what a pod's new volumes of one StorageClass take of its capacities.
 type space struct {
-	class string
-	pools *pools
+	class      string
+	capacities *capacities
 	// largest is the size of the largest of them. own adds up those that are made for each pod, and named those that all
 	// such pods share.
 	largest, own, named int64
@@ -97,7 +98,7 @@ func (r *reading) needSpace(claim *corev1.PersistentVolumeClaimSpec, class *stor
 	i := slices.IndexFunc(r.spaces, func(s *space) bool { return s.class == class.Name })
 	if i < 0 {
 		i = len(r.spaces)
-		r.spaces = append(r.spaces, &space{class: class.Name, pools: cmp.Or(r.pools[class.Name], &pools{})})
+		r.spaces = append(r.spaces, &space{class: class.Name, capacities: cmp.Or(r.capacities[class.Name], &capacities{})})
 	}
 	need := r.spaces[i]
 	need.largest = max(need.largest, request.Value())
@@ -115,7 +116,7 @@ func (s *space) podsOn(node *corev1.Node) int {
 	for _, existing := range s.existing {
 		served = max(served, existing.countOn(node))
 	}
-	best := s.pools.roomiest(node, s.largest)
+	best := s.capacities.roomiest(node, s.largest)
 	switch {
 	case best == nil:
 		return served

@@ -2,7 +2,6 @@ package volumes
 
 import (
 	corev1 "k8s.io/api/core/v1"
-	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
@@ -13,12 +12,11 @@ import (
 // Index is a cluster's claims, volumes, classes and CSI drivers.
 type Index struct {
 	*cluster.Objects
-	defaultClass *storagev1.StorageClass
 	// users has the active pods that mount each claim.
 	users map[types.NamespacedName][]*cluster.Pod
-	// byClass has the volumes of each StorageClass, and pools its capacity.
-	byClass map[string][]*corev1.PersistentVolume
-	pools   map[string]*pools
+	// byClass has the volumes of each StorageClass, and capacities what is left to make more.
+	byClass    map[string][]*corev1.PersistentVolume
+	capacities map[string]*capacities
 	// drivers has each that a CSIDriver or a CSINode names.
 	drivers sets.Set[string]
 	// mountsOn has the volumes of the active pods, and attachedTo those of the VolumeAttachments.
@@ -32,16 +30,10 @@ func NewIndex(objects *cluster.Objects, source *cluster.Cluster) *Index {
 		Objects:    objects,
 		users:      map[types.NamespacedName][]*cluster.Pod{},
 		byClass:    map[string][]*corev1.PersistentVolume{},
-		pools:      map[string]*pools{},
+		capacities: map[string]*capacities{},
 		drivers:    sets.New[string](),
 		mountsOn:   map[driverOnNode][]mount{},
 		attachedTo: map[driverOnNode][]string{},
-	}
-	for _, class := range objects.StorageClasses {
-		isNewer := index.defaultClass == nil || class.CreationTimestamp.After(index.defaultClass.CreationTimestamp.Time)
-		if class.Annotations[cluster.DefaultClassAnnotation] != "" && isNewer {
-			index.defaultClass = class
-		}
 	}
 	byClaim := map[types.NamespacedName]*corev1.PersistentVolume{}
 	for _, volume := range objects.Volumes {
@@ -69,12 +61,12 @@ func (index *Index) addCSI() {
 			index.drivers.Insert(driver.Name)
 		}
 	}
-	for _, capacity := range index.StorageCapacities {
-		class := capacity.StorageClassName
-		if index.pools[class] == nil {
-			index.pools[class] = &pools{byLabel: map[label][]*pool{}}
+	for _, object := range index.StorageCapacities {
+		class := object.StorageClassName
+		if index.capacities[class] == nil {
+			index.capacities[class] = &capacities{byLabel: map[label][]*capacity{}}
 		}
-		index.pools[class].add(capacity)
+		index.capacities[class].add(object)
 	}
 	for _, attachment := range index.Attachments {
 		// The scheduler passes over an attachment whose volume is gone.
@@ -83,14 +75,6 @@ func (index *Index) addCSI() {
 			index.attachedTo[at] = append(index.attachedTo[at], volume.Name)
 		}
 	}
-}
-
-// ClassNameOf returns the name of the claim's StorageClass. It is empty for a claim that has none.
-func (index *Index) ClassNameOf(claim *corev1.PersistentVolumeClaimSpec) string {
-	if claim.StorageClassName == nil && index.defaultClass != nil {
-		return index.defaultClass.Name
-	}
-	return ptr.Deref(claim.StorageClassName, "")
 }
 
 // View is an Index once some pods have ended. It is for one goroutine.

@@ -56,17 +56,17 @@ func (v *View) attachedWithOldPods(at driverOnNode) int {
 }
 
 func overdrawnSpace(placement []Placed) (unchecked []kinds.Unchecked) {
-	taken := map[*pool]int64{}
+	taken := map[*capacity]int64{}
 	counted := sets.New[*space]()
 	for _, placed := range placement {
 		for _, need := range placed.Rule.spaces {
-			best := need.pools.roomiest(placed.Node, need.largest)
+			best := need.capacities.roomiest(placed.Node, need.largest)
 			taken[best] += need.own * int64(placed.Pods)
 			if !counted.Has(need) {
 				counted.Insert(need)
 				taken[best] += need.named
 			}
-			// Without a pool, the pods depend on volumes that exist, which have not been shared out among them.
+			// Without a capacity, the pods depend on volumes that exist, which have not been shared out among them.
 			if best == nil || best.free >= 0 && taken[best] > best.free {
 				remark := fmt.Sprintf("the pods' volumes may need more than the capacity that the StorageClass %q has left", need.class)
 				unchecked = append(unchecked, kinds.Unchecked{Name: "storageclass/" + need.class, Remark: remark})

@@ -226,11 +226,7 @@ func (r *reading) addVolume(volume *corev1.PersistentVolume, subject string) {
 }
 
 func (r *reading) addNewClaim(claim *corev1.PersistentVolumeClaimSpec) {
-	for name, amount := range workload.QuotaUseOfClaim(claim, r.ClassNameOf(claim)) {
-		total := r.NewClaims[name]
-		total.Add(amount)
-		r.NewClaims[name] = total
-	}
+	workload.AddUse(r.NewClaims, workload.QuotaUseOfClaim(claim, r.ClassNameOf(claim)), 1)
 	r.addUnbound(claim, false)
 	r.addDriverOf(claim, "")
 }
@@ -247,8 +243,6 @@ func (r *reading) addDriverOf(claim *corev1.PersistentVolumeClaimSpec, name stri
 	}
 	if driver := r.driverOf(class); driver != "" {
 		r.needAttachment(driver, name)
-	} else if !r.HasAll(cluster.PartCSINodes) {
-		r.noteUnreadCSI()
 	}
 }
 
