@@ -67,12 +67,14 @@ func Run(ctx context.Context, client *kube.Client, options Options) error {
 	defer reconciler.close()
 	for lastProblem := ""; ; {
 		_ = files.Watch(options.DevicePluginDir) // Without inotify, the poll finds a new kubelet.
+		// Every start waits for the API server's first answers, so that is no cause for a warning.
+		isStarting := !cluster.slices.Snapshot().Tried() || !cluster.rules.Snapshot().Tried()
 		err := reconciler.reconcile(ctx)
 		ready.Store(err == nil)
 		if err == nil && lastProblem != "" {
 			lastProblem = ""
 			options.Log.Info("the tokens match the free GPUs again")
-		} else if err != nil && err.Error() != lastProblem && ctx.Err() == nil {
+		} else if err != nil && err.Error() != lastProblem && !isStarting && ctx.Err() == nil {
 			lastProblem = err.Error()
 			options.Log.Warn("the tokens may not match the free GPUs, so pods may get remote GPUs or wait", "problem", lastProblem)
 		}
