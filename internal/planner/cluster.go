@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 
+	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
@@ -53,7 +54,7 @@ type shared struct {
 	simulators sync.Pool
 	// The rest is made at its first use.
 	activePods func() map[string][]*cluster.Pod
-	quotaUse   sync.Map
+	quotaUse   memo[*corev1.ResourceQuota, corev1.ResourceList]
 	volumes    func() *volumes.Index
 }
 

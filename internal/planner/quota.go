@@ -86,8 +86,7 @@ func limitsLimits(quota *corev1.ResourceQuota) bool {
 
 // usedOf adds up the pods and claims that stay. A terminating pod counts only until it has gone, so it is left out.
 func (p *problem) usedOf(object *corev1.ResourceQuota) corev1.ResourceList {
-	all, isKnown := p.shared.quotaUse.Load(object)
-	if !isKnown {
+	all := p.shared.quotaUse.get(object, func() corev1.ResourceList {
 		used := corev1.ResourceList{}
 		for _, pod := range p.shared.activePods()[object.Namespace] {
 			workload.AddUse(used, useOfPod(object, pod), 1)
@@ -97,9 +96,9 @@ func (p *problem) usedOf(object *corev1.ResourceQuota) corev1.ResourceList {
 				workload.AddUse(used, workload.QuotaUseOfClaim(&claim.Spec, p.ClassNameOf(&claim.Spec)), 1)
 			}
 		}
-		all, _ = p.shared.quotaUse.LoadOrStore(object, used)
-	}
-	used := all.(corev1.ResourceList).DeepCopy()
+		return used
+	})
+	used := all.DeepCopy()
 	counted := sets.New[kubelet.PodName]()
 	for _, pod := range slices.Concat(p.gone, p.Displaced) {
 		if pod.Ref.Namespace == object.Namespace && !counted.Has(pod.Ref.PodName) {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -72,17 +71,6 @@ func (c *Cluster) Kubelets() *Kubelets {
 		k.firstOf[k.nodes[i].class] = &k.nodes[i]
 	}
 	return k
-}
-
-// memo works out each key's value once. It is safe for concurrent use.
-type memo[K comparable, V any] struct{ values sync.Map }
-
-func (m *memo[K, V]) get(key K, workOut func() V) V {
-	value, found := m.values.Load(key)
-	if !found {
-		value, _ = m.values.LoadOrStore(key, sync.OnceValue(workOut))
-	}
-	return value.(func() V)()
 }
 
 func (c *Cluster) whyNothingCanBeTried(n *Node) error {

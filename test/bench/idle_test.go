@@ -99,9 +99,9 @@ func BenchmarkIdle(b *testing.B) {
 		{name: "110 pods, audited, the previous release", node: released, processes: []*rig.Process{releasedAgent}},
 		{name: "1100 pods, audited", node: large, processes: []*rig.Process{large.StartAgent()}},
 	}
-	// The fake cgroups keep unpinned containers on the reserved CPUs. Each agent publishes that once, after 12 s,
-	// and that write must not count as an idle one.
-	large.Polls(20)
+	// The fake cgroups keep unpinned containers on the reserved CPUs. Each agent publishes that once, after 12 s.
+	// The agent without cgroups reports their absence in one Event, after 30 s. Neither write is an idle one.
+	large.Polls(30)
 	for _, s := range subjects {
 		s.cpu, s.since = cpuTime(b, s.processes...), time.Now()
 	}

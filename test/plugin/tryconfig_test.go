@@ -161,6 +161,15 @@ func TestTryConfigSaysWhatAChangeNeeds(t *testing.T) {
 	both := "topologyManagerPolicy: single-numa-node\ncpuManagerPolicyOptions: {full-pcpus-only: 'true'}"
 	tryConfig(t, both, "", spread).expect(t, 0, drain)
 
+	// A device without a NUMA node is in no hint, and the device manager gives hints if another device has a NUMA node.
+	withDevice := func(numaOfEach ...string) *synthetic.Host {
+		h := narrow().Devices("example.test/nic", numaOfEach...)
+		h.Topology.Allocations.Pods[0].Containers[0].Devices = map[kubelet.Resource][]string{"example.test/nic": {"dev000"}}
+		return h
+	}
+	tryConfig(t, "topologyManagerPolicy: single-numa-node", "", withDevice("", "1")).expect(t, 0, drain)
+	tryConfig(t, "topologyManagerPolicy: single-numa-node", "", withDevice("", "")).expect(t, 0, restart)
+
 	// In pod scope, the kubelet would assign CPUs to a running pod that has spec.resources.
 	podLevel := synthetic.Pinning(kubelet.PolicySingleNUMANode, "0-1")
 	podLevel.FeatureGates = map[string]bool{"PodLevelResourceManagers": true}

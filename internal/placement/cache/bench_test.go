@@ -201,3 +201,17 @@ func BenchmarkPendingPods(b *testing.B) {
 		}
 	}
 }
+
+// BenchmarkWake is one change of a full node. 1,000 replicas wait for it, and to evict its pods would not help them.
+func BenchmarkWake(b *testing.B) {
+	w := newWorld(b, ThreeAndTwo())
+	for i := range 1000 {
+		pod := NewPod(fmt.Sprint("pod-", i), "cpu=5 memory=64Mi")
+		pod.Spec.Priority = new(int32(1))
+		w.Begin(pod).Decide(w.schedulerNode(), cache.Trial{})
+	}
+	loopByCPU(b, func() {
+		w.Touch("node")
+		w.expectWoken()
+	})
+}
