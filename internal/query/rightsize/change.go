@@ -14,7 +14,8 @@ import (
 
 // adopt makes the trial the advice. passedOver is what kept the wanted sizes from being advised, or nil.
 func (s *subject) adopt(t *trial, containers []Container, passedOver *objection) {
-	s.newPod = &t.resized
+	// A pointer into the trial would keep all of it in memory, with the states of its nodes.
+	s.newPod = new(t.resized)
 	s.newNodes = t.destinations
 	s.advice.Containers = containers
 	if passedOver != nil {
