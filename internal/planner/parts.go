@@ -40,14 +40,19 @@ func (p *problem) addParts(parent int) {
 		remark := fmt.Sprintf("the volumes and labels of each pod are checked for at most %d pods of %s", maxParts, w.Name)
 		p.unchecked = append(p.unchecked, kinds.Unchecked{Name: w.Name, Remark: remark, MayMakeRoom: true})
 	}
+	// This takes a pass over the free volumes, so it is not repeated for each pod.
+	withNewClaims := p.volumesOf(w, -1)
 	if !mayDiffer {
-		add(*w, p.volumesOf(w, -1))
+		add(*w, withNewClaims)
 		p.partsOf = append(p.partsOf, parts)
 		return
 	}
 	byKey := map[string]*part{}
 	for index := range w.NewIndexes {
-		rule := p.volumesOf(w, index)
+		rule := withNewClaims
+		if volumes.HasOwnClaims(&p.Objects, w, index) {
+			rule = p.volumesOf(w, index)
+		}
 		own := labels.Set{}
 		for _, key := range ownLabels {
 			own[key] = w.LabelsOf(index)[key]

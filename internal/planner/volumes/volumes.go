@@ -100,10 +100,7 @@ func (v *View) RuleOf(w *workload.Workload, pod int) Rule {
 	r := &reading{View: v, w: w, Rule: Rule{NewClaims: corev1.ResourceList{}, view: v}}
 	r.surges = w.Strategy != nil && !w.Unchanged && w.Rolling().MaxSurge > 0
 	for _, template := range w.ClaimTemplates {
-		var claim *corev1.PersistentVolumeClaim
-		if pod >= 0 && w.Ordinals != nil {
-			claim = v.Claims.Get(w.Namespace, template.Name+"-"+w.PodName(pod))
-		}
+		claim := ownClaim(v.Objects, w, &template, pod)
 		if claim == nil {
 			r.addNewClaim(&template.Spec)
 			continue
@@ -127,6 +124,21 @@ func (v *View) RuleOf(w *workload.Workload, pod int) Rule {
 		r.Tie = cmp.Or(r.Tie, fmt.Sprintf("a node can attach only so many volumes of %s", r.attachments[0].driver))
 	}
 	return r.Rule
+}
+
+// HasOwnClaims reports whether some claim of a StatefulSet's pod exists already. All other pods have the same Rule.
+func HasOwnClaims(objects *cluster.Objects, w *workload.Workload, pod int) bool {
+	return slices.ContainsFunc(w.ClaimTemplates, func(template corev1.PersistentVolumeClaim) bool {
+		return ownClaim(objects, w, &template, pod) != nil
+	})
+}
+
+// ownClaim returns nil if the claim has yet to be created.
+func ownClaim(objects *cluster.Objects, w *workload.Workload, template *corev1.PersistentVolumeClaim, pod int) *corev1.PersistentVolumeClaim {
+	if pod < 0 || w.Ordinals == nil {
+		return nil
+	}
+	return objects.Claims.Get(w.Namespace, template.Name+"-"+w.PodName(pod))
 }
 
 func (r *reading) note(name, format string, args ...any) {
