@@ -107,10 +107,17 @@ func (c *planeCluster) objectsOf(a app) dynamic.ResourceInterface {
 func (c *planeCluster) apply(a app) bool {
 	// The count stays as it is where a manifest leaves it to an autoscaler.
 	a.OmitsReplicas = false
+	index := slices.IndexFunc(c.apps, func(other app) bool { return other.Name == a.Name })
+	if index >= 0 && a.Recreate {
+		// Server-side apply would keep the rollingUpdate that the API server filled in, which Recreate forbids.
+		const toRecreate = `{"spec": {"strategy": {"type": "Recreate", "rollingUpdate": null}}}`
+		_, err := c.objectsOf(a).Patch(c.ctx, a.Name, types.MergePatchType, []byte(toRecreate), metav1.PatchOptions{FieldManager: "user"})
+		fixture.Must(c.t, err)
+	}
 	options := metav1.PatchOptions{FieldManager: "user", Force: new(true)}
 	_, err := c.objectsOf(a).Patch(c.ctx, a.Name, types.ApplyPatchType, toJSON(a.manifest(c.namespace)), options)
 	fixture.Must(c.t, err)
-	if index := slices.IndexFunc(c.apps, func(other app) bool { return other.Name == a.Name }); index >= 0 {
+	if index >= 0 {
 		c.apps[index] = a
 	} else {
 		c.apps = append(c.apps, a)
