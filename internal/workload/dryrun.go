@@ -155,14 +155,10 @@ func (w *Workload) adopt(created *corev1.Pod) {
 	pod := &corev1.Pod{Spec: created.Spec}
 	pod.Labels = created.Labels
 	pod.Annotations = created.Annotations
+	unmergeLabelKeys(pod)
 	if w.LabelsOf != nil {
 		for key := range w.LabelsOf(0) {
 			delete(pod.Labels, key)
-		}
-		// The server has merged the first replica's values of matchLabelKeys into the selectors.
-		if usesLabelKeys(&w.written.Spec, w.LabelsOf(0)) {
-			pod.Spec.Affinity = w.written.Spec.Affinity
-			pod.Spec.TopologySpreadConstraints = w.written.Spec.TopologySpreadConstraints
 		}
 	}
 	w.Forbidden = ""
@@ -173,14 +169,25 @@ func (w *Workload) adopt(created *corev1.Pod) {
 	w.setPod(pod)
 }
 
-func usesLabelKeys(spec *corev1.PodSpec, own labels.Set) bool {
-	var keys []string
-	affinity, antiAffinity := cluster.AffinityTerms(spec)
+// unmergeLabelKeys takes out what the server has added to the selectors for matchLabelKeys and mismatchLabelKeys
+// (pkg/registry/core/pod/strategy.go). Those are the values of the pod that was sent. The real pods may have another
+// index, or the revision of the pods that run now.
+func unmergeLabelKeys(pod *corev1.Pod) {
+	unmerge := func(selector *metav1.LabelSelector, operator metav1.LabelSelectorOperator, keys []string) {
+		if selector == nil {
+			return
+		}
+		selector.MatchExpressions = slices.DeleteFunc(selector.MatchExpressions, func(each metav1.LabelSelectorRequirement) bool {
+			value, hasLabel := pod.Labels[each.Key]
+			return hasLabel && slices.Contains(keys, each.Key) && each.Operator == operator && slices.Equal(each.Values, []string{value})
+		})
+	}
+	affinity, antiAffinity := cluster.AffinityTerms(&pod.Spec)
 	for _, term := range slices.Concat(affinity, antiAffinity) {
-		keys = slices.Concat(keys, term.MatchLabelKeys, term.MismatchLabelKeys)
+		unmerge(term.LabelSelector, metav1.LabelSelectorOpIn, term.MatchLabelKeys)
+		unmerge(term.LabelSelector, metav1.LabelSelectorOpNotIn, term.MismatchLabelKeys)
 	}
-	for _, constraint := range spec.TopologySpreadConstraints {
-		keys = append(keys, constraint.MatchLabelKeys...)
+	for _, constraint := range pod.Spec.TopologySpreadConstraints {
+		unmerge(constraint.LabelSelector, metav1.LabelSelectorOpIn, constraint.MatchLabelKeys)
 	}
-	return slices.ContainsFunc(keys, own.Has)
 }

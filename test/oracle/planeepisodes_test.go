@@ -6,7 +6,7 @@ import corev1 "k8s.io/api/core/v1"
 
 // episodes are the cases that the seeds draw too seldom. Each is played on one empty node.
 func episodes() []func(*planeCluster) {
-	return []func(*planeCluster){exceedQuota, replaceUnreadyPod, rollOutByPreempting, rollOutUnderAutoscaler}
+	return []func(*planeCluster){exceedQuota, replaceUnreadyPod, rollOutByPreempting, rollOutUnderAutoscaler, scaleOneRevision}
 }
 
 // playEpisode applies every manifest as it is, whatever the advice.
@@ -56,4 +56,18 @@ func rollOutUnderAutoscaler(c *planeCluster) {
 	web.Revision++
 	web.OmitsReplicas = true
 	c.fit("roll out equal pods of", web)
+}
+
+// scaleOneRevision stalls, since the added pod is of the same revision as the first, and only their node has room.
+// The dry run gives the plugin a pod whose selector has the value of matchLabelKeys merged in.
+func scaleOneRevision(c *planeCluster) {
+	c.user = c.access.Creator
+	c.fit("create", oneCPUEach("filler", c.allocatableCPUs()))
+	c.addNode("a", c.drawMachine())
+	c.settle()
+	web := oneCPUEach("web", 1)
+	web.Pod.SpreadBy, web.Pod.SpreadsEachRevision = corev1.LabelHostname, true
+	c.fit("create", web)
+	web.Replicas++
+	c.fit("scale", web)
 }
