@@ -8,8 +8,6 @@ import (
 
 // This file says which fields of CSI's kinds are kept.
 
-var inTreePlugins = csitranslation.New()
-
 // CSIParts returns the kinds that say where a CSI volume can be made and attached.
 func CSIParts() []Part {
 	return []Part{PartCSIDrivers, PartCSINodes, PartStorageCapacities, PartAttachments}
@@ -18,7 +16,7 @@ func CSIParts() []Part {
 // MigratedDriver returns the CSI driver that does the work of an in-tree plugin, such as kubernetes.io/aws-ebs.
 // It is empty for any other name.
 func MigratedDriver(plugin string) string {
-	driver, _ := inTreePlugins.GetCSINameFromInTreeName(plugin) // the only error is for another name
+	driver, _ := csitranslation.New().GetCSINameFromInTreeName(plugin) // the only error is for another name
 	return driver
 }
 
@@ -27,7 +25,7 @@ func trimCSISource(volume *corev1.PersistentVolume) *corev1.CSIPersistentVolumeS
 	if volume.Spec.CSI != nil {
 		return &corev1.CSIPersistentVolumeSource{Driver: volume.Spec.CSI.Driver}
 	}
-	plugin, err := inTreePlugins.GetInTreePluginNameFromSpec(volume, nil)
+	plugin, err := csitranslation.New().GetInTreePluginNameFromSpec(volume, nil)
 	if err != nil {
 		return nil
 	}

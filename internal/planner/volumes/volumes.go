@@ -134,7 +134,12 @@ func HasOwnClaims(objects *cluster.Objects, w *workload.Workload, pod int) bool 
 }
 
 // ownClaim returns nil if the claim has yet to be created.
-func ownClaim(objects *cluster.Objects, w *workload.Workload, template *corev1.PersistentVolumeClaim, pod int) *corev1.PersistentVolumeClaim {
+func ownClaim(
+	objects *cluster.Objects,
+	w *workload.Workload,
+	template *corev1.PersistentVolumeClaim,
+	pod int,
+) *corev1.PersistentVolumeClaim {
 	if pod < 0 || w.Ordinals == nil {
 		return nil
 	}
