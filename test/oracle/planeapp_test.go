@@ -53,6 +53,8 @@ type app struct {
 	// MaxSurge and MaxUnavailable are both empty for the kind's default strategy.
 	MaxSurge, MaxUnavailable string `json:",omitempty"`
 	Recreate                 bool   `json:",omitempty"`
+	// OnDelete is a StatefulSet's strategy while advice is followed.
+	OnDelete bool `json:",omitempty"`
 	// Parallel is a StatefulSet's podManagementPolicy. With HasVolume, each of its pods claims a local volume.
 	Parallel, HasVolume bool `json:",omitempty"`
 }
@@ -161,6 +163,9 @@ func (a app) manifest(namespace string) runtime.Object {
 		return &appsv1.Deployment{TypeMeta: kind, ObjectMeta: meta, Spec: spec}
 	case statefulSet:
 		spec := appsv1.StatefulSetSpec{Replicas: replicas, Selector: selector, Template: template, ServiceName: a.Name}
+		if a.OnDelete {
+			spec.UpdateStrategy.Type = appsv1.OnDeleteStatefulSetStrategyType
+		}
 		if a.Parallel {
 			spec.PodManagementPolicy = appsv1.ParallelPodManagement
 		}

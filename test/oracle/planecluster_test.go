@@ -108,11 +108,14 @@ func (c *planeCluster) apply(a app) bool {
 	// The count stays as it is where a manifest leaves it to an autoscaler.
 	a.OmitsReplicas = false
 	index := slices.IndexFunc(c.apps, func(other app) bool { return other.Name == a.Name })
+	// Server-side apply would keep the rollingUpdate that the API server filled in, which the other strategies forbid.
 	if index >= 0 && a.Recreate {
-		// Server-side apply would keep the rollingUpdate that the API server filled in, which Recreate forbids.
-		const toRecreate = `{"spec": {"strategy": {"type": "Recreate", "rollingUpdate": null}}}`
-		_, err := c.objectsOf(a).Patch(c.ctx, a.Name, types.MergePatchType, []byte(toRecreate), metav1.PatchOptions{FieldManager: "user"})
-		fixture.Must(c.t, err)
+		c.merge(a, `{"spec": {"strategy": {"type": "Recreate", "rollingUpdate": null}}}`)
+	}
+	if index >= 0 && a.OnDelete {
+		c.merge(a, `{"spec": {"updateStrategy": {"type": "OnDelete", "rollingUpdate": null}}}`)
+	} else if index >= 0 && c.apps[index].OnDelete {
+		c.merge(a, `{"spec": {"updateStrategy": {"type": "RollingUpdate"}}}`)
 	}
 	options := metav1.PatchOptions{FieldManager: "user", Force: new(true)}
 	_, err := c.objectsOf(a).Patch(c.ctx, a.Name, types.ApplyPatchType, toJSON(a.manifest(c.namespace)), options)
@@ -124,6 +127,11 @@ func (c *planeCluster) apply(a app) bool {
 	}
 	c.settle()
 	return c.isWhole(a)
+}
+
+func (c *planeCluster) merge(a app, patch string) {
+	_, err := c.objectsOf(a).Patch(c.ctx, a.Name, types.MergePatchType, []byte(patch), metav1.PatchOptions{FieldManager: "user"})
+	fixture.Must(c.t, err)
 }
 
 func (c *planeCluster) removeApps(isRemoved func(app) bool) {

@@ -3,12 +3,16 @@
 package oracle
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/numascout/numascout/test/fixture"
 )
 
 func (c *planeCluster) takeStep() {
@@ -116,9 +120,33 @@ func (c *planeCluster) judgeFit(action string, a app, answer fitAnswer) {
 	chosen := pick(c.dice, remedies...)
 	c.tally.others[chosen.kind]++
 	c.note("%s: %s", chosen.kind, chosen.app)
-	if !c.apply(chosen.app) {
+	if !c.follow(chosen) {
 		c.fail(fmt.Sprintf("%s: %s, and it does not complete", step, chosen.kind))
 	}
+}
+
+// follow applies the remedy, and reports whether the workload then completes.
+func (c *planeCluster) follow(r remedy) bool {
+	if r.kind != followedStrategy || r.app.Kind != statefulSet {
+		return c.apply(r.app)
+	}
+	// For a StatefulSet the advice is to use OnDelete, and to delete that many pods at a time.
+	atOnce, err := strconv.Atoi(r.app.MaxUnavailable)
+	fixture.Must(c.t, err)
+	byHand := r.app
+	byHand.OnDelete = true
+	c.apply(byHand)
+	old := slices.DeleteFunc(c.podsOf(byHand), byHand.isCurrent)
+	slices.SortFunc(old, func(a, b *corev1.Pod) int {
+		return cmp.Or(cmp.Compare(len(b.Name), len(a.Name)), cmp.Compare(b.Name, a.Name))
+	})
+	for some := range slices.Chunk(old, atOnce) {
+		for _, pod := range some {
+			fixture.Must(c.t, c.client.CoreV1().Pods(c.namespace).Delete(c.ctx, pod.Name, metav1.DeleteOptions{}))
+		}
+		c.settle()
+	}
+	return c.isWhole(byHand) && c.apply(r.app)
 }
 
 // remedy is a workload as a piece of advice would have it.
