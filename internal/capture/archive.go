@@ -33,6 +33,10 @@ type unpacker struct {
 	dirs    map[string]bool
 	bytes   int64
 	entries int
+	// parent is the directory of the last file, which is parentName. os.Root opens each directory on the way
+	// to a name, and an archive's files come directory by directory.
+	parent     *os.Root
+	parentName string
 }
 
 // unpack writes a .tar.gz into an empty directory.
@@ -47,6 +51,7 @@ func unpack(compressed io.Reader, dir string, limits limits) error {
 	}
 	defer root.Close()
 	u := unpacker{root: root, limits: limits, dirs: map[string]bool{".": true}}
+	defer u.closeParent()
 	// The stream is limited as well as the files, because tar reads extended headers without showing them.
 	stream := &io.LimitedReader{R: plain, N: limits.bytes + 1}
 	err = u.addAll(stream)
@@ -100,12 +105,16 @@ func (u *unpacker) add(header *tar.Header, content io.Reader) error {
 	if u.dirs[name] {
 		return badEntry(name, "is both a directory and a file")
 	}
+	if err := u.openParent(name); err != nil {
+		return unpackError(name, err)
+	}
+	base := path.Base(name)
 	// A later entry replaces an earlier one of the same name. If this fails, so does the next step.
-	_ = u.root.Remove(name)
+	_ = u.parent.Remove(base)
 
 	switch header.Typeflag {
 	case tar.TypeSymlink:
-		return unpackError(name, u.root.Symlink(header.Linkname, name))
+		return unpackError(name, u.parent.Symlink(header.Linkname, base))
 	case tar.TypeLink:
 		original := path.Clean(header.Linkname)
 		if info, err := u.root.Lstat(original); err != nil || info.IsDir() {
@@ -122,9 +131,24 @@ func (u *unpacker) add(header *tar.Header, content io.Reader) error {
 		if err != nil {
 			return damaged(err)
 		}
-		return unpackError(name, u.root.WriteFile(name, data, 0o600))
+		return unpackError(name, u.parent.WriteFile(base, data, 0o600))
 	default:
 		return nil // devices and pipes are left out
+	}
+}
+
+func (u *unpacker) openParent(name string) (err error) {
+	if dir := path.Dir(name); u.parent == nil || dir != u.parentName {
+		u.closeParent()
+		u.parentName = dir
+		u.parent, err = u.root.OpenRoot(dir)
+	}
+	return err
+}
+
+func (u *unpacker) closeParent() {
+	if u.parent != nil {
+		u.parent.Close()
 	}
 }
 
