@@ -104,8 +104,7 @@ func (c *Cluster) answer(record *nodeRecord, v *view, q *placement.Question, ste
 
 // workOut returns nil if the decision is not quick, and the attempt has no steps left for it.
 func (c *Cluster) workOut(f *placement.Forecast, q placement.Question, steps *allowance) *placement.Decision {
-	simulator := c.simulators.Get().(*admission.Simulator)
-	defer c.simulators.Put(simulator)
+	simulator := &admission.Simulator{}
 	onlyPacks := steps.onlyPacks(f, &q)
 	if onlyPacks && !c.hasSpareSteps() {
 		return f.Count(simulator, q.Shape)

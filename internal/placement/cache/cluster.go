@@ -55,7 +55,6 @@ type Cluster struct {
 	agentPods    atomic.Int64
 	// unconfirmed counts the pods in all the records' unconfirmed.
 	unconfirmed atomic.Int64
-	simulators  sync.Pool
 	// shared has a *sharedDecision for each question that was not quick, so that equal nodes answer it once.
 	shared      *lru.Cache
 	sharedMutex sync.Mutex
@@ -76,17 +75,16 @@ type Cluster struct {
 // the caller should then call Wake.
 func NewCluster(settings Settings, store Store, now func() time.Time, changed func(node string)) *Cluster {
 	return &Cluster{
-		settings:   settings,
-		store:      store,
-		now:        now,
-		changed:    changed,
-		shapes:     placement.NewShapes(),
-		cpuCache:   admission.NewCPUCache(),
-		simulators: sync.Pool{New: func() any { return &admission.Simulator{} }},
-		shared:     lru.New(maxSharedDecisions),
-		nodes:      map[string]*nodeRecord{},
-		waiting:    map[types.UID]*Attempt{},
-		sentTo:     map[types.UID]string{},
+		settings: settings,
+		store:    store,
+		now:      now,
+		changed:  changed,
+		shapes:   placement.NewShapes(),
+		cpuCache: admission.NewCPUCache(),
+		shared:   lru.New(maxSharedDecisions),
+		nodes:    map[string]*nodeRecord{},
+		waiting:  map[types.UID]*Attempt{},
+		sentTo:   map[types.UID]string{},
 	}
 }
 
