@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/numascout/numascout/test/fixture"
 	"github.com/numascout/numascout/test/synthetic"
 )
 
@@ -17,11 +16,6 @@ import (
 func BenchmarkVolumes(b *testing.B) {
 	const driver = "csi.example.test"
 	plugin := buildPlugin(b)
-	save := func(b *testing.B, text string) string {
-		path := filepath.Join(b.TempDir(), "objects.yaml")
-		fixture.Write(b, path, []byte(text))
-		return path
-	}
 	for _, nodes := range []int{100, 1000} {
 		var hosts []*synthetic.Host
 		var others, capacities, free, bound strings.Builder
@@ -38,7 +32,7 @@ func BenchmarkVolumes(b *testing.B) {
 			bound.WriteString(localVolume(node, node, fmt.Sprint("data-db-", number)))
 		}
 		snapshot := saveHosts(b, filepath.Join(b.TempDir(), "cluster.json"), hosts...)
-		manifest := save(b, fmt.Sprintf(statefulSetWithAClaim, nodes))
+		manifest := textFile(b, fmt.Sprintf(statefulSetWithAClaim, nodes))
 		static := storageClass(waitsForItsPod + "provisioner: kubernetes.io/no-provisioner")
 		dynamic := storageClass(waitsForItsPod+"provisioner: "+driver) + csiDriver(driver, "storageCapacity: true") +
 			csiNodes(driver, attachments...)
@@ -48,7 +42,7 @@ func BenchmarkVolumes(b *testing.B) {
 			"bound-volumes": static + bound.String(),
 		} {
 			b.Run(fmt.Sprint(nodes, "/", name), func(b *testing.B) {
-				from := []string{"--from", snapshot, "--from", save(b, storage+others.String())}
+				from := []string{"--from", snapshot, "--from", textFile(b, storage+others.String())}
 				baseline := process(b, 0, plugin, append([]string{"top"}, from...)...)
 				took := process(b, 0, plugin, append([]string{"fit", "-n", "shop", "-f", manifest}, from...)...)
 				b.ReportMetric(took.cpuSeconds/baseline.cpuSeconds, "x-top-cpu")

@@ -36,9 +36,9 @@ func storageClass(fields string) string {
 	return "---\n{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: disks}, " + fields + "}\n"
 }
 
-func textFile(t *testing.T, text string) string {
-	path := filepath.Join(t.TempDir(), "objects.yaml")
-	fixture.Write(t, path, []byte(text))
+func textFile(tb testing.TB, text string) string {
+	path := filepath.Join(tb.TempDir(), "objects.yaml")
+	fixture.Write(tb, path, []byte(text))
 	return path
 }
 
