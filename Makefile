@@ -101,7 +101,7 @@ bench: ## Measure the speed and size of all three programs against their targets
 	$(with_servers) go test $(long_benchmarks) ./test/bench/... ./test/plugin/...
 	$(with_servers) go -C scheduler test $(long_benchmarks) ./cmd/...
 	go -C scheduler test -tags bench -run '^$$' -bench Filter ./numafit
-	go test -tags bench -run '^$$' -bench . -p 1 ./cgroup ./internal/report/... ./internal/placement/cache ./kubelet/admission
+	go test -tags bench -run '^$$' -bench . -p 1 ./cgroup ./internal/report/... ./internal/placement/cache ./kubelet/admission ./podresources
 
 # The linter's cache holds the paths of the checkout that filled it. Once that checkout is gone, a shared cache
 # reports generated files and lines marked nolint, so each checkout has its own.
