@@ -40,7 +40,7 @@ func (p *problem) addParts(parent int) {
 		remark := fmt.Sprintf("the volumes and labels of each pod are checked for at most %d pods of %s", maxParts, w.Name)
 		p.unchecked = append(p.unchecked, kinds.Unchecked{Name: w.Name, Remark: remark, MayMakeRoom: true})
 	}
-	// This takes a pass over the free volumes, so it is not repeated for each pod.
+	// The pods whose claims are all new share one rule, since making it takes a pass over the class's PersistentVolumes.
 	withNewClaims := p.volumesOf(w, -1)
 	if !mayDiffer {
 		add(*w, withNewClaims)

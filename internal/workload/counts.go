@@ -38,7 +38,7 @@ func countOf(o documents.Object) (counted, error) {
 		owner:     strings.ToLower(o.Kind) + "/" + o.Metadata.Name,
 		own:       map[corev1.ResourceName]int64{corev1.ResourceName("count/" + name): 1},
 	}
-	// A quota can also name some core kinds without the prefix.
+	// A ResourceQuota can limit some core kinds by a short name too, such as "secrets" beside "count/secrets".
 	if cluster.CountsOtherObjects(corev1.ResourceName(name)) {
 		c.own[corev1.ResourceName(name)] = 1
 	}
@@ -109,7 +109,8 @@ func (m *Manifest) CountsBeyondQuotas(
 	return unchecked
 }
 
-// claimsBeyond is for all the new PersistentVolumeClaims of the manifest. The planner looks only at those that a pod mounts.
+// claimsBeyond names the quota if it may refuse one of the manifest's new PersistentVolumeClaims. It also counts the claims
+// that no pod mounts, which the planner does not check.
 func claimsBeyond(quota *corev1.ResourceQuota, before, after *cluster.Objects) (unchecked []kinds.Unchecked) {
 	added, total := corev1.ResourceList{}, corev1.ResourceList{}
 	for _, claim := range after.Claims.In(quota.Namespace) {

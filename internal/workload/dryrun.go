@@ -170,8 +170,8 @@ func (w *Workload) adopt(created *corev1.Pod) {
 }
 
 // unmergeLabelKeys takes out what the server has added to the selectors for matchLabelKeys and mismatchLabelKeys
-// (pkg/registry/core/pod/strategy.go). Those are the values of the pod that was sent. The real pods may have another
-// index, or the revision of the pods that run now.
+// (pkg/registry/core/pod/strategy.go). The server took those label values from the pod of the dry run. The real pods
+// may have other values, such as another ordinal or pod-template-hash.
 func unmergeLabelKeys(pod *corev1.Pod) {
 	unmerge := func(selector *metav1.LabelSelector, operator metav1.LabelSelectorOperator, keys []string) {
 		if selector == nil {

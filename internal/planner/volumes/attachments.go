@@ -67,7 +67,8 @@ func (index *Index) driverOf(class *storagev1.StorageClass) string {
 	if strings.Contains(class.Provisioner, "/") {
 		return cluster.MigratedDriver(class.Provisioner)
 	}
-	// A name that nothing in the cluster knows is a driver that has not been installed, unless its volumes say otherwise.
+	// If no CSIDriver or CSINode has the name, it is taken for a CSI driver that is not installed yet. Only a
+	// PersistentVolume of the class without a CSI source shows that the provisioner is of another kind.
 	needsNoDriver := func(volume *corev1.PersistentVolume) bool { return volume.Spec.CSI == nil }
 	if !index.drivers.Has(class.Provisioner) && slices.ContainsFunc(index.byClass[class.Name], needsNoDriver) {
 		return ""

@@ -14,7 +14,7 @@ type Index struct {
 	*cluster.Objects
 	// users has the active pods that mount each claim.
 	users map[types.NamespacedName][]*cluster.Pod
-	// byClass has the volumes of each StorageClass, and capacities what is left to make more.
+	// byClass has the PersistentVolumes of each StorageClass, and capacities has its CSIStorageCapacities.
 	byClass    map[string][]*corev1.PersistentVolume
 	capacities map[string]*capacities
 	// drivers has each that a CSIDriver or a CSINode names.

@@ -66,7 +66,7 @@ func overdrawnSpace(placement []Placed) (unchecked []kinds.Unchecked) {
 				counted.Insert(need)
 				taken[best] += need.named
 			}
-			// Without a capacity, the pods depend on volumes that exist, which have not been shared out among them.
+			// If no CSIStorageCapacity suits, the pods need existing PersistentVolumes. It is not checked that each gets its own.
 			if best == nil || best.free >= 0 && taken[best] > best.free {
 				remark := fmt.Sprintf("the pods' volumes may need more than the capacity that the StorageClass %q has left", need.class)
 				unchecked = append(unchecked, kinds.Unchecked{Name: "storageclass/" + need.class, Remark: remark})

@@ -126,7 +126,8 @@ func (v *View) RuleOf(w *workload.Workload, pod int) Rule {
 	return r.Rule
 }
 
-// HasOwnClaims reports whether some claim of a StatefulSet's pod exists already. All other pods have the same Rule.
+// HasOwnClaims reports whether a PersistentVolumeClaim of the StatefulSet's pod exists already. The pods that have none
+// all get the same Rule.
 func HasOwnClaims(objects *cluster.Objects, w *workload.Workload, pod int) bool {
 	return slices.ContainsFunc(w.ClaimTemplates, func(template corev1.PersistentVolumeClaim) bool {
 		return ownClaim(objects, w, &template, pod) != nil
